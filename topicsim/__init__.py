@@ -1,0 +1,34 @@
+"""The truth: topic models, their documents, exact posteriors and population risks."""
+
+from topicsim.data import Critic, counts
+from topicsim.dial import with_redundancy
+from topicsim.estimate import Estimate
+from topicsim.label import Label
+from topicsim.lda import LDA
+from topicsim.model import TopicModel
+from topicsim.problem import Problem
+from topicsim.readout import LinearFit
+from topicsim.sampling import Corpus, Poisson
+from topicsim.single import SingleTopic
+from topicsim.table import Table
+from topicsim.topics import anchor_topics, block_topics, dirichlet_topics, separated_topics
+
+__all__ = [
+    "LDA",
+    "Corpus",
+    "Critic",
+    "Estimate",
+    "Label",
+    "LinearFit",
+    "Poisson",
+    "Problem",
+    "SingleTopic",
+    "Table",
+    "TopicModel",
+    "anchor_topics",
+    "block_topics",
+    "counts",
+    "dirichlet_topics",
+    "separated_topics",
+    "with_redundancy",
+]

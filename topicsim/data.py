@@ -1,0 +1,140 @@
+"""Count matrices and the critic protocol: all that a learner may know of this package."""
+
+from collections.abc import Iterable, Iterator
+from numbers import Integral
+from typing import Any, Protocol, TypeAlias, runtime_checkable
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+__all__ = ["Critic", "check_counts", "counts"]
+
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.int64]
+Counts: TypeAlias = sparse.csr_array
+CountsLike: TypeAlias = Any
+Seed: TypeAlias = int | np.random.SeedSequence | np.random.Generator | None
+
+_LARGEST_COUNT = 2**53
+
+
+@runtime_checkable
+class Critic(Protocol):
+    """Anything that scores pairs of views: a topic model (g*), a fitted estimator (ĝ), or your own."""
+
+    def log_odds(self, x: CountsLike, z: CountsLike) -> NDArray[np.floating[Any]]:
+        """Log odds of every row of `x` against every row of `z`, shape (N, M)."""
+        ...
+
+
+def counts(documents: Iterable[Iterable[int]], vocab_size: int) -> Counts:
+    """Turn lists of word ids into a sparse (n_docs, vocab_size) count matrix.
+
+    >>> counts([[0, 2, 2], [1]], vocab_size=3).toarray().tolist()
+    [[1, 0, 2], [0, 1, 0]]
+    """
+    vocab_size = check_integer(vocab_size, "vocab_size", minimum=1)
+    rows = []
+    for row, document in enumerate(documents):
+        words = np.asarray(list(document)) if isinstance(document, Iterable) else None
+        if words is None or words.ndim != 1 or words.dtype.kind not in "iuf":
+            raise ValueError(f"documents: row {row} is not a list of word ids")
+        wrong = ~((words >= 0) & (words < vocab_size) & (words == np.floor(words)))
+        if wrong.any():
+            raise ValueError(
+                f"documents: row {row} has the word id {words[wrong][0]}; "
+                f"ids are whole numbers from 0 to {vocab_size - 1}"
+            )
+        rows.append(words.astype(np.int64))
+    owners = np.repeat(np.arange(len(rows)), np.array([len(words) for words in rows], dtype=np.int64))
+    return tally(owners, np.concatenate([np.zeros(0, np.int64), *rows]), (len(rows), vocab_size))
+
+
+def tally(owners: Ints, words: Ints, shape: tuple[int, int]) -> Counts:
+    """Count tokens, given each one's document and word."""
+    return sparse.csr_array((np.ones(len(words), dtype=np.int64), (owners, words)), shape=shape)
+
+
+def check_counts(docs: CountsLike, name: str = "x", vocab_size: int | None = None) -> Counts:
+    """Return a sparse integer copy of a count matrix, or raise a ValueError that names the fault."""
+    if sparse.issparse(docs):
+        docs = docs.reshape(1, -1) if docs.ndim == 1 else docs  # one row taken from a sparse array
+    else:
+        try:
+            docs = np.asarray(docs, dtype=None if np.iscomplexobj(docs) else np.float64)
+        except (TypeError, ValueError):
+            raise ValueError(
+                f"{name} is not a matrix of numbers; topicsim.counts turns lists of word ids into one"
+            ) from None
+    if docs.ndim != 2:
+        raise ValueError(f"{name} must be a (n_docs, vocab_size) count matrix, not of shape {docs.shape}")
+    if docs.dtype.kind not in "biuf":
+        raise ValueError(f"{name} must hold real counts, not {docs.dtype}")
+    if vocab_size is not None and docs.shape[1] != vocab_size:
+        raise ValueError(f"{name} has {docs.shape[1]} columns, but the vocabulary has {vocab_size} words")
+    matrix = sparse.csr_array(docs, dtype=np.float64, copy=True)
+    matrix.sum_duplicates()
+    values = matrix.data
+    for cause, wrong in (
+        ("NaN", np.isnan(values)),
+        ("negative", values < 0),
+        ("infinite or too large", values > _LARGEST_COUNT),
+        ("fractional", values != np.floor(values)),
+    ):
+        if wrong.any():
+            first = int(wrong.argmax())
+            row = np.searchsorted(matrix.indptr, first, side="right") - 1
+            raise ValueError(
+                f"{name}: row {row}, word {matrix.indices[first]} has a count that is {cause} ({values[first]:g})"
+            )
+    matrix.eliminate_zeros()
+    return matrix.astype(np.int64)
+
+
+def check_pairs(x: CountsLike, z: CountsLike, vocab_size: int | None = None) -> tuple[Counts, Counts]:
+    """Check two count matrices whose rows belong together."""
+    x = check_counts(x, "x", vocab_size)
+    z = check_counts(z, "z", x.shape[1])
+    if x.shape[0] != z.shape[0]:
+        raise ValueError(f"x has {x.shape[0]} rows and z has {z.shape[0]}, but they are paired row by row")
+    return x, z
+
+
+def check_integer(value: object, name: str, minimum: int = 0) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
+        raise ValueError(f"{name} must be a whole number of at least {minimum}, not {value!r}")
+    return int(value)
+
+
+def check_critic(critic: object) -> Critic:
+    if not isinstance(critic, Critic):
+        raise ValueError(f"critic must have a log_odds(x, z) method, and {type(critic).__name__} has none")
+    return critic
+
+
+def score_pairs(critic: Critic, x: Counts, z: Counts) -> Floats:
+    """A critic's log odds for all pairs, checked."""
+    return check_scores(check_critic(critic).log_odds(x, z), (x.shape[0], z.shape[0]))
+
+
+def check_scores(scores: Any, shape: tuple[int, ...]) -> Floats:
+    """Log odds may be −inf (odds of zero), but never NaN or +inf."""
+    values = np.asarray(scores, dtype=np.float64)
+    if values.shape != shape:
+        raise ValueError(f"critic gave log odds of shape {values.shape}, not {shape}")
+    wrong = ~(values < np.inf)
+    if wrong.any():
+        where = tuple(np.argwhere(wrong)[0].tolist())
+        raise ValueError(f"critic gave log odds that are NaN or +inf: {values[where]} at index {where}")
+    return values
+
+
+def doc_lengths(docs: Counts) -> Ints:
+    return np.asarray(docs.sum(axis=1), dtype=np.int64)
+
+
+def chunks(total: int, size: int) -> Iterator[slice]:
+    """Consecutive slices that cover range(total), each of at least one item."""
+    size = max(1, size)
+    return (slice(start, min(start + size, total)) for start in range(0, total, size))

@@ -1,0 +1,40 @@
+"""Draws and moments of the Dirichlet distribution, accurate for tiny and huge α."""
+
+import numpy as np
+from scipy.special import softmax
+
+from topicsim.data import Floats, Ints
+
+
+def draw(alpha: Floats, size: int, rng: np.random.Generator) -> Floats:
+    # Gamma(α) underflows for tiny α. It equals Gamma(α + 1)·U^(1/α), whose logarithm does not.
+    shape = (size, len(alpha))
+    log_gamma = np.log(rng.gamma(alpha + 1, size=shape)) - rng.exponential(size=shape) / alpha
+    return np.asarray(softmax(log_gamma, axis=1), dtype=np.float64)
+
+
+def log_moments(alpha: Floats, exponents: Ints) -> Floats:
+    """log E[θ^a] for rows a of one degree."""
+    return log_shifted_moments(alpha, np.zeros((1, len(alpha)), dtype=np.int64), exponents).ravel()
+
+
+def log_shifted_moments(alpha: Floats, seen: Ints, exponents: Ints) -> Floats:
+    """[i, j]: log E[θ^exponents[j]] under Dirichlet(α + seen[i]). Each argument has rows of one degree."""
+    before, degree = int(seen[0].sum()), int(exponents[0].sum())
+    result = np.full((len(seen), len(exponents)), -np.log(alpha.sum() + (before + np.arange(degree))).sum())
+    for k, concentration in enumerate(alpha):
+        # Rising factorials as sums of logs: differences of gammaln lose digits at large α.
+        starts, start_of = np.unique(seen[:, k], return_inverse=True)
+        rising = np.zeros((len(starts), degree + 1))
+        np.cumsum(np.log(concentration + (starts[:, None] + np.arange(degree))), axis=1, out=rising[:, 1:])
+        result += rising[:, exponents[:, k]][start_of]
+    return result
+
+
+def quadratic_means(alpha: Floats, first: Ints, second: Ints, form: Floats) -> Floats:
+    """[i, j]: E[θᵀ·form·θ] under Dirichlet(α + first[i] + second[j])."""
+    start = alpha + first
+    total = start[0].sum() + second[0].sum()
+    own_first, own_second = (((gamma @ form) * gamma).sum(axis=1) + gamma @ np.diag(form) for gamma in (start, second))
+    cross = start @ (form + form.T) @ second.T
+    return np.asarray((own_first[:, None] + own_second + cross) / (total * (total + 1)))

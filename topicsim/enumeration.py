@@ -1,0 +1,57 @@
+"""List every bag of words of a given length, and build a topic model's table from them."""
+
+import numpy as np
+from scipy import sparse
+
+from topicsim.compositions import compositions, log_multinomial, n_compositions
+from topicsim.data import Counts, Floats, Ints
+from topicsim.label import BoundLabel
+from topicsim.table import Table
+
+_MAX_BAG_ENTRIES = 5 * 10**7
+
+
+class Enumeration:
+    """The table of a model and a label at fixed view lengths.
+
+    With `merge`, words that neither the topics nor the label tell apart count as one, and the first
+    of them stands for the rest. That loses nothing for g*, and makes the table far smaller. It does
+    not serve other critics, which may tell those words apart.
+    """
+
+    def __init__(self, label: BoundLabel, lengths: tuple[int, int], merge: bool) -> None:
+        self._label, self._lengths = label, lengths
+        model = label.model
+        identity = label.word if merge else np.arange(model.vocab_size)
+        _, first, sizes = np.unique(np.vstack([model.topics, identity]), axis=1, return_index=True, return_counts=True)
+        order = np.argsort(first)
+        self._words: Ints = first[order]
+        self._class_sizes: Ints = sizes[order]
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        rows, columns = (n_compositions(length, len(self._words)) for length in self._lengths)
+        return rows, columns
+
+    def fits(self, max_cells: int) -> bool:
+        rows, columns = self.shape
+        return rows * columns <= max_cells and max(rows, columns) * len(self._words) <= _MAX_BAG_ENTRIES
+
+    def table(self) -> Table:
+        (x, log_x), (z, log_z) = (self._bags(length) for length in self._lengths)
+        log_odds = self._label.model.log_odds(x, z)
+        joint = np.exp(log_x[:, None] + log_z + log_odds)
+        if not abs(joint.sum() - 1) < 1e-9:
+            raise ValueError(f"model: log_prob and log_odds give a joint law that sums to {joint.sum():.10g}, not 1")
+        return Table(joint, self._label.given_all_pairs(x, z, log_odds), x, z)
+
+    def _bags(self, length: int) -> tuple[Counts, Floats]:
+        """The possible views of this length, and the log of each one's total probability."""
+        model = self._label.model
+        bags = compositions(length, len(self._words))
+        rows, classes = np.nonzero(bags)
+        shape = (len(bags), model.vocab_size)
+        docs = sparse.csr_array((bags[rows, classes], (rows, self._words[classes])), shape=shape)
+        log_mass = model.log_prob(docs) + log_multinomial(bags) + bags @ np.log(self._class_sizes)
+        possible = np.flatnonzero(~np.isneginf(log_mass))
+        return docs[possible], log_mass[possible]

@@ -1,0 +1,85 @@
+"""Labels, and their conditional means under a topic model."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from topicsim.data import Counts, Floats, doc_lengths
+from topicsim.model import TopicModel
+from topicsim.parameters import check_array, check_number
+
+
+class Label:
+    """Y = topic·θ + θᵀ·quadratic·θ + x_weight·s(x) + z_weight·s(z).
+
+    s(view) is the mean of `word[w]` over the view's words, and 0 for an empty view. The first two
+    terms are shared by the views; each of the other two is private to one.
+    """
+
+    def __init__(
+        self,
+        topic: ArrayLike,
+        quadratic: ArrayLike | None = None,
+        word: ArrayLike | None = None,
+        x_weight: float = 0.0,
+        z_weight: float = 0.0,
+    ) -> None:
+        self.topic = check_array(topic, "topic", ndim=1)
+        self.quadratic = None if quadratic is None else check_array(quadratic, "quadratic", ndim=2)
+        self.word = None if word is None else check_array(word, "word", ndim=1)
+        self.x_weight = check_number(x_weight, "x_weight")
+        self.z_weight = check_number(z_weight, "z_weight")
+        square = (len(self.topic),) * 2
+        if self.quadratic is not None and self.quadratic.shape != square:
+            raise ValueError(f"quadratic has shape {self.quadratic.shape}, but topic calls for {square}")
+        if self.word is None and (self.x_weight or self.z_weight):
+            raise ValueError("x_weight and z_weight need word, the score of each word")
+
+    def __repr__(self) -> str:
+        shared = "linear" if self.quadratic is None else "quadratic"
+        return f"Label({shared}, x_weight={self.x_weight:g}, z_weight={self.z_weight:g})"
+
+
+class BoundLabel:
+    """A label together with the model that its conditional means are taken under."""
+
+    def __init__(self, label: Label, model: TopicModel) -> None:
+        if len(label.topic) != model.n_topics:
+            raise ValueError(f"label.topic has {len(label.topic)} entries, but there are {model.n_topics} topics")
+        if label.word is not None and len(label.word) != model.vocab_size:
+            raise ValueError(f"label.word has {len(label.word)} entries, but there are {model.vocab_size} words")
+        self.label, self.model = label, model
+        private = label.word is not None and (label.x_weight or label.z_weight)
+        self.word: Floats = np.asarray(label.word) if private else np.zeros(model.vocab_size)
+        # Since Σθ = 1, the linear term is a quadratic form too, and so is a constant.
+        self.form: Floats = np.tile(label.topic, (model.n_topics, 1))
+        if label.quadratic is not None:
+            self.form += label.quadratic
+
+    def value(self, theta: Floats, x: Counts, z: Counts) -> Floats:
+        return np.asarray(((theta @ self.form) * theta).sum(axis=1) + self._private(x, z))
+
+    def given_both(self, x: Counts, z: Counts) -> Floats:
+        """f, row by row."""
+        return self._mean(self.form, x + z, "x + z") + self._private(x, z)
+
+    def given_all_pairs(self, x: Counts, z: Counts, log_odds: Floats) -> Floats:
+        """f for all pairs; its value at an impossible pair is finite and means nothing."""
+        floor = self.form.min()
+        weighted = self.model._log_weighted_odds(x, z, self.form - floor)
+        shared = floor + np.exp(weighted - np.where(np.isfinite(log_odds), log_odds, 0.0))
+        private = self.label.x_weight * self._score(x)[:, None] + self.label.z_weight * self._score(z)
+        return np.asarray(shared + private)
+
+    def given_one(self, view: Counts, own_weight: float, other_weight: float, name: str) -> Floats:
+        """f_X or f_Z. Given θ, each word of the unseen view scores θ·(topics·word) on average."""
+        form = self.form + other_weight * (self.model.topics @ self.word)
+        return self._mean(form, view, name) + own_weight * self._score(view)
+
+    def _mean(self, form: Floats, docs: Counts, name: str) -> Floats:
+        return np.asarray(form.min() + self.model._quadratic_mean(docs, form - form.min(), name))
+
+    def _private(self, x: Counts, z: Counts) -> Floats:
+        return self.label.x_weight * self._score(x) + self.label.z_weight * self._score(z)
+
+    def _score(self, view: Counts) -> Floats:
+        return np.asarray(view @ self.word / np.maximum(doc_lengths(view), 1))

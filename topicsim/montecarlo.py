@@ -1,0 +1,127 @@
+"""The quantities of a Table, estimated from samples where the table is too large."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from topicsim import readout
+from topicsim.data import Counts, Critic, Floats, check_scores, score_pairs
+from topicsim.estimate import Estimate
+from topicsim.odds import bregman, softplus, to_odds
+
+if TYPE_CHECKING:
+    from topicsim.problem import Problem
+
+_BLOCK_SIZE = 128
+_FEWEST_BLOCKS = 32
+FEWEST_SAMPLES = 4 * _FEWEST_BLOCKS
+
+
+class MonteCarlo:
+    """Means over one sample of documents, and over a second, independent one where P_X ⊗ P_Z is needed.
+
+    Means over independent views use all pairs within blocks of documents. Blocks share nothing, so
+    the standard error comes from their spread.
+    """
+
+    def __init__(self, problem: "Problem") -> None:
+        self._problem = problem
+        streams = np.random.SeedSequence(problem.seed).spawn(2)
+        self._main, self._other = (problem.model.sample(problem.n_samples, problem.lengths, s) for s in streams)
+        n_blocks = max(_FEWEST_BLOCKS, problem.n_samples // _BLOCK_SIZE)
+        self._blocks = [slice(b[0], b[-1] + 1) for b in np.array_split(np.arange(problem.n_samples), n_blocks)]
+
+    def label_mean(self) -> Estimate:
+        return Estimate.mean_of(self._f)
+
+    def label_variance(self) -> Estimate:
+        return Estimate.mean_of((self._f - self._f.mean()) ** 2 * len(self._f) / (len(self._f) - 1))
+
+    def eps_x(self) -> Estimate:
+        return Estimate.mean_of((self._f_x - self._f) ** 2)
+
+    def eps_z(self) -> Estimate:
+        return Estimate.mean_of((self._problem.f_z(self._main.z) - self._f) ** 2)
+
+    def risk(self, predictor: Callable[[Counts], Floats]) -> Estimate:
+        return Estimate.mean_of((predictor(self._main.x) - self._f) ** 2)
+
+    def linear_risk(self, features: Callable[[Counts], Floats], ridge: float, precision: float | None) -> Estimate:
+        """The held-out risk of a readout fitted to the second sample: on average a little above the best."""
+        matrix = features(self._other.x)
+        precision = readout.precision_of(matrix) if precision is None else precision
+        mass = np.full(len(matrix), 1 / len(matrix))
+        weights, _ = readout.solve(matrix, self._problem.f_x(self._other.x), mass, ridge, precision)
+        return self.risk(lambda x: features(x) @ weights)
+
+    def surrogate_risk(self, critic: Critic | None = None) -> Estimate:
+        return self._block_mean(
+            _squared_mean(to_odds(scores) * self._other_f_z[b] - self._f_x[b, None]) + (self._f_x[b] - self._f[b]) ** 2
+            for b, scores in self._scores(critic)
+        )
+
+    def surrogate_error(self, critic: Critic | None) -> Estimate:
+        return self._block_mean(
+            _squared_mean((to_odds(learned) - to_odds(true)) * self._other_f_z[b])
+            for b, true, learned in self._both_scores(critic)
+        )
+
+    def landmark_variance(self, critic: Critic | None = None) -> Estimate:
+        return self._block_mean(
+            np.var(to_odds(scores) * self._other_f_z[b], axis=1, ddof=1) for b, scores in self._scores(critic)
+        )
+
+    def cross_entropy(self, critic: Critic | None = None) -> Estimate:
+        return self._block_mean(
+            (softplus(-self._paired_scores(critic, b)) + softplus(scores).mean(axis=1)) / 2
+            for b, scores in self._scores(critic)
+        )
+
+    def excess_cross_entropy(self, critic: Critic | None) -> Estimate:
+        return self._block_mean(bregman(true, learned) / 2 for _, true, learned in self._both_scores(critic))
+
+    def odds_error(self, critic: Critic | None) -> Estimate:
+        return self._block_mean(
+            (to_odds(learned) - to_odds(true)) ** 2 for _, true, learned in self._both_scores(critic)
+        )
+
+    @cached_property
+    def _f(self) -> Floats:
+        return self._problem.f(self._main.x, self._main.z)
+
+    @cached_property
+    def _f_x(self) -> Floats:
+        return self._problem.f_x(self._main.x)
+
+    @cached_property
+    def _other_f_z(self) -> Floats:
+        return self._problem.f_z(self._other.z)
+
+    def _scores(self, critic: Critic | None) -> Iterator[tuple[slice, Floats]]:
+        scorer = self._problem.model if critic is None else critic
+        return ((b, score_pairs(scorer, self._main.x[b], self._other.z[b])) for b in self._blocks)
+
+    def _both_scores(self, critic: Critic | None) -> Iterator[tuple[slice, Floats, Floats]]:
+        for (block, true), (_, learned) in zip(self._scores(None), self._scores(critic), strict=True):
+            yield block, true, learned
+
+    def _paired_scores(self, critic: Critic | None, block: slice) -> Floats:
+        scorer = self._problem.model if critic is None else critic
+        x, z = self._main.x[block], self._main.z[block]
+        if hasattr(scorer, "paired_log_odds"):
+            return check_scores(scorer.paired_log_odds(x, z), (x.shape[0],))
+        return np.diag(score_pairs(scorer, x, z))
+
+    @staticmethod
+    def _block_mean(blocks: Iterator[Floats]) -> Estimate:
+        return Estimate.mean_of(np.array([values.mean() for values in blocks]))
+
+
+def _squared_mean(samples: Floats) -> Floats:
+    """An unbiased estimate of each row's squared expectation, from products of distinct samples.
+
+    Squaring the row's mean would add variance/n: a bias of the very form that the theory is about.
+    """
+    return np.asarray(samples.mean(axis=1) ** 2 - samples.var(axis=1, ddof=1) / samples.shape[1])

@@ -1,0 +1,76 @@
+"""Checks on the numbers that define a model or a label."""
+
+import math
+from numbers import Real
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from topicsim.data import Floats, Seed
+
+# Wide enough for probabilities stored in float32.
+_SUM_TOLERANCE = 1e-5
+
+
+def check_array(values: ArrayLike, name: str, ndim: int | None = None) -> Floats:
+    """A finite, read-only float64 copy: results are cached, so parameters must not change."""
+    try:
+        array = np.array(values, dtype=np.float64)
+    except (TypeError, ValueError):
+        raise ValueError(f"{name} must be a rectangular array of numbers") from None
+    if ndim is not None and array.ndim != ndim:
+        raise ValueError(f"{name} must have {ndim} dimension(s), not the shape {array.shape}")
+    if not np.isfinite(array).all():
+        raise ValueError(f"{name}{_place(~np.isfinite(array))} is NaN or infinite")
+    array.flags.writeable = False
+    return array
+
+
+def check_number(value: object, name: str, low: float = -math.inf, high: float = math.inf) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
+        raise ValueError(f"{name} must be a finite number, not {value!r}")
+    if not low <= float(value) <= high:
+        raise ValueError(f"{name} must lie between {low:g} and {high:g}, not {value!r}")
+    return float(value)
+
+
+def check_distribution(values: ArrayLike, name: str, ndim: int) -> Floats:
+    """Probabilities that sum to 1 over the whole array."""
+    array = _check_non_negative(values, name, ndim)
+    if abs(array.sum() - 1) > _SUM_TOLERANCE:
+        raise ValueError(f"{name} sums to {array.sum():.8g}, not 1")
+    return check_array(array / array.sum(), name)
+
+
+def check_topics(values: ArrayLike) -> Floats:
+    topics = _check_non_negative(values, "topics", ndim=2)
+    sums = topics.sum(axis=1)
+    wrong = np.abs(sums - 1) > _SUM_TOLERANCE
+    if wrong.any():
+        transposed = np.allclose(topics.sum(axis=0), 1, rtol=0, atol=_SUM_TOLERANCE)
+        hint = "; its columns do, and topics is (K, V), so pass the transpose" if transposed else ""
+        raise ValueError(f"topics: row {wrong.argmax()} sums to {sums[wrong][0]:.8g}, not 1{hint}")
+    return check_array(topics / sums[:, None], "topics")
+
+
+def generator(seed: Seed) -> np.random.Generator:
+    try:
+        return np.random.default_rng(seed)
+    except (TypeError, ValueError):
+        raise ValueError(f"seed must be a whole number of at least 0 or a Generator, not {seed!r}") from None
+
+
+def _check_non_negative(values: ArrayLike, name: str, ndim: int) -> Floats:
+    array = check_array(values, name, ndim)
+    if array.size == 0:
+        raise ValueError(f"{name} is empty")
+    if (array < 0).any():
+        raise ValueError(f"{name}{_place(array < 0)} is negative")
+    return array
+
+
+def _place(wrong: ArrayLike) -> str:
+    index = np.argwhere(wrong)[0]
+    if len(index) == 2:
+        return f": row {index[0]}, column {index[1]}"
+    return f": entry {index[0]}" if len(index) else ""

@@ -1,0 +1,235 @@
+"""A prediction problem: a topic model, two view lengths and a label."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from topicsim.data import (
+    Counts,
+    CountsLike,
+    Critic,
+    Floats,
+    Seed,
+    check_counts,
+    check_integer,
+    check_pairs,
+    score_pairs,
+)
+from topicsim.enumeration import Enumeration
+from topicsim.estimate import Estimate
+from topicsim.label import BoundLabel, Label
+from topicsim.model import TopicModel, require_possible
+from topicsim.montecarlo import FEWEST_SAMPLES, MonteCarlo
+from topicsim.odds import to_odds
+from topicsim.parameters import check_array, check_number, generator
+from topicsim.sampling import Corpus, Length, Poisson, chance_of_a_word, check_lengths
+from topicsim.table import Table
+
+MAX_CELLS = 10**7
+
+
+class Problem:
+    """The population quantities of predicting Y from the view X, where f = E[Y | X, Z].
+
+    Each is an exact sum if the table of views has at most `max_cells` cells (allow 120 bytes a cell).
+    Otherwise it is a Monte Carlo estimate from `n_samples` documents, drawn once from `seed`.
+    Everywhere, `critic=None` means g*, and no readout has an intercept.
+    """
+
+    def __init__(
+        self,
+        model: TopicModel,
+        lengths: tuple[Length, Length],
+        label: Label,
+        *,
+        max_cells: int = MAX_CELLS,
+        n_samples: int = 20_000,
+        seed: int = 0,
+    ) -> None:
+        for name, value, kind in (("model", model, TopicModel), ("label", label, Label)):
+            if not isinstance(value, kind):
+                raise ValueError(f"{name} must be a topicsim.{kind.__name__}, not {type(value).__name__}")
+        self.model, self.lengths, self.label = model, check_lengths(lengths), label
+        self.max_cells = check_integer(max_cells, "max_cells")
+        self.n_samples = check_integer(n_samples, "n_samples", minimum=FEWEST_SAMPLES)
+        self.seed = check_integer(seed, "seed")
+        self._label = BoundLabel(label, model)
+        self._tables: dict[bool, Table | None] = {}
+
+    def __repr__(self) -> str:
+        return f"Problem({self.model!r}, lengths={self.lengths}, {self.label!r})"
+
+    def sample(self, n_docs: int, noise: float = 0.0, seed: Seed = None) -> Corpus:
+        """Labelled documents; `noise` is the standard deviation of Gaussian noise added to Y."""
+        noise, rng = check_number(noise, "noise", low=0), generator(seed)
+        corpus = self.model.sample(n_docs, self.lengths, rng)
+        y = self._label.value(corpus.theta, corpus.x, corpus.z)
+        return replace(corpus, y=y + noise * rng.standard_normal(n_docs))
+
+    def f(self, x: CountsLike, z: CountsLike) -> Floats:
+        """E[Y | X, Z], row by row."""
+        return self._label.given_both(*check_pairs(x, z, self.model.vocab_size))
+
+    def f_x(self, x: CountsLike) -> Floats:
+        """E[Y | X] for each row."""
+        unseen = self.label.z_weight * chance_of_a_word(self.lengths[1])
+        return self._label.given_one(check_counts(x, "x", self.model.vocab_size), self.label.x_weight, unseen, "x")
+
+    def f_z(self, z: CountsLike) -> Floats:
+        """E[Y | Z] for each row."""
+        unseen = self.label.x_weight * chance_of_a_word(self.lengths[0])
+        return self._label.given_one(check_counts(z, "z", self.model.vocab_size), self.label.z_weight, unseen, "z")
+
+    def has_table(self, merge: bool = False) -> bool:
+        """Whether `table(merge)` fits: with `merge`, g* is then exact, and without, every critic is."""
+        return self._enumerate(merge) is not None
+
+    def table(self, merge: bool = False) -> Table:
+        """Every possible pair of views. `merge` counts interchangeable words as one, and serves g* only."""
+        table = self._table(merge)
+        if table is None:
+            raise ValueError(
+                f"lengths={self.lengths} over {self.model.vocab_size} words give no table within "
+                f"max_cells={self.max_cells:,} (a Poisson length never does); the Problem's own methods "
+                "estimate the same quantities by Monte Carlo"
+            )
+        return table
+
+    def label_mean(self) -> Estimate:
+        """E[Y]."""
+        return self._route().label_mean()
+
+    def label_variance(self) -> Estimate:
+        """Var f, the risk of the best constant."""
+        return self._route().label_variance()
+
+    def eps_x(self) -> Estimate:
+        """ε_X = E[(f_X − f)²], the least risk of any function of X."""
+        return self._route().eps_x()
+
+    def eps_z(self) -> Estimate:
+        """ε_Z = E[(f_Z − f)²]."""
+        return self._route().eps_z()
+
+    def eps(self) -> Estimate:
+        """ε, the larger of ε_X and ε_Z."""
+        return max(self.eps_x(), self.eps_z(), key=float)
+
+    def surrogate_risk(self, critic: Critic | None = None) -> Estimate:
+        """risk(μ), where μ(x) = E[f_Z g(x, Z)] over Z ~ P_Z: the plug-in readout at M = ∞."""
+        return self._route(critic).surrogate_risk(critic)
+
+    def surrogate_error(self, critic: Critic | None) -> Estimate:
+        """E[(μ̂ − μ)²]."""
+        return self._route(critic).surrogate_error(critic)
+
+    def landmark_variance(self, critic: Critic | None = None) -> Estimate:
+        """σ² = E_X Var_Z[f_Z g(X, Z)] over Z ~ P_Z."""
+        return self._route(critic).landmark_variance(critic)
+
+    def cross_entropy(self, critic: Critic | None = None) -> Estimate:
+        """The balanced logistic loss of telling true pairs from independent ones."""
+        return self._route(critic).cross_entropy(critic)
+
+    def bayes_cross_entropy(self) -> Estimate:
+        """CE(g*), the least loss of any critic."""
+        return self.cross_entropy()
+
+    def excess_cross_entropy(self, critic: Critic | None) -> Estimate:
+        """Δ = CE(ĝ) − CE(g*)."""
+        return self._route(critic).excess_cross_entropy(critic)
+
+    def odds_error(self, critic: Critic | None) -> Estimate:
+        """E[(ĝ − g*)²] over independent views."""
+        return self._route(critic).odds_error(critic)
+
+    def odds_bound(self, critic: Critic | None = None) -> float:
+        """G, the largest of g* and ĝ. It needs the table: a maximum over a sample is no bound."""
+        return self.table(merge=critic is None).odds_bound(critic)
+
+    def risk(self, predictor: Callable[[Counts], Any]) -> Estimate:
+        """E[(h(X) − f)²] for any h that maps a count matrix to a value a row."""
+        return self._risk(_checked(predictor, "predictor", ndim=1), merge=False)
+
+    def linear_risk(
+        self, features: Callable[[Counts], Any], ridge: float = 0.0, precision: float | None = None
+    ) -> Estimate:
+        """The risk of the best linear readout of any features; see `Table.linear_fit`."""
+        ridge = check_number(ridge, "ridge", low=0)
+        precision = None if precision is None else check_number(precision, "precision", 0, 1)
+        return self._linear_risk(_checked(features, "features", ndim=2), False, ridge, precision)
+
+    def plug_in_risk(self, landmarks: CountsLike, critic: Critic | None = None) -> Estimate:
+        """risk(w·φ) with w_i = f_Z(l_i)/M."""
+        embed, weights = self._embedding(landmarks, critic), self.f_z(landmarks)
+        return self._risk(lambda x: embed(x) @ weights / len(weights), merge=critic is None)
+
+    def best_linear_risk(self, landmarks: CountsLike, critic: Critic | None = None) -> Estimate:
+        """The least risk(w·φ) over w."""
+        return self._linear_risk(self._embedding(landmarks, critic), merge=critic is None)
+
+    def bag_of_words_risk(self) -> Estimate:
+        """The control: the least risk of a linear function of the word counts."""
+        # Merging is exact here too: the best weights are equal on interchangeable words.
+        return self._linear_risk(lambda x: x.toarray().astype(np.float64), merge=True)
+
+    def _embedding(self, landmarks: CountsLike, critic: Critic | None) -> Callable[[Counts], Floats]:
+        landmarks = check_counts(landmarks, "landmarks", self.model.vocab_size)
+        if landmarks.shape[0] == 0:
+            raise ValueError("landmarks has no rows: at least one landmark is needed")
+        require_possible(self.model.log_prob(landmarks), "landmarks")
+        return lambda x: to_odds(score_pairs(self.model if critic is None else critic, x, landmarks))
+
+    def _risk(self, predictor: Callable[[Counts], Floats], merge: bool) -> Estimate:
+        if (table := self._table(merge)) is None:
+            return self._monte_carlo.risk(predictor)
+        return Estimate(table.risk(predictor(table.x_views)))
+
+    def _linear_risk(
+        self,
+        features: Callable[[Counts], Floats],
+        merge: bool,
+        ridge: float = 0.0,
+        precision: float | None = None,
+    ) -> Estimate:
+        if (table := self._table(merge)) is None:
+            return self._monte_carlo.linear_risk(features, ridge, precision)
+        return Estimate(table.linear_fit(features(table.x_views), ridge, precision).risk)
+
+    def _route(self, critic: Critic | None = None) -> Table | MonteCarlo:
+        return self._table(merge=critic is None) or self._monte_carlo
+
+    def _table(self, merge: bool) -> Table | None:
+        if merge not in self._tables:
+            enumeration = self._enumerate(merge)
+            self._tables[merge] = None if enumeration is None else enumeration.table()
+        return self._tables[merge]
+
+    def _enumerate(self, merge: bool) -> Enumeration | None:
+        x_length, z_length = self.lengths
+        if isinstance(x_length, Poisson) or isinstance(z_length, Poisson):
+            return None
+        enumeration = Enumeration(self._label, (x_length, z_length), merge)
+        return enumeration if enumeration.fits(self.max_cells) else None
+
+    @cached_property
+    def _monte_carlo(self) -> MonteCarlo:
+        return MonteCarlo(self)
+
+
+def _checked(function: Callable[[Counts], Any], name: str, ndim: int) -> Callable[[Counts], Floats]:
+    if not callable(function):
+        raise ValueError(f"{name} must be a function of a count matrix; a Table takes arrays of values")
+
+    def call(x: Counts) -> Floats:
+        result = function(x)
+        values = check_array(result.toarray() if sparse.issparse(result) else result, name, ndim)
+        if len(values) != x.shape[0]:
+            raise ValueError(f"{name} gave {len(values)} rows for {x.shape[0]} documents")
+        return values
+
+    return call

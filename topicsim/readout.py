@@ -1,0 +1,62 @@
+"""Weighted least squares that does not fit round-off."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from topicsim.data import Floats
+
+# Relative error of a feature. Odds are exponentials of sums of logs, so they carry many roundings.
+FLOAT64_PRECISION = 1e-12
+# For bfloat16, float16 and float32, by the bits in the significand: a few of that type's roundings.
+_PRECISIONS = {8: 2.0**-6, 11: 2.0**-8, 24: 2.0**-19}
+
+
+class LinearFit(NamedTuple):
+    """The best readout w·features, with no intercept. `rank` counts the directions above round-off."""
+
+    risk: float
+    weights: Floats
+    rank: int
+
+
+def precision_of(features: Floats) -> float:
+    """The relative precision of features, read from their values so that a cast to float64 hides nothing.
+
+    They have a type's precision if their logarithms all lie on its grid. If they lie on a grid
+    themselves they may be simple fractions, so that counts as float32 at worst, and whole numbers as exact.
+    """
+    values = np.abs(features[features != 0])
+    if (values == np.round(values)).all():
+        return FLOAT64_PRECISION
+    logs = np.log(values)
+    for bits, precision in _PRECISIONS.items():
+        if _on_grid(logs, 1e-15, bits):
+            return precision
+    return _PRECISIONS[24] if _on_grid(values, 0.0, 24) else FLOAT64_PRECISION
+
+
+def solve(features: Floats, target: Floats, mass: Floats, ridge: float, precision: float) -> tuple[Floats, int]:
+    """Minimise Σ mass·(features·w − target)² + ridge·‖w‖², and return w with the rank used.
+
+    Errors of relative size `precision` move singular values by at most precision·‖matrix‖_F.
+    Directions under that are noise, and fitting them would beat the truth.
+    """
+    root = np.sqrt(mass)
+    matrix = root[:, None] * features
+    # Equal column sizes make the rank independent of each landmark's scale.
+    scale = np.abs(matrix).max(axis=0, initial=0.0)
+    scale[scale == 0] = 1.0
+    left, singular, right = np.linalg.svd(matrix / scale, full_matrices=False)
+    rank = int((singular > precision * np.linalg.norm(singular)).sum())
+    projected = left[:, :rank].T @ (root * target)
+    if ridge == 0:
+        return right[:rank].T @ (projected / singular[:rank]) / scale, rank
+    left, singular, right = np.linalg.svd(singular[:rank, None] * right[:rank] * scale, full_matrices=False)
+    return right.T @ (singular / (singular**2 + ridge) * (left.T @ projected)), rank
+
+
+def _on_grid(values: Floats, slack: float, bits: int) -> bool:
+    mantissa, exponent = np.frexp(values)
+    rounded = np.ldexp(np.round(mantissa * 2.0**bits), exponent - bits)
+    return bool((np.abs(values - rounded) <= slack + 1e-13 * np.abs(values)).all())

@@ -1,0 +1,157 @@
+"""Every population quantity, as an exact sum over a finite table of views."""
+
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from topicsim import readout
+from topicsim.data import Counts, CountsLike, Critic, Floats, Ints, check_counts, check_scores, score_pairs
+from topicsim.estimate import Estimate
+from topicsim.logspace import log
+from topicsim.odds import bregman, softplus, to_odds
+from topicsim.parameters import check_array, check_distribution, check_number
+from topicsim.readout import LinearFit
+
+TableCritic: TypeAlias = Critic | Floats | None
+
+
+class Table:
+    """Two finite views: `joint[i, j]` = P(X = i, Z = j) and `f[i, j]` = E[Y | X = i, Z = j].
+
+    A `critic` is None for g*, a matrix of log odds, or an object with `log_odds`. An object is shown
+    `x_views` and `z_views`, the documents behind the rows and columns; by default view i is the
+    one-word document i. Landmarks are column numbers.
+
+    >>> table = Table([[0.25, 0.25], [0.25, 0.25]], f=[[-2, 0], [0, 2]])  # Y = X + Z, independent signs
+    >>> table.eps_x().value, table.risk(table.mu)
+    (1.0, 2.0)
+    """
+
+    def __init__(self, joint: ArrayLike, f: ArrayLike, x_views: CountsLike = None, z_views: CountsLike = None) -> None:
+        self.joint = check_distribution(joint, "joint", ndim=2)
+        self.f = check_array(f, "f", ndim=2)
+        if self.f.shape != self.joint.shape:
+            raise ValueError(f"f has shape {self.f.shape}, but joint has shape {self.joint.shape}")
+        self.p_x: Floats = self.joint.sum(axis=1)
+        self.p_z: Floats = self.joint.sum(axis=0)
+        self.x_views = self._check_views(x_views, len(self.p_x), "x_views")
+        self.z_views = self._check_views(z_views, len(self.p_z), "z_views")
+        # Views of probability 0 carry no weight anywhere; their conditional means are set to 0.
+        self._safe_p_x, self._safe_p_z = (np.where(p > 0, p, 1.0) for p in (self.p_x, self.p_z))
+        weighted = self.joint * self.f
+        self.f_x: Floats = weighted.sum(axis=1) / self._safe_p_x
+        self.f_z: Floats = weighted.sum(axis=0) / self._safe_p_z
+        self.mu: Floats = self.joint @ self.f_z / self._safe_p_x
+
+    def scores(self, critic: TableCritic = None) -> Floats:
+        """The critic's log odds in every cell."""
+        if critic is None:
+            return self._true_scores
+        if isinstance(critic, np.ndarray | list):
+            return check_scores(critic, self.joint.shape)
+        return score_pairs(critic, self.x_views, self.z_views)
+
+    def odds(self, critic: TableCritic = None) -> Floats:
+        return to_odds(self.scores(critic))
+
+    def risk(self, h: ArrayLike) -> float:
+        """E[(h(X) − f)²], for a predictor given by its value on each row."""
+        return _weighted_sum(self.joint, (self._check_rows(h, "h", ndim=1)[:, None] - self.f) ** 2)
+
+    def linear_fit(self, features: ArrayLike, ridge: float = 0.0, precision: float | None = None) -> LinearFit:
+        """The best linear readout of `features`, a row for each view X.
+
+        `precision` is the features' relative error; by default it is read from their values.
+        """
+        matrix = self._check_rows(features, "features", ndim=2)
+        ridge = check_number(ridge, "ridge", low=0)
+        precision = readout.precision_of(matrix) if precision is None else check_number(precision, "precision", 0, 1)
+        weights, rank = readout.solve(matrix, self.f_x, self.p_x, ridge, precision)
+        return LinearFit(self.risk(matrix @ weights), weights, rank)
+
+    def label_mean(self) -> Estimate:
+        return Estimate(_weighted_sum(self.p_x, self.f_x))
+
+    def label_variance(self) -> Estimate:
+        return Estimate(self.risk(np.full(len(self.p_x), self.label_mean().value)))
+
+    def eps_x(self) -> Estimate:
+        return Estimate(self.risk(self.f_x))
+
+    def eps_z(self) -> Estimate:
+        return Estimate(_weighted_sum(self.joint, (self.f_z - self.f) ** 2))
+
+    def surrogate(self, critic: TableCritic = None) -> Floats:
+        """μ̂(x) = E[f_Z ĝ(x, Z)] over Z ~ P_Z. With g* it equals `mu`."""
+        return self.odds(critic) @ (self.p_z * self.f_z)
+
+    def surrogate_risk(self, critic: TableCritic = None) -> Estimate:
+        return Estimate(self.risk(self.mu if critic is None else self.surrogate(critic)))
+
+    def surrogate_error(self, critic: TableCritic) -> Estimate:
+        return Estimate(_weighted_sum(self.p_x, (self.surrogate(critic) - self.mu) ** 2))
+
+    def landmark_variance(self, critic: TableCritic = None) -> Estimate:
+        terms = self.odds(critic) * self.f_z
+        return Estimate(self._product_mean((terms - (terms @ self.p_z)[:, None]) ** 2))
+
+    def plug_in_risk(self, landmarks: ArrayLike, critic: TableCritic = None) -> Estimate:
+        columns = self._check_landmarks(landmarks)
+        return Estimate(self.risk(self.odds(critic)[:, columns] @ self.f_z[columns] / len(columns)))
+
+    def best_linear_risk(self, landmarks: ArrayLike, critic: TableCritic = None) -> Estimate:
+        return Estimate(self.linear_fit(self.odds(critic)[:, self._check_landmarks(landmarks)]).risk)
+
+    def cross_entropy(self, critic: TableCritic = None) -> Estimate:
+        scores = self.scores(critic)
+        return Estimate((_weighted_sum(self.joint, softplus(-scores)) + self._product_mean(softplus(scores))) / 2)
+
+    def bayes_cross_entropy(self) -> Estimate:
+        return self.cross_entropy()
+
+    def excess_cross_entropy(self, critic: TableCritic) -> Estimate:
+        return Estimate(self._product_mean(bregman(self.scores(), self.scores(critic))) / 2)
+
+    def odds_error(self, critic: TableCritic) -> Estimate:
+        return Estimate(self._product_mean((self.odds(critic) - self.odds()) ** 2))
+
+    def odds_bound(self, critic: TableCritic = None) -> float:
+        """G: the largest value of g* and of the critic's odds, over all views that can occur."""
+        return float(np.maximum(self.odds(), self.odds(critic))[np.ix_(self.p_x > 0, self.p_z > 0)].max())
+
+    @cached_property
+    def _true_scores(self) -> Floats:
+        scores: Floats = log(self.joint / self._safe_p_x[:, None] / self._safe_p_z)
+        scores.flags.writeable = False
+        return scores
+
+    def _product_mean(self, values: Floats) -> float:
+        return _weighted_sum(np.outer(self.p_x, self.p_z), values)
+
+    def _check_views(self, views: CountsLike, size: int, name: str) -> Counts:
+        one_word = sparse.eye_array(size, max(self.joint.shape))
+        checked = check_counts(one_word if views is None else views, name)
+        if checked.shape[0] != size:
+            raise ValueError(f"{name} has {checked.shape[0]} rows, but joint calls for {size}")
+        return checked
+
+    def _check_rows(self, values: ArrayLike, name: str, ndim: int) -> Floats:
+        array = check_array(values.toarray() if sparse.issparse(values) else values, name, ndim)  # type: ignore[union-attr]
+        if len(array) != len(self.p_x):
+            raise ValueError(f"{name} has {len(array)} rows, but the table has {len(self.p_x)} views X")
+        return array
+
+    def _check_landmarks(self, landmarks: ArrayLike) -> Ints:
+        columns = np.asarray(landmarks)
+        whole = columns.ndim == 1 and columns.size and columns.dtype.kind in "iu"
+        if not whole or columns.min() < 0 or columns.max() >= len(self.p_z):
+            raise ValueError(f"landmarks must be one or more column numbers from 0 to {len(self.p_z) - 1}")
+        return columns.astype(np.int64)
+
+
+def _weighted_sum(weights: Floats, values: Floats) -> float:
+    """An infinite value counts for nothing where its weight is 0."""
+    return float((weights * np.where(weights > 0, values, 0.0)).sum())
