@@ -1,0 +1,93 @@
+"""The landmark embedding φ(x) = (ĝ(x, l_1), …, ĝ(x, l_M))."""
+
+import warnings
+from collections.abc import Iterator
+from typing import Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+
+from topicsim.data import (
+    Counts,
+    CountsLike,
+    Critic,
+    Floats,
+    check_counts,
+    check_critic,
+    check_integer,
+    chunks,
+    score_pairs,
+)
+
+# Just under the log of the largest float64.
+_LARGEST_LOG_ODDS = 700.0
+
+
+class ClippingWarning(UserWarning):
+    """Some odds were too large for float64, and were clipped to keep the features finite."""
+
+
+class LandmarkEmbedding(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """Embed documents by their odds (not log odds) against fixed landmark documents.
+
+    `critic` is any object with `log_odds`: a topic model gives φ*, and a fitted estimator gives φ.
+    It is shown `chunk_size` documents at a time. There is nothing to fit.
+
+    >>> import topicsim
+    >>> model = topicsim.SingleTopic([[0.5, 0.5, 0], [0, 0.5, 0.5]])
+    >>> LandmarkEmbedding(model, [[1, 0, 0], [0, 0, 1]]).transform([[1, 0, 0]]).round(9).tolist()
+    [[2.0, 0.0]]
+    """
+
+    def __init__(self, critic: Critic, landmarks: CountsLike, chunk_size: int = 1024) -> None:
+        self.critic = critic
+        self.landmarks = landmarks
+        self.chunk_size = chunk_size
+
+    def fit(self, x: CountsLike = None, y: object = None) -> Self:
+        self._checked_landmarks()
+        return self
+
+    def transform(self, x: CountsLike) -> Floats:
+        """The (n_docs, n_landmarks) embedding, in float64."""
+        x, landmarks = self._checked(x)
+        features = np.empty((x.shape[0], landmarks.shape[0]))
+        for rows, chunk in self._chunks(x, landmarks):
+            features[rows] = chunk
+        return features
+
+    def transform_chunks(self, x: CountsLike) -> Iterator[Floats]:
+        """The same rows, `chunk_size` at a time, for an embedding too large to hold."""
+        return (chunk for _, chunk in self._chunks(*self._checked(x)))
+
+    def _chunks(self, x: Counts, landmarks: Counts) -> Iterator[tuple[slice, Floats]]:
+        for rows in chunks(x.shape[0], self.chunk_size):
+            try:
+                log_odds = score_pairs(self.critic, x[rows], landmarks)
+            except ValueError as error:
+                if rows.start == 0:
+                    raise
+                raise ValueError(f"counting from row {rows.start} of x: {error}") from error
+            if clipped := int((log_odds > _LARGEST_LOG_ODDS).sum()):
+                message = f"{clipped} odds in rows {rows.start}–{rows.stop - 1} were clipped to e^{_LARGEST_LOG_ODDS:g}"
+                warnings.warn(message, ClippingWarning, stacklevel=3)
+            yield rows, np.exp(np.minimum(log_odds, _LARGEST_LOG_ODDS))
+
+    def _checked(self, x: CountsLike) -> tuple[Counts, Counts]:
+        landmarks = self._checked_landmarks()
+        return check_counts(x, "x", landmarks.shape[1]), landmarks
+
+    def _checked_landmarks(self) -> Counts:
+        check_critic(self.critic)
+        check_integer(self.chunk_size, "chunk_size", minimum=1)
+        landmarks = check_counts(self.landmarks, "landmarks")
+        if landmarks.shape[0] == 0:
+            raise ValueError("landmarks has no rows: at least one landmark is needed")
+        return landmarks
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+    def __sklearn_clone__(self) -> Self:
+        # The default clone would replace a fitted critic with an unfitted one.
+        return type(self)(self.critic, self.landmarks, self.chunk_size)

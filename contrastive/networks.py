@@ -1,0 +1,175 @@
+"""The critics. Each encodes the two views once, then turns pairs of codes into log odds."""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from contrastive.bags import BagLinear, Bags
+
+_ROWS_AT_ONCE = 2**13
+_SAFE_PRODUCT = 1e-30
+
+
+class Network(nn.Module, ABC):
+    @abstractmethod
+    def encode_x(self, x: Bags) -> Tensor: ...
+
+    @abstractmethod
+    def encode_z(self, z: Bags) -> Tensor: ...
+
+    @abstractmethod
+    def paired(self, x: Tensor, z: Tensor) -> Tensor:
+        """Log odds of codes row by row, shape (N,)."""
+
+    def all_pairs(self, x: Tensor, z: Tensor) -> Tensor:
+        """Log odds of all pairs of codes, shape (N, M)."""
+        return torch.cat(
+            [
+                self.paired(part.repeat_interleave(len(z), dim=0), z.repeat(len(part), 1)).reshape(len(part), len(z))
+                for part in torch.split(x, max(1, _ROWS_AT_ONCE // len(z)))
+            ]
+        )
+
+    def contrast(self, x: Tensor, z: Tensor) -> tuple[Tensor, Tensor]:
+        """Log odds of a batch's true pairs, and of pairs from different documents."""
+        scores, size = self.all_pairs(x, z), len(x)
+        return scores.diagonal(), scores.flatten()[1:].view(size - 1, size + 1)[:, :-1]
+
+    def _contrast_by_shift(self, x: Tensor, z: Tensor) -> tuple[Tensor, Tensor]:
+        # One pass for both classes: given a pass each, batch norm reads the class off the batch statistics.
+        scores = self.paired(torch.cat([x, x]), torch.cat([z, z.roll(1, dims=0)]))
+        return scores[: len(x)], scores[len(x) :]
+
+
+class TwoSided(Network):
+    """An encoder for each view, or one for both where the views are exchangeable."""
+
+    def __init__(self, vocab_size: int, widths: Sequence[int], dropout: float, tied: bool) -> None:
+        super().__init__()
+        self.encoders = nn.ModuleList(_encoder(vocab_size, widths, dropout) for _ in range(1 if tied else 2))
+
+    @abstractmethod
+    def embed(self, x: Bags) -> Tensor:
+        """The direct embedding."""
+
+
+class Mixture(TwoSided):
+    """ĝ = Σ_r a_r(x) b_r(z)/w_r, with a, b and w on the simplex: the form of the single-topic g*."""
+
+    def __init__(self, vocab_size: int, widths: Sequence[int], dropout: float, tied: bool) -> None:
+        super().__init__(vocab_size, widths, dropout, tied)
+        self.weight_logits = nn.Parameter(torch.zeros(widths[-1]))
+
+    def encode_x(self, x: Bags) -> Tensor:
+        return torch.log_softmax(self.encoders[0](x) + self.weight_logits, dim=1)
+
+    def encode_z(self, z: Bags) -> Tensor:
+        log_factors = torch.log_softmax(self.encoders[-1](z) + self.weight_logits, dim=1)
+        return log_factors - self.weight_logits.log_softmax(dim=0)
+
+    def embed(self, x: Bags) -> Tensor:
+        return self.encode_x(x).exp()
+
+    def paired(self, x: Tensor, z: Tensor) -> Tensor:
+        return torch.logsumexp(x + z, dim=1)
+
+    def all_pairs(self, x: Tensor, z: Tensor) -> Tensor:
+        odds = x.exp() @ z.exp().T
+        low, high = torch.aminmax(odds.detach())
+        return odds.log() if low > _SAFE_PRODUCT and high < 1 / _SAFE_PRODUCT else super().all_pairs(x, z)
+
+
+class Towers(TwoSided):
+    """log ĝ = h₁(x)·h₂(z). The towers are never tied, which would force log ĝ(x, x) ≥ 0."""
+
+    def encode_x(self, x: Bags) -> Tensor:
+        code: Tensor = self.encoders[0](x)
+        return code
+
+    def encode_z(self, z: Bags) -> Tensor:
+        code: Tensor = self.encoders[1](z)
+        return code
+
+    def embed(self, x: Bags) -> Tensor:
+        return self.encode_x(x)
+
+    def paired(self, x: Tensor, z: Tensor) -> Tensor:
+        return (x * z).sum(dim=1)
+
+    def all_pairs(self, x: Tensor, z: Tensor) -> Tensor:
+        return x @ z.T
+
+
+class Pair(Network):
+    """One network over both views joined. Its first layer is split as W₁x + W₂z, so each view meets it once."""
+
+    def __init__(self, vocab_size: int, hidden: Sequence[int], dropout: float) -> None:
+        super().__init__()
+        bound = (2 * vocab_size) ** -0.5  # PyTorch's own, for a layer that takes both views
+        self.first_x, self.first_z = (BagLinear(vocab_size, hidden[0], bound) for _ in range(2))
+        self.rest = nn.Sequential()
+        for width, next_width in pairwise([*hidden, 1]):
+            self.rest.extend([nn.BatchNorm1d(width), nn.ReLU(), nn.Dropout(dropout), nn.Linear(width, next_width)])
+
+    def encode_x(self, x: Bags) -> Tensor:
+        return self.first_x.forward(x)
+
+    def encode_z(self, z: Bags) -> Tensor:
+        return self.first_z.forward(z)
+
+    def paired(self, x: Tensor, z: Tensor) -> Tensor:
+        scores: Tensor = self.rest(x + z)
+        return scores[:, 0]
+
+    def contrast(self, x: Tensor, z: Tensor) -> tuple[Tensor, Tensor]:
+        return self._contrast_by_shift(x, z)
+
+
+class UserModule(Network):
+    """A copy of a module whose forward(x, z) takes dense counts, and scores either all pairs or row by row."""
+
+    def __init__(self, module: nn.Module, vocab_size: int) -> None:
+        super().__init__()
+        self.module = copy.deepcopy(module).cpu().eval()
+        self._dtype = next((p.dtype for p in self.module.parameters()), torch.float32)
+        probe = torch.ones(3, vocab_size, dtype=self._dtype)
+        try:
+            with torch.no_grad():
+                shape = tuple(self.module(probe, probe).shape)
+        except (AttributeError, RuntimeError, TypeError) as error:
+            raise ValueError(
+                f"architecture: the module's forward(x, z) failed on counts of shape (3, {vocab_size}): {error}"
+            ) from error
+        if shape not in ((3, 3), (3,), (3, 1)):
+            raise ValueError(
+                f"architecture: given 3 rows of x and of z, the module returned the shape {shape}; it must return "
+                "log odds for all pairs, (3, 3), or row by row, (3,)"
+            )
+        self._scores_all_pairs = shape == (3, 3)
+
+    def encode_x(self, x: Bags) -> Tensor:
+        return x.dense(self._dtype)
+
+    def encode_z(self, z: Bags) -> Tensor:
+        return z.dense(self._dtype)
+
+    def paired(self, x: Tensor, z: Tensor) -> Tensor:
+        scores: Tensor = self.module(x, z)
+        return scores.diagonal() if self._scores_all_pairs else scores.reshape(len(x))
+
+    def all_pairs(self, x: Tensor, z: Tensor) -> Tensor:
+        return self.module(x, z) if self._scores_all_pairs else super().all_pairs(x, z)
+
+    def contrast(self, x: Tensor, z: Tensor) -> tuple[Tensor, Tensor]:
+        return super().contrast(x, z) if self._scores_all_pairs else self._contrast_by_shift(x, z)
+
+
+def _encoder(vocab_size: int, widths: Sequence[int], dropout: float) -> nn.Sequential:
+    layers = nn.Sequential(BagLinear(vocab_size, widths[0], bound=0.1))
+    for width, next_width in pairwise(widths):
+        layers.extend([nn.ReLU(), nn.Dropout(dropout), nn.Linear(width, next_width)])
+    return layers

@@ -1,0 +1,133 @@
+"""The training loop, stopped on held-out loss."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from contrastive.bags import Bags
+from contrastive.loss import balanced_logistic
+from contrastive.networks import Network
+from contrastive.views import halves, split
+from topicsim.data import Counts, Ints
+
+State = dict[str, Tensor]
+
+_HELD_OUT_SPLITS = 4
+_EVALUATION_BATCH = 256
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Documents with their views: `x` as given, or only its lengths if `resplit`, or halves if None."""
+
+    docs: Counts
+    x: Counts | None
+    resplit: bool
+
+    def __len__(self) -> int:
+        return int(self.docs.shape[0])
+
+    def take(self, rows: Ints) -> "Pairs":
+        return Pairs(self.docs[rows], None if self.x is None else self.x[rows], self.resplit)
+
+    def views(self, rng: np.random.Generator, device: torch.device) -> tuple[Bags, Bags]:
+        """Both views, in a new order of documents."""
+        shuffled = self.take(rng.permutation(len(self)))
+        if shuffled.x is None:
+            x, z = split(shuffled.docs, halves(shuffled.docs, rng), rng)
+        elif self.resplit:
+            x, z = split(shuffled.docs, shuffled.x.sum(axis=1), rng)
+        else:
+            x, z = shuffled.x, shuffled.docs - shuffled.x
+        return Bags.of(x, device), Bags.of(z, device)
+
+
+class Trainer:
+    """Runs epochs, and leaves the network at the one with the least held-out loss."""
+
+    def __init__(
+        self,
+        network: Network,
+        pairs: Pairs,
+        validation_fraction: float,
+        rng: np.random.Generator,
+        device: torch.device,
+    ) -> None:
+        n_held_out = max(2, round(validation_fraction * len(pairs)))
+        if len(pairs) - n_held_out < 2:
+            raise ValueError(f"x has {len(pairs)} documents: too few to hold out {n_held_out} and train on at least 2")
+        order = rng.permutation(len(pairs))
+        held_out = pairs.take(order[:n_held_out])
+        self._held_out = [held_out.views(rng, device) for _ in range(_HELD_OUT_SPLITS)]
+        self._training = pairs.take(order[n_held_out:])
+        self._network, self._rng, self._device = network, rng, device
+        self.history: list[dict[str, float]] = []
+        self.best_epoch = 0
+
+    def run(
+        self,
+        optimiser: torch.optim.Optimizer,
+        batch_size: int,
+        max_epochs: int,
+        patience: int,
+        after_epoch: Callable[[int], None],
+    ) -> None:
+        """Epoch 0 is the untrained network. The learning rate halves after every second epoch without a gain."""
+        best_loss, best_state = math.inf, state_of(self._network)
+        for epoch in range(max_epochs + 1):
+            views = self._training.views(self._rng, self._device)
+            train_loss = self._epoch(views, optimiser, batch_size) if epoch else mean_loss(self._network, *views)
+            held_out_loss = float(np.mean([mean_loss(self._network, x, z) for x, z in self._held_out]))
+            rate = optimiser.param_groups[0]["lr"]
+            if not math.isfinite(train_loss + held_out_loss):
+                raise ValueError(
+                    f"the loss is not finite at epoch {epoch}: lower learning_rate from {rate:g}, or check the module"
+                )
+            self.history.append(
+                {
+                    "epoch": epoch,
+                    "train_loss": train_loss,
+                    "validation_loss": held_out_loss,
+                    "learning_rate": rate,
+                }
+            )
+            after_epoch(epoch)
+            if held_out_loss < best_loss:
+                best_loss, best_state, self.best_epoch = held_out_loss, state_of(self._network), epoch
+            elif epoch - self.best_epoch >= patience:
+                break
+            elif (epoch - self.best_epoch) % 2 == 0:
+                optimiser.param_groups[0]["lr"] = rate / 2
+        self._network.load_state_dict(best_state)
+
+    def _epoch(self, views: tuple[Bags, Bags], optimiser: torch.optim.Optimizer, batch_size: int) -> float:
+        self._network.train()
+        losses = []
+        for loss in _batch_losses(self._network, *views, batch_size):
+            optimiser.zero_grad()
+            torch.autograd.backward(loss)
+            optimiser.step()
+            losses.append(loss.detach())
+        return float(torch.stack(losses).mean())
+
+
+def state_of(network: Network) -> State:
+    return {name: value.detach().to("cpu", copy=True) for name, value in network.state_dict().items()}
+
+
+def mean_loss(network: Network, x: Bags, z: Bags) -> float:
+    network.eval()
+    with torch.no_grad():
+        return float(torch.stack(list(_batch_losses(network, x, z, _EVALUATION_BATCH))).double().mean())
+
+
+def _batch_losses(network: Network, x: Bags, z: Bags, batch_size: int) -> Iterator[Tensor]:
+    # Even batches of at least 2: a lone document has no negative, and breaks batch norm.
+    n_batches = min(math.ceil(len(x) / batch_size), len(x) // 2)
+    for start, stop in pairwise(len(x) * batch // n_batches for batch in range(n_batches + 1)):
+        yield balanced_logistic(*network.contrast(network.encode_x(x[start:stop]), network.encode_z(z[start:stop])))

@@ -1,0 +1,21 @@
+"""Splitting documents into two views."""
+
+import numpy as np
+
+from topicsim.data import Counts, Ints, doc_lengths, tally
+
+
+def split(docs: Counts, x_lengths: Ints, rng: np.random.Generator) -> tuple[Counts, Counts]:
+    """Deal each document's words at random: `x_lengths` of them to x, and the rest to z."""
+    lengths = doc_lengths(docs)
+    owners = np.repeat(np.arange(len(lengths)), lengths)
+    # Half the gap between two documents, so that rounding never moves a word to the next one.
+    order = np.argsort(owners + rng.random(len(owners)) / 2)
+    words = np.repeat(docs.indices, docs.data)[order]
+    in_x = np.arange(len(owners)) < (np.cumsum(lengths) - lengths + x_lengths)[owners]
+    return tally(owners[in_x], words[in_x], docs.shape), tally(owners[~in_x], words[~in_x], docs.shape)
+
+
+def halves(docs: Counts, rng: np.random.Generator) -> Ints:
+    """Half of each document's length; an odd word goes to either view."""
+    return np.asarray((doc_lengths(docs) + rng.integers(0, 2, docs.shape[0])) // 2)
