@@ -121,7 +121,7 @@ class OddsEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
             def after_epoch(epoch: int) -> None:
                 if every and epoch % every == 0:
-                    checkpoints[epoch] = state_of(network)
+                    checkpoints[epoch] = state_of(trainer.averaged)
                 loss = trainer.history[-1]["validation_loss"]
                 progress.update(task, completed=epoch, description=f"epoch {epoch}, held-out loss {loss:.4f}")
 
@@ -132,7 +132,7 @@ class OddsEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                 patience,
                 after_epoch,
             )
-        return self._adopt(layout, network, trainer.history, trainer.best_epoch, checkpoints)
+        return self._adopt(layout, trainer.averaged, trainer.history, trainer.best_epoch, checkpoints)
 
     def log_odds(self, x: CountsLike, z: CountsLike) -> Floats:
         """log ĝ for all pairs, shape (N, M)."""

@@ -1,5 +1,6 @@
 """The training loop, stopped on held-out loss."""
 
+import copy
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -48,7 +49,10 @@ class Pairs:
 
 
 class Trainer:
-    """Runs epochs, and leaves the network at the one with the least held-out loss."""
+    """Runs epochs, and leaves `averaged` at the one with the least held-out loss.
+
+    An epoch's weights are the mean over its steps, which removes most of the optimiser's noise.
+    """
 
     def __init__(
         self,
@@ -66,6 +70,7 @@ class Trainer:
         self._held_out = [held_out.views(rng, device) for _ in range(_HELD_OUT_SPLITS)]
         self._training = pairs.take(order[n_held_out:])
         self._network, self._rng, self._device = network, rng, device
+        self.averaged = copy.deepcopy(network)
         self.history: list[dict[str, float]] = []
         self.best_epoch = 0
 
@@ -78,11 +83,11 @@ class Trainer:
         after_epoch: Callable[[int], None],
     ) -> None:
         """Epoch 0 is the untrained network. The learning rate halves after every second epoch without a gain."""
-        best_loss, best_state = math.inf, state_of(self._network)
+        best_loss, best_state = math.inf, state_of(self.averaged)
         for epoch in range(max_epochs + 1):
             views = self._training.views(self._rng, self._device)
             train_loss = self._epoch(views, optimiser, batch_size) if epoch else mean_loss(self._network, *views)
-            held_out_loss = float(np.mean([mean_loss(self._network, x, z) for x, z in self._held_out]))
+            held_out_loss = float(np.mean([mean_loss(self.averaged, x, z) for x, z in self._held_out]))
             rate = optimiser.param_groups[0]["lr"]
             if not math.isfinite(train_loss + held_out_loss):
                 raise ValueError(
@@ -98,21 +103,27 @@ class Trainer:
             )
             after_epoch(epoch)
             if held_out_loss < best_loss:
-                best_loss, best_state, self.best_epoch = held_out_loss, state_of(self._network), epoch
+                best_loss, best_state, self.best_epoch = held_out_loss, state_of(self.averaged), epoch
             elif epoch - self.best_epoch >= patience:
                 break
             elif (epoch - self.best_epoch) % 2 == 0:
                 optimiser.param_groups[0]["lr"] = rate / 2
-        self._network.load_state_dict(best_state)
+        self.averaged.load_state_dict(best_state)
 
     def _epoch(self, views: tuple[Bags, Bags], optimiser: torch.optim.Optimizer, batch_size: int) -> float:
         self._network.train()
         losses = []
+        tensors = list(zip(self.averaged.state_dict().values(), self._network.state_dict().values(), strict=True))
         for loss in _batch_losses(self._network, *views, batch_size):
             optimiser.zero_grad()
             torch.autograd.backward(loss)
             optimiser.step()
             losses.append(loss.detach())
+            for mean, current in tensors:
+                if mean.is_floating_point():
+                    mean.lerp_(current, 1 / len(losses))
+                else:
+                    mean.copy_(current)
         return float(torch.stack(losses).mean())
 
 
