@@ -42,5 +42,5 @@ $(TORCH): requirements-torch.txt | $(BIN)/pip
 	touch $@ $(VENV)/.torch
 
 $(READY): pyproject.toml $(TORCH)
-	$(BIN)/pip install --constraint requirements-torch.txt --editable '.[dev]'
+	$(BIN)/pip install --quiet --constraint requirements-torch.txt --editable '.[dev]'
 	touch $@

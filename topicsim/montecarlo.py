@@ -57,9 +57,11 @@ class MonteCarlo:
         return self.risk(lambda x: features(x) @ weights)
 
     def surrogate_risk(self, critic: Critic | None = None) -> Estimate:
+        # μ̂ − f_X = E[ĝ·f_Z − g*·f_X], since g* has mean 1. Those terms shrink with ε, and so does the noise.
         return self._block_mean(
-            _squared_mean(to_odds(scores) * self._other_f_z[b] - self._f_x[b, None]) + (self._f_x[b] - self._f[b]) ** 2
-            for b, scores in self._scores(critic)
+            _squared_mean(to_odds(learned) * self._other_f_z[b] - to_odds(true) * self._f_x[b, None])
+            + (self._f_x[b] - self._f[b]) ** 2
+            for b, true, learned in self._both_scores(critic)
         )
 
     def surrogate_error(self, critic: Critic | None) -> Estimate:
@@ -104,8 +106,8 @@ class MonteCarlo:
         return ((b, score_pairs(scorer, self._main.x[b], self._other.z[b])) for b in self._blocks)
 
     def _both_scores(self, critic: Critic | None) -> Iterator[tuple[slice, Floats, Floats]]:
-        for (block, true), (_, learned) in zip(self._scores(None), self._scores(critic), strict=True):
-            yield block, true, learned
+        for b, true in self._scores(None):
+            yield b, true, true if critic is None else score_pairs(critic, self._main.x[b], self._other.z[b])
 
     def _paired_scores(self, critic: Critic | None, block: slice) -> Floats:
         scorer = self._problem.model if critic is None else critic

@@ -54,7 +54,8 @@ class SingleTopic(TopicModel):
         return log_likelihood - require_possible(log_sum(log_likelihood + log(self.prior)), name)[:, None]
 
     def _log_posterior(self, docs: CountsLike, name: str) -> Floats:
-        return self._log_lift(docs, name) + log(self.prior)
+        joint = self._log_lift(docs, name) + log(self.prior)
+        return joint - log_sum(joint)[:, None]  # again, so that a certain topic gets exactly 1
 
     def _draw_theta(self, n_docs: int, rng: np.random.Generator) -> Floats:
         return np.eye(self.n_topics)[rng.choice(self.n_topics, n_docs, p=self.prior)]

@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+from scipy import sparse
+
+import topicsim
+from topicsim.data import check_counts
+
+
+@pytest.mark.parametrize("container", [np.array, sparse.csr_array, sparse.coo_matrix])
+@pytest.mark.parametrize(
+    ("value", "cause"), [(-1, "negative"), (0.5, "fractional"), (np.nan, "NaN"), (np.inf, "infinite")]
+)
+def test_bad_counts_name_the_row_and_the_cause(container, value, cause):
+    with pytest.raises(ValueError, match=f"z: row 2, word 1 .*{cause}"):
+        check_counts(container(np.array([[1, 0], [0, 0], [2, value]])), "z")
+
+
+@pytest.mark.parametrize(
+    ("docs", "message"),
+    [
+        ([[1, 0]], "2 columns.*3 words"),
+        ([1, 0, 2], "shape"),
+        ([[1], [1, 2]], "topicsim.counts"),
+        ([[1j, 0, 0]], "real"),
+    ],
+)
+def test_wrong_shapes_and_types(docs, message):
+    with pytest.raises(ValueError, match=message):
+        check_counts(docs, vocab_size=3)
+
+
+@pytest.mark.parametrize("document", [[3], [-1], [0.5], ["a"], 1, [[0]]])
+def test_counts_refuses_what_is_not_a_word_id(document):
+    with pytest.raises(ValueError, match="row 1"):
+        topicsim.counts([[0], document], vocab_size=3)
+
+
+def test_empty_documents_keep_their_rows():
+    assert topicsim.counts([[], [1], []], 2).toarray().tolist() == [[0, 0], [0, 1], [0, 0]]
+    assert topicsim.counts([], 2).shape == (0, 2)
+
+
+def test_stored_zeros_are_no_words_and_the_input_is_untouched():
+    docs = sparse.csr_array(([0.0, 1.0], [2, 0], [0, 2]), shape=(1, 3))
+    assert topicsim.SingleTopic([[0.5, 0.5, 0]]).log_prob(docs) == pytest.approx([np.log(0.5)])
+    assert docs.indices.tolist() == [2, 0]
+
+
+def test_a_row_of_a_sparse_array_is_one_document():
+    assert check_counts(topicsim.counts([[0], [1, 1]], 2)[1]).toarray().tolist() == [[0, 2]]

@@ -1,0 +1,86 @@
+import re
+
+import pytest
+
+from topicsim import with_redundancy
+
+
+@pytest.mark.parametrize("label", ["linear", "quadratic"])
+@pytest.mark.parametrize("eps", [1e-6, 3e-5, 1e-3, 0.05, 0.0918, 0.1, 0.3, 0.45])
+def test_the_measured_eps_is_the_target(family, label, eps):
+    problem = with_redundancy(eps, family, label=label)
+    # The dial works on the merged table, so measure on the full one.
+    table = problem.table()
+    assert [table.eps_x().value, table.eps_z().value] == pytest.approx([eps, eps], rel=1e-6)
+    assert table.label_variance().value == pytest.approx(1, rel=1e-9)
+    assert table.label_mean().value == pytest.approx(0, abs=1e-9)
+
+
+@pytest.mark.parametrize("eps", [1e-6, 0.2])
+@pytest.mark.parametrize("label", ["linear", "quadratic"])
+@pytest.mark.parametrize(("n_topics", "vocab_size", "lengths"), [(2, 2, (1, 1)), (4, 7, (2, 3)), (3, 1000, (6, 2))])
+def test_other_shapes(family, eps, label, n_topics, vocab_size, lengths):
+    problem = with_redundancy(eps, family, n_topics, vocab_size, lengths, label=label)
+    assert (problem.model.topics.shape, problem.lengths) == ((n_topics, vocab_size), lengths)
+    assert max(problem.eps_x().value, problem.eps_z().value) == pytest.approx(eps, rel=1e-6)
+
+
+@pytest.mark.parametrize("lengths", [(4, 4), (5, 2)])
+@pytest.mark.parametrize("eps", [(0.01, 0.2), (0.45, 1e-6), (0.1, 0.1)])
+def test_the_two_views_can_be_set_apart(family, eps, lengths):
+    table = with_redundancy(eps, family, lengths=lengths).table()
+    assert (table.eps_x().value, table.eps_z().value) == pytest.approx(eps, rel=1e-6)
+    assert table.label_variance().value == pytest.approx(1, rel=1e-9)
+
+
+def test_each_dial_moves_its_own_setting():
+    by_alpha, by_length = (with_redundancy(0.03, "lda", dial=dial) for dial in ("alpha", "length"))
+    # Disjoint topics have ε = α₀/(2(α₀ + m)).
+    assert (by_alpha.lengths, by_alpha.model.alpha.sum()) == ((4, 4), pytest.approx(0.24 / 0.94))
+    assert (by_length.lengths, by_length.model.alpha.sum()) == ((15, 15), pytest.approx(0.9))
+    assert by_length.eps().exact
+    assert by_length.eps().value == pytest.approx(0.03, rel=1e-6)
+    assert by_length.odds_bound() < by_alpha.odds_bound()
+
+
+def test_word_counts_say_nothing_about_purity():
+    problem = with_redundancy(0.136, "lda", dial="length", label="purity")
+    assert problem.bag_of_words_risk().value == pytest.approx(1)
+    assert problem.best_linear_risk(problem.sample(256, seed=0).z).value == pytest.approx(0.136, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("eps", "settings"),
+    [(0.6, {}), (0, {}), (-1, {"family": "single"}), (0.1, {"label": "purity"})],
+)
+def test_an_unreachable_target_is_refused_with_a_range_that_is_reachable(eps, settings):
+    with pytest.raises(ValueError, match="unreachable") as refusal:
+        with_redundancy(eps, **settings)
+    low, high = map(float, re.search(r"range (\S+) to ([\d.e-]+)", str(refusal.value)).groups())
+    assert not low <= eps <= high
+    for inside in (low * 1.001, high * 0.999):
+        assert with_redundancy(inside, **settings).eps().value == pytest.approx(inside, rel=1e-6)
+
+
+def test_the_length_dial_stops_where_the_table_does():
+    # 78 words in 3 blocks are the most that fit in 10⁷ cells.
+    with pytest.raises(ValueError, match=f"reachable range {0.9 / (2 * 78.9):.6g} to"):
+        with_redundancy(1e-3, dial="length")
+
+
+@pytest.mark.parametrize(
+    ("eps", "settings", "message"),
+    [
+        (float("nan"), {}, "eps must be a finite"),
+        ((0.5, 0.6), {}, "reachable range"),
+        (0.1, {"family": "LDA2"}, "single, lda"),
+        (0.1, {"dial": "s"}, "alpha, length"),
+        (0.1, {"family": "single", "label": "purity"}, "always 1"),
+        (0.1, {"n_topics": 1}, "n_topics"),
+        (0.1, {"lengths": (0, 4)}, "lengths"),
+        (0.1, {"n_topics": 20, "vocab_size": 40}, "too large to enumerate"),
+    ],
+)
+def test_bad_settings(eps, settings, message):
+    with pytest.raises(ValueError, match=message):
+        with_redundancy(eps, **settings)

@@ -1,0 +1,156 @@
+from itertools import product
+
+import numpy as np
+import pytest
+from hypothesis import given
+from scipy import stats
+
+import topicsim
+from tests.doubles import Altered, Constant
+from tests.topicsim.strategies import problems
+from topicsim import LDA, Label, Poisson, Problem, SingleTopic
+
+LABEL = Label([1, 0, -1], np.eye(3), [1, -1, 0, 2, 0.5], x_weight=0.5, z_weight=-1)
+
+
+@pytest.fixture
+def model(family):
+    topics = topicsim.dirichlet_topics(3, 5, seed=0)
+    return SingleTopic(topics, [0.5, 0.3, 0.2]) if family == "single" else LDA(topics, [0.5, 0.3, 0.2])
+
+
+@given(problems())
+def test_the_table_agrees_with_direct_conditional_means(problem):
+    table = problem.table()
+    rows, columns = np.nonzero(table.joint)
+    np.testing.assert_allclose(
+        table.f[rows, columns], problem.f(table.x_views[rows], table.z_views[columns]), atol=1e-11
+    )
+    np.testing.assert_allclose(table.f_x, problem.f_x(table.x_views), atol=1e-11)
+    np.testing.assert_allclose(table.f_z, problem.f_z(table.z_views), atol=1e-11)
+    np.testing.assert_allclose(table.odds() @ table.p_z, 1)
+
+
+@given(problems())
+def test_risks_are_ordered_as_the_theory_says(problem):
+    eps_x, eps_z, table = problem.eps_x().value, problem.eps_z().value, problem.table()
+    landmarks = problem.sample(3, seed=0).z
+    assert eps_x - 1e-11 <= problem.surrogate_risk().value <= eps_x + eps_z + 1e-11
+    assert eps_x - 1e-11 <= problem.best_linear_risk(landmarks).value <= problem.plug_in_risk(landmarks).value + 1e-11
+    assert table.risk(table.mu) == pytest.approx(eps_x + table.p_x @ (table.mu - table.f_x) ** 2, abs=1e-11)
+
+
+def test_mean_plug_in_risk_over_every_pair_of_landmarks(model):
+    problem = Problem(model, (2, 1), LABEL)
+    table = problem.table()
+    mean = sum(
+        table.p_z[i] * table.p_z[j] * problem.plug_in_risk(table.z_views[[i, j]]).value
+        for i, j in product(range(5), repeat=2)
+    )
+    assert mean == pytest.approx(problem.surrogate_risk().value + problem.landmark_variance().value / 2, rel=1e-12)
+
+
+def test_merging_interchangeable_words_changes_no_quantity(family):
+    problem = topicsim.with_redundancy((0.1, 0.2), family, vocab_size=7, lengths=(3, 2))
+    full, landmarks = problem.table(), problem.sample(4, seed=0).z
+    assert problem.table(merge=True).joint.size < full.joint.size
+    for name in ("label_variance", "eps_x", "eps_z", "surrogate_risk", "landmark_variance", "bayes_cross_entropy"):
+        assert getattr(problem, name)().value == pytest.approx(getattr(full, name)().value, rel=1e-11)
+    for name in ("plug_in_risk", "best_linear_risk"):
+        risk = getattr(problem, name)
+        assert risk(landmarks).value == pytest.approx(risk(landmarks, problem.model).value, rel=1e-11)
+    assert problem.bag_of_words_risk().value == pytest.approx(full.linear_fit(full.x_views).risk, rel=1e-11)
+
+
+def test_monte_carlo_agrees_with_the_table_for_any_critic_or_features(model):
+    exact, sampled = Problem(model, (3, 2), LABEL), Problem(model, (3, 2), LABEL, max_cells=0)
+    critic, landmarks = Altered(model, lambda scores: 0.5 * scores + 0.3), exact.sample(4, seed=0).z
+    names = [
+        "surrogate_risk",
+        "surrogate_error",
+        "landmark_variance",
+        "cross_entropy",
+        "excess_cross_entropy",
+        "odds_error",
+    ]
+    for name, *arguments in [
+        *((name, critic) for name in names),
+        ("plug_in_risk", landmarks, critic),
+        ("best_linear_risk", landmarks, critic),
+        ("bag_of_words_risk",),
+        ("label_mean",),
+        ("risk", lambda x: x @ np.arange(5.0) / 9),
+        ("linear_risk", lambda x: x.sqrt(), 0.1),
+    ]:
+        truth, found = getattr(exact, name)(*arguments), getattr(sampled, name)(*arguments)
+        assert truth.exact
+        assert abs(found.value - truth.value) < 4 * found.stderr < 0.3 * max(abs(truth.value), 0.1), name
+
+
+def test_monte_carlo_has_no_inner_bias_even_with_tiny_blocks():
+    # Blocks of 4 documents: squaring an inner mean would add a quarter of its terms' variance.
+    exact = topicsim.with_redundancy(0.3, "single")
+    settings = {"max_cells": 0, "n_samples": 128}
+    values = [Problem(exact.model, (4, 4), exact.label, seed=s, **settings).surrogate_risk().value for s in range(60)]
+    assert stats.ttest_1samp(values, exact.surrogate_risk().value).pvalue > 1e-4
+    table = exact.table()
+    terms = table.odds() * (table.f_z - table.f_x[:, None])
+    bias = table.p_x @ (terms**2 @ table.p_z - (terms @ table.p_z) ** 2) / 4
+    assert stats.ttest_1samp(np.add(values, bias), exact.surrogate_risk().value).pvalue < 1e-4
+
+
+def test_sampled_labels_have_these_conditional_means_with_poisson_lengths(model):
+    problem = Problem(model, (Poisson(1), Poisson(0.7)), LABEL)
+    corpus = problem.sample(50_000, noise=0.3, seed=0)
+    for mean in (problem.f(corpus.x, corpus.z), problem.f_x(corpus.x), problem.f_z(corpus.z)):
+        for witness in (1, mean):
+            assert stats.ttest_1samp((corpus.y - mean) * witness, 0).pvalue > 1e-4
+    assert np.std(corpus.y - problem.sample(50_000, seed=0).y) == pytest.approx(0.3, rel=0.02)
+    assert not problem.eps_x().exact
+    with pytest.raises(ValueError, match="Poisson"):
+        problem.table()
+
+
+def test_the_bayes_loss_is_finite_where_the_odds_are_zero():
+    problem = Problem(SingleTopic([[0.5, 0.5, 0], [0, 0.5, 0.5]]), (1, 1), Label([1, -1]))
+    # g* is 2, 1 or 0, on shares (1/4, 3/4, 0) of true pairs and (1/8, 3/4, 1/8) of independent ones.
+    wanted = (np.log(1.5) / 4 + np.log(3) / 8 + 1.5 * np.log(2)) / 2
+    assert problem.bayes_cross_entropy().value == pytest.approx(wanted)
+    assert problem.excess_cross_entropy(Constant()).value == pytest.approx(np.log(2) - wanted)
+
+
+@pytest.mark.parametrize(
+    "rounding",
+    [
+        lambda scores: scores.astype(np.float32),
+        lambda scores: scores.astype(np.float32).astype(np.float64),
+        lambda scores: np.log(np.exp(scores).astype(np.float32).astype(np.float64)),
+    ],
+    ids=["float32", "cast back", "odds rounded"],
+)
+def test_round_off_is_not_fitted(model, rounding):
+    problem = Problem(model, (5, 2), LABEL)
+    landmarks, critic, table = problem.sample(256, seed=0).z, Altered(model, rounding), problem.table()
+    truth = problem.best_linear_risk(landmarks).value
+    assert problem.best_linear_risk(landmarks, critic).value == pytest.approx(truth, abs=1e-4)
+    features = np.exp(critic.log_odds(table.x_views, landmarks).astype(np.float64))
+    assert table.linear_fit(features, precision=1e-14).risk < truth - 1e-4
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda m: Problem(m, (2, 2), Label([1, 2])), "label.topic has 2"),
+        (lambda m: Problem(m, (2, 2), Label([1, 2, 3], word=[1])), "label.word has 1"),
+        (lambda m: Problem(m, (2, 2), [1, 2, 3]), "label must be"),
+        (lambda m: Label([1, 2], x_weight=1), "need word"),
+        (lambda m: Label([1, 2], np.eye(3)), "quadratic has shape"),
+        (lambda m: Problem(m, (2, 2), LABEL).plug_in_risk(np.zeros((0, 5))), "at least one landmark"),
+        (lambda m: Problem(m, (2, 2), LABEL).risk(lambda x: np.full(x.shape[0], np.nan)), "predictor.*NaN"),
+        (lambda m: Problem(m, (2, 2), LABEL, max_cells=0).excess_cross_entropy(Constant(np.nan)), "NaN"),
+        (lambda m: Problem(m, (2, 2), LABEL, max_cells=0).odds_bound(), "no table"),
+    ],
+)
+def test_bad_input_names_its_cause(model, call, message):
+    with pytest.raises(ValueError, match=message):
+        call(model)
