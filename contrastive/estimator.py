@@ -12,7 +12,6 @@ from rich.console import Console
 from rich.progress import Progress
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
@@ -153,11 +152,11 @@ class OddsEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         network = self._network
         return self._by_rows(lambda x, z: network.paired(network.encode_x(x), network.encode_z(z)), (), x, z)
 
-    @available_if(lambda self: self.architecture in ("mixture", "towers"))  # type: ignore[untyped-decorator]
     def transform(self, x: CountsLike) -> Floats:
         """The direct embedding, shape (N, rank): a(x) for the mixture, and h₁(x) for towers."""
         x = self._check(x, "x")
-        assert isinstance(self._network, TwoSided)
+        if not isinstance(self._network, TwoSided):
+            raise ValueError("architecture: only mixture and towers have a direct embedding; use LandmarkEmbedding")
         return self._by_rows(self._network.embed, (self._layout.rank,), x)
 
     def score(self, x: CountsLike, z: CountsLike = None) -> float:

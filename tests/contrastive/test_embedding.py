@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+from sklearn.base import clone
+
+import topicsim
+from contrastive import ClippingWarning, LandmarkEmbedding, OddsEstimator
+from tests.doubles import Altered, Constant
+
+MODEL = topicsim.LDA(topicsim.dirichlet_topics(2, 4, seed=0), 0.5)
+CORPUS = MODEL.sample(10, (3, 2), seed=0)
+
+
+def test_chunks_give_the_odds_of_the_whole():
+    shapes = []
+    critic = Altered(MODEL, lambda scores: shapes.append(scores.shape) or scores)
+    embedding = LandmarkEmbedding(critic, CORPUS.z[:3], chunk_size=4)
+    np.testing.assert_allclose(embedding.transform(CORPUS.x), np.exp(MODEL.log_odds(CORPUS.x, CORPUS.z[:3])))
+    assert shapes == [(4, 3), (4, 3), (2, 3)]
+    np.testing.assert_array_equal(np.vstack(list(embedding.transform_chunks(CORPUS.x))), embedding.transform(CORPUS.x))
+    assert embedding.transform(CORPUS.x[:0]).shape == (0, 3)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("logit", [-100.0, 100.0])
+def test_float32_logits_of_100_need_no_clipping(logit):
+    features = LandmarkEmbedding(Constant(logit, np.float32), CORPUS.z).transform(CORPUS.x)
+    np.testing.assert_allclose(features, np.exp(logit))
+
+
+def test_clipping_is_reported():
+    with pytest.warns(ClippingWarning, match="100 odds"):
+        assert np.isfinite(LandmarkEmbedding(Constant(1e4), CORPUS.z).transform(CORPUS.x)).all()
+
+
+def test_a_clone_keeps_the_fitted_critic():
+    embedding = LandmarkEmbedding(OddsEstimator(max_epochs=1).fit(CORPUS.x, CORPUS.z), CORPUS.z)
+    np.testing.assert_array_equal(clone(embedding).fit_transform(CORPUS.x), embedding.transform(CORPUS.x))
+
+
+@pytest.mark.parametrize(
+    ("embedding", "message"),
+    [
+        (LandmarkEmbedding(object(), CORPUS.z), "log_odds"),
+        (LandmarkEmbedding(Constant(np.nan), CORPUS.z), "NaN"),
+        (LandmarkEmbedding(MODEL, CORPUS.z[:0]), "at least one landmark"),
+        (LandmarkEmbedding(MODEL, CORPUS.z[:, :3]), "4 columns"),
+        (LandmarkEmbedding(MODEL, CORPUS.z, chunk_size=0), "chunk_size"),
+    ],
+)
+def test_bad_input_names_its_cause(embedding, message):
+    with pytest.raises(ValueError, match=message):
+        embedding.transform(CORPUS.x)
+
+
+def test_an_error_in_a_later_chunk_says_where_its_rows_start():
+    embedding = LandmarkEmbedding(topicsim.SingleTopic([[1, 0]]), [[1, 0]], chunk_size=2)
+    with pytest.raises(ValueError, match="counting from row 2 of x: x: row 1 has probability 0"):
+        embedding.transform([[1, 0]] * 3 + [[0, 1]])

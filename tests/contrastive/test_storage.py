@@ -1,0 +1,87 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import topicsim
+from contrastive import LandmarkEmbedding, OddsEstimator
+from tests.contrastive.modules import RowByRow
+
+SAMPLES = Path(__file__).parents[1] / "formats" / "critic-1"
+CORPUS = topicsim.LDA(topicsim.block_topics(3, 6), 0.3).sample(100, (3, 3), seed=0)
+
+
+@pytest.fixture
+def saved(tmp_path):
+    OddsEstimator(max_epochs=1, random_state=0).fit(CORPUS.x, CORPUS.z).save(tmp_path / "critic")
+    return tmp_path / "critic"
+
+
+def rewrite(path, change):
+    with np.load(path) as archive:
+        arrays = dict(archive)
+    header = json.loads(arrays["header"].tobytes())
+    change(header, arrays)
+    with path.open("wb") as file:
+        np.savez(file, **arrays | {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)})
+
+
+@pytest.mark.parametrize("architecture", ["mixture", "towers", "pair", RowByRow()], ids=lambda a: str(a)[:8])
+def test_a_round_trip_keeps_everything(architecture, tmp_path):
+    settings = {"hidden": (8,), "dropout": 0.5, "max_epochs": np.int64(2), "checkpoint_every": 1, "resplit": True}
+    critic = OddsEstimator(architecture, random_state=0, **settings).fit(CORPUS.x, CORPUS.z)
+    critic.save(tmp_path / "critic.bin")
+    loaded = OddsEstimator.load(tmp_path / "critic.bin", module=None if isinstance(architecture, str) else architecture)
+    assert (loaded.get_params(), loaded.history_) == (critic.get_params(), critic.history_)
+    for ours, theirs in ((critic, loaded), (critic.checkpoint(1), loaded.checkpoint(1))):
+        np.testing.assert_array_equal(*(LandmarkEmbedding(c, CORPUS.z[:5]).transform(CORPUS.x) for c in (ours, theirs)))
+    assert [path.name for path in tmp_path.iterdir()] == ["critic.bin"]
+
+
+@pytest.mark.parametrize("name", ["mixture", "towers", "pair", "own"])
+def test_format_1_still_opens(name):
+    critic = OddsEstimator.load(SAMPLES / f"{name}.npz", module=RowByRow() if name == "own" else None)
+    expected = json.loads((SAMPLES / "log_odds.json").read_text())
+    found = critic.log_odds(expected["x"], expected["x"])
+    np.testing.assert_allclose(found, expected[name], rtol=0, atol=1e-6 if name == "own" else 1e-12)
+    assert (critic.checkpoint_epochs_, len(critic.history_)) == ([0, 2], 3)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda header, arrays: header.update(format_version=2), "version 2.*upgrade"),
+        (lambda header, arrays: header.update(format="other"), "not a critic file"),
+        (lambda header, arrays: header.pop("layout"), "cannot be loaded"),
+        (lambda header, arrays: arrays.pop("weights/weight_logits"), "cannot be loaded"),
+        (lambda header, arrays: arrays.update({"weights/x": np.array([print], dtype=object)}), "pickle"),
+        (lambda header, arrays: header["settings"].update(architecture=None), "pass module="),
+    ],
+)
+def test_a_wrong_file_is_refused_by_name(saved, change, message):
+    rewrite(saved, change)
+    with pytest.raises(ValueError, match=f"(?s){saved.name}.*{message}"):
+        OddsEstimator.load(saved)
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda b: b[: len(b) // 2], lambda b: b"", lambda b: b"text", lambda b: b[:300] + b"?" + b[301:]]
+)
+def test_a_damaged_file_is_refused(saved, damage):
+    saved.write_bytes(damage(saved.read_bytes()))
+    with pytest.raises(ValueError, match="not a whole critic file"):
+        OddsEstimator.load(saved)
+
+
+def test_a_failed_save_leaves_the_earlier_file(saved, monkeypatch):
+    before, critic = saved.read_bytes(), OddsEstimator.load(saved)
+
+    def fill_the_disk(file, **arrays):
+        file.write(b"half")
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(np, "savez", fill_the_disk)
+    with pytest.raises(OSError, match="No space"):
+        critic.save(saved)
+    assert [path.read_bytes() for path in saved.parent.iterdir()] == [before]
