@@ -1,0 +1,120 @@
+import json
+import os
+import subprocess
+import sys
+from dataclasses import replace
+
+import pandas as pd
+import pytest
+
+import verify
+from verify import cli, sweeps, test_claims
+from verify.cases import CASES
+
+
+@pytest.fixture
+def command(monkeypatch, capsys, tmp_path):
+    def call(line):
+        monkeypatch.chdir(tmp_path)
+        monkeypatch.setattr(sys, "argv", ["topic-verify", *line.split()])
+        with pytest.raises(SystemExit) as stop:
+            cli.main()
+        return stop.value.code, *capsys.readouterr()
+
+    return call
+
+
+def test_run_prints_a_table_and_its_progress(command):
+    status, out, err = command("run factorisation --details")
+    assert status == 0
+    assert "10 of 10 as expected: 8 holds, 2 violated" in out
+    assert "σ_min" in out
+    assert "[10/10]" in err
+
+
+def test_json_is_all_that_is_printed(command):
+    status, out, err = command("run error-transform --quick --json")
+    assert (status, err) == (0, "")
+    assert [(r["claim"], r["verdict"]) for r in json.loads(out)] == [
+        ("error-transform", v) for v in ("holds", "violated", "violated")
+    ] * 2
+
+
+def test_an_unexpected_verdict_fails_with_both_sides(command, monkeypatch):
+    broken = replace(next(case for case in CASES if case.twin == "1.5-eps"), vacuous="said in error")
+    monkeypatch.setattr(cli, "CASES", [broken])
+    status, out, _ = command("run")
+    assert status == 1
+    assert "violated, EXPECTED vacuous" in out
+    with pytest.raises(pytest.fail.Exception, match=r"violated: risk\(μ\) ≤ 1.5ε: 0.85\d* ≤ 0.675"):
+        test_claims.test_claim(broken)
+
+
+def test_list_names_every_claim_and_twin(command):
+    status, out, _ = command("list")
+    assert status == 0
+    assert all(claim.source in out and all(twin in out for twin in claim.twins) for claim in verify.CLAIMS.values())
+
+
+def test_every_twin_is_a_case_on_both_families():
+    covered = {(case.claim, case.twin, case.model.split()[0]) for case in CASES}
+    assert covered == {
+        (c.name, t, f) for c in verify.CLAIMS.values() for t in (None, *c.twins) for f in ("single", "lda")
+    }
+
+
+def test_a_failed_cell_is_named_and_the_others_are_kept(command, monkeypatch, tmp_path):
+    def third_fails(claim, problem, **settings):
+        if settings["n_landmarks"] == 16:
+            raise MemoryError("no room")
+        return verify.check(claim, problem, **settings)
+
+    line = "sweep --eps 0.1 --n-landmarks 4,8,16,32 --family single --out s"
+    assert command(line)[0] == 0
+    monkeypatch.setattr(sweeps, "check", third_fails)
+    status, out, err = command(line)
+    assert status == 1
+    assert "4 cells: 3 holds, 1 failed" in out
+    assert "single ε=0.1 M=16 seed=0: MemoryError: no room" in err
+    assert pd.read_csv(tmp_path / "s" / "results.csv")["verdict"].count() == 3
+
+
+def test_figures_writes_pictures_beside_their_data(command, tmp_path):
+    assert command("figures factorisation --out f")[0] == 0
+    assert pd.read_csv(tmp_path / "f" / "factorisation.csv")["relative_error"].max() < 1e-10
+    assert (tmp_path / "f" / "factorisation.png").read_bytes().startswith(b"\x89PNG")
+    assert (tmp_path / "f" / "factorisation.pdf").read_bytes().startswith(b"%PDF")
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("run nonsense", "no claim 'nonsense'"),
+        ("run --seed -1", "--seed"),
+        ("run --seed x", "--seed"),
+        ("run --nonsense", "--nonsense"),
+        ("figures nonsense", "no figure"),
+        ("sweep --eps 0.1 --out s", "--n-landmarks"),
+        ("sweep --eps 0.1;0.2 --n-landmarks 4 --out s", "--eps takes numbers"),
+        ("sweep --eps nan --n-landmarks 4 --out s", "finite"),
+        ("sweep --eps 0.1 --n-landmarks 4.5 --out s", "whole numbers"),
+        ("sweep --eps 0.7 --n-landmarks 4 --out s", "reachable range"),
+    ],
+)
+def test_bad_input_is_one_line_and_status_2(command, line, message):
+    status, out, err = command(line)
+    assert (status, out, len(err.splitlines())) == (2, "", 1)
+    assert message in err
+
+
+def test_output_survives_a_legacy_encoding():
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    done = subprocess.run([sys.executable, "-m", "verify", "list"], capture_output=True, env=environment, check=True)
+    assert "4ε" in done.stdout.decode()
+
+
+def test_the_suite_runs_from_another_folder(tmp_path):
+    arguments = ["--pyargs", "verify", "--strict-markers", "-m", "not slow", "-k", "factorisation or checkpoints"]
+    done = subprocess.run([sys.executable, "-m", "pytest", *arguments], capture_output=True, cwd=tmp_path)
+    assert b" 10 passed" in done.stdout
+    assert done.returncode == 0

@@ -1,0 +1,132 @@
+"""The landmark embedding is a linear image of the posterior.
+
+Setting: a topic model, and landmarks l_1..l_M drawn from P_Z.
+Statement: φ*(x) = Lπ(x), where row i of L is λ(l_i)/P(l_i). If L has full rank, π(x) = L⁺φ*(x).
+Tight: both are identities.
+Source: Tosh, Krishnamurthy and Hsu (JMLR 2021), Lemmas 1 and 2.
+
+>>> import topicsim, verify
+>>> print(verify.check("factorisation", topicsim.with_redundancy(0.1)).verdict)
+holds
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from topicsim import LDA, Critic, Estimate, Problem, SingleTopic, TopicModel
+from topicsim.data import Counts, Floats, check_integer, doc_lengths, score_pairs
+from topicsim.odds import to_odds
+from topicsim.readout import precision_of
+from verify import judging
+from verify.claims.claim import PAPER_B, Claim, Findings
+from verify.results import Part
+from verify.streams import stream
+
+_RELATIVE_TOLERANCE = 1e-10
+_MACHINE_EPSILON = float(np.finfo(np.float64).eps)
+# Under this, a product of float64 numbers has lost digits to underflow, and errors count as absolute.
+_SMALLEST_RELATIVE = 1e-280
+
+
+@dataclass(frozen=True)
+class Sides:
+    """`joined` is φ* from P(x l)/(P(x)P(l)), and shares no step with `posterior` or with λ in `matrix`."""
+
+    x: Counts
+    landmarks: Counts
+    joined: Floats
+    posterior: Floats
+    matrix: Floats
+    largest_log: float
+
+
+def measure(problem: Problem, n_docs: int, n_landmarks: int, seed: int, prior_from: TopicModel | None = None) -> Sides:
+    model = problem.model
+    x = model.sample(n_docs, problem.lengths, stream(seed, "documents")).x
+    landmarks = model.sample(n_landmarks, problem.lengths, stream(seed, "landmarks")).z
+    rows, columns = np.divmod(np.arange(n_docs * n_landmarks), n_landmarks)
+    log_joined = model.log_prob(x[rows] + landmarks[columns]).reshape(n_docs, n_landmarks)
+    log_x, log_landmarks = model.log_prob(x), model.log_prob(landmarks)
+    order = int(doc_lengths(landmarks).max())
+    with np.errstate(over="ignore"):
+        matrix = np.exp(model.log_likelihood(landmarks, order) - log_landmarks[:, None])
+    posterior = (prior_from or model).posterior(x, order)
+    if not (np.isfinite(matrix).all() and np.isfinite(posterior).all()):
+        raise ValueError(f"π or L is not finite at order {order}: use shorter landmarks, or check the model")
+    joined = to_odds(log_joined - log_x[:, None] - log_landmarks)
+    largest_log = float(np.abs(log_joined[np.isfinite(log_joined)]).max(initial=0))
+    return Sides(x, landmarks, joined, posterior, matrix, largest_log)
+
+
+def run(
+    problem: Problem, critic: Critic | None, seed: int, twin: str | None, *, n_landmarks: int = 64, n_docs: int = 100
+) -> Findings:
+    n_docs, n_landmarks = check_integer(n_docs, "n_docs", 1), check_integer(n_landmarks, "n_landmarks", 1)
+    wrong_prior = _with_wrong_prior(problem.model) if twin == "wrong-prior" else None
+    sides = measure(problem, n_docs, n_landmarks, seed, wrong_prior)
+    # log P carries round-off in proportion to its size, and exp turns that into relative error.
+    roundoff = _MACHINE_EPSILON * max(100, 4 * sides.largest_log)
+    tolerance = max(_RELATIVE_TOLERANCE, roundoff)
+    scored = to_odds(score_pairs(problem.model if critic is None else critic, sides.x, sides.landmarks))
+    scorer_tolerance = tolerance if critic is None else max(tolerance, precision_of(scored))
+    scorer = "the model's log_odds" if critic is None else "the critic"
+
+    singular = np.linalg.svd(sides.matrix, compute_uv=False)
+    dimension = sides.matrix.shape[1]
+    rank = int((singular > singular[0] * max(sides.matrix.shape) * _MACHINE_EPSILON).sum())
+    sigma_min = float(singular[-1]) if n_landmarks >= dimension else 0.0
+    spectrum = f"rank {rank} of {dimension}, σ_min {sigma_min:.3g}"
+    if rank == dimension:
+        recovery = _recovery(sides, roundoff * float(singular[0]) / sigma_min, spectrum)
+    else:
+        recovery = judging.not_applicable("π = L⁺φ*", "identity", f"L lacks full rank: {spectrum}")
+    parts = [
+        judging.headline(_agree("φ* = Lπ", sides.joined, sides.posterior @ sides.matrix.T, tolerance)),
+        _agree(f"{scorer} gives φ*", scored, sides.joined, scorer_tolerance),
+        recovery,
+    ]
+    details = {"rank": rank, "dimension": dimension, "sigma_min": sigma_min, "singular_values": singular.tolist()}
+    return parts, details
+
+
+def relative_errors(left: Floats, right: Floats) -> Floats:
+    return np.asarray(np.abs(left - right) / np.maximum(np.abs(right), _SMALLEST_RELATIVE))
+
+
+def _agree(name: str, left: Floats, right: Floats, tolerance: float) -> Part:
+    with np.errstate(over="ignore"):
+        errors = relative_errors(left, right)
+    worst = np.unravel_index(errors.argmax(), errors.shape)
+    allowed = tolerance * max(abs(right[worst]), _SMALLEST_RELATIVE)
+    note = f"the worst of {errors.size} pairs, {errors[worst]:.2g} relative"
+    return judging.identity(name, left[worst], right[worst], allowed, note)
+
+
+def _recovery(sides: Sides, tolerance: float, spectrum: str) -> Part:
+    recovered = np.linalg.lstsq(sides.matrix, sides.joined.T, rcond=0)[0].T
+    # Scaled first: at high order, the squares of π underflow.
+    scale = sides.posterior.max(axis=1, keepdims=True)
+    errors = np.linalg.norm((recovered - sides.posterior) / scale, axis=1) / np.linalg.norm(
+        sides.posterior / scale, axis=1
+    )
+    name = "π = L⁺φ*: relative error ≤ round-off × cond(L)"
+    return judging.bound(name, Estimate(errors.max()), Estimate(tolerance), 0.0, vacuous_from=1.0, note=spectrum)
+
+
+def _with_wrong_prior(model: TopicModel) -> TopicModel:
+    if isinstance(model, LDA):
+        return LDA(model.topics, model.alpha + 1)
+    if isinstance(model, SingleTopic):
+        tilted = model.prior * np.arange(1, model.n_topics + 1)
+        return SingleTopic(model.topics, tilted / tilted.sum())
+    raise ValueError("twin='wrong-prior' needs an LDA or a SingleTopic model")
+
+
+CLAIM = Claim(
+    name="factorisation",
+    statement="φ*(x) = Lπ(x), and π(x) = L⁺φ*(x) when L has full rank",
+    source=f"{PAPER_B}, Lemmas 1–2",
+    twins={"wrong-prior": "φ* = Lπ with π taken under another prior (α + 1, or a tilted one)"},
+    run=run,
+)

@@ -1,0 +1,210 @@
+"""When the views are redundant, a linear readout of the landmark embedding is nearly optimal.
+
+Setting: a problem with redundancy ε, and M landmarks drawn independently from P_Z.
+Statement: E[best linear risk] ≤ 4ε + σ²/M. Sharper: risk(μ) ≤ ε_X + ε_Z ≤ 2ε, and
+    E[plug-in risk] = risk(μ) + σ²/M. With probability 1 − δ, best linear risk ≤ ε_X + (√ε_Z + √ε_lm)².
+Tight: the 2 is, as the topics become identical; the 4 is not.
+Source: Tosh, Krishnamurthy and Hsu (ALT 2021), Lemmas 1–2 and Theorem 3. The sharper forms are ours.
+
+>>> import topicsim, verify
+>>> print(verify.check("redundancy", topicsim.with_redundancy(0.1), n_landmarks=16).verdict)
+holds
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from topicsim import Critic, Estimate, Problem
+from topicsim.data import Floats, check_integer
+from topicsim.parameters import check_number
+from verify import intervals, judging
+from verify.claims.claim import PAPER_A, Claim, Findings
+from verify.draws import TableDraws, resampled, sampled_best_risks, sampled_spreads
+from verify.results import Part
+from verify.streams import stream
+
+_DEMONSTRATIONS = (None, "private", "bag-of-words")
+_SPREAD_BATCHES = 128
+_SHARE = "share of draws with best linear risk > ε_X + (√ε_Z + √ε_lm)² ≤ δ"
+_QUANTITIES = ("label_variance", "eps_x", "eps_z", "surrogate_risk", "landmark_variance", "bag_of_words_risk")
+
+
+def run(
+    problem: Problem,
+    critic: Critic | None,
+    seed: int,
+    twin: str | None,
+    *,
+    n_landmarks: int | Sequence[int] = (4, 16, 64, 256),
+    delta: float = 0.05,
+    n_draws: int = 256,
+    demonstrate: str | None = None,
+) -> Findings:
+    given = n_landmarks if isinstance(n_landmarks, Iterable) else [n_landmarks]
+    sizes = sorted({check_integer(size, "n_landmarks", minimum=1) for size in given})
+    if not sizes:
+        raise ValueError("n_landmarks is empty")
+    if not 0 < check_number(delta, "delta") < 1:
+        raise ValueError(f"delta must lie strictly between 0 and 1, not {delta!r}")
+    if demonstrate not in _DEMONSTRATIONS:
+        raise ValueError(f"demonstrate must be one of {_DEMONSTRATIONS}, not {demonstrate!r}")
+    study = _Study(problem, critic, seed, twin, float(delta), check_integer(n_draws, "n_draws", minimum=32))
+    parts = [part for size in sizes for part in study.best_readout(size)]
+    parts += study.surrogate() + study.plug_in_readout(sizes)
+    if demonstrate == "private":
+        parts.append(study.private_gap())
+    if demonstrate == "bag-of-words":
+        parts.append(study.bag_of_words_gap(sizes[-1]))
+    return parts, study.truth | {"by_landmarks": [study.rows[size] for size in sizes]}
+
+
+class _Study:
+    """The bounds are always those of g*. A critic supplies the features that have to meet them."""
+
+    def __init__(
+        self, problem: Problem, critic: Critic | None, seed: int, twin: str | None, delta: float, n_draws: int
+    ) -> None:
+        self.problem, self.critic, self.seed, self.twin = problem, critic, seed, twin
+        self.delta, self.n_draws = delta, n_draws
+        self.draws = TableDraws.of(problem, critic) if problem.has_table(merge=critic is None) else None
+        self.efforts = (1, 4, 16, 64) if self.draws else (1, 4, 16)
+        self.truth: dict[str, Any] = {name: getattr(problem, name)() for name in _QUANTITIES}
+        self.eps, self.variance = problem.eps(), self.truth["label_variance"].value
+        self.second_moment = self.variance + problem.label_mean().value ** 2
+        self.roundoff = judging.ROUNDOFF * self.second_moment
+        self.rows: dict[int, dict[str, Any]] = {}
+
+    def limit(self, factor: float, size: int) -> Estimate:
+        variance: Estimate = self.truth["landmark_variance"]
+        return self.eps * factor + variance / size
+
+    def risk_bound(
+        self, name: str, left: Estimate, right: Estimate, interval: tuple[float, float] | None = None
+    ) -> Part:
+        vacuous_from = self.variance - self.roundoff
+        return judging.bound(name, left, right, self.roundoff, vacuous_from=vacuous_from, interval=interval)
+
+    def best_readout(self, size: int) -> list[Part]:
+        factor = 0.5 if self.twin == "half-eps" else 4
+
+        def attempt(effort: int) -> list[Part]:
+            rng, interval = stream(self.seed, "best", size, effort), None
+            if self.draws is None:
+                best = sampled_best_risks(self.problem, self.critic, size, self.n_draws // 16 * effort, rng)
+                per_draw = [judging.not_applicable(f"M={size}: {_SHARE}", "probability", "it needs a table")]
+            else:
+                risks = self.draws.risks(size, self.n_draws * effort, rng)
+                best, interval = risks.best, intervals.bounded_mean(risks.best, self.second_moment)
+                floor = np.full(len(best), self.truth["eps_x"].value)
+                per_draw = [
+                    judging.bound_on_each(f"M={size}: ε_X ≤ best linear risk", floor, best, risks.roundoff),
+                    judging.bound_on_each(f"M={size}: best ≤ plug-in risk", best, risks.plug_in, risks.roundoff),
+                    self.share_over_bound(size, best - risks.roundoff),
+                ]
+            mean = Estimate.mean_of(best)
+            main, sharper = (
+                self.risk_bound(f"M={size}: E[best linear risk] ≤ {c:g}ε + σ²/M", mean, self.limit(c, size), interval)
+                for c in (factor, 2)
+            )
+            self.rows[size] = {
+                "n_landmarks": size,
+                "best_linear_risk": mean,
+                "best_linear_risk_interval": main.interval,
+                "bound": self.limit(4, size),
+            }
+            return [judging.headline(main), sharper, *per_draw]
+
+        return judging.until_decided(self.efforts, attempt)
+
+    def share_over_bound(self, size: int, best: Floats) -> Part:
+        name = f"M={size}: {_SHARE}"
+        groups = math.ceil(math.log2(1 / self.delta))
+        if size < groups:
+            return judging.not_applicable(name, "probability", f"δ={self.delta:g} needs M ≥ {groups}")
+        table = self.problem.table(merge=True)
+        pair_variance = self.truth["landmark_variance"].value + table.p_x @ (table.mu - table.p_x @ table.mu) ** 2
+        eps_lm = 2 * pair_variance / (size // groups)
+        limit = self.truth["eps_x"].value + (math.sqrt(self.truth["eps_z"].value) + math.sqrt(eps_lm)) ** 2
+        failures = int((best > limit).sum())
+        return judging.share(name, failures, len(best), self.delta, limit >= self.variance, f"the bound is {limit:.4g}")
+
+    def sampled(self, effort: int) -> Problem:
+        """The problem, with a larger sample where it is not exact."""
+        if self.draws:
+            return self.problem
+        return resampled(self.problem, self.problem.n_samples * effort, stream(self.seed, "population", effort))
+
+    def surrogate(self) -> list[Part]:
+        factor = 1.5 if self.twin == "1.5-eps" else 4
+
+        def attempt(effort: int) -> list[Part]:
+            problem = self.sampled(effort)
+            risk = problem.surrogate_risk(self.critic)
+            return [
+                self.risk_bound(f"risk(μ) ≤ {factor:g}ε", risk, problem.eps() * factor),
+                self.risk_bound("risk(μ) ≤ ε_X + ε_Z", risk, problem.eps_x() + problem.eps_z()),
+            ]
+
+        return judging.until_decided(self.efforts, attempt)
+
+    def plug_in_readout(self, sizes: list[int]) -> list[Part]:
+        """E[plug-in risk] is the risk of the mean readout plus the spread about it, and only that is sampled.
+
+        The cross term has mean 0, but its noise would hide σ²/M at large M.
+        """
+        ladder = sizes if sizes[-1] >= 4 * sizes[0] else sorted({*sizes, 4 * sizes[0], 16 * sizes[0]})
+        factor, term = (1.2, "1.2σ²/M") if self.twin == "1.2-variance" else (1, "σ²/M")
+        slope = -0.5 if self.twin == "root-rate" else -1
+        rate_name = f"E[plug-in risk] − risk(μ) has the log-log slope {slope:g} in M"
+
+        def attempt(effort: int) -> list[Part]:
+            problem, rng, batches = self.sampled(effort), stream(self.seed, "plug-in", effort), _SPREAD_BATCHES * effort
+            risk, variance = problem.surrogate_risk(self.critic), problem.landmark_variance(self.critic)
+            if self.draws is None:
+                excesses = sampled_spreads(self.problem, self.critic, ladder, batches, rng)
+            else:
+                bias = Estimate(self.draws.limit_risk - risk.value)
+                excesses = [self.draws.spread(size, batches, rng) + bias for size in ladder]
+            constant = variance.exact and variance.value <= self.roundoff
+            parts = []
+            for size, excess in zip(ladder, excesses, strict=True):
+                if size in sizes:
+                    self.rows[size] |= {"plug_in_risk": risk + excess, "plug_in_excess": excess}
+                    name, claimed = f"M={size}: E[plug-in risk] − risk(μ) = {term}", variance * factor / size
+                    if constant:
+                        parts.append(judging.identity(name, excess.value, claimed.value, self.roundoff))
+                    else:
+                        parts.append(judging.equality(name, excess, claimed))
+            if constant:
+                return [*parts, judging.not_applicable(rate_name, "rate", "σ² is 0")]
+            return [*parts, judging.sampled_rate(rate_name, ladder, excesses, slope)]
+
+        return judging.until_decided(self.efforts, attempt)
+
+    def private_gap(self) -> Part:
+        name = "ε_X < best linear risk with every landmark"
+        if self.draws is None:
+            return judging.not_applicable(name, "bound", "it needs a table")
+        best, roundoff = self.draws.with_every_landmark()
+        return judging.bound(name, self.truth["eps_x"], Estimate(best), roundoff, strict=True)
+
+    def bag_of_words_gap(self, size: int) -> Part:
+        name = f"M={size}: 4ε + σ²/M < bag-of-words risk"
+        return judging.bound(name, self.limit(4, size), self.truth["bag_of_words_risk"], self.roundoff, strict=True)
+
+
+CLAIM = Claim(
+    name="redundancy",
+    statement="E[best linear risk] ≤ 4ε + σ²/M; risk(μ) ≤ ε_X + ε_Z; E[plug-in risk] = risk(μ) + σ²/M",
+    source=f"{PAPER_A}, Lemmas 1–2 and Theorem 3; the last two statements are ours",
+    twins={
+        "1.5-eps": "risk(μ) ≤ 1.5ε (false once ε is near ½)",
+        "half-eps": "E[best linear risk] ≤ 0.5ε + σ²/M (false once M is large)",
+        "1.2-variance": "E[plug-in risk] = risk(μ) + 1.2σ²/M",
+        "root-rate": "the plug-in readout's excess risk falls as 1/√M",
+    },
+    run=run,
+)

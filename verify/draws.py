@@ -1,0 +1,131 @@
+"""Risks over random draws of landmarks, found by really drawing them."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from topicsim import Critic, Estimate, Problem, Table
+from topicsim.data import Floats, score_pairs
+from topicsim.odds import to_odds
+from topicsim.readout import precision_of
+from verify.judging import ROUNDOFF
+
+_DRAWS_PER_BATCH = 128
+_POOL_SHAPE = (128, 512)
+
+
+@dataclass(frozen=True)
+class Risks:
+    """For each draw: the two readouts' exact risks, and how far round-off can have moved them."""
+
+    best: Floats
+    plug_in: Floats
+    roundoff: Floats
+
+
+class TableDraws:
+    """Landmarks drawn from P_Z over a table. `f_z` gives the plug-in weights."""
+
+    def __init__(self, table: Table, scores: Floats, f_z: Floats) -> None:
+        self._table, self._odds, self._f_z = table, to_odds(scores), f_z
+        self._precision = precision_of(self._odds)
+        self._sizes = np.sqrt(table.p_x @ self._odds**2)
+        self._fits: dict[bytes, tuple[float, float]] = {}
+        self.second_moment = table.risk(np.zeros(len(table.p_x)))
+        self.limit_risk = table.risk(self._odds @ (table.p_z * f_z))
+
+    @classmethod
+    def of(cls, problem: Problem, critic: Critic | None = None) -> "TableDraws":
+        table = problem.table(merge=critic is None)
+        return cls(table, table.scores(critic), problem.f_z(table.z_views))
+
+    def risks(self, n_landmarks: int, n_draws: int, rng: np.random.Generator) -> Risks:
+        rows = []
+        for _ in range(n_draws):
+            counts = rng.multinomial(n_landmarks, self._table.p_z)
+            weights = counts * self._f_z / n_landmarks
+            best, best_size = self._fit(counts > 0)
+            plug_in = self._table.risk(self._odds @ weights)
+            # A readout's round-off is the features' precision times the size of its terms, which may cancel.
+            shift = self._precision * max(best_size, float(np.abs(weights) @ self._sizes))
+            rows.append((best, plug_in, shift * (2 * math.sqrt(best) + shift) + ROUNDOFF * self.second_moment))
+        return Risks(*np.array(rows).T)
+
+    def with_every_landmark(self) -> tuple[float, float]:
+        """The best linear risk at M = ∞, and its round-off."""
+        best, size = self._fit(self._table.p_z > 0)
+        shift = self._precision * size
+        return best, shift * (2 * math.sqrt(best) + shift) + ROUNDOFF * self.second_moment
+
+    def spread(self, n_landmarks: int, n_batches: int, rng: np.random.Generator) -> Estimate:
+        """E[(w·φ − E w·φ)²] for the plug-in readout."""
+        pool = _Pool(self._odds * self._f_z, self._table.p_x, self._table.p_z)
+        return Estimate.mean_of(np.array([pool.spread(n_landmarks, rng) for _ in range(n_batches)]))
+
+    def _fit(self, present: NDArray[np.bool_]) -> tuple[float, float]:
+        # The best readout depends only on which landmarks occur.
+        key = np.packbits(present).tobytes()
+        if key not in self._fits:
+            fit = self._table.linear_fit(self._odds[:, present], precision=self._precision)
+            self._fits[key] = fit.risk, float(np.abs(fit.weights) @ self._sizes[present])
+        return self._fits[key]
+
+
+def sampled_spreads(
+    problem: Problem, critic: Critic | None, sizes: Sequence[int], n_pools: int, rng: np.random.Generator
+) -> list[Estimate]:
+    """`TableDraws.spread` without a table: landmarks are drawn from fresh pools of sampled documents."""
+    n_x, n_z = _POOL_SHAPE
+    spreads = np.empty((n_pools, len(sizes)))
+    for row in spreads:
+        x, z = problem.model.sample(n_x, problem.lengths, rng).x, problem.model.sample(n_z, problem.lengths, rng).z
+        terms = to_odds(score_pairs(problem.model if critic is None else critic, x, z)) * problem.f_z(z)
+        pool = _Pool(terms, np.full(n_x, 1 / n_x), np.full(n_z, 1 / n_z))
+        row[:] = [pool.spread(size, rng) for size in sizes]
+    # Draws from a pool of n vary (n − 1)/n as much as draws from the population.
+    return [Estimate.mean_of(column * n_z / (n_z - 1)) for column in spreads.T]
+
+
+def sampled_best_risks(
+    problem: Problem, critic: Critic | None, n_landmarks: int, n_draws: int, rng: np.random.Generator
+) -> Floats:
+    """Held-out risks of fitted readouts, each from a sample of its own; on average above the best."""
+    risks = np.empty(n_draws)
+    for draw in range(n_draws):
+        landmarks = problem.model.sample(n_landmarks, problem.lengths, rng).z
+        risks[draw] = resampled(problem, max(2048, 8 * n_landmarks), rng).best_linear_risk(landmarks, critic).value
+    return risks
+
+
+def resampled(problem: Problem, n_samples: int, rng: np.random.Generator) -> Problem:
+    """The same problem with a fresh Monte Carlo sample."""
+    seed = int(rng.integers(2**63))
+    return Problem(
+        problem.model, problem.lengths, problem.label, max_cells=problem.max_cells, n_samples=n_samples, seed=seed
+    )
+
+
+class _Pool:
+    """terms[x, z] = f_Z(z)·g(x, z): what the landmark z alone predicts at x."""
+
+    def __init__(self, terms: Floats, p_x: Floats, p_z: Floats) -> None:
+        self._deviations = (np.sqrt(p_x)[:, None] * (terms - (terms @ p_z)[:, None])).T
+        squares = (self._deviations**2).sum(axis=1)
+        self._p_z = p_z
+        self._tilt = 0.5 + 0.5 * squares / (p_z @ squares) if p_z @ squares > 0 else np.ones(len(p_z))
+
+    def spread(self, n_landmarks: int, rng: np.random.Generator) -> float:
+        """The mean squared deviation over a batch of draws, by importance sampling.
+
+        Under LDA with a small α, much of it comes from landmarks too rare to be drawn, and a plain
+        average would refute a true statement. So one landmark of each draw is tilted towards large
+        terms, and the draw is weighted back: the estimate stays unbiased, and is bounded.
+        """
+        tilted = self._p_z * self._tilt
+        counts = rng.multinomial(n_landmarks - 1, self._p_z, _DRAWS_PER_BATCH)
+        counts[np.arange(_DRAWS_PER_BATCH), rng.choice(len(tilted), _DRAWS_PER_BATCH, p=tilted / tilted.sum())] += 1
+        shares = counts / n_landmarks
+        return float(np.mean(((shares @ self._deviations) ** 2).sum(axis=1) / (shares @ self._tilt)))

@@ -1,0 +1,52 @@
+"""Two-sided confidence intervals, at the level that verdicts use."""
+
+import math
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import betaincinv, rel_entr, stdtrit
+
+from topicsim import Estimate
+from topicsim.data import Floats
+
+FALSE_ALARM = 1e-4
+
+
+def half_width(*estimates: Estimate, independent: bool = False, roundoff: float = 0.0) -> float:
+    """Student's interval for a sum or difference of these estimates."""
+    sampled = [estimate for estimate in estimates if not estimate.exact]
+    if not sampled:
+        return 0.0
+    errors = [estimate.stderr for estimate in sampled]
+    stderr = math.hypot(*errors) if independent else sum(errors)
+    if stderr <= roundoff:
+        return math.inf  # equal samples say nothing about what was not drawn
+    degrees = min(estimate.n_samples or math.inf for estimate in sampled) - 1
+    return float(stdtrit(degrees, 1 - FALSE_ALARM / 2)) * stderr
+
+
+def bounded_mean(samples: Floats, ceiling: float) -> tuple[float, float]:
+    """Hoeffding's relative-entropy interval for the mean of values in [0, ceiling].
+
+    It needs no variance, so it allows for rare large values that the sample missed.
+    """
+    if ceiling <= 0:
+        return 0.0, 0.0
+    mean = float(np.clip(samples.mean() / ceiling, 0, 1))
+    budget = math.log(2 / FALSE_ALARM) / len(samples)
+
+    def surplus(candidate: float) -> float:
+        return float(rel_entr(mean, candidate) + rel_entr(1 - mean, 1 - candidate)) - budget
+
+    low, high = (
+        float(brentq(surplus, mean, inside, xtol=1e-15)) if surplus(inside) > 0 else end
+        for end, inside in ((0.0, min(mean, 1e-300)), (1.0, max(mean, 1 - 1e-15)))
+    )
+    return low * ceiling, high * ceiling
+
+
+def proportion(hits: int, trials: int) -> tuple[float, float]:
+    """The Clopper–Pearson interval."""
+    low = betaincinv(hits, trials - hits + 1, FALSE_ALARM / 2) if hits else 0.0
+    high = betaincinv(hits + 1, trials - hits, 1 - FALSE_ALARM / 2) if hits < trials else 1.0
+    return float(low), float(high)

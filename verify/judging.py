@@ -1,0 +1,130 @@
+"""The test for each kind of part: identity, bound, rate and probability."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from topicsim import Estimate
+from topicsim.data import Floats
+from verify import intervals
+from verify.results import Kind, Part, Verdict
+
+# An equality that is not exact holds only if its interval lies this close to the value.
+RESOLUTION = 0.05
+# A table's sums are good to this, relative to the size of their terms.
+ROUNDOFF = 1e-12
+
+
+def not_applicable(name: str, kind: Kind, reason: str) -> Part:
+    return Part(name, kind, Verdict.NOT_APPLICABLE, note=reason)
+
+
+def headline(part: Part) -> Part:
+    return replace(part, headline=True)
+
+
+def identity(name: str, left: float, right: float, tolerance: float, note: str = "") -> Part:
+    """Two exact numbers that may differ by `tolerance`."""
+    _refuse_nan(name, left, right, tolerance)
+    error = 0.0 if left == right else abs(left - right)
+    verdict = Verdict.HOLDS if error <= tolerance and math.isfinite(error) else Verdict.VIOLATED
+    note = "; ".join(filter(None, [f"error {error:.2g}, tolerance {tolerance:.2g}", note]))
+    slack = tolerance - error if math.isfinite(error) else -math.inf
+    return Part(name, "identity", verdict, float(left), "=", float(right), (float(left),) * 2, slack, True, note)
+
+
+def equality(name: str, left: Estimate, right: Estimate) -> Part:
+    """A sampled side against a value, or against an independent sample."""
+    width = intervals.half_width(left, right, independent=True, roundoff=ROUNDOFF * abs(right.value))
+    return _near(name, "identity", left.value, width, right.value, exact=False)
+
+
+def bound(
+    name: str,
+    left: Estimate,
+    right: Estimate,
+    tolerance: float,
+    *,
+    vacuous_from: float = math.inf,
+    interval: tuple[float, float] | None = None,
+    strict: bool = False,
+    note: str = "",
+) -> Part:
+    """left ≤ right + tolerance or, if strict, left < right − tolerance."""
+    if interval is None:
+        width = intervals.half_width(left, right, roundoff=tolerance)
+        interval = (left.value - width, left.value + width) if math.isfinite(width) else (-math.inf, math.inf)
+    _refuse_nan(name, tolerance, *interval)
+    limit = math.nextafter(right.value - tolerance, -math.inf) if strict else right.value + tolerance
+    if interval[1] <= limit:
+        verdict = Verdict.VACUOUS if right.value >= vacuous_from else Verdict.HOLDS
+    else:
+        verdict = Verdict.VIOLATED if interval[0] > limit else Verdict.INCONCLUSIVE
+    slack = 0.0 if left.value == right.value else right.value - left.value
+    exact = left.exact and right.exact
+    return Part(name, "bound", verdict, left.value, "<" if strict else "≤", right.value, interval, slack, exact, note)
+
+
+def bound_on_each(name: str, left: Floats, right: Floats, tolerance: Floats) -> Part:
+    """left ≤ right in every one of several exact cases; reports the closest."""
+    _refuse_nan(name, *left, *right, *tolerance)
+    worst = int(np.argmax(left - right - tolerance))
+    note = f"the closest of {len(left)} draws"
+    return bound(name, Estimate(left[worst]), Estimate(right[worst]), float(tolerance[worst]), note=note)
+
+
+def sampled_rate(name: str, sizes: Sequence[float], values: Sequence[Estimate], slope: float) -> Part:
+    """The least-squares log-log slope of sampled values. Their errors are added, so they may be correlated."""
+    if min(value.value for value in values) <= 0:
+        return Part(name, "rate", Verdict.INCONCLUSIVE, note="a sampled value is not positive")
+    centred = np.log(sizes) - np.log(sizes).mean()
+    logs = [Estimate(math.log(value.value), value.stderr / value.value, value.n_samples) for value in values]
+    fitted = sum((term * float(w) for term, w in zip(logs, centred / (centred @ centred), strict=True)), Estimate(0))
+    return _near(name, "rate", fitted.value, intervals.half_width(fitted, roundoff=ROUNDOFF), slope, exact=False)
+
+
+def limiting_rate(name: str, sizes: Floats, values: Floats, slope: float) -> Part:
+    """The log-log slope of exact values as their size goes to 0.
+
+    Its error is from stopping short of the limit, so the interval is as wide as the local slopes' range.
+    """
+    _refuse_nan(name, *sizes, *values)
+    local = np.diff(np.log(values)) / np.diff(np.log(sizes))
+    fitted = float(np.polyfit(np.log(sizes), np.log(values), 1)[0])
+    return _near(name, "rate", fitted, float(np.ptp(local)) + ROUNDOFF, slope, exact=True)
+
+
+def share(name: str, failures: int, trials: int, delta: float, vacuous: bool, note: str) -> Part:
+    """A statement that may fail on a share δ of draws."""
+    observed = Estimate(failures / trials, n_samples=trials)
+    interval = intervals.proportion(failures, trials)
+    part = bound(name, observed, Estimate(delta), 0.0, vacuous_from=0 if vacuous else 2, interval=interval, note=note)
+    return replace(part, kind="probability")
+
+
+def until_decided(efforts: Iterable[int], attempt: Callable[[int], list[Part]]) -> list[Part]:
+    """Repeat with larger samples until a part is violated, none is inconclusive, or the efforts run out."""
+    parts: list[Part] = []
+    for effort in efforts:
+        parts = attempt(effort)
+        verdicts = {part.verdict for part in parts}
+        if Verdict.VIOLATED in verdicts or Verdict.INCONCLUSIVE not in verdicts:
+            break
+    return parts
+
+
+def _near(name: str, kind: Kind, value: float, width: float, target: float, exact: bool) -> Part:
+    _refuse_nan(name, value, width, value - target)
+    error = abs(value - target)
+    if error > width:
+        verdict = Verdict.VIOLATED
+    else:
+        verdict = Verdict.HOLDS if error + width <= RESOLUTION * abs(target) else Verdict.INCONCLUSIVE
+    return Part(name, kind, verdict, value, "=", target, (value - width, value + width), width - error, exact)
+
+
+def _refuse_nan(name: str, *numbers: float) -> None:
+    if any(math.isnan(number) for number in numbers):
+        raise ValueError(f"no verdict on '{name}': one of its numbers is NaN")

@@ -1,0 +1,52 @@
+"""Writing results without losing any."""
+
+import os
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+
+import pandas as pd
+
+
+def prepare_folder(out: str | Path) -> Path:
+    """Make the folder and prove it writable, before the long work starts."""
+    folder = Path(out)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise ValueError(f"out: cannot write into the folder {folder}: {error.strerror}") from error
+    return folder
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yields a path to write to, which takes the place of `path` only once it is whole."""
+    partial = path.with_name(f"{path.name}.{os.getpid()}.partial")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_table(table: pd.DataFrame, path: Path) -> None:
+    with replacing(path) as partial:
+        partial.write_bytes(_as_csv(table))
+
+
+def keep_earlier(path: Path, table: pd.DataFrame, beside: Iterable[str]) -> None:
+    """If `path` holds another table, move it and the files `beside` it to a new folder earlier-N."""
+    if not path.exists() or path.read_bytes() == _as_csv(table):
+        return
+    archive = next(folder for n in count(1) if not (folder := path.with_name(f"earlier-{n}")).exists())
+    archive.mkdir()
+    for name in (path.name, *beside):
+        if path.with_name(name).exists():
+            path.with_name(name).rename(archive / name)
+
+
+def _as_csv(table: pd.DataFrame) -> bytes:
+    return str(table.to_csv(index=False, lineterminator="\n")).encode()

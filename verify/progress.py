@@ -1,0 +1,26 @@
+"""Progress on standard error: a bar in a terminal, and plain lines in a log."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+_MOST_LINES = 50
+
+
+@contextmanager
+def progress_steps(total: int, enabled: bool = True) -> Iterator[Callable[[str], None]]:
+    """Yields a function to call once a step, with the step's name."""
+    console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+    columns = BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
+    with Progress(*columns, console=console, transient=True, disable=not (enabled and console.is_terminal)) as bar:
+        task = bar.add_task("", total=total)
+
+        def step(name: str) -> None:
+            bar.update(task, advance=1, description=name)
+            done = int(bar.tasks[0].completed)
+            if enabled and not console.is_terminal and done % (total // _MOST_LINES + 1) == 0:
+                console.print(f"[{done}/{total}] {name}")
+
+        yield step

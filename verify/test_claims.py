@@ -1,0 +1,15 @@
+"""The theorems as a pytest suite: one test for each claim and model."""
+
+import pytest
+
+from verify.cases import CASES, Case
+
+
+@pytest.mark.parametrize(
+    "case",
+    [pytest.param(case, id=case.name.replace(" ", "-"), marks=[pytest.mark.slow] * case.trains) for case in CASES],
+)
+def test_claim(case: Case) -> None:
+    result = case.run()
+    if not result.as_expected:
+        pytest.fail(str(result), pytrace=False)
