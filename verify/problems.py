@@ -36,8 +36,11 @@ def needs_embedding(family: str) -> Problem:
     # The middle topic is the mean of the outer two, and Y = (t·θ)² asks whether a document is from it.
     position = np.array([-1.0, 0.0, 1.0])
     model = SingleTopic(np.column_stack([1 - 0.9 * position, 1 + 0.9 * position]) / 2)
-    scale = (9 / 2) ** 0.5
-    return Problem(model, (16, 16), Label(np.full(3, -scale * 2 / 3), quadratic=scale * np.outer(position, position)))
+
+    def scaled(factor: float) -> Problem:
+        return Problem(model, (16, 16), Label(np.full(3, -factor * 2 / 3), factor * np.outer(position, position)))
+
+    return scaled(scaled(1).label_variance().value ** -0.5)
 
 
 def private(family: str) -> Problem:

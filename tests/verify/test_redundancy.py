@@ -80,7 +80,7 @@ def test_the_private_gap_is_the_variance_of_the_private_term(family):
 
 def test_a_bag_of_words_learns_nothing_of_the_quadratic_labels(family):
     problem = problems.needs_embedding(family)
-    assert problem.bag_of_words_risk().value == pytest.approx(problem.label_variance().value)
+    assert [problem.bag_of_words_risk().value, problem.label_variance().value] == pytest.approx([1, 1])
 
 
 def test_a_critic_is_held_to_the_bounds_of_the_truth(family):

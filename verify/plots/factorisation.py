@@ -55,7 +55,7 @@ def measure_spectrum() -> pd.DataFrame:
 
 
 def draw_spectrum(table: pd.DataFrame) -> Figure:
-    with panels(1, 2, height=3.0) as (figure, grid):
+    with panels(1, 2, height=3.0, sharey=True) as (figure, grid):
         for axes, (family, name) in zip(grid[0], FAMILY_NAMES.items(), strict=True):
             by_length = table[table["family"] == family].groupby("z_length")
             for (length, rows), colour, marker in zip(by_length, (BLUE, ORANGE, GREEN, RED), "os^D", strict=True):
@@ -63,7 +63,8 @@ def draw_spectrum(table: pd.DataFrame) -> Figure:
                 label = f"$m_z$ = {length}, $D$ = {len(rows)}"
                 axes.semilogy(rows["index"], relative, marker=marker, markersize=2.5, color=colour, label=label)
             title = f"{name}, $M$ = {table['n_landmarks'].iloc[0]}"
-            axes.set(title=title, xlabel="index $i$", ylabel=r"singular value of $L$, $\sigma_i / \sigma_1$")
+            axes.set(title=title, xlabel="index $i$")
             axes.xaxis.get_major_locator().set_params(integer=True)
-            axes.legend(title="words in a landmark", title_fontsize=8)
+            axes.legend(title="words in a landmark", title_fontsize=8, loc="lower left")
+        grid[0, 0].set_ylabel(r"singular value of $L$, $\sigma_i / \sigma_1$")
     return figure
