@@ -11,6 +11,19 @@ from topicsim.table import Table
 _MAX_BAG_ENTRIES = 5 * 10**7
 
 
+class InconsistentModel(ValueError):
+    """A model whose own probabilities do not add up."""
+
+    TOLERANCE = 1e-9
+
+    def __init__(self, total: float) -> None:
+        super().__init__(total)
+        self.total = total
+
+    def __str__(self) -> str:
+        return f"model: log_prob and log_odds give a joint law that sums to {self.total:.10g}, not 1"
+
+
 class Enumeration:
     """The table of a model and a label at fixed view lengths.
 
@@ -41,8 +54,8 @@ class Enumeration:
         (x, log_x), (z, log_z) = (self._bags(length) for length in self._lengths)
         log_odds = self._label.model.log_odds(x, z)
         joint = np.exp(log_x[:, None] + log_z + log_odds)
-        if not abs(joint.sum() - 1) < 1e-9:
-            raise ValueError(f"model: log_prob and log_odds give a joint law that sums to {joint.sum():.10g}, not 1")
+        if not abs(joint.sum() - 1) <= InconsistentModel.TOLERANCE:
+            raise InconsistentModel(float(joint.sum()))
         return Table(joint, self._label.given_all_pairs(x, z, log_odds), x, z)
 
     def _bags(self, length: int) -> tuple[Counts, Floats]:

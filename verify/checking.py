@@ -1,44 +1,62 @@
 """Check one claim on one problem."""
 
-import inspect
 from typing import Any
 
-from topicsim import Critic, Problem
+from topicsim import Critic, Problem, Table
 from topicsim.data import check_critic, check_integer
+from topicsim.enumeration import InconsistentModel
+from topicsim.parameters import check_number
+from verify import budget, judging
 from verify.claims import CLAIMS
 from verify.claims.claim import Claim
 from verify.results import Result, Verdict
+from verify.subjects import Inapplicable, Subject, describe
 
 
 def check(
-    claim: str,
-    problem: Problem,
+    claim: str | Claim,
+    problem: Subject,
     critic: Critic | None = None,
     seed: int = 0,
     *,
     twin: str | None = None,
+    effort: int = 1,
+    false_alarm: float = budget.FALSE_ALARM,
     **settings: Any,
 ) -> Result:
-    """Measure both sides of `claim` on `problem`, with g* or with `critic`, and judge them.
+    """Measure both sides of `claim` on a Problem or a Table, with g* or with `critic`, and judge them.
 
-    `twin` names one of the claim's false twins to check in its place. `settings` vary by claim.
+    `twin` names one of the claim's false twins to check in its place. `effort` multiplies every sample
+    size, and `false_alarm` bounds the chance that sampling refutes a true claim. `settings` vary by claim.
     """
     found = find_claim(claim)
-    if not isinstance(problem, Problem):
-        raise ValueError(f"problem must be a topicsim.Problem, not {type(problem).__name__}")
+    if not isinstance(problem, Problem | Table):
+        raise ValueError(f"problem must be a topicsim.Problem or Table, not {type(problem).__name__}")
     if twin is not None and twin not in found.twins:
-        raise ValueError(f"twin: {claim} has the false twins {', '.join(found.twins)}, not {twin!r}")
-    known = [name for name, p in inspect.signature(found.run).parameters.items() if p.kind == p.KEYWORD_ONLY]
+        raise ValueError(f"twin: {found.name} has the false twins {', '.join(found.twins) or '(none)'}, not {twin!r}")
     for name in settings:
-        if name not in known:
-            raise ValueError(f"{claim} has no setting {name!r}; it has {', '.join(known)}")
+        if name not in found.settings:
+            raise ValueError(f"{found.name} has no setting {name!r}; it has {', '.join(found.settings) or 'none'}")
+    if critic is not None and not found.takes_critic:
+        raise ValueError(f"critic: {found.name} is not about a critic, and takes none")
     critic, seed = None if critic is None else check_critic(critic), check_integer(seed, "seed")
-    parts, details = found.run(problem, critic, seed, twin, **settings)
-    expected = Verdict.HOLDS if twin is None else Verdict.VIOLATED
-    return Result(claim, repr(problem), tuple(parts), details, expected, twin, seed)
+    if not 0 < check_number(false_alarm, "false_alarm") < 1:
+        raise ValueError(f"false_alarm must lie strictly between 0 and 1, not {false_alarm!r}")
+    try:
+        with budget.spending(false_alarm, check_integer(effort, "effort", minimum=1)):
+            parts, details = found.run(problem, critic, seed, twin, **settings)
+    except Inapplicable as reason:
+        parts, details = [judging.not_applicable(found.statement, "bound", str(reason))], {}
+    except InconsistentModel as fault:
+        parts, details = [judging.identity("P(x)·P(z)·g*(x, z) sums to 1", fault.total, 1, fault.TOLERANCE)], {}
+    why = "a false twin" if twin else f"known to be false; see {found.repaired_by}" if found.repaired_by else ""
+    expected = Verdict.VIOLATED if why else Verdict.HOLDS
+    return Result(found.name, describe(problem), tuple(parts), details, expected, twin, seed, why, false_alarm)
 
 
-def find_claim(name: str) -> Claim:
-    if name not in CLAIMS:
-        raise ValueError(f"there is no claim {name!r}; the claims are {', '.join(CLAIMS)}")
-    return CLAIMS[name]
+def find_claim(claim: str | Claim) -> Claim:
+    if isinstance(claim, Claim):
+        return claim
+    if not isinstance(claim, str) or claim not in CLAIMS:
+        raise ValueError(f"there is no claim {claim!r}; the claims are {', '.join(CLAIMS)}")
+    return CLAIMS[claim]

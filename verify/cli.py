@@ -11,7 +11,7 @@ import typer
 
 from topicsim.data import check_integer
 from verify import printing
-from verify.cases import CASES
+from verify.cases import CASES, run_case
 from verify.checking import find_claim
 from verify.progress import progress_steps
 
@@ -41,7 +41,7 @@ def run(
     with progress_steps(len(cases), enabled=not as_json or sys.stderr.isatty()) as step:
         for case in cases:
             step(case.name)
-            results.append(case.run(seed))
+            results.append(run_case(case, seed))
     if as_json:
         print(json.dumps([result.to_dict() for result in results], indent=1, allow_nan=False))
     else:

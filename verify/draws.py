@@ -12,6 +12,7 @@ from topicsim.data import Floats, score_pairs
 from topicsim.odds import to_odds
 from topicsim.readout import precision_of
 from verify.judging import ROUNDOFF
+from verify.subjects import Subject, landmark_labels, table_for
 
 _DRAWS_PER_BATCH = 128
 _POOL_SHAPE = (128, 512)
@@ -38,9 +39,9 @@ class TableDraws:
         self.limit_risk = table.risk(self._odds @ (table.p_z * f_z))
 
     @classmethod
-    def of(cls, problem: Problem, critic: Critic | None = None) -> "TableDraws":
-        table = problem.table(merge=critic is None)
-        return cls(table, table.scores(critic), problem.f_z(table.z_views))
+    def of(cls, subject: Subject, critic: Critic | None = None) -> "TableDraws":
+        table = table_for(subject, critic)
+        return cls(table, table.scores(critic), landmark_labels(subject, table))
 
     def risks(self, n_landmarks: int, n_draws: int, rng: np.random.Generator) -> Risks:
         rows = []

@@ -1,4 +1,4 @@
-"""Two-sided confidence intervals, at the level that verdicts use."""
+"""Two-sided confidence intervals, each of which spends its part of the false-alarm budget."""
 
 import math
 
@@ -8,8 +8,7 @@ from scipy.special import betaincinv, rel_entr, stdtrit
 
 from topicsim import Estimate
 from topicsim.data import Floats
-
-FALSE_ALARM = 1e-4
+from verify.budget import next_level
 
 
 def half_width(*estimates: Estimate, independent: bool = False, roundoff: float = 0.0) -> float:
@@ -22,7 +21,7 @@ def half_width(*estimates: Estimate, independent: bool = False, roundoff: float 
     if stderr <= roundoff:
         return math.inf  # equal samples say nothing about what was not drawn
     degrees = min(estimate.n_samples or math.inf for estimate in sampled) - 1
-    return float(stdtrit(degrees, 1 - FALSE_ALARM / 2)) * stderr
+    return -float(stdtrit(degrees, next_level() / 2)) * stderr
 
 
 def bounded_mean(samples: Floats, ceiling: float) -> tuple[float, float]:
@@ -33,7 +32,7 @@ def bounded_mean(samples: Floats, ceiling: float) -> tuple[float, float]:
     if ceiling <= 0:
         return 0.0, 0.0
     mean = float(np.clip(samples.mean() / ceiling, 0, 1))
-    budget = math.log(2 / FALSE_ALARM) / len(samples)
+    budget = math.log(2 / next_level()) / len(samples)
 
     def surplus(candidate: float) -> float:
         return float(rel_entr(mean, candidate) + rel_entr(1 - mean, 1 - candidate)) - budget
@@ -47,6 +46,7 @@ def bounded_mean(samples: Floats, ceiling: float) -> tuple[float, float]:
 
 def proportion(hits: int, trials: int) -> tuple[float, float]:
     """The Clopper–Pearson interval."""
-    low = betaincinv(hits, trials - hits + 1, FALSE_ALARM / 2) if hits else 0.0
-    high = betaincinv(hits + 1, trials - hits, 1 - FALSE_ALARM / 2) if hits < trials else 1.0
+    tail = next_level() / 2
+    low = betaincinv(hits, trials - hits + 1, tail) if hits else 0.0
+    high = 1 - betaincinv(trials - hits, hits + 1, tail) if hits < trials else 1.0
     return float(low), float(high)

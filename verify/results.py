@@ -7,6 +7,7 @@ from enum import StrEnum
 from typing import Any, Literal
 
 from topicsim import Estimate
+from verify.budget import FALSE_ALARM
 
 Kind = Literal["identity", "bound", "rate", "probability"]
 
@@ -26,6 +27,7 @@ class Part:
     `interval` is where the left side lies, allowing for both sides' errors. `slack` is right − left for
     an inequality, and what is left of the allowed error for an equality. `exact` means that no sampling
     error enters either side. A part that does not apply has no sides, and its `note` says why.
+    An inconclusive part estimates the `more_samples` that would settle it.
     """
 
     name: str
@@ -39,6 +41,7 @@ class Part:
     exact: bool = False
     note: str = ""
     headline: bool = False
+    more_samples: int | None = None
 
     def sides(self) -> str:
         if self.left is None or self.right is None or self.interval is None:
@@ -56,7 +59,10 @@ class Part:
 
 @dataclass(frozen=True)
 class Result:
-    """A claim checked on one problem. `details` holds the measurements behind the parts."""
+    """A claim checked on one problem. `details` holds the measurements behind the parts.
+
+    `why` explains an `expected` verdict other than holds. `false_alarm` is the budget that the intervals shared.
+    """
 
     claim: str
     model: str
@@ -65,6 +71,8 @@ class Result:
     expected: Verdict = Verdict.HOLDS
     twin: str | None = None
     seed: int = 0
+    why: str = ""
+    false_alarm: float = FALSE_ALARM
 
     @property
     def deciding_part(self) -> Part:
@@ -87,12 +95,14 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data for strict JSON, in which an infinite value is the string "inf" or "-inf"."""
-        head = {name: getattr(self, name) for name in ("claim", "model", "twin", "seed", "verdict", "expected")}
+        names = "claim", "model", "twin", "seed", "verdict", "expected", "why", "false_alarm"
+        head = {name: getattr(self, name) for name in names}
         return dict(_plain(head | {"parts": [asdict(part) for part in self.parts], "details": self.details}))
 
     def __str__(self) -> str:
         twin = f", false twin {self.twin}," if self.twin else ""
-        title = f"{self.claim}{twin} on {self.model}: {self.verdict} (expected {self.expected})"
+        why = f": {self.why}" if self.why and not self.twin else ""
+        title = f"{self.claim}{twin} on {self.model}: {self.verdict} (expected {self.expected}{why})"
         return "\n  ".join([title, *map(str, self.parts)])
 
 

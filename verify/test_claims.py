@@ -2,7 +2,8 @@
 
 import pytest
 
-from verify.cases import CASES, Case
+from verify.cases import CASES, run_case
+from verify.claims.claim import Case
 
 
 @pytest.mark.parametrize(
@@ -10,6 +11,6 @@ from verify.cases import CASES, Case
     [pytest.param(case, id=case.name.replace(" ", "-"), marks=[pytest.mark.slow] * case.trains) for case in CASES],
 )
 def test_claim(case: Case) -> None:
-    result = case.run()
+    result = run_case(case)
     if not result.as_expected:
         pytest.fail(str(result), pytrace=False)

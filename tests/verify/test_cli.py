@@ -41,7 +41,7 @@ def test_json_is_all_that_is_printed(command):
 
 
 def test_an_unexpected_verdict_fails_with_both_sides(command, monkeypatch):
-    broken = replace(next(case for case in CASES if case.twin == "1.5-eps"), vacuous="said in error")
+    broken = replace(next(case for case in CASES if case.twin == "1.5-eps"), expected="vacuous", why="said in error")
     monkeypatch.setattr(cli, "CASES", [broken])
     status, out, _ = command("run")
     assert status == 1
@@ -54,13 +54,6 @@ def test_list_names_every_claim_and_twin(command):
     status, out, _ = command("list")
     assert status == 0
     assert all(claim.source in out and all(twin in out for twin in claim.twins) for claim in verify.CLAIMS.values())
-
-
-def test_every_twin_is_a_case_on_both_families():
-    covered = {(case.claim, case.twin, case.model.split()[0]) for case in CASES}
-    assert covered == {
-        (c.name, t, f) for c in verify.CLAIMS.values() for t in (None, *c.twins) for f in ("single", "lda")
-    }
 
 
 def test_a_failed_cell_is_named_and_the_others_are_kept(command, monkeypatch, tmp_path):

@@ -51,7 +51,7 @@ def test_landmarks_too_rare_to_draw_are_accounted_for():
     [
         ("1.5-eps", 0.45, "≤ 1.5ε"),
         ("half-eps", 0.2, "≤ 0.5ε"),
-        ("1.2-variance", 0.1, "= 1.2σ²/M"),
+        ("1.1-variance", 0.1, "= 1.1σ²/M"),
         ("root-rate", 0.1, "slope"),
     ],
 )
@@ -92,7 +92,7 @@ def test_a_critic_is_held_to_the_bounds_of_the_truth(family):
     )
 
 
-@pytest.mark.parametrize(("twin", "verdict"), [(None, "holds"), ("1.2-variance", "violated")])
+@pytest.mark.parametrize(("twin", "verdict"), [(None, "holds"), ("1.1-variance", "violated")])
 def test_a_problem_with_no_table(twin, verdict):
     problem = Problem(topicsim.LDA(topicsim.dirichlet_topics(3, 50, 0.1, seed=0), 0.3), (3, 3), Label([-1, 0, 1]))
     result = verify.check("redundancy", problem, twin=twin, n_landmarks=16)
@@ -136,7 +136,7 @@ def test_the_seed_fixes_the_result():
         ("redundancy", {"twin": "x"}, "1.5-eps"),
         ("redundancy", {"critic": 3}, "log_odds"),
         ("error-transform", {"training": "x"}, "checkpoints"),
-        *((claim, {"critic": Constant(np.nan)}, "NaN") for claim in verify.CLAIMS),
+        *((claim, {"critic": Constant(np.nan)}, "NaN") for claim, c in verify.CLAIMS.items() if c.takes_critic),
     ],
 )
 def test_bad_input_names_its_cause(claim, settings, message):

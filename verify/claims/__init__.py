@@ -1,7 +1,17 @@
 """The claims, one to a file."""
 
+from collections.abc import Mapping
+from importlib import import_module
 from types import MappingProxyType
 
-from verify.claims import error_transform, factorisation, redundancy
+from verify.claims.claim import Claim
 
-CLAIMS = MappingProxyType({c.name: c for c in (factorisation.CLAIM, redundancy.CLAIM, error_transform.CLAIM)})
+_MODULES = (
+    "factorisation",
+    "redundancy",
+    "error_transform",
+)
+
+CLAIMS: Mapping[str, Claim] = MappingProxyType(
+    {claim.name: claim for claim in (import_module(f"verify.claims.{name}").CLAIM for name in _MODULES)}
+)

@@ -12,19 +12,22 @@ holds
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from topicsim import Critic, Estimate, Problem, Table
+from topicsim import Critic, Estimate, Table
 from topicsim.data import check_integer
-from verify import critics, judging
-from verify.claims.claim import PAPER_A, Claim, Findings
+from verify import critics, judging, problems
+from verify.claims.claim import PAPER_A, Case, Claim, Findings
 from verify.critics import Scored
 from verify.draws import Risks, TableDraws
 from verify.results import Part, Verdict
 from verify.streams import stream
+from verify.subjects import Subject, bag_of_words_risk, has_table, landmark_labels, table_of, topic_problem
 
 _STRENGTHS = (1e-4, 1e-3, 3e-3, 1e-2, 3e-2, 0.1, 0.3, 1.0)
 _SMALL_STRENGTH = 1e-2
@@ -33,7 +36,7 @@ _HEADLINE = "E[plug-in risk] ≤ ε_X + (√ε_Z + √(4G(1+G)·E[f_Z²]·Δ))²
 
 
 def run(
-    problem: Problem,
+    problem: Subject,
     critic: Critic | None,
     seed: int,
     twin: str | None,
@@ -52,15 +55,15 @@ def run(
     perturbing = critic is None and training is None
     if twin == "root-rate" and not perturbing:
         raise ValueError("twin='root-rate' is about perturbed g*, so it takes no critic and no training")
-    merge = perturbing and not problem.has_table()
-    if not problem.has_table(merge):
+    merge = perturbing and not has_table(problem)
+    if not has_table(problem, merge):
         reason = "G must bound g* and ĝ everywhere, and the views are too many to enumerate"
         measured = {} if critic is None else {name: getattr(problem, name)(critic) for name in _ERRORS}
         return [judging.headline(judging.not_applicable(_HEADLINE, "bound", reason))], measured
 
-    table = problem.table(merge)
+    table = table_of(problem, merge)
     if training:
-        series = critics.trained(problem, training, n_docs, seed)
+        series = critics.trained(topic_problem(problem), training, n_docs, seed)
     elif perturbing:
         series = (critics.perturbed(table, kind, t, seed) for kind in critics.ERROR_KINDS for t in _STRENGTHS)
     else:
@@ -74,7 +77,7 @@ def run(
     details = {
         "eps_x": table.eps_x(),
         "label_variance": table.label_variance(),
-        "bag_of_words_risk": problem.bag_of_words_risk(),
+        "bag_of_words_risk": bag_of_words_risk(problem),
         "best_linear_risk": Estimate.mean_of(chain.with_truth.best),
         "critics": list(rows),
     }
@@ -85,10 +88,10 @@ class Chain:
     """The links from Δ to downstream risk. Every critic meets the same draws of landmarks as g*."""
 
     def __init__(
-        self, problem: Problem, table: Table, n_landmarks: int, n_draws: int, seed: int, twin: str | None = None
+        self, problem: Subject, table: Table, n_landmarks: int, n_draws: int, seed: int, twin: str | None = None
     ) -> None:
         self.table, self.n_landmarks, self.n_draws, self.seed, self.twin = table, n_landmarks, n_draws, seed, twin
-        self.f_z = problem.f_z(table.z_views)
+        self.f_z = landmark_labels(problem, table)
         self.f_z_moment = float(table.p_z @ self.f_z**2)
         self.eps_x, self.eps_z = table.eps_x().value, table.eps_z().value
         self.with_truth = self.risks(Scored("g*", 0, table.scores()))
@@ -173,10 +176,8 @@ class Chain:
     def free_of_cost(self, critic: Scored) -> Part:
         """The converse fails: rescaling each landmark's feature raises Δ, and leaves their span alone."""
         risks, truth = self.risks(critic), self.with_truth
-        tolerance = risks.roundoff + truth.roundoff
-        worst = int(np.argmax(np.abs(risks.best - truth.best) - tolerance))
         name = "u(z): the best linear risk is that of g*"
-        return judging.identity(name, risks.best[worst], truth.best[worst], tolerance[worst], f"{self.n_draws} draws")
+        return judging.agreement(name, risks.best, truth.best, risks.roundoff + truth.roundoff)
 
 
 def _most_telling(parts: tuple[Part, ...]) -> Part:
@@ -194,10 +195,23 @@ def _most_telling(parts: tuple[Part, ...]) -> Part:
     return replace(chosen, note=f"{chosen.note}; of {len(parts)} critics, {tally}")
 
 
+def _cases() -> Iterator[Case]:
+    for family in problems.FAMILY_NAMES:
+        case, problem = partial(Case, "error-transform"), partial(problems.moderate, family)
+        yield case(f"{family} perturbed", problem)
+        for training in critics.TRAININGS:
+            yield case(f"{family} {training}", partial(problems.learnable, family), {"training": training}, trains=True)
+        for twin in ("no-constant", "root-rate"):
+            yield case(f"{family} perturbed", problem, {"n_draws": 2}, twin=twin)
+
+
 CLAIM = Claim(
     name="error-transform",
     statement=f"E[best linear risk] ≤ {_HEADLINE}",
     source=f"ours, an explicit form of {PAPER_A}, Theorem 10",
+    assumptions="a table of the views, so that G bounds g* and ĝ everywhere",
     twins={"no-constant": "E[(ĝ − g*)²] ≤ Δ, without the factor 4G(1+G)", "root-rate": "E[(μ̂ − μ)²] grows as √Δ"},
     run=run,
+    cases=tuple(_cases()),
+    takes_critic=True,
 )

@@ -10,7 +10,9 @@ Source: Tosh, Krishnamurthy and Hsu (JMLR 2021), Lemmas 1 and 2.
 holds
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -18,10 +20,11 @@ from topicsim import LDA, Critic, Estimate, Problem, SingleTopic, TopicModel
 from topicsim.data import Counts, Floats, check_integer, doc_lengths, score_pairs
 from topicsim.odds import to_odds
 from topicsim.readout import precision_of
-from verify import judging
-from verify.claims.claim import PAPER_B, Claim, Findings
+from verify import judging, problems
+from verify.claims.claim import PAPER_B, Case, Claim, Findings
 from verify.results import Part
 from verify.streams import stream
+from verify.subjects import Subject, topic_problem
 
 _RELATIVE_TOLERANCE = 1e-10
 _MACHINE_EPSILON = float(np.finfo(np.float64).eps)
@@ -60,8 +63,9 @@ def measure(problem: Problem, n_docs: int, n_landmarks: int, seed: int, prior_fr
 
 
 def run(
-    problem: Problem, critic: Critic | None, seed: int, twin: str | None, *, n_landmarks: int = 64, n_docs: int = 100
+    subject: Subject, critic: Critic | None, seed: int, twin: str | None, *, n_landmarks: int = 64, n_docs: int = 100
 ) -> Findings:
+    problem = topic_problem(subject)
     n_docs, n_landmarks = check_integer(n_docs, "n_docs", 1), check_integer(n_landmarks, "n_landmarks", 1)
     wrong_prior = _with_wrong_prior(problem.model) if twin == "wrong-prior" else None
     sides = measure(problem, n_docs, n_landmarks, seed, wrong_prior)
@@ -123,10 +127,24 @@ def _with_wrong_prior(model: TopicModel) -> TopicModel:
     raise ValueError("twin='wrong-prior' needs an LDA or a SingleTopic model")
 
 
+def _cases() -> Iterator[Case]:
+    for family in problems.FAMILY_NAMES:
+        case, random = partial(Case, "factorisation"), partial(problems.random_topics, family)
+        yield case(family, random)
+        yield case(f"{family} anchors poisson", partial(problems.anchored, family))
+        long_views = (500, 500) if family == "single" else (30, 10)
+        yield case(f"{family} long-views", partial(random, long_views), {"n_docs": 10, "n_landmarks": 16})
+        yield case(f"{family} rank-deficient", random, {"n_landmarks": 2})
+        yield case(family, random, twin="wrong-prior")
+
+
 CLAIM = Claim(
     name="factorisation",
     statement="φ*(x) = Lπ(x), and π(x) = L⁺φ*(x) when L has full rank",
     source=f"{PAPER_B}, Lemmas 1–2",
+    assumptions="a topic model; L of full rank for the second statement",
     twins={"wrong-prior": "φ* = Lπ with π taken under another prior (α + 1, or a tilted one)"},
     run=run,
+    cases=tuple(_cases()),
+    takes_critic=True,
 )

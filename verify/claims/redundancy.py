@@ -12,28 +12,30 @@ holds
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from topicsim import Critic, Estimate, Problem
+from topicsim import Critic, Estimate, Table, with_redundancy
 from topicsim.data import Floats, check_integer
 from topicsim.parameters import check_number
-from verify import intervals, judging
-from verify.claims.claim import PAPER_A, Claim, Findings
+from verify import intervals, judging, problems
+from verify.claims.claim import PAPER_A, Case, Claim, Findings
 from verify.draws import TableDraws, resampled, sampled_best_risks, sampled_spreads
-from verify.results import Part
+from verify.results import Part, Verdict
 from verify.streams import stream
+from verify.subjects import Subject, bag_of_words_risk, eps_of, has_table, table_of, topic_problem
 
 _DEMONSTRATIONS = (None, "private", "bag-of-words")
 _SPREAD_BATCHES = 128
 _SHARE = "share of draws with best linear risk > ε_X + (√ε_Z + √ε_lm)² ≤ δ"
-_QUANTITIES = ("label_variance", "eps_x", "eps_z", "surrogate_risk", "landmark_variance", "bag_of_words_risk")
+_QUANTITIES = ("label_variance", "eps_x", "eps_z", "surrogate_risk", "landmark_variance")
 
 
 def run(
-    problem: Problem,
+    problem: Subject,
     critic: Critic | None,
     seed: int,
     twin: str | None,
@@ -65,14 +67,15 @@ class _Study:
     """The bounds are always those of g*. A critic supplies the features that have to meet them."""
 
     def __init__(
-        self, problem: Problem, critic: Critic | None, seed: int, twin: str | None, delta: float, n_draws: int
+        self, problem: Subject, critic: Critic | None, seed: int, twin: str | None, delta: float, n_draws: int
     ) -> None:
         self.problem, self.critic, self.seed, self.twin = problem, critic, seed, twin
         self.delta, self.n_draws = delta, n_draws
-        self.draws = TableDraws.of(problem, critic) if problem.has_table(merge=critic is None) else None
+        self.draws = TableDraws.of(problem, critic) if has_table(problem, merge=critic is None) else None
         self.efforts = (1, 4, 16, 64) if self.draws else (1, 4, 16)
         self.truth: dict[str, Any] = {name: getattr(problem, name)() for name in _QUANTITIES}
-        self.eps, self.variance = problem.eps(), self.truth["label_variance"].value
+        self.truth["bag_of_words_risk"] = bag_of_words_risk(problem)
+        self.eps, self.variance = eps_of(problem), self.truth["label_variance"].value
         self.second_moment = self.variance + problem.label_mean().value ** 2
         self.roundoff = judging.ROUNDOFF * self.second_moment
         self.rows: dict[int, dict[str, Any]] = {}
@@ -93,7 +96,9 @@ class _Study:
         def attempt(effort: int) -> list[Part]:
             rng, interval = stream(self.seed, "best", size, effort), None
             if self.draws is None:
-                best = sampled_best_risks(self.problem, self.critic, size, self.n_draws // 16 * effort, rng)
+                best = sampled_best_risks(
+                    topic_problem(self.problem), self.critic, size, self.n_draws // 16 * effort, rng
+                )
                 per_draw = [judging.not_applicable(f"M={size}: {_SHARE}", "probability", "it needs a table")]
             else:
                 risks = self.draws.risks(size, self.n_draws * effort, rng)
@@ -124,16 +129,16 @@ class _Study:
         groups = math.ceil(math.log2(1 / self.delta))
         if size < groups:
             return judging.not_applicable(name, "probability", f"δ={self.delta:g} needs M ≥ {groups}")
-        table = self.problem.table(merge=True)
+        table = table_of(self.problem, merge=True)
         pair_variance = self.truth["landmark_variance"].value + table.p_x @ (table.mu - table.p_x @ table.mu) ** 2
         eps_lm = 2 * pair_variance / (size // groups)
         limit = self.truth["eps_x"].value + (math.sqrt(self.truth["eps_z"].value) + math.sqrt(eps_lm)) ** 2
         failures = int((best > limit).sum())
         return judging.share(name, failures, len(best), self.delta, limit >= self.variance, f"the bound is {limit:.4g}")
 
-    def sampled(self, effort: int) -> Problem:
+    def sampled(self, effort: int) -> Subject:
         """The problem, with a larger sample where it is not exact."""
-        if self.draws:
+        if self.draws or isinstance(self.problem, Table):
             return self.problem
         return resampled(self.problem, self.problem.n_samples * effort, stream(self.seed, "population", effort))
 
@@ -144,7 +149,7 @@ class _Study:
             problem = self.sampled(effort)
             risk = problem.surrogate_risk(self.critic)
             return [
-                self.risk_bound(f"risk(μ) ≤ {factor:g}ε", risk, problem.eps() * factor),
+                self.risk_bound(f"risk(μ) ≤ {factor:g}ε", risk, eps_of(problem) * factor),
                 self.risk_bound("risk(μ) ≤ ε_X + ε_Z", risk, problem.eps_x() + problem.eps_z()),
             ]
 
@@ -156,7 +161,7 @@ class _Study:
         The cross term has mean 0, but its noise would hide σ²/M at large M.
         """
         ladder = sizes if sizes[-1] >= 4 * sizes[0] else sorted({*sizes, 4 * sizes[0], 16 * sizes[0]})
-        factor, term = (1.2, "1.2σ²/M") if self.twin == "1.2-variance" else (1, "σ²/M")
+        factor, term = (1.1, "1.1σ²/M") if self.twin == "1.1-variance" else (1, "σ²/M")
         slope = -0.5 if self.twin == "root-rate" else -1
         rate_name = f"E[plug-in risk] − risk(μ) has the log-log slope {slope:g} in M"
 
@@ -164,7 +169,7 @@ class _Study:
             problem, rng, batches = self.sampled(effort), stream(self.seed, "plug-in", effort), _SPREAD_BATCHES * effort
             risk, variance = problem.surrogate_risk(self.critic), problem.landmark_variance(self.critic)
             if self.draws is None:
-                excesses = sampled_spreads(self.problem, self.critic, ladder, batches, rng)
+                excesses = sampled_spreads(topic_problem(self.problem), self.critic, ladder, batches, rng)
             else:
                 bias = Estimate(self.draws.limit_risk - risk.value)
                 excesses = [self.draws.spread(size, batches, rng) + bias for size in ladder]
@@ -196,15 +201,36 @@ class _Study:
         return judging.bound(name, self.limit(4, size), self.truth["bag_of_words_risk"], self.roundoff, strict=True)
 
 
+def _cases(family: str) -> Iterator[Case]:
+    case = partial(Case, "redundancy")
+
+    def dialled(eps: float, settings: Mapping[str, Any] | None = None, **others: Any) -> Case:
+        return case(f"{family} eps={eps:g}", partial(with_redundancy, eps, family), settings or {}, **others)
+
+    for eps in (1e-6, 1e-3, 0.02, 0.2):
+        yield dialled(eps)
+    yield dialled(0.45, expected=Verdict.VACUOUS, why="4ε exceeds Var f, though the sharper 2ε does not")
+    if family == "lda":
+        yield case("lda eps=0.05 dial=length", partial(with_redundancy, 0.05, family, dial="length"))
+    yield case(f"{family} private", partial(problems.private, family), {"demonstrate": "private"})
+    settings = {"demonstrate": "bag-of-words", "n_landmarks": (16, 64)}
+    yield case(f"{family} quadratic", partial(problems.needs_embedding, family), settings)
+    for twin, eps in (("1.5-eps", 0.45), ("half-eps", 0.2), ("1.1-variance", 0.02), ("root-rate", 0.02)):
+        yield dialled(eps, {"n_landmarks": 64}, twin=twin)
+
+
 CLAIM = Claim(
     name="redundancy",
     statement="E[best linear risk] ≤ 4ε + σ²/M; risk(μ) ≤ ε_X + ε_Z; E[plug-in risk] = risk(μ) + σ²/M",
     source=f"{PAPER_A}, Lemmas 1–2 and Theorem 3; the last two statements are ours",
+    assumptions="any two views; landmarks drawn independently from P_Z",
     twins={
         "1.5-eps": "risk(μ) ≤ 1.5ε (false once ε is near ½)",
         "half-eps": "E[best linear risk] ≤ 0.5ε + σ²/M (false once M is large)",
-        "1.2-variance": "E[plug-in risk] = risk(μ) + 1.2σ²/M",
+        "1.1-variance": "E[plug-in risk] = risk(μ) + 1.1σ²/M",
         "root-rate": "the plug-in readout's excess risk falls as 1/√M",
     },
     run=run,
+    cases=tuple(case for family in problems.FAMILY_NAMES for case in _cases(family)),
+    takes_critic=True,
 )
