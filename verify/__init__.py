@@ -5,16 +5,35 @@ from typing import TYPE_CHECKING, Any
 
 from verify.checking import check
 from verify.claims import CLAIMS
+from verify.inequalities import inequality
+from verify.model_files import load_model
+from verify.quantities import Quantities
 from verify.results import Part, Result, Verdict
+from verify.tightening import WorstCase, tighten
 
 if TYPE_CHECKING:
     from verify.plots.sweep import plot_sweep
     from verify.sweeps import sweep
+    from verify.testing import as_test
 
-__all__ = ["CLAIMS", "Part", "Result", "Verdict", "check", "plot_sweep", "sweep"]
+__all__ = [
+    "CLAIMS",
+    "Part",
+    "Quantities",
+    "Result",
+    "Verdict",
+    "WorstCase",
+    "as_test",
+    "check",
+    "inequality",
+    "load_model",
+    "plot_sweep",
+    "sweep",
+    "tighten",
+]
 
-# These need pandas and matplotlib, which are slow to import.
-_ON_DEMAND = {"sweep": "verify.sweeps", "plot_sweep": "verify.plots.sweep"}
+# These need pandas, matplotlib or pytest, which are slow to import.
+_ON_DEMAND = {"sweep": "verify.sweeps", "plot_sweep": "verify.plots.sweep", "as_test": "verify.testing"}
 
 
 def __getattr__(name: str) -> Any:

@@ -2,20 +2,26 @@
 
 import io
 import json
+import re
 import sys
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import typer
 
 from topicsim.data import check_integer
-from verify import printing
+from verify import printing, tightening
+from verify.arguments import named_claim, parse_list
+from verify.budget import FALSE_ALARM
 from verify.cases import CASES, run_case
-from verify.checking import find_claim
+from verify.claims import CLAIMS
+from verify.model_runs import ModelRun
+from verify.outputs import prepare_folder, unused_path
 from verify.progress import progress_steps
 
-T = TypeVar("T")
+AsJson = Annotated[bool, typer.Option("--json", help="Print only a JSON list of the results.")]
+_CLAIMS_HELP = "Names from list, or module:claim for your own. Default: every claim."
 
 app = typer.Typer(
     help="Test the theory of contrastive learning on topic models, where the truth is exact.",
@@ -27,26 +33,95 @@ app = typer.Typer(
 
 @app.command()
 def run(
-    claims: Annotated[list[str] | None, typer.Argument(metavar="[CLAIM]...", help="Default: every claim.")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print only a JSON list of the results.")] = False,
+    claims: Annotated[list[str] | None, typer.Argument(metavar="[CLAIM]...", help=_CLAIMS_HELP)] = None,
+    model: Annotated[Path | None, typer.Option(metavar="FILE", help="Check this TOML or JSON model instead.")] = None,
+    as_json: AsJson = False,
     details: Annotated[bool, typer.Option("--details", help="Print every part of every case.")] = False,
     quick: Annotated[bool, typer.Option("--quick", help="Leave out the cases that train a critic.")] = False,
     seed: Annotated[int, typer.Option(help="Seed of the landmarks, samples and training.")] = 0,
+    effort: Annotated[int, typer.Option(help="Multiplies the sample sizes, to settle an inconclusive check.")] = 1,
 ) -> None:
     """Check the claims and their false twins, and print the verdicts."""
-    names = {find_claim(name).name for name in claims or []}
-    check_integer(seed, "--seed")
-    cases = [case for case in CASES if (not names or case.claim in names) and not (quick and case.trains)]
-    results = []
-    with progress_steps(len(cases), enabled=not as_json or sys.stderr.isatty()) as step:
-        for case in cases:
-            step(case.name)
-            results.append(run_case(case, seed))
+    chosen = [named_claim(name) for name in dict.fromkeys(claims or [])]
+    seed, effort = check_integer(seed, "--seed"), check_integer(effort, "--effort", minimum=1)
+    if model is None:
+        for claim in chosen:
+            if not claim.cases:
+                raise ValueError(f"{claim.name} has no models of its own: give one with --model")
+        cases = [case for claim in chosen for case in claim.cases] or CASES
+        jobs = [(case.name, partial(run_case, case, seed, effort)) for case in cases if not (quick and case.trains)]
+    else:
+        file = ModelRun(model)
+        chosen = chosen or file.default_claims()
+        jobs = [(c.name, partial(file.check, c, seed, effort, FALSE_ALARM / len(chosen))) for c in chosen]
+    results, errors = [], []
+    with progress_steps(len(jobs), enabled=not as_json or sys.stderr.isatty()) as step:
+        for name, job in jobs:
+            step(name)
+            try:
+                results.append(job())
+            except ValueError as error:  # one refusal must not cost the other verdicts
+                errors.append(f"{name}: {error}")
+    own_model = model is not None
     if as_json:
         print(json.dumps([result.to_dict() for result in results], indent=1, allow_nan=False))
-    else:
-        printing.print_verdicts(results, details)
-    raise typer.Exit(0 if all(result.as_expected for result in results) else 1)
+    elif results:
+        printing.print_verdicts(results, details, own_model)
+    for line in errors:
+        print(f"error: {line}", file=sys.stderr)
+    raise typer.Exit(1 if any(result.surprising(own_model) for result in results) else 2 if errors else 0)
+
+
+@app.command()
+def tighten(
+    claims: Annotated[list[str] | None, typer.Argument(metavar="[CLAIM]...", help=_CLAIMS_HELP)] = None,
+    bound: Annotated[str | None, typer.Option(metavar="NAME", help="One of the claim's bounds; see list.")] = None,
+    constant: Annotated[float | None, typer.Option(help="Try this constant in the place of the bound's.")] = None,
+    family: Annotated[str | None, typer.Option(metavar="NAME", help="Keep to single, lda or table.")] = None,
+    starts: Annotated[int, typer.Option(help="Number of random starts for each bound.")] = tightening.STARTS,
+    seed: Annotated[int, typer.Option(help="Seed of the starts.")] = 0,
+    out: Annotated[Path, typer.Option(metavar="PATH", help="Folder for the witnesses, or one .json file.")] = Path(
+        "witnesses"
+    ),
+    as_json: AsJson = False,
+) -> None:
+    """Search for the model that comes closest to breaking each bound, and save it for run --model."""
+    chosen = [named_claim(name) for name in dict.fromkeys(claims or [])] or [c for c in CLAIMS.values() if c.bounds]
+    one_file = out.suffix.lower() == ".json"
+    if len(chosen) > 1 and (one_file or bound or constant is not None):
+        raise ValueError("--bound, --constant and a single --out file each need exactly one CLAIM")
+    # With one file or one constant, a claim's first bound is meant.
+    only_one = one_file or bound is not None or constant is not None
+    searches = [
+        (claim, found)
+        for claim in chosen
+        for found in ([tightening.find_bound(claim, bound)] if only_one or not claim.bounds else claim.bounds)
+    ]
+    searches = [pair for pair in searches if any(shape.family == family for shape in pair[1].shapes)] or searches
+    for _, found in searches:
+        tightening.check_search(found, constant, family, starts, seed)
+    folder = prepare_folder(out.parent if one_file else out)
+    rows, surprised = [], False
+    for claim, found in searches:
+        worst = tightening.tighten(
+            claim,
+            found.name,
+            constant=constant,
+            family=family,
+            starts=starts,
+            seed=seed,
+            progress=not as_json or sys.stderr.isatty(),
+        )
+        name = re.sub(r"[^\w-]+", "_", f"{claim.name}-{found.name}")
+        path = out if one_file else unused_path(folder / f"{name}.json", worst.as_file().encode())
+        worst.save(path)
+        rows.append(worst.to_dict() | {"file": str(path)})
+        surprised |= worst.refuted and not claim.repaired_by and worst.constant >= found.constant
+        if not as_json:
+            print(f"{worst}\n  witness: {path}", flush=True)
+    if as_json:
+        print(json.dumps(rows, indent=1, allow_nan=False))
+    raise typer.Exit(int(surprised))
 
 
 @app.command("list")
@@ -76,14 +151,17 @@ def sweep(
     dial: Annotated[str, typer.Option(help="How LDA reaches a small ε: alpha or length.")] = "alpha",
     label: Annotated[str, typer.Option(help="linear, quadratic or (LDA only) purity.")] = "linear",
     jobs: Annotated[int, typer.Option(help="Worker processes; -1 for every core.")] = 1,
+    claim: Annotated[str, typer.Option(metavar="NAME", help="A name from list, or module:claim.")] = "redundancy",
 ) -> None:
-    """Check the redundancy bound over a grid of ε and M."""
+    """Check a claim over a grid of ε and M."""
     from verify import sweeps
 
+    found = named_claim(claim)
     table = sweeps.sweep(
-        _parse(eps, float, "--eps", "numbers"),
-        _parse(n_landmarks, int, "--n-landmarks", "whole numbers"),
-        family=_parse(family, str, "--family", "names"),
+        parse_list(eps, float, "--eps", "numbers"),
+        parse_list(n_landmarks, int, "--n-landmarks", "whole numbers"),
+        family=parse_list(family, str, "--family", "names"),
+        claim=found,
         seeds=seeds,
         dial=dial,
         label=label,
@@ -92,7 +170,7 @@ def sweep(
     )
     printing.print_sweep(table.to_dict("records"))
     print(f"wrote {out / 'results.csv'}")
-    faulty = table[table["verdict"].isna() | (table["verdict"] == "violated")]
+    faulty = table[table["verdict"].isna() | ((table["verdict"] == "violated") & (not found.repaired_by))]
     for _, row in faulty.iterrows():
         print(
             f"{sweeps.cell_name(row)}: {'violated' if row['verdict'] == 'violated' else row['error']}", file=sys.stderr
@@ -112,10 +190,3 @@ def main() -> None:
         print(f"error: {cause}", file=sys.stderr)
         status = 2
     sys.exit(status or 0)
-
-
-def _parse(text: str, convert: Callable[[str], T], flag: str, kind: str) -> list[T]:
-    try:
-        return [convert(item.strip()) for item in text.split(",")]
-    except ValueError:
-        raise ValueError(f"{flag} takes {kind} separated by commas, not {text!r}") from None

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import betaincinv, rel_entr, stdtrit
+from scipy.special import bdtr, betaincinv, rel_entr, stdtrit
 
 from topicsim import Estimate
 from topicsim.data import Floats
@@ -42,6 +42,23 @@ def bounded_mean(samples: Floats, ceiling: float) -> tuple[float, float]:
         for end, inside in ((0.0, min(mean, 1e-300)), (1.0, max(mean, 1 - 1e-15)))
     )
     return low * ceiling, high * ceiling
+
+
+def bernstein_width(samples: Floats, span: float) -> float:
+    """Maurer and Pontil's empirical Bernstein half-width, for values in a range of this length.
+
+    It holds for any distribution, and so where the samples happen to be equal.
+    """
+    surprise, n = math.log(4 / next_level()), len(samples)
+    return math.sqrt(2 * float(samples.var(ddof=1)) * surprise / n) + 7 * span * surprise / (3 * (n - 1))
+
+
+def quantile(samples: Floats, above: float) -> tuple[float, float]:
+    """Order statistics around the value that a share `above` of the population exceeds."""
+    ordered, tail = np.concatenate([[-np.inf], np.sort(samples), [np.inf]]), next_level() / 2
+    at_most = bdtr(np.arange(len(samples) + 1), len(samples), 1 - above)
+    low, high = np.searchsorted(at_most, [tail, 1 - tail])
+    return float(ordered[low]), float(ordered[high + 1])
 
 
 def proportion(hits: int, trials: int) -> tuple[float, float]:

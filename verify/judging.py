@@ -50,6 +50,12 @@ def equality(name: str, left: Estimate, right: Estimate) -> Part:
     return _near(name, "identity", left.value, width, right.value, (left + right).n_samples)
 
 
+def bounded_equality(name: str, left: Floats, right: Floats | float) -> Part:
+    """Samples in [0, 1] against a value, or against paired samples. Rare values cannot mislead it."""
+    width = intervals.bernstein_width(left - right, span=1.0 + np.ndim(right))
+    return _near(name, "identity", float(left.mean()), width, float(np.mean(right)), len(left))
+
+
 def bound(
     name: str,
     left: Estimate,

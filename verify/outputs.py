@@ -4,10 +4,12 @@ import os
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import pandas as pd
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def prepare_folder(out: str | Path) -> Path:
@@ -32,12 +34,18 @@ def replacing(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
-def write_table(table: pd.DataFrame, path: Path) -> None:
+def unused_path(path: Path, contents: bytes) -> Path:
+    """`path`, or a numbered name beside it if it holds something else."""
+    names = chain([path], (path.with_stem(f"{path.stem}-{n}") for n in count(2)))
+    return next(name for name in names if not name.exists() or name.read_bytes() == contents)
+
+
+def write_table(table: "pd.DataFrame", path: Path) -> None:
     with replacing(path) as partial:
         partial.write_bytes(_as_csv(table))
 
 
-def keep_earlier(path: Path, table: pd.DataFrame, beside: Iterable[str]) -> None:
+def keep_earlier(path: Path, table: "pd.DataFrame", beside: Iterable[str]) -> None:
     """If `path` holds another table, move it and the files `beside` it to a new folder earlier-N."""
     if not path.exists() or path.read_bytes() == _as_csv(table):
         return
@@ -48,5 +56,5 @@ def keep_earlier(path: Path, table: pd.DataFrame, beside: Iterable[str]) -> None
             path.with_name(name).rename(archive / name)
 
 
-def _as_csv(table: pd.DataFrame) -> bytes:
+def _as_csv(table: "pd.DataFrame") -> bytes:
     return str(table.to_csv(index=False, lineterminator="\n")).encode()

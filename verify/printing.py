@@ -1,7 +1,9 @@
 """Tables for the terminal."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -10,8 +12,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from verify.budget import FALSE_ALARM
 from verify.claims import CLAIMS
-from verify.results import Result
+from verify.results import Result, Verdict
 
 _LOG_WIDTH = 240  # outside a terminal, a row stays on one line
 _ROOMY_WIDTH = 160
@@ -25,36 +28,44 @@ def console() -> Console:
     return result
 
 
-def print_verdicts(results: Sequence[Result], details: bool) -> None:
-    out = console()
+def print_verdicts(results: Sequence[Result], details: bool, own_model: bool) -> None:
+    out, surprising = console(), partial(Result.surprising, own_model=own_model)
     # A narrow terminal keeps the numbers, and leaves the rest to --details.
     extras = ["bag of words", "deciding part"] if out.width >= _ROOMY_WIDTH else []
-    table = _table("claim and model", "verdict", "sides [99.99% interval]", *extras)
+    table = _table("claim and model", "verdict", "sides [interval]", *extras)
     for claim, group in groupby(results, key=lambda result: result.claim):
-        table.add_row(claim, style="bold")
+        known_false = claim in CLAIMS and CLAIMS[claim].repaired_by
+        table.add_row(f"{claim} (known false)" if known_false else claim, style="bold")
         for result in group:
             part, control = result.deciding_part, result.details.get("bag_of_words_risk")
             model = f"  {result.model}" + (f", twin {result.twin}" if result.twin else "")
             verdict = Text(result.verdict)
-            if not result.as_expected:
+            if surprising(result):
                 verdict = Text(f"{result.verdict}, EXPECTED {result.expected}", style="bold red")
             cells = ["" if control is None else f"{control.value:.3g}", part.name]
             table.add_row(model, verdict, part.sides(), *cells[: len(extras)])
     _print(out, table)
     for result in results:
-        if details or not result.as_expected:
+        if details or surprising(result) or result.verdict == Verdict.INCONCLUSIVE:
             out.print(f"{result}\n", soft_wrap=True)
     if any(result.twin for result in results):
         out.print("A twin is a deliberately false statement, and is expected to be violated.")
-    as_expected = sum(result.as_expected for result in results)
-    out.print(f"{as_expected} of {len(results)} as expected: {_tally(str(result.verdict) for result in results)}")
+    if any(not part.exact and part.interval for result in results for part in result.parts):
+        out.print(f"All the intervals share one false-alarm budget of {FALSE_ALARM:.0%}.")
+    surprises, tally = sum(map(surprising, results)), _tally(str(result.verdict) for result in results)
+    if own_model:
+        out.print(f"{tally}; {surprises or 'none'} violated unexpectedly")
+    else:
+        out.print(f"{len(results) - surprises} of {len(results)} as expected: {tally}")
 
 
 def print_claims() -> None:
     out = console()
     for claim in CLAIMS.values():
         out.print(claim.name, style="bold")
-        lines = [claim.statement, f"source: {claim.source}"]
+        lines = [claim.statement, f"source: {claim.source}", f"assumes: {claim.assumptions}"]
+        lines += [f"known to be false; repaired by {claim.repaired_by}"] * bool(claim.repaired_by)
+        lines += [f"bound {bound.name}: {bound.statement}" for bound in claim.bounds]
         lines += [f"false twin {name}: {statement}" for name, statement in claim.twins.items()]
         out.print("".join(f"  {line}\n" for line in lines), soft_wrap=True)
 
@@ -62,18 +73,16 @@ def print_claims() -> None:
 def print_sweep(rows: Sequence[dict[str, Any]]) -> None:
     out = console()
     finished = [row for row in rows if isinstance(row["verdict"], str)]
-    table = _table("family", "ε", "M", "seed", "best linear risk ± s.e.", "4ε + σ²/M", "verdict")
+    headline = rows[0]["claim"] == "redundancy"
+    sides = ("best linear risk ± s.e.", "4ε + σ²/M") if headline else ("left side", "right side")
+    table = _table("family", "ε", "M", "seed", *sides, "verdict")
     for row in finished:
-        risk = f"{row['best_linear_risk']:.4g} ± {row['best_linear_risk_stderr']:.2g}"
-        table.add_row(
-            row["family"],
-            f"{row['eps']:g}",
-            str(row["n_landmarks"]),
-            str(row["seed"]),
-            risk,
-            f"{row['bound']:.4g}",
-            row["verdict"],
-        )
+        if headline:
+            left, right = f"{row['best_linear_risk']:.4g} ± {row['best_linear_risk_stderr']:.2g}", f"{row['bound']:.4g}"
+        else:
+            left, right = ("" if math.isnan(row[side]) else f"{row[side]:.4g}" for side in ("left", "right"))
+        cell = row["family"], f"{row['eps']:g}", str(row["n_landmarks"]), str(row["seed"])
+        table.add_row(*cell, left, right, row["verdict"])
     if len(rows) <= _MOST_ROWS:
         _print(out, table)
     out.print(

@@ -1,5 +1,7 @@
 """The named problems that the suites and the figures share."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from topicsim import (
@@ -8,6 +10,7 @@ from topicsim import (
     Poisson,
     Problem,
     SingleTopic,
+    Table,
     TopicModel,
     anchor_topics,
     dirichlet_topics,
@@ -56,6 +59,11 @@ def moderate(family: str) -> Problem:
 def learnable(family: str) -> Problem:
     """One on which seconds of training take Δ through three decades. Under LDA that needs two topics."""
     return moderate(family) if family == "single" else with_redundancy(0.1, family, n_topics=2)
+
+
+def copied(law: Sequence[float], labels: Sequence[float]) -> Table:
+    """X = Z with this law, and a label for each value."""
+    return Table(np.diag(law), np.diag(labels))
 
 
 def _with_linear_label(family: str, topics: Floats, lengths: tuple[Length, Length]) -> Problem:

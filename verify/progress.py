@@ -6,11 +6,9 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-_MOST_LINES = 50
-
 
 @contextmanager
-def progress_steps(total: int, enabled: bool = True) -> Iterator[Callable[[str], None]]:
+def progress_steps(total: int, enabled: bool = True, most_lines: int = 50) -> Iterator[Callable[[str], None]]:
     """Yields a function to call once a step, with the step's name."""
     console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
     columns = BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
@@ -20,7 +18,7 @@ def progress_steps(total: int, enabled: bool = True) -> Iterator[Callable[[str],
         def step(name: str) -> None:
             bar.update(task, advance=1, description=name)
             done = int(bar.tasks[0].completed)
-            if enabled and not console.is_terminal and done % (total // _MOST_LINES + 1) == 0:
+            if enabled and not console.is_terminal and done % (total // most_lines + 1) == 0:
                 console.print(f"[{done}/{total}] {name}")
 
         yield step

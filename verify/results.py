@@ -93,6 +93,10 @@ class Result:
     def as_expected(self) -> bool:
         return self.verdict == self.expected
 
+    def surprising(self, own_model: bool = False) -> bool:
+        """Nothing is known in advance of your own model, so there only a violation can be a surprise."""
+        return not self.as_expected and (not own_model or self.verdict == Verdict.VIOLATED)
+
     def to_dict(self) -> dict[str, Any]:
         """Plain data for strict JSON, in which an infinite value is the string "inf" or "-inf"."""
         names = "claim", "model", "twin", "seed", "verdict", "expected", "why", "false_alarm"

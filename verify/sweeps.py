@@ -1,5 +1,6 @@
-"""The redundancy claim over a grid of ε and M, as a tidy table."""
+"""A claim over a grid of ε and M, as a tidy table."""
 
+import math
 from collections.abc import Iterable
 from itertools import product
 from pathlib import Path
@@ -8,24 +9,30 @@ from typing import Any, TypeVar
 import pandas as pd
 from joblib import Parallel, delayed
 
-from topicsim import LDA, Estimate, with_redundancy
+from topicsim import LDA, with_redundancy
 from topicsim.data import check_integer
 from topicsim.dial import FAMILIES, DialledProblem
 from topicsim.parameters import check_number
-from verify.checking import check
+from verify.budget import FALSE_ALARM
+from verify.checking import check, find_claim
+from verify.claims.claim import Claim
 from verify.outputs import keep_earlier, prepare_folder, write_table
 from verify.progress import progress_steps
 from verify.streams import derive_seed
 
 FORMAT_VERSION = 1
+# The cells share one false-alarm budget. Dividing it for this many keeps a row the same in any smaller grid.
+_BUDGETED_CELLS = 10_000
 _ESTIMATES = (
     "label_variance", "eps_x", "eps_z", "surrogate_risk", "landmark_variance", "plug_in_risk", "best_linear_risk",
     "bayes_cross_entropy", "excess_cross_entropy", "bag_of_words_risk",
 )  # fmt: skip
+_EXACT = [name for name in _ESTIMATES if name not in ("plug_in_risk", "best_linear_risk", "excess_cross_entropy")]
 COLUMNS = (
     "claim", "family", "eps", "n_landmarks", "seed", "verdict",
     *(name + suffix for name in _ESTIMATES for suffix in ("", "_stderr")),
     "best_linear_risk_low", "best_linear_risk_high", "bound",
+    "part", "left", "left_low", "left_high", "right", "more_samples", "false_alarm",
     "alpha", "separation", "x_length", "z_length", "odds_bound", "n_topics", "vocab_size", "label", "dial",
     "error", "format_version",
 )  # fmt: skip
@@ -37,6 +44,7 @@ def sweep(
     eps: float | Iterable[float],
     n_landmarks: int | Iterable[int],
     *,
+    claim: str | Claim = "redundancy",
     family: str | Iterable[str] = FAMILIES,
     seeds: int | Iterable[int] = 1,
     dial: str = "alpha",
@@ -46,12 +54,13 @@ def sweep(
     out: str | Path | None = None,
     progress: bool = True,
 ) -> pd.DataFrame:
-    """Check `redundancy` with g* in every cell of family × ε × M × seed, and return a row for each.
+    """Check `claim` with g* in every cell of family × ε × M × seed, and return a row for each.
 
     `seeds` is a number of seeds or a list of them, and `jobs=-1` uses every core. With `out`, the table
     is written to results.csv there, and its plot to sweep.png and sweep.pdf. A cell that raises has no
     verdict, and its `error` says why.
     """
+    found = find_claim(claim)
     targets = _axis([check_number(value, "eps") for value in _listed(eps)], "eps")
     sizes = _axis([check_integer(value, "n_landmarks", 1) for value in _listed(n_landmarks)], "n_landmarks")
     families = _axis(_listed(family), "family")
@@ -71,8 +80,9 @@ def sweep(
         for name, target in product(families, targets):
             step(f"dialling {name} to ε={target:g}")
             problems[name, target] = with_redundancy(target, name, dial=dial, label=label)
+    share = FALSE_ALARM / max(len(cells), _BUDGETED_CELLS)
     with progress_steps(len(cells), progress) as step:
-        work = (delayed(_cell)(problems[cell[:2]], *cell, n_draws) for cell in cells)
+        work = (delayed(_cell)(found, problems[cell[:2]], *cell, n_draws, share) for cell in cells)
         for row in Parallel(n_jobs=jobs, return_as="generator")(work):
             rows.append(row | {"label": label, "dial": dial, "format_version": FORMAT_VERSION})
             step(cell_name(row))
@@ -87,11 +97,18 @@ def cell_name(row: Any) -> str:
 
 
 def _cell(
-    problem: DialledProblem, family: str, eps: float, n_landmarks: int, seed: int, n_draws: int
+    claim: Claim,
+    problem: DialledProblem,
+    family: str,
+    eps: float,
+    n_landmarks: int,
+    seed: int,
+    n_draws: int,
+    false_alarm: float,
 ) -> dict[str, Any]:
     model = problem.model
     row = {
-        "claim": "redundancy",
+        "claim": claim.name,
         "family": family,
         "eps": eps,
         "n_landmarks": n_landmarks,
@@ -102,21 +119,31 @@ def _cell(
         "z_length": problem.lengths[1],
         "n_topics": model.n_topics,
         "vocab_size": model.vocab_size,
+        "false_alarm": false_alarm,
     }
     try:
         own_seed = derive_seed(seed, family, eps, n_landmarks)
-        result = check("redundancy", problem, seed=own_seed, n_landmarks=n_landmarks, n_draws=n_draws)
-        measured = {**result.details, **result.details["by_landmarks"][0]}
-        measured["bayes_cross_entropy"] = problem.bayes_cross_entropy()
+        offered: dict[str, Any] = {"n_landmarks": n_landmarks, "n_draws": n_draws}
+        settings = {name: value for name, value in offered.items() if name in claim.settings}
+        result = check(claim, problem, seed=own_seed, false_alarm=false_alarm, **settings)
+        measured = {name: getattr(problem, name)() for name in _EXACT}
         measured["excess_cross_entropy"] = problem.excess_cross_entropy(None)
         row["odds_bound"] = problem.odds_bound()
     except Exception as error:  # one bad cell must not cost the others
         return row | {"error": f"{type(error).__name__}: {error}"}
-    for name in _ESTIMATES:
-        estimate: Estimate = measured[name]
+    if "by_landmarks" in result.details and claim.name == "redundancy":
+        drawn = result.details["by_landmarks"][0]
+        measured |= {name: drawn[name] for name in ("plug_in_risk", "best_linear_risk")}
+        row["best_linear_risk_low"], row["best_linear_risk_high"] = drawn["best_linear_risk_interval"]
+        row["bound"] = drawn["bound"].value
+    for name, estimate in measured.items():
         row |= {name: estimate.value, f"{name}_stderr": estimate.stderr}
-    row["best_linear_risk_low"], row["best_linear_risk_high"] = measured["best_linear_risk_interval"]
-    return row | {"verdict": str(result.verdict), "bound": measured["bound"].value}
+    part = result.deciding_part
+    sides = [part.left, *(part.interval or (None, None)), part.right]
+    for name, side in zip(("left", "left_low", "left_high", "right"), sides, strict=True):
+        row[name] = math.nan if side is None else side
+    more = math.nan if part.more_samples is None else part.more_samples
+    return row | {"verdict": str(result.verdict), "part": part.name, "more_samples": more}
 
 
 def _store(table: pd.DataFrame, folder: Path) -> None:

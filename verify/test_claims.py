@@ -4,6 +4,7 @@ import pytest
 
 from verify.cases import CASES, run_case
 from verify.claims.claim import Case
+from verify.testing import require_expected
 
 
 @pytest.mark.parametrize(
@@ -11,6 +12,4 @@ from verify.claims.claim import Case
     [pytest.param(case, id=case.name.replace(" ", "-"), marks=[pytest.mark.slow] * case.trains) for case in CASES],
 )
 def test_claim(case: Case) -> None:
-    result = run_case(case)
-    if not result.as_expected:
-        pytest.fail(str(result), pytrace=False)
+    require_expected(run_case(case))

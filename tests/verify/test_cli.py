@@ -12,18 +12,6 @@ from verify import cli, sweeps, test_claims
 from verify.cases import CASES
 
 
-@pytest.fixture
-def command(monkeypatch, capsys, tmp_path):
-    def call(line):
-        monkeypatch.chdir(tmp_path)
-        monkeypatch.setattr(sys, "argv", ["topic-verify", *line.split()])
-        with pytest.raises(SystemExit) as stop:
-            cli.main()
-        return stop.value.code, *capsys.readouterr()
-
-    return call
-
-
 def test_run_prints_a_table_and_its_progress(command):
     status, out, err = command("run factorisation --details")
     assert status == 0

@@ -10,6 +10,15 @@ _MODULES = (
     "factorisation",
     "redundancy",
     "error_transform",
+    "consistency",
+    "landmarks_printed",
+    "landmarks",
+    "learned_landmarks",
+    "information_printed",
+    "information",
+    "transfer",
+    "landmark_law_printed",
+    "landmark_law",
 )
 
 CLAIMS: Mapping[str, Claim] = MappingProxyType(

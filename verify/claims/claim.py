@@ -7,6 +7,7 @@ from typing import Any
 
 from topicsim import Critic
 from verify.results import Part, Verdict
+from verify.search.bound import Bound
 from verify.subjects import Subject
 
 Findings = tuple[list[Part], dict[str, Any]]
@@ -46,7 +47,7 @@ class Claim:
     """`run(problem, critic, seed, twin, *, settings…)` measures both sides and judges them.
 
     `twins` names false statements. Each changes one thing in the same code, and should come out violated.
-    A claim that is known to be false names the one that it is `repaired_by`.
+    `bounds` are its inequalities, for `tighten`. A claim that is known to be false names its repair.
     """
 
     name: str
@@ -56,6 +57,7 @@ class Claim:
     twins: Mapping[str, str]
     run: Callable[..., Findings]
     cases: tuple[Case, ...] = ()
+    bounds: tuple[Bound, ...] = ()
     takes_critic: bool = False
     repaired_by: str | None = None
 

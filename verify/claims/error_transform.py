@@ -25,13 +25,17 @@ from verify import critics, judging, problems
 from verify.claims.claim import PAPER_A, Case, Claim, Findings
 from verify.critics import Scored
 from verify.draws import Risks, TableDraws
+from verify.quantities import Quantities
 from verify.results import Part, Verdict
+from verify.search.bound import Bound, Sides
 from verify.streams import stream
 from verify.subjects import Subject, bag_of_words_risk, has_table, landmark_labels, table_of, topic_problem
 
 _STRENGTHS = (1e-4, 1e-3, 3e-3, 1e-2, 3e-2, 0.1, 0.3, 1.0)
 _SMALL_STRENGTH = 1e-2
 _ERRORS = ("excess_cross_entropy", "odds_error", "surrogate_error")
+_SURROGATE_ERROR = "E[(μ̂ − μ)²] ≤ E[f_Z²]·E[(ĝ − g*)²]"
+_SURROGATE_RISK = "risk(μ̂) ≤ ε_X + (√ε_Z + √E[(μ̂ − μ)²])²"
 _HEADLINE = "E[plug-in risk] ≤ ε_X + (√ε_Z + √(4G(1+G)·E[f_Z²]·Δ))² + σ̂²/M"
 
 
@@ -130,19 +134,8 @@ class Chain:
                 "Δ as a Bregman divergence = CE(ĝ) − CE(g*)", excess, difference, judging.ROUNDOFF * (1 + loss)
             ),
             link(f"E[(ĝ − g*)²] ≤ {symbol}", odds_error, claimed, squared),
-            link(
-                "E[(μ̂ − μ)²] ≤ E[f_Z²]·E[(ĝ − g*)²]",
-                surrogate_error,
-                self.f_z_moment * odds_error,
-                squared * label_scale,
-            ),
-            link(
-                "risk(μ̂) ≤ ε_X + (√ε_Z + √E[(μ̂ − μ)²])²",
-                surrogate_risk,
-                self.risk_within(surrogate_error),
-                label_scale,
-                variance,
-            ),
+            link(_SURROGATE_ERROR, surrogate_error, self.f_z_moment * odds_error, squared * label_scale),
+            link(_SURROGATE_RISK, surrogate_risk, self.risk_within(surrogate_error), label_scale, variance),
             judging.bound_on_each("best ≤ plug-in risk", risks.best, risks.plug_in, risks.roundoff),
         ]
         row = {
@@ -205,6 +198,26 @@ def _cases() -> Iterator[Case]:
             yield case(f"{family} perturbed", problem, {"n_draws": 2}, twin=twin)
 
 
+def _odds_limit(q: Quantities) -> Any:
+    return 4 * q.odds_bound * (1 + q.odds_bound) * q.excess_cross_entropy
+
+
+def _headline_sides(q: Quantities) -> Sides:
+    limit = q.eps_x + (q.eps_z**0.5 + (q.p_z @ q.f_z**2 * _odds_limit(q)) ** 0.5) ** 2
+    return q.learned.plug_in_risk, limit + q.learned.landmark_variance / q.n_landmarks
+
+
+_BOUNDS = (
+    Bound("odds", "E[(ĝ − g*)²] ≤ 4G(1+G)Δ", lambda q: (q.odds_error, _odds_limit(q)), constant=4),
+    Bound("surrogate", _SURROGATE_ERROR, lambda q: (q.surrogate_error, q.p_z @ q.f_z**2 * q.odds_error)),
+    Bound(
+        "risk",
+        _SURROGATE_RISK,
+        lambda q: (q.learned.surrogate_risk, q.eps_x + (q.eps_z**0.5 + q.surrogate_error**0.5) ** 2),
+    ),
+    Bound("headline", _HEADLINE, _headline_sides),
+)
+
 CLAIM = Claim(
     name="error-transform",
     statement=f"E[best linear risk] ≤ {_HEADLINE}",
@@ -213,5 +226,6 @@ CLAIM = Claim(
     twins={"no-constant": "E[(ĝ − g*)²] ≤ Δ, without the factor 4G(1+G)", "root-rate": "E[(μ̂ − μ)²] grows as √Δ"},
     run=run,
     cases=tuple(_cases()),
+    bounds=_BOUNDS,
     takes_critic=True,
 )

@@ -11,26 +11,32 @@ Source: Tosh, Krishnamurthy and Hsu (ALT 2021), Lemmas 1–2 and Theorem 3. The 
 holds
 """
 
-import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from topicsim import Critic, Estimate, Table, with_redundancy
 from topicsim.data import Floats, check_integer
-from topicsim.parameters import check_number
-from verify import intervals, judging, problems
+from verify import intervals, judging, problems, shares
 from verify.claims.claim import PAPER_A, Case, Claim, Findings
 from verify.draws import TableDraws, resampled, sampled_best_risks, sampled_spreads
+from verify.exact import larger
 from verify.results import Part, Verdict
+from verify.search.bound import Bound
 from verify.streams import stream
-from verify.subjects import Subject, bag_of_words_risk, eps_of, has_table, table_of, topic_problem
+from verify.subjects import Inapplicable, Subject, bag_of_words_risk, eps_of, has_table, table_of, topic_problem
 
 _DEMONSTRATIONS = (None, "private", "bag-of-words")
 _SPREAD_BATCHES = 128
-_SHARE = "share of draws with best linear risk > ε_X + (√ε_Z + √ε_lm)² ≤ δ"
+_LEMMA_1 = "risk(μ) ≤ ε_X + 2√(ε_X·ε_Z) + ε_Z"
+# What the best linear risk stays under with probability 1 − δ, from ε_X, ε_Z and ε_lm.
+_LIKELY: dict[str, tuple[str, Callable[[Any, Any, Any], Any]]] = {
+    "theorem-3": ("(√ε_X + √ε_Z + √ε_lm)²", lambda x, z, lm: (x**0.5 + z**0.5 + lm**0.5) ** 2),
+    "likely": ("ε_X + (√ε_Z + √ε_lm)²", lambda x, z, lm: x + (z**0.5 + lm**0.5) ** 2),
+    "likely-headline": ("3ε + 2ε_lm", lambda x, z, lm: 3 * larger(x, z) + 2 * lm),
+}
 _QUANTITIES = ("label_variance", "eps_x", "eps_z", "surrogate_risk", "landmark_variance")
 
 
@@ -49,11 +55,11 @@ def run(
     sizes = sorted({check_integer(size, "n_landmarks", minimum=1) for size in given})
     if not sizes:
         raise ValueError("n_landmarks is empty")
-    if not 0 < check_number(delta, "delta") < 1:
-        raise ValueError(f"delta must lie strictly between 0 and 1, not {delta!r}")
     if demonstrate not in _DEMONSTRATIONS:
         raise ValueError(f"demonstrate must be one of {_DEMONSTRATIONS}, not {demonstrate!r}")
-    study = _Study(problem, critic, seed, twin, float(delta), check_integer(n_draws, "n_draws", minimum=32))
+    study = _Study(
+        problem, critic, seed, twin, shares.check_delta(delta), check_integer(n_draws, "n_draws", minimum=32)
+    )
     parts = [part for size in sizes for part in study.best_readout(size)]
     parts += study.surrogate() + study.plug_in_readout(sizes)
     if demonstrate == "private":
@@ -99,7 +105,7 @@ class _Study:
                 best = sampled_best_risks(
                     topic_problem(self.problem), self.critic, size, self.n_draws // 16 * effort, rng
                 )
-                per_draw = [judging.not_applicable(f"M={size}: {_SHARE}", "probability", "it needs a table")]
+                per_draw = [judging.not_applicable(f"M={size}: shares of draws", "probability", "it needs a table")]
             else:
                 risks = self.draws.risks(size, self.n_draws * effort, rng)
                 best, interval = risks.best, intervals.bounded_mean(risks.best, self.second_moment)
@@ -107,7 +113,7 @@ class _Study:
                 per_draw = [
                     judging.bound_on_each(f"M={size}: ε_X ≤ best linear risk", floor, best, risks.roundoff),
                     judging.bound_on_each(f"M={size}: best ≤ plug-in risk", best, risks.plug_in, risks.roundoff),
-                    self.share_over_bound(size, best - risks.roundoff),
+                    *self.shares_over_bounds(size, best - risks.roundoff),
                 ]
             mean = Estimate.mean_of(best)
             main, sharper = (
@@ -124,17 +130,21 @@ class _Study:
 
         return judging.until_decided(self.efforts, attempt)
 
-    def share_over_bound(self, size: int, best: Floats) -> Part:
-        name = f"M={size}: {_SHARE}"
-        groups = math.ceil(math.log2(1 / self.delta))
-        if size < groups:
-            return judging.not_applicable(name, "probability", f"δ={self.delta:g} needs M ≥ {groups}")
-        table = table_of(self.problem, merge=True)
-        pair_variance = self.truth["landmark_variance"].value + table.p_x @ (table.mu - table.p_x @ table.mu) ** 2
-        eps_lm = 2 * pair_variance / (size // groups)
-        limit = self.truth["eps_x"].value + (math.sqrt(self.truth["eps_z"].value) + math.sqrt(eps_lm)) ** 2
-        failures = int((best > limit).sum())
-        return judging.share(name, failures, len(best), self.delta, limit >= self.variance, f"the bound is {limit:.4g}")
+    def shares_over_bounds(self, size: int, best: Floats) -> Iterator[Part]:
+        for text, formula in _LIKELY.values():
+            name = f"M={size}: P(best linear risk > {text}) ≤ δ"
+            try:
+                eps_lm = shares.landmark_error(self.pair_variance, size, self.delta)
+            except Inapplicable as reason:
+                yield judging.not_applicable(name, "probability", str(reason))
+                continue
+            limit = formula(self.truth["eps_x"].value, self.truth["eps_z"].value, eps_lm)
+            failures, note = int((best > limit).sum()), f"the bound is {limit:.4g}"
+            yield judging.share(name, failures, len(best), self.delta, limit >= self.variance, note)
+
+    @cached_property
+    def pair_variance(self) -> float:
+        return shares.pair_variance(table_of(self.problem, merge=True))
 
     def sampled(self, effort: int) -> Subject:
         """The problem, with a larger sample where it is not exact."""
@@ -148,10 +158,14 @@ class _Study:
         def attempt(effort: int) -> list[Part]:
             problem = self.sampled(effort)
             risk = problem.surrogate_risk(self.critic)
-            return [
+            eps_x, eps_z = problem.eps_x(), problem.eps_z()
+            parts = [
                 self.risk_bound(f"risk(μ) ≤ {factor:g}ε", risk, eps_of(problem) * factor),
-                self.risk_bound("risk(μ) ≤ ε_X + ε_Z", risk, problem.eps_x() + problem.eps_z()),
+                self.risk_bound("risk(μ) ≤ ε_X + ε_Z", risk, eps_x + eps_z),
             ]
+            if eps_x.exact:  # otherwise it follows from the last, with no interval of its own to spend on
+                parts.append(self.risk_bound(_LEMMA_1, risk, Estimate((eps_x.value**0.5 + eps_z.value**0.5) ** 2)))
+            return parts
 
         return judging.until_decided(self.efforts, attempt)
 
@@ -219,6 +233,25 @@ def _cases(family: str) -> Iterator[Case]:
         yield dialled(eps, {"n_landmarks": 64}, twin=twin)
 
 
+def _mean_bound(name: str, c: int) -> Bound:
+    statement = f"E[best linear risk] ≤ {c}ε + σ²/M"
+    return Bound(name, statement, lambda q: (q.best_linear_risk, c * q.eps + q.landmark_variance / q.n_landmarks))
+
+
+def _likely_bound(name: str, text: str, formula: Callable[[Any, Any, Any], Any]) -> Bound:
+    statement = f"with probability 1 − δ, best linear risk ≤ {text}"
+    return Bound(name, statement, lambda q: (q.best_linear_quantile, formula(q.eps_x, q.eps_z, shares.eps_lm(q))))
+
+
+_BOUNDS = (
+    Bound("surrogate", "risk(μ) ≤ 4ε", lambda q: (q.surrogate_risk, 4 * q.eps), constant=4),
+    Bound("lemma-1", _LEMMA_1, lambda q: (q.surrogate_risk, (q.eps_x**0.5 + q.eps_z**0.5) ** 2)),
+    Bound("sum", "risk(μ) ≤ ε_X + ε_Z", lambda q: (q.surrogate_risk, q.eps_x + q.eps_z)),
+    _mean_bound("headline", 4),
+    _mean_bound("sharper-headline", 2),
+    *(_likely_bound(name, *form) for name, form in _LIKELY.items()),
+)
+
 CLAIM = Claim(
     name="redundancy",
     statement="E[best linear risk] ≤ 4ε + σ²/M; risk(μ) ≤ ε_X + ε_Z; E[plug-in risk] = risk(μ) + σ²/M",
@@ -232,5 +265,6 @@ CLAIM = Claim(
     },
     run=run,
     cases=tuple(case for family in problems.FAMILY_NAMES for case in _cases(family)),
+    bounds=_BOUNDS,
     takes_critic=True,
 )

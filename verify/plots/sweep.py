@@ -14,8 +14,9 @@ _MARKERS = "os^Dv<>PX"
 
 
 def plot_sweep(table: pd.DataFrame) -> Figure:
-    """Best linear risk against M, beside its bound, for each ε and family."""
-    cells = _pooled(table)
+    """Best linear risk against M, beside its bound, for each ε and family; or the two sides of another claim."""
+    headline = "claim" not in table.columns or (table["claim"] == "redundancy").all()
+    cells = _pooled(table) if headline else _pooled_sides(table)
     targets = sorted(cells["eps"].unique())
     colours = matplotlib.colormaps["viridis"](np.linspace(0, 0.85, len(targets)))
     families = list(cells["family"].unique())
@@ -25,23 +26,19 @@ def plot_sweep(table: pd.DataFrame) -> Figure:
                 rows = cells[(cells["family"] == family) & (cells["eps"] == eps)]
                 colour, marker = colours[index], _MARKERS[index % len(_MARKERS)]
                 axes.plot(rows["n_landmarks"], rows["bound"], "--_", color=colour, linewidth=0.8)
-                points(
-                    axes,
-                    rows["n_landmarks"],
-                    rows["risk"],
-                    rows["stderr"],
-                    color=colour,
-                    marker=marker,
-                    label=f"{EPS} = {eps:g}",
-                )
-            axes.set(title=FAMILY_NAMES[family], xlabel=LANDMARKS, yscale="log")
+                look = {"color": colour, "marker": marker, "label": f"{EPS} = {eps:g}"}
+                if headline:
+                    points(axes, rows["n_landmarks"], rows["risk"], rows["stderr"], **look)
+                else:
+                    axes.plot(rows["n_landmarks"], rows["risk"], **look)
+                    axes.vlines(rows["n_landmarks"], rows["low"], rows["high"], color=colour, linewidth=0.8)
+            positive = headline or (cells[["risk", "bound"]] > 0).all(axis=None)
+            axes.set(title=FAMILY_NAMES[family], xlabel=LANDMARKS, yscale="log" if positive else "linear")
             axes.set_xscale("log", base=2)
-        grid[0, 0].set_ylabel("risk (Var $f$ = 1)")
-        shared_legend(
-            figure,
-            2 + len(families),
-            r"Solid: mean best linear risk, 95% interval. Dashed: $4\varepsilon + \sigma^2/M$",
-        )
+        grid[0, 0].set_ylabel("risk (Var $f$ = 1)" if headline else table["claim"].iloc[0], parse_math=bool(headline))
+        note = r"Solid: mean best linear risk, 95% interval. Dashed: $4\varepsilon + \sigma^2/M$"
+        other = "Solid: the deciding part's left side, with its interval. Dashed: its right side"
+        shared_legend(figure, 2 + len(families), note if headline else other)
     return figure
 
 
@@ -76,6 +73,14 @@ def draw_map(table: pd.DataFrame) -> Figure:
         note = f"Every 95% interval is within ±{np.ceil(cells['margin'].max() * 1000) / 1000:g}"
         figure.legend(handles=[key], loc="outside lower center", title=note, title_fontsize=8)
     return figure
+
+
+def _pooled_sides(table: pd.DataFrame) -> pd.DataFrame:
+    """The mean over seeds, and the span of their intervals."""
+    cells = table.groupby(["family", "eps", "n_landmarks"], as_index=False).agg(
+        risk=("left", "mean"), low=("left_low", "min"), high=("left_high", "max"), bound=("right", "mean")
+    )
+    return cells.sort_values(["family", "eps", "n_landmarks"], ascending=[False, True, True])
 
 
 def _pooled(table: pd.DataFrame) -> pd.DataFrame:

@@ -1,0 +1,130 @@
+"""A model's sampler, probabilities and posteriors describe one and the same law.
+
+Setting: any topic model, seen through its public methods alone. Every other claim takes this for granted.
+Statement: P(x w)/P(x) = E[θ | x]·β_w for each next word w, and pairs of words have the probabilities that the
+    prior implies. Sampled views have the stated lengths, words, dependence and θ.
+Tight: all are identities.
+Source: ours; they follow from the definition of the model.
+
+>>> import topicsim, verify
+>>> print(verify.check("consistency", topicsim.with_redundancy(0.1)).verdict)
+holds
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit
+
+from topicsim import LDA, Corpus, Poisson, Problem, SingleTopic, TopicModel
+from topicsim.data import Counts, Floats, Ints, check_integer, doc_lengths
+from verify import judging, problems
+from verify.claims.claim import Case, Claim, Findings
+from verify.results import Part, Verdict
+from verify.streams import stream
+from verify.subjects import Subject, topic_problem
+
+_EXACT_DOCS, _MOST_WORDS = 8, 32
+_RELATIVE_TOLERANCE = 1e-10
+_SMALLEST_RELATIVE = 1e-280
+
+
+def run(subject: Subject, critic: None, seed: int, twin: str | None, *, n_docs: int = 16_000) -> Findings:
+    problem, n_docs = topic_problem(subject), check_integer(n_docs, "n_docs", minimum=100)
+    model, rng = problem.model, stream(seed, "words")
+    chances = np.exp(model.log_prob(_documents(np.arange(model.vocab_size), model)))
+    words = rng.permutation(np.flatnonzero(chances > 0))[:_MOST_WORDS]
+    probe = model.sample(_EXACT_DOCS, problem.lengths, rng)
+    parts = [judging.headline(_next_word(model, probe.x, words)), _word_pairs(model, words)]
+
+    def attempt(effort: int) -> list[Part]:
+        first, second = (model.sample(n_docs * effort, problem.lengths, stream(seed, name, effort)) for name in "12")
+        if twin:
+            first = replace(first, z=model.sample(n_docs * effort, problem.lengths, rng).z)
+        return [*_views(problem, first, chances), _dependence(model, first, second.z), _calibration(model, first)]
+
+    if all(part.verdict != Verdict.VIOLATED for part in parts):  # sampling is judged by these same methods
+        parts += judging.until_decided((1, 4, 16), attempt)
+    return parts, {}
+
+
+def _next_word(model: TopicModel, x: Counts, words: Ints) -> Part:
+    rows, columns = np.divmod(np.arange(x.shape[0] * len(words)), len(words))
+    log_x = model.log_prob(x)
+    joined = np.exp(model.log_prob(x[rows] + _documents(words[columns], model)) - log_x[rows])
+    predicted = (model.posterior_mean(x) @ model.topics[:, words]).ravel()
+    # Round-off in log P grows with its size, and exp turns that into relative error.
+    relative = max(_RELATIVE_TOLERANCE, 4 * float(np.finfo(np.float64).eps * np.abs(log_x).max()))
+    return judging.agreement("P(x w)/P(x) = E[θ | x]·β_w", joined, predicted, relative * predicted + _SMALLEST_RELATIVE)
+
+
+def _word_pairs(model: TopicModel, words: Ints) -> Part:
+    name = "P(v w) = β_v·E[θθᵀ]·β_w under the stated prior"
+    if isinstance(model, LDA):
+        total = model.alpha.sum()
+        moments = (np.outer(model.alpha, model.alpha) + np.diag(model.alpha)) / (total * (total + 1))
+    elif isinstance(model, SingleTopic):
+        moments = np.diag(model.prior)
+    else:
+        return judging.not_applicable(name, "identity", f"the prior of a {type(model).__name__} is not known")
+    wanted = (model.topics[:, words].T @ moments @ model.topics[:, words]).ravel()
+    pairs = _documents(np.repeat(words, len(words)), model) + _documents(np.tile(words, len(words)), model)
+    found = np.exp(model.log_prob(pairs))
+    return judging.agreement(name, found, wanted, _RELATIVE_TOLERANCE * wanted + _SMALLEST_RELATIVE)
+
+
+def _views(problem: Problem, corpus: Corpus, chances: Floats) -> Iterator[Part]:
+    # A score that is high on the commonest words, and one that is high on the first topic's.
+    lean = problem.model.topics[0] / np.maximum(problem.model.topics.sum(axis=0), _SMALLEST_RELATIVE)
+    scores = {"common words": chances / chances.max(), "words of topic 0": (0.25 + 0.75 * lean / lean.max())}
+    for view, docs, length in zip("xz", (corpus.x, corpus.z), problem.lengths, strict=True):
+        sizes = doc_lengths(docs)
+        if isinstance(length, Poisson):
+            ratio = np.exp(-1 / (1 + length.mean))
+            wanted = float(np.exp(length.mean * (ratio - 1)))
+            yield judging.bounded_equality(f"{view} has Poisson lengths", ratio**sizes, wanted)
+        else:
+            yield judging.agreement(f"{view} has {length} words", sizes.astype(np.float64), np.array(length), 0.0)
+        for name, score in scores.items() if np.count_nonzero(sizes) > 1 else ():
+            means = (docs @ score)[sizes > 0] / sizes[sizes > 0]
+            yield judging.bounded_equality(f"{view} has its share of {name}", means, float(chances @ score))
+
+
+def _dependence(model: TopicModel, corpus: Corpus, other_z: Counts) -> Part:
+    """The density of true pairs is g* times that of independent ones."""
+    true, independent = model.paired_log_odds(corpus.x, corpus.z), model.paired_log_odds(corpus.x, other_z)
+    name = "E[1/(1 + g*)] over true pairs = E[g*/(1 + g*)] over independent ones"
+    return judging.bounded_equality(name, expit(-true), expit(independent))
+
+
+def _calibration(model: TopicModel, corpus: Corpus) -> Part:
+    mean = model.posterior_mean(corpus.x)
+    name = "E[θ·E[θ | x]] = E‖E[θ | x]‖²"
+    return judging.bounded_equality(name, (corpus.theta * mean).sum(axis=1), (mean**2).sum(axis=1))
+
+
+def _documents(words: Ints, model: TopicModel) -> Counts:
+    """A one-word document for each."""
+    return sparse.eye_array(model.vocab_size, dtype=np.int64, format="csr")[words]
+
+
+def _cases() -> Iterator[Case]:
+    for family in problems.FAMILY_NAMES:
+        case, random = partial(Case, "consistency"), partial(problems.random_topics, family)
+        yield case(family, random)
+        yield case(f"{family} anchors poisson", partial(problems.anchored, family))
+        yield case(family, random, twin="fresh-theta")
+
+
+CLAIM = Claim(
+    name="consistency",
+    statement="the model's sampler, probabilities and posteriors describe one law",
+    source="ours, from the definition of the model",
+    assumptions="a topic model",
+    twins={"fresh-theta": "the same holds when z comes from a θ of its own"},
+    run=run,
+    cases=tuple(_cases()),
+)

@@ -1,0 +1,38 @@
+"""Known to be false: redundancy is at most half a conditional mutual information.
+
+Setting: as for `information`.
+Statement: ε_X ≤ ½·I(Y; Z | X) for Y in [−1, 1].
+Tight: it is false. The ½ is right for Y in [0, 1], a range half as wide.
+Source: Tosh, Krishnamurthy and Hsu (ALT 2021), the remark on page 3, as printed.
+
+>>> import verify
+>>> print(verify.check("information-printed", information.counterexample()).deciding_part.sides())
+1 ≤ 0.3466
+"""
+
+from functools import partial
+
+from verify import problems
+from verify.claims import information
+from verify.claims.claim import PAPER_A, Case, Claim, Findings
+from verify.subjects import Subject
+
+
+def run(subject: Subject, critic: None, seed: int, twin: str | None) -> Findings:
+    return information.judge(subject, 0.5)
+
+
+CLAIM = Claim(
+    name="information-printed",
+    statement="ε_X ≤ ½·I(Y; Z | X) for Y in [−1, 1]",
+    source=f"{PAPER_A}, the remark on page 3, as printed",
+    assumptions=information.CLAIM.assumptions,
+    twins={},
+    run=run,
+    cases=(
+        Case("information-printed", "sign in z", information.counterexample),
+        *(Case("information-printed", name, partial(problems.moderate, name)) for name in problems.FAMILY_NAMES),
+    ),
+    bounds=(information.bound(0.5),),
+    repaired_by="information",
+)

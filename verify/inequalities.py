@@ -1,0 +1,98 @@
+"""Your own inequality, as a claim that can be checked, swept and searched."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from topicsim import Critic, Estimate
+from topicsim.data import check_integer
+from topicsim.parameters import check_number
+from verify import judging, shares
+from verify.claims.claim import Claim, Findings
+from verify.exact import Exact
+from verify.measuring import Measurement
+from verify.quantities import Quantities
+from verify.results import Part
+from verify.search.bound import Bound, Sides
+from verify.streams import stream
+from verify.subjects import Subject
+
+_JITTERS = 3
+
+
+def inequality(
+    statement: str, *, name: str | None = None, constant: float = 1.0, bounds_risk: bool = False
+) -> Callable[[Callable[[Quantities], Sides]], Claim]:
+    """Turn a function that maps `Quantities` to (left, right) into the claim that left ≤ right.
+
+    `constant` is the factor in front of the right side, if `tighten` should report in its terms. With
+    `bounds_risk`, a right side of Var f or more is vacuous. The claim takes the function's name by default.
+
+    >>> import topicsim, verify
+    >>> @verify.inequality("risk(μ) ≤ 3ε")
+    ... def three_eps(q):
+    ...     return q.surrogate_risk, 3 * q.eps
+    >>> print(verify.check(three_eps, topicsim.with_redundancy(0.1)).verdict)
+    holds
+    """
+    if not isinstance(statement, str):
+        raise ValueError('inequality takes the statement in words, as in @verify.inequality("risk(μ) ≤ 3ε")')
+    if check_number(constant, "constant") <= 0:
+        raise ValueError(f"constant must be positive, not {constant!r}")
+
+    def as_claim(sides: Callable[[Quantities], Sides]) -> Claim:
+        bound = Bound("main", statement, sides, float(constant))
+
+        def run(
+            subject: Subject,
+            critic: Critic | None,
+            seed: int,
+            twin: None,
+            *,
+            n_landmarks: int = 64,
+            delta: float = 0.05,
+        ) -> Findings:
+            settings = {"n_landmarks": check_integer(n_landmarks, "n_landmarks", 1), "delta": shares.check_delta(delta)}
+
+            def attempt(effort: int) -> list[Part]:
+                measurement = Measurement(subject, critic, settings, effort, stream(seed, "inequality", effort))
+                return [judging.headline(_judge(bound, measurement, bounds_risk))]
+
+            return judging.until_decided((1, 4, 16), attempt), {}
+
+        title = name or getattr(sides, "__name__", "inequality")
+        return Claim(title, statement, "yours", "", {}, run, bounds=(bound,), takes_critic=True)
+
+    return as_claim
+
+
+def _judge(bound: Bound, measurement: Measurement, bounds_risk: bool) -> Part:
+    def sides(jitter: bool = False) -> tuple[float, float]:
+        with np.errstate(all="ignore"):
+            try:
+                left, right = map(float, bound.sides_on(measurement.view(jitter=jitter)))
+            except ZeroDivisionError:
+                left = right = math.nan
+        if math.isnan(left) or math.isnan(right):
+            raise ValueError(f"no verdict on {bound.statement!r}: one of its sides is NaN or divides by 0")
+        return left, right
+
+    left, right = sides()
+    tolerance = judging.ROUNDOFF * sum(abs(side) for side in (left, right) if math.isfinite(side))
+    if left > right + tolerance and math.isfinite(left - right):
+        moves = (sides(jitter=True) for _ in range(_JITTERS))
+        tolerance += max(abs(moved_left - left) + abs(moved_right - right) for moved_left, moved_right in moves)
+    n_samples = min((found.n_samples for found in measurement.sampled.values() if found.n_samples), default=0)
+    interval = (left, left)
+    if n_samples:
+        try:
+            wide_left, wide_right = map(Exact.of, bound.sides_on(measurement.view(as_intervals=True)))
+            interval = float((wide_left - wide_right).low) + right, float((wide_left - wide_right).high) + right
+        except ArithmeticError:
+            interval = (-math.inf, math.inf)
+    vacuous_from = measurement.view().label_variance * (1 - judging.ROUNDOFF) if bounds_risk else math.inf
+    estimate = Estimate(left, n_samples=n_samples)
+    return judging.bound(
+        bound.statement, estimate, Estimate(right), tolerance, vacuous_from=vacuous_from, interval=interval
+    )

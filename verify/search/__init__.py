@@ -1,0 +1,1 @@
+"""The search for the model that comes closest to breaking a bound."""

@@ -1,0 +1,41 @@
+"""Both sides of a bound on a stored model, in exact arithmetic. Only this can refute."""
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+
+from verify.exact import Exact, exactly, rounded_down
+from verify.results import Part, Verdict
+from verify.search.bound import Bound
+from verify.search.tabulation import Document, inputs_of
+
+# A constant such as 1/3 reaches us rounded, so a smaller excess might be no more than that.
+_MARGIN = Fraction(1, 10**9)
+
+
+@dataclass(frozen=True)
+class Confirmed:
+    left: Exact
+    right: Exact
+
+    @classmethod
+    def on(cls, bound: Bound, document: Document, constant: float | None) -> "Confirmed":
+        return cls(*map(Exact.of, bound.evaluate(inputs_of(document, exactly), constant)))
+
+    @property
+    def refutes(self) -> bool:
+        return self.left.low > self.right.high + _MARGIN * abs(self.right.high)
+
+    @property
+    def ratio(self) -> float:
+        """A lower bound on left/right; infinite if no positive multiple of the right side would do."""
+        if self.right.high <= 0:
+            return math.inf if self.refutes else 0.0
+        return rounded_down(max(self.left.low, Fraction(0)) / self.right.high)
+
+    def part(self, name: str) -> Part:
+        left, right = self.left.middle, self.right.middle
+        kind = "rational" if self.left.rational and self.right.rational else "interval"
+        verdict = Verdict.VIOLATED if self.refutes else Verdict.HOLDS
+        note = f"in exact {kind} arithmetic"
+        return Part(name, "bound", verdict, left, "≤", right, (left, left), right - left, True, note, headline=True)

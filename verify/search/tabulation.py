@@ -1,0 +1,98 @@
+"""From a model file's contents to the inputs of `Quantities`, in floats or in exact numbers.
+
+This shares no code with `topicsim`: it sums over every assignment of topics to words, which only tiny models allow.
+"""
+
+import math
+from collections.abc import Callable, Mapping
+from functools import cache
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from topicsim.compositions import compositions, n_compositions
+from topicsim.data import Ints
+from verify.quantities import Inputs, divided
+
+Document = Mapping[str, Any]
+Convert = Callable[[Any], Any]
+
+_MOST_TERMS = 10**5
+
+
+def inputs_of(document: Document, convert: Convert = np.asarray) -> Inputs:
+    """`convert` turns each stored array into the numbers to compute with."""
+    values = _table(document, convert) if document["family"] == "table" else _topic_model(document, convert)
+    extras = document["witness"]
+    values |= {name: extras[name] for name in ("n_landmarks", "delta") if name in extras}
+    values |= {name: convert(extras[name]) for name in ("features", "direction") if name in extras}
+    values |= {name: _normalised(convert(extras[name])) for name in ("landmark_law", "shift") if name in extras}
+    if "odds_factor" in extras:
+        joint = values["joint"]
+        values["odds"] = divided(joint, np.outer(joint.sum(axis=1), joint.sum(axis=0))) * convert(extras["odds_factor"])
+    return Inputs(values)
+
+
+def _table(document: Document, convert: Convert) -> dict[str, Any]:
+    joint = convert(document["joint"])
+    if "law" not in document:
+        return {"joint": joint / joint.sum(), "f": convert(document["f"])}
+    values, law = convert(document["values"]), _normalised(convert(document["law"]))
+    return {"joint": joint / joint.sum(), "f": law @ values, "values": values, "law": law}
+
+
+def _topic_model(document: Document, convert: Convert) -> dict[str, Any]:
+    topics, lengths, label = _normalised(convert(document["topics"])), document["lengths"], document["label"]
+    (n_topics, vocab_size), single = topics.shape, document["family"] == "single"
+    if "quadratic" in label or not all(isinstance(n, int) and 0 < n <= 16 for n in lengths):
+        raise ValueError("a witness needs a label with no quadratic term, and views of 1 to 16 words")
+    if math.prod(n_compositions(n, vocab_size) * (1 if single else n_topics**n) for n in lengths) > _MOST_TERMS:
+        raise ValueError("this model is too large to be a witness, which is checked in exact arithmetic")
+    weights = convert(label["topic"])
+    (x_topics, x_words, x_ways), (z_topics, z_words, z_ways) = (
+        _layout(n, n_topics, vocab_size, single) for n in lengths
+    )
+    # [assignment, bag]: the probability of the bag, given the topic of each of its words.
+    emit_x = topics[x_topics[:, None], x_words].prod(axis=2) * x_ways
+    emit_z = topics[z_topics[:, None], z_words].prod(axis=2) * z_ways
+    found: dict[str, Any] = {"topics": topics, "lengths": lengths, "emit_x": emit_x, "emit_z": emit_z}
+    if single:
+        found["prior"] = prior = _normalised(convert(document.get("prior", [1] * n_topics)))
+        chances, means = np.diag(prior), weights
+    else:
+        alpha = convert(np.broadcast_to(document["alpha"], n_topics))
+        used = _topic_counts(n_topics, *lengths)
+        rising = np.cumprod(np.append(alpha, alpha.sum())[:, None] + np.arange(sum(lengths)), axis=1)
+        rising = np.hstack([convert(np.ones((n_topics + 1, 1))), rising])
+        chances = rising[np.arange(n_topics), used].prod(axis=2) / rising[-1, -1]
+        means = (alpha + used) @ weights / (alpha.sum() + sum(lengths))
+    joint = emit_x.T @ chances @ emit_z
+    f = divided(emit_x.T @ (chances * means) @ emit_z, joint)
+    if "word" in label:
+        word, (x_weight, z_weight) = convert(label["word"]), convert([label["x_weight"], label["z_weight"]])
+        f = f + word[x_words].sum(axis=1)[:, None] * x_weight / lengths[0]
+        f = f + word[z_words].sum(axis=1) * z_weight / lengths[1]
+    return found | {"joint": joint, "f": f}
+
+
+@cache
+def _layout(length: int, n_topics: int, vocab_size: int, single: bool) -> tuple[Ints, Ints, Ints]:
+    """The assignments of topics, a word sequence for each bag, and the number of sequences in each bag."""
+    assignments = [[k] * length for k in range(n_topics)] if single else list(product(range(n_topics), repeat=length))
+    bags = compositions(length, vocab_size)
+    ways = [math.factorial(length) // math.prod(map(math.factorial, bag)) for bag in bags.tolist()]
+    return np.array(assignments), np.array([np.repeat(np.arange(vocab_size), bag) for bag in bags]), np.array(ways)
+
+
+@cache
+def _topic_counts(n_topics: int, x_length: int, z_length: int) -> Ints:
+    """[assignment of x, assignment of z, topic]."""
+    x, z = (
+        np.eye(n_topics, dtype=np.int64)[_layout(n, n_topics, 1, False)[0]].sum(axis=1) for n in (x_length, z_length)
+    )
+    return np.asarray(x[:, None] + z)
+
+
+def _normalised(array: Any) -> Any:
+    return array / array.sum(axis=-1, keepdims=True)
