@@ -8,19 +8,22 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from topicsim.data import (
+    AnyCritic,
     Counts,
     CountsLike,
-    Critic,
     Floats,
     check_counts,
     check_critic,
     check_integer,
     chunks,
+    has_odds,
     score_pairs,
+    signed_odds,
 )
 
 # Just under the log of the largest float64.
 _LARGEST_LOG_ODDS = 700.0
+_LARGEST_ODDS = np.exp(_LARGEST_LOG_ODDS)
 
 
 class ClippingWarning(UserWarning):
@@ -31,6 +34,7 @@ class LandmarkEmbedding(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Embed documents by their odds (not log odds) against fixed landmark documents.
 
     `critic` is any object with `log_odds`: a topic model gives φ*, and a fitted estimator gives φ.
+    One with `odds` is scored through that method, and its features may be negative.
     It is shown `chunk_size` documents at a time. There is nothing to fit.
 
     >>> import topicsim
@@ -39,7 +43,7 @@ class LandmarkEmbedding(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     [[2.0, 0.0]]
     """
 
-    def __init__(self, critic: Critic, landmarks: CountsLike, chunk_size: int = 1024) -> None:
+    def __init__(self, critic: AnyCritic, landmarks: CountsLike, chunk_size: int = 1024) -> None:
         self.critic = critic
         self.landmarks = landmarks
         self.chunk_size = chunk_size
@@ -63,15 +67,22 @@ class LandmarkEmbedding(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def _chunks(self, x: Counts, landmarks: Counts) -> Iterator[tuple[slice, Floats]]:
         for rows in chunks(x.shape[0], self.chunk_size):
             try:
-                log_odds = score_pairs(self.critic, x[rows], landmarks)
+                odds = self._odds(x[rows], landmarks)
             except ValueError as error:
                 if rows.start == 0:
                     raise
                 raise ValueError(f"counting from row {rows.start} of x: {error}") from error
-            if clipped := int((log_odds > _LARGEST_LOG_ODDS).sum()):
+            if clipped := int((np.abs(odds) > _LARGEST_ODDS).sum()):
                 message = f"{clipped} odds in rows {rows.start}–{rows.stop - 1} were clipped to e^{_LARGEST_LOG_ODDS:g}"
                 warnings.warn(message, ClippingWarning, stacklevel=3)
-            yield rows, np.exp(np.minimum(log_odds, _LARGEST_LOG_ODDS))
+            yield rows, np.clip(odds, -_LARGEST_ODDS, _LARGEST_ODDS)
+
+    def _odds(self, x: Counts, landmarks: Counts) -> Floats:
+        if has_odds(self.critic):
+            return signed_odds(self.critic, x, landmarks)
+        log_odds = score_pairs(self.critic, x, landmarks)
+        with np.errstate(over="ignore"):
+            return np.exp(log_odds)
 
     def _checked(self, x: CountsLike) -> tuple[Counts, Counts]:
         landmarks = self._checked_landmarks()

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 from numbers import Integral
-from typing import Any, Protocol, TypeAlias, runtime_checkable
+from typing import Any, Protocol, TypeAlias, TypeGuard, TypeVar, cast, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-__all__ = ["Critic", "check_counts", "counts"]
+__all__ = ["Critic", "SignedCritic", "check_counts", "counts", "odds_of"]
 
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.int64]
@@ -16,7 +16,11 @@ Counts: TypeAlias = sparse.csr_array
 CountsLike: TypeAlias = Any
 Seed: TypeAlias = int | np.random.SeedSequence | np.random.Generator | None
 
+_T = TypeVar("_T")
+
 _LARGEST_COUNT = 2**53
+# Beyond this, the square of the odds is close to overflowing float64.
+_LARGEST_LOG_ODDS = 300.0
 
 
 @runtime_checkable
@@ -26,6 +30,17 @@ class Critic(Protocol):
     def log_odds(self, x: CountsLike, z: CountsLike) -> NDArray[np.floating[Any]]:
         """Log odds of every row of `x` against every row of `z`, shape (N, M)."""
         ...
+
+
+class SignedCritic(Protocol):
+    """A critic that gives the odds themselves, which may be negative. It needs no `log_odds`."""
+
+    def odds(self, x: CountsLike, z: CountsLike) -> NDArray[np.floating[Any]]:
+        """Odds of every row of `x` against every row of `z`, shape (N, M)."""
+        ...
+
+
+AnyCritic: TypeAlias = Critic | SignedCritic
 
 
 def counts(documents: Iterable[Iterable[int]], vocab_size: int) -> Counts:
@@ -107,15 +122,66 @@ def check_integer(value: object, name: str, minimum: int = 0) -> int:
     return int(value)
 
 
-def check_critic(critic: object) -> Critic:
-    if not isinstance(critic, Critic):
-        raise ValueError(f"critic must have a log_odds(x, z) method, and {type(critic).__name__} has none")
+def has_odds(critic: object) -> TypeGuard[SignedCritic]:
+    return callable(getattr(critic, "odds", None))
+
+
+def check_critic(critic: _T) -> _T:
+    if not (has_odds(critic) or isinstance(critic, Critic)):
+        raise ValueError(
+            f"critic must have a log_odds(x, z) or an odds(x, z) method, and {type(critic).__name__} has neither"
+        )
     return critic
 
 
-def score_pairs(critic: Critic, x: Counts, z: Counts) -> Floats:
-    """A critic's log odds for all pairs, checked."""
-    return check_scores(check_critic(critic).log_odds(x, z), (x.shape[0], z.shape[0]))
+def odds_of(critic: AnyCritic, x: CountsLike, z: CountsLike) -> Floats:
+    """A critic's odds for all pairs, checked: from `odds` if it has that method, and then they may be negative."""
+    x, z = check_counts(x, "x"), check_counts(z, "z")
+    if not has_odds(critic):
+        return to_odds(score_pairs(critic, x, z))
+    odds = signed_odds(critic, x, z)
+    if (largest := np.abs(odds).max(initial=0.0)) > np.exp(_LARGEST_LOG_ODDS):
+        raise ValueError(
+            f"critic gave odds of size {largest:.4g}; above e^{_LARGEST_LOG_ODDS:g} risks overflow float64"
+        )
+    return odds
+
+
+def score_pairs(critic: AnyCritic, x: Counts, z: Counts) -> Floats:
+    """A critic's log odds for all pairs, checked. A critic with `odds` has none if any of those is negative."""
+    if has_odds(check_critic(critic)):
+        odds = signed_odds(cast(SignedCritic, critic), x, z)
+        if (odds < 0).any():
+            raise ValueError(
+                f"critic gave negative odds ({odds.min():.4g}), so its log odds, cross-entropy and Δ are undefined; "
+                "odds_error and the risks need only the odds"
+            )
+        # Where the odds have left the range of float64, only `log_odds` still has their digits.
+        in_range = (odds >= np.finfo(np.float64).tiny) & (odds < np.inf)
+        if in_range.all() or not isinstance(critic, Critic):
+            with np.errstate(divide="ignore"):
+                return np.log(odds)
+    return check_scores(cast(Critic, critic).log_odds(x, z), (x.shape[0], z.shape[0]))
+
+
+def signed_odds(critic: SignedCritic, x: Counts, z: Counts) -> Floats:
+    """What `odds` gives. It must be finite, but +inf may stand for overflow in a critic that also has `log_odds`."""
+    values, shape = np.asarray(critic.odds(x, z), dtype=np.float64), (x.shape[0], z.shape[0])
+    if values.shape != shape:
+        raise ValueError(f"critic gave odds of shape {values.shape}, not {shape}")
+    wrong = ~(values > -np.inf) if isinstance(critic, Critic) else ~np.isfinite(values)
+    if wrong.any():
+        where = tuple(np.argwhere(wrong)[0].tolist())
+        raise ValueError(f"critic gave odds that are NaN or infinite: {values[where]} at index {where}")
+    return values
+
+
+def to_odds(log_odds: Floats) -> Floats:
+    if log_odds.max(initial=0.0) > _LARGEST_LOG_ODDS:
+        raise ValueError(
+            f"critic gave log odds of {log_odds.max():.4g}; above {_LARGEST_LOG_ODDS:g} risks overflow float64"
+        )
+    return np.exp(log_odds)
 
 
 def check_scores(scores: Any, shape: tuple[int, ...]) -> Floats:

@@ -2,17 +2,19 @@
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
 from topicsim import readout
-from topicsim.data import Counts, Critic, Floats, check_scores, score_pairs
+from topicsim.data import AnyCritic, Counts, Floats, check_scores, odds_of, score_pairs
 from topicsim.estimate import Estimate
-from topicsim.odds import bregman, softplus, to_odds
+from topicsim.odds import bregman, softplus
 
 if TYPE_CHECKING:
     from topicsim.problem import Problem
+
+_Scorer: TypeAlias = Callable[[AnyCritic, Counts, Counts], Floats]
 
 _BLOCK_SIZE = 128
 _FEWEST_BLOCKS = 32
@@ -56,38 +58,37 @@ class MonteCarlo:
         weights, _ = readout.solve(matrix, self._problem.f_x(self._other.x), mass, ridge, precision)
         return self.risk(lambda x: features(x) @ weights)
 
-    def surrogate_risk(self, critic: Critic | None = None) -> Estimate:
+    def surrogate_risk(self, critic: AnyCritic | None = None) -> Estimate:
         # μ̂ − f_X = E[ĝ·f_Z − g*·f_X], since g* has mean 1. Those terms shrink with ε, and so does the noise.
         return self._block_mean(
-            _squared_mean(to_odds(learned) * self._other_f_z[b] - to_odds(true) * self._f_x[b, None])
-            + (self._f_x[b] - self._f[b]) ** 2
-            for b, true, learned in self._both_scores(critic)
+            _squared_mean(learned * self._other_f_z[b] - true * self._f_x[b, None]) + (self._f_x[b] - self._f[b]) ** 2
+            for b, true, learned in self._with_truth(odds_of, critic)
         )
 
-    def surrogate_error(self, critic: Critic | None) -> Estimate:
+    def surrogate_error(self, critic: AnyCritic | None) -> Estimate:
         return self._block_mean(
-            _squared_mean((to_odds(learned) - to_odds(true)) * self._other_f_z[b])
-            for b, true, learned in self._both_scores(critic)
+            _squared_mean((learned - true) * self._other_f_z[b])
+            for b, true, learned in self._with_truth(odds_of, critic)
         )
 
-    def landmark_variance(self, critic: Critic | None = None) -> Estimate:
+    def landmark_variance(self, critic: AnyCritic | None = None) -> Estimate:
         return self._block_mean(
-            np.var(to_odds(scores) * self._other_f_z[b], axis=1, ddof=1) for b, scores in self._scores(critic)
+            np.var(odds * self._other_f_z[b], axis=1, ddof=1) for b, odds in self._each(odds_of, critic)
         )
 
-    def cross_entropy(self, critic: Critic | None = None) -> Estimate:
+    def cross_entropy(self, critic: AnyCritic | None = None) -> Estimate:
         return self._block_mean(
             (softplus(-self._paired_scores(critic, b)) + softplus(scores).mean(axis=1)) / 2
-            for b, scores in self._scores(critic)
+            for b, scores in self._each(score_pairs, critic)
         )
 
-    def excess_cross_entropy(self, critic: Critic | None) -> Estimate:
-        return self._block_mean(bregman(true, learned) / 2 for _, true, learned in self._both_scores(critic))
-
-    def odds_error(self, critic: Critic | None) -> Estimate:
+    def excess_cross_entropy(self, critic: AnyCritic | None) -> Estimate:
         return self._block_mean(
-            (to_odds(learned) - to_odds(true)) ** 2 for _, true, learned in self._both_scores(critic)
+            bregman(true, learned) / 2 for _, true, learned in self._with_truth(score_pairs, critic)
         )
+
+    def odds_error(self, critic: AnyCritic | None) -> Estimate:
+        return self._block_mean((learned - true) ** 2 for _, true, learned in self._with_truth(odds_of, critic))
 
     @cached_property
     def _f(self) -> Floats:
@@ -101,15 +102,15 @@ class MonteCarlo:
     def _other_f_z(self) -> Floats:
         return self._problem.f_z(self._other.z)
 
-    def _scores(self, critic: Critic | None) -> Iterator[tuple[slice, Floats]]:
+    def _each(self, score: _Scorer, critic: AnyCritic | None) -> Iterator[tuple[slice, Floats]]:
         scorer = self._problem.model if critic is None else critic
-        return ((b, score_pairs(scorer, self._main.x[b], self._other.z[b])) for b in self._blocks)
+        return ((b, score(scorer, self._main.x[b], self._other.z[b])) for b in self._blocks)
 
-    def _both_scores(self, critic: Critic | None) -> Iterator[tuple[slice, Floats, Floats]]:
-        for b, true in self._scores(None):
-            yield b, true, true if critic is None else score_pairs(critic, self._main.x[b], self._other.z[b])
+    def _with_truth(self, score: _Scorer, critic: AnyCritic | None) -> Iterator[tuple[slice, Floats, Floats]]:
+        for b, true in self._each(score, None):
+            yield b, true, true if critic is None else score(critic, self._main.x[b], self._other.z[b])
 
-    def _paired_scores(self, critic: Critic | None, block: slice) -> Floats:
+    def _paired_scores(self, critic: AnyCritic | None, block: slice) -> Floats:
         scorer = self._problem.model if critic is None else critic
         x, z = self._main.x[block], self._main.z[block]
         if hasattr(scorer, "paired_log_odds"):

@@ -3,19 +3,11 @@
 import numpy as np
 from scipy.special import expit
 
-from topicsim.data import Floats
+from topicsim.data import Floats, to_odds
 
-# Beyond this, the square of the odds is close to overflowing float64.
-_LARGEST_LOG_ODDS = 300.0
+__all__ = ["bregman", "softplus", "to_odds"]
+
 _SERIES_RADIUS = 1e-3
-
-
-def to_odds(log_odds: Floats) -> Floats:
-    if log_odds.max(initial=0.0) > _LARGEST_LOG_ODDS:
-        raise ValueError(
-            f"critic gave log odds of {log_odds.max():.4g}; above {_LARGEST_LOG_ODDS:g} risks overflow float64"
-        )
-    return np.exp(log_odds)
 
 
 def softplus(values: Floats) -> Floats:

@@ -9,22 +9,21 @@ import numpy as np
 from scipy import sparse
 
 from topicsim.data import (
+    AnyCritic,
     Counts,
     CountsLike,
-    Critic,
     Floats,
     Seed,
     check_counts,
     check_integer,
     check_pairs,
-    score_pairs,
+    odds_of,
 )
 from topicsim.enumeration import Enumeration
 from topicsim.estimate import Estimate
 from topicsim.label import BoundLabel, Label
 from topicsim.model import TopicModel, require_possible
 from topicsim.montecarlo import FEWEST_SAMPLES, MonteCarlo
-from topicsim.odds import to_odds
 from topicsim.parameters import check_array, check_number, generator
 from topicsim.sampling import Corpus, Length, Poisson, chance_of_a_word, check_lengths
 from topicsim.table import Table
@@ -37,7 +36,8 @@ class Problem:
 
     Each is an exact sum if the table of views has at most `max_cells` cells (allow 120 bytes a cell).
     Otherwise it is a Monte Carlo estimate from `n_samples` documents, drawn once from `seed`.
-    Everywhere, `critic=None` means g*, and no readout has an intercept.
+    Everywhere, `critic=None` means g*, and no readout has an intercept. A critic with `odds` is scored
+    through that method; if they are negative anywhere, it has no cross-entropy and no Δ.
     """
 
     def __init__(
@@ -119,19 +119,19 @@ class Problem:
         """ε, the larger of ε_X and ε_Z."""
         return max(self.eps_x(), self.eps_z(), key=float)
 
-    def surrogate_risk(self, critic: Critic | None = None) -> Estimate:
+    def surrogate_risk(self, critic: AnyCritic | None = None) -> Estimate:
         """risk(μ), where μ(x) = E[f_Z g(x, Z)] over Z ~ P_Z: the plug-in readout at M = ∞."""
         return self._route(critic).surrogate_risk(critic)
 
-    def surrogate_error(self, critic: Critic | None) -> Estimate:
+    def surrogate_error(self, critic: AnyCritic | None) -> Estimate:
         """E[(μ̂ − μ)²]."""
         return self._route(critic).surrogate_error(critic)
 
-    def landmark_variance(self, critic: Critic | None = None) -> Estimate:
+    def landmark_variance(self, critic: AnyCritic | None = None) -> Estimate:
         """σ² = E_X Var_Z[f_Z g(X, Z)] over Z ~ P_Z."""
         return self._route(critic).landmark_variance(critic)
 
-    def cross_entropy(self, critic: Critic | None = None) -> Estimate:
+    def cross_entropy(self, critic: AnyCritic | None = None) -> Estimate:
         """The balanced logistic loss of telling true pairs from independent ones."""
         return self._route(critic).cross_entropy(critic)
 
@@ -139,16 +139,16 @@ class Problem:
         """CE(g*), the least loss of any critic."""
         return self.cross_entropy()
 
-    def excess_cross_entropy(self, critic: Critic | None) -> Estimate:
+    def excess_cross_entropy(self, critic: AnyCritic | None) -> Estimate:
         """Δ = CE(ĝ) − CE(g*)."""
         return self._route(critic).excess_cross_entropy(critic)
 
-    def odds_error(self, critic: Critic | None) -> Estimate:
+    def odds_error(self, critic: AnyCritic | None) -> Estimate:
         """E[(ĝ − g*)²] over independent views."""
         return self._route(critic).odds_error(critic)
 
-    def odds_bound(self, critic: Critic | None = None) -> float:
-        """G, the largest of g* and ĝ. It needs the table: a maximum over a sample is no bound."""
+    def odds_bound(self, critic: AnyCritic | None = None) -> float:
+        """G, the largest of g* and |ĝ|. It needs the table: a maximum over a sample is no bound."""
         return self.table(merge=critic is None).odds_bound(critic)
 
     def risk(self, predictor: Callable[[Counts], Any]) -> Estimate:
@@ -163,12 +163,12 @@ class Problem:
         precision = None if precision is None else check_number(precision, "precision", 0, 1)
         return self._linear_risk(_checked(features, "features", ndim=2), False, ridge, precision)
 
-    def plug_in_risk(self, landmarks: CountsLike, critic: Critic | None = None) -> Estimate:
+    def plug_in_risk(self, landmarks: CountsLike, critic: AnyCritic | None = None) -> Estimate:
         """risk(w·φ) with w_i = f_Z(l_i)/M."""
         embed, weights = self._embedding(landmarks, critic), self.f_z(landmarks)
         return self._risk(lambda x: embed(x) @ weights / len(weights), merge=critic is None)
 
-    def best_linear_risk(self, landmarks: CountsLike, critic: Critic | None = None) -> Estimate:
+    def best_linear_risk(self, landmarks: CountsLike, critic: AnyCritic | None = None) -> Estimate:
         """The least risk(w·φ) over w."""
         return self._linear_risk(self._embedding(landmarks, critic), merge=critic is None)
 
@@ -177,12 +177,12 @@ class Problem:
         # Merging is exact here too: the best weights are equal on interchangeable words.
         return self._linear_risk(lambda x: x.toarray().astype(np.float64), merge=True)
 
-    def _embedding(self, landmarks: CountsLike, critic: Critic | None) -> Callable[[Counts], Floats]:
+    def _embedding(self, landmarks: CountsLike, critic: AnyCritic | None) -> Callable[[Counts], Floats]:
         landmarks = check_counts(landmarks, "landmarks", self.model.vocab_size)
         if landmarks.shape[0] == 0:
             raise ValueError("landmarks has no rows: at least one landmark is needed")
         require_possible(self.model.log_prob(landmarks), "landmarks")
-        return lambda x: to_odds(score_pairs(self.model if critic is None else critic, x, landmarks))
+        return lambda x: odds_of(self.model if critic is None else critic, x, landmarks)
 
     def _risk(self, predictor: Callable[[Counts], Floats], merge: bool) -> Estimate:
         if (table := self._table(merge)) is None:
@@ -200,7 +200,7 @@ class Problem:
             return self._monte_carlo.linear_risk(features, ridge, precision)
         return Estimate(table.linear_fit(features(table.x_views), ridge, precision).risk)
 
-    def _route(self, critic: Critic | None = None) -> Table | MonteCarlo:
+    def _route(self, critic: AnyCritic | None = None) -> Table | MonteCarlo:
         return self._table(merge=critic is None) or self._monte_carlo
 
     def _table(self, merge: bool) -> Table | None:

@@ -10,6 +10,7 @@ from topicsim.data import Floats
 FLOAT64_PRECISION = 1e-12
 # For bfloat16, float16 and float32, by the bits in the significand: a few of that type's roundings.
 _PRECISIONS = {8: 2.0**-6, 11: 2.0**-8, 24: 2.0**-19}
+_MANY = 8
 
 
 class LinearFit(NamedTuple):
@@ -24,7 +25,8 @@ def precision_of(features: Floats) -> float:
     """The relative precision of features, read from their values so that a cast to float64 hides nothing.
 
     They have a type's precision if their logarithms all lie on its grid. If they lie on a grid
-    themselves they may be simple fractions, so that counts as float32 at worst, and whole numbers as exact.
+    themselves they may be simple fractions, so that counts as float32, and whole numbers as exact,
+    unless they fill a shorter significand as only rounded numbers do. Signs make no difference.
     """
     values = np.abs(features[features != 0])
     if (values == np.round(values)).all():
@@ -33,7 +35,9 @@ def precision_of(features: Floats) -> float:
     for bits, precision in _PRECISIONS.items():
         if _on_grid(logs, 1e-15, bits):
             return precision
-    return _PRECISIONS[24] if _on_grid(values, 0.0, 24) else FLOAT64_PRECISION
+    if not _on_grid(values, 0.0, 24):
+        return FLOAT64_PRECISION
+    return next((_PRECISIONS[bits] for bits in (8, 11) if _fills(values, bits)), _PRECISIONS[24])
 
 
 def solve(features: Floats, target: Floats, mass: Floats, ridge: float, precision: float) -> tuple[Floats, int]:
@@ -54,6 +58,15 @@ def solve(features: Floats, target: Floats, mass: Floats, ridge: float, precisio
         return right[:rank].T @ (projected / singular[:rank]) / scale, rank
     left, singular, right = np.linalg.svd(singular[:rank, None] * right[:rank] * scale, full_matrices=False)
     return right.T @ (singular / (singular**2 + ridge) * (left.T @ projected)), rank
+
+
+def _fills(values: Floats, bits: int) -> bool:
+    """Whether values need just `bits` bits at several scales. Fractions k/2ⁿ need their most at the largest alone."""
+    if not _on_grid(values, 0.0, bits):
+        return False
+    mantissa, exponent = np.frexp(np.unique(values))
+    _, counts = np.unique(exponent[np.round(mantissa * 2.0**bits) % 2 == 1], return_counts=True)
+    return bool((counts >= _MANY).sum() >= 2)
 
 
 def _on_grid(values: Floats, slack: float, bits: int) -> bool:

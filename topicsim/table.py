@@ -8,22 +8,22 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from topicsim import readout
-from topicsim.data import Counts, CountsLike, Critic, Floats, Ints, check_counts, check_scores, score_pairs
+from topicsim.data import AnyCritic, Counts, CountsLike, Floats, Ints, check_counts, check_scores, odds_of, score_pairs
 from topicsim.estimate import Estimate
 from topicsim.logspace import log
 from topicsim.odds import bregman, softplus, to_odds
 from topicsim.parameters import check_array, check_distribution, check_number
 from topicsim.readout import LinearFit
 
-TableCritic: TypeAlias = Critic | Floats | None
+TableCritic: TypeAlias = AnyCritic | Floats | None
 
 
 class Table:
     """Two finite views: `joint[i, j]` = P(X = i, Z = j) and `f[i, j]` = E[Y | X = i, Z = j].
 
-    A `critic` is None for g*, a matrix of log odds, or an object with `log_odds`. An object is shown
-    `x_views` and `z_views`, the documents behind the rows and columns; by default view i is the
-    one-word document i. Landmarks are column numbers.
+    A `critic` is None for g*, a matrix of log odds, or an object with `log_odds` or signed `odds`.
+    An object is shown `x_views` and `z_views`, the documents behind the rows and columns; by default
+    view i is the one-word document i. Landmarks are column numbers.
 
     >>> table = Table([[0.25, 0.25], [0.25, 0.25]], f=[[-2, 0], [0, 2]])  # Y = X + Z, independent signs
     >>> table.eps_x().value, table.risk(table.mu)
@@ -55,7 +55,10 @@ class Table:
         return score_pairs(critic, self.x_views, self.z_views)
 
     def odds(self, critic: TableCritic = None) -> Floats:
-        return to_odds(self.scores(critic))
+        """The critic's odds in every cell. Those of a critic with `odds` may be negative."""
+        if critic is None or isinstance(critic, np.ndarray | list):
+            return to_odds(self.scores(critic))
+        return odds_of(critic, self.x_views, self.z_views)
 
     def risk(self, h: ArrayLike) -> float:
         """E[(h(X) − f)²], for a predictor given by its value on each row."""
@@ -119,8 +122,9 @@ class Table:
         return Estimate(self._product_mean((self.odds(critic) - self.odds()) ** 2))
 
     def odds_bound(self, critic: TableCritic = None) -> float:
-        """G: the largest value of g* and of the critic's odds, over all views that can occur."""
-        return float(np.maximum(self.odds(), self.odds(critic))[np.ix_(self.p_x > 0, self.p_z > 0)].max())
+        """G: the largest value of g* and of |ĝ|, over all views that can occur."""
+        sizes = np.maximum(self.odds(), np.abs(self.odds(critic)))
+        return float(sizes[np.ix_(self.p_x > 0, self.p_z > 0)].max())
 
     @cached_property
     def _true_scores(self) -> Floats:
