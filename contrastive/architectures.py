@@ -18,14 +18,15 @@ class Defaults:
     dropout: float
     learning_rate: float
     optimiser: type[torch.optim.Adam] | type[torch.optim.RMSprop]
+    n_reference: int  # fewer where each reference view costs more
 
 
 _DEFAULTS = {
-    "mixture": Defaults((), 0.0, 0.005, torch.optim.Adam),
-    "towers": Defaults((64,), 0.0, 0.003, torch.optim.Adam),
-    "pair": Defaults((300, 300, 300), 0.5, 0.001, torch.optim.RMSprop),
+    "mixture": Defaults((), 0.0, 0.005, torch.optim.Adam, 32_768),
+    "towers": Defaults((64,), 0.0, 0.003, torch.optim.Adam, 8192),
+    "pair": Defaults((300, 300, 300), 0.5, 0.001, torch.optim.RMSprop, 1024),
 }
-_USER_DEFAULTS = Defaults((), 0.0, 0.003, torch.optim.Adam)
+_USER_DEFAULTS = Defaults((), 0.0, 0.003, torch.optim.Adam, 1024)
 
 
 def defaults_of(architecture: str | nn.Module) -> Defaults:

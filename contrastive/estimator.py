@@ -1,7 +1,7 @@
 """Learning the odds ratio from pairs of views."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Self
@@ -13,16 +13,15 @@ from rich.progress import Progress
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
-from torch import Tensor, nn
+from torch import nn
 
 from contrastive import storage
 from contrastive.architectures import Layout, check_device, check_fraction, check_rate, defaults_of
-from contrastive.bags import Bags
-from contrastive.networks import Network, TwoSided, UserModule
+from contrastive.loss import check_loss, is_signed, loss_of
+from contrastive.networks import Network, UserModule
+from contrastive.scoring import Scorer
 from contrastive.training import Pairs, State, Trainer, mean_loss, state_of
-from topicsim.data import Counts, CountsLike, Floats, check_counts, check_integer, check_pairs, chunks
-
-_CHUNK = 1024
+from topicsim.data import Counts, CountsLike, Floats, check_counts, check_integer, check_pairs
 
 
 class OddsEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -33,6 +32,10 @@ class OddsEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     architecture : "mixture", "towers", "pair", or a torch module. The module's forward(x, z) takes dense
         counts and returns log odds, for all pairs or row by row. A copy of it is trained.
     rank : the size of the direct embedding (mixture and towers).
+    loss : "logistic", "spectral" or "infonce". Under the spectral loss the output of towers, of the pair critic
+        and of your module is the odds itself, and may be negative. An InfoNCE critic is normalised.
+    n_reference : the most training views z′ that an InfoNCE critic keeps, to divide by its mean odds over them.
+        None takes the architecture's default.
     hidden, dropout, learning_rate : None takes the architecture's default.
     resplit : deal each document's words to the views afresh each epoch, keeping the views' lengths.
     batch_size, max_epochs : `max_epochs=0` gives the untrained control.
@@ -54,6 +57,8 @@ class OddsEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         architecture: str | nn.Module = "mixture",
         rank: int = 16,
         *,
+        loss: str = "logistic",
+        n_reference: int | None = None,
         hidden: Sequence[int] | None = None,
         dropout: float | None = None,
         resplit: bool = False,
@@ -69,6 +74,8 @@ class OddsEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     ) -> None:
         self.architecture = architecture
         self.rank = rank
+        self.loss = loss
+        self.n_reference = n_reference
         self.hidden = hidden
         self.dropout = dropout
         self.resplit = resplit
@@ -102,7 +109,9 @@ class OddsEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             check_integer(self.patience, "patience", 1),
         )
         every = None if self.checkpoint_every is None else check_integer(self.checkpoint_every, "checkpoint_every", 1)
-        rng, checkpoints = self._generator(), {}
+        loss, rng, checkpoints = check_loss(self.loss), self._generator(), {}
+        n_reference = defaults.n_reference if self.n_reference is None else self.n_reference
+        n_reference = check_integer(n_reference, "n_reference", minimum=1)
         with (
             torch.random.fork_rng(devices=[device] if device.type == "cuda" else []),
             Progress(console=Console(stderr=True), transient=True, disable=not self.verbose) as progress,
@@ -113,16 +122,15 @@ class OddsEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                 with torch.cuda.device(device):
                     torch.cuda.manual_seed(seed)
             network = layout.build(self.architecture).to(device)
-            trainer = Trainer(
-                network, pairs, check_fraction(self.validation_fraction, "validation_fraction"), rng, device
-            )
+            fraction = check_fraction(self.validation_fraction, "validation_fraction")
+            trainer = Trainer(network, loss_of(loss, network), pairs, fraction, rng, device)
             task = progress.add_task("training", total=max_epochs)
 
             def after_epoch(epoch: int) -> None:
                 if every and epoch % every == 0:
                     checkpoints[epoch] = state_of(trainer.averaged)
-                loss = trainer.history[-1]["validation_loss"]
-                progress.update(task, completed=epoch, description=f"epoch {epoch}, held-out loss {loss:.4f}")
+                held_out = trainer.history[-1]["validation_loss"]
+                progress.update(task, completed=epoch, description=f"epoch {epoch}, held-out loss {held_out:.4f}")
 
             trainer.run(
                 defaults.optimiser(network.parameters(), lr=rate),
@@ -131,40 +139,46 @@ class OddsEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                 patience,
                 after_epoch,
             )
-        return self._adopt(layout, trainer.averaged, trainer.history, trainer.best_epoch, checkpoints)
+        # From a stream of its own, so that the reference set does not depend on how long training ran.
+        reference = trainer.training.deal(rng.spawn(1)[0])[1][:n_reference] if loss == "infonce" else None
+        return self._adopt(layout, loss, trainer.averaged, reference, trainer.history, trainer.best_epoch, checkpoints)
+
+    def odds(self, x: CountsLike, z: CountsLike) -> Floats:
+        """ĝ for all pairs, shape (N, M). Only the spectral loss can make it negative. It is inf where it overflows."""
+        check_is_fitted(self)
+        if self._signed:
+            return self._scorer.all_pairs(self._check(x, "x"), self._check(z, "z"))
+        log_odds = self.log_odds(x, z)
+        with np.errstate(over="ignore"):
+            return np.exp(log_odds)
 
     def log_odds(self, x: CountsLike, z: CountsLike) -> Floats:
-        """log ĝ for all pairs, shape (N, M)."""
+        """log ĝ for all pairs, shape (N, M). Negative odds are an error: `odds` gives those."""
         x, z = self._check(x, "x"), self._check(z, "z")
-        result = np.empty((x.shape[0], z.shape[0]))
-        with torch.no_grad():
-            for columns in chunks(z.shape[0], _CHUNK):
-                codes = self._network.encode_z(self._bags(z[columns]))
-                for rows in chunks(x.shape[0], _CHUNK):
-                    scores = self._network.all_pairs(self._network.encode_x(self._bags(x[rows])), codes)
-                    result[rows, columns] = scores.cpu().numpy()
-        return result
+        return self._as_logs(self._scorer.all_pairs(x, z))
+
+    def unnormalised_log_odds(self, x: CountsLike, z: CountsLike) -> Floats:
+        """`log_odds` before normalising: under InfoNCE about log g* + c(x), and under other losses no different."""
+        x, z = self._check(x, "x"), self._check(z, "z")
+        return self._as_logs(self._scorer.all_pairs(x, z, raw=True))
 
     def paired_log_odds(self, x: CountsLike, z: CountsLike) -> Floats:
         """log ĝ row by row, shape (N,)."""
         check_is_fitted(self)
-        x, z = check_pairs(x, z, self.n_features_in_)
-        network = self._network
-        return self._by_rows(lambda x, z: network.paired(network.encode_x(x), network.encode_z(z)), (), x, z)
+        return self._as_logs(self._scorer.paired(*check_pairs(x, z, self.n_features_in_)))
 
     def transform(self, x: CountsLike) -> Floats:
         """The direct embedding, shape (N, rank): a(x) for the mixture, and h₁(x) for towers."""
         x = self._check(x, "x")
-        if not isinstance(self._network, TwoSided):
-            raise ValueError("architecture: only mixture and towers have a direct embedding; use LandmarkEmbedding")
-        return self._by_rows(self._network.embed, (self._layout.rank,), x)
+        return self._scorer.embed(x, self._layout.rank)
 
     def score(self, x: CountsLike, z: CountsLike = None) -> float:
-        """Minus the balanced logistic loss on these documents, so that greater is better."""
+        """Minus the loss that it was trained with, on these documents, so that greater is better."""
         pairs = self._pairs(self._check(x, "x"), z)
         if len(pairs) < 2:
             raise ValueError(f"x has {len(pairs)} documents, and a loss needs at least 2")
-        return -mean_loss(self._network, *pairs.views(self._generator(), self._device))
+        views = pairs.views(self._generator(), self._scorer.device)
+        return -mean_loss(self._network, loss_of(self._loss, self._network), *views)
 
     def checkpoint(self, epoch: int) -> Self:
         """A fitted copy with the weights from the end of `epoch`."""
@@ -173,19 +187,22 @@ class OddsEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             raise ValueError(f"epoch {epoch!r} was not kept (set checkpoint_every); kept: {self.checkpoint_epochs_}")
         network = copy.deepcopy(self._network)
         network.load_state_dict(self._checkpoints[epoch])
-        return copy.copy(self)._adopt(self._layout, network, self.history_[: epoch + 1], epoch, {})
+        history = self.history_[: epoch + 1]
+        return copy.copy(self)._adopt(self._layout, self._loss, network, self._scorer.reference, history, epoch, {})
 
     def save(self, path: str | Path) -> None:
-        """Write the settings, weights, history and checkpoints to one file, at exactly `path`."""
+        """Write the settings, weights, history, checkpoints and any reference views to one file, at exactly `path`."""
         check_is_fitted(self)
-        settings = self.get_params(deep=False) | {"device": str(self.device), "architecture": self._kind}
+        fitted = {"device": str(self.device), "architecture": self._kind, "loss": self._loss}
         header = {
-            "settings": settings,
+            "settings": self.get_params(deep=False) | fitted,
             "layout": asdict(self._layout),
             "history": self.history_,
             "best_epoch": self.best_epoch_,
         }
         states = {str(epoch): state for epoch, state in self._checkpoints.items()}
+        if self._scorer.reference is not None:
+            states["reference"] = storage.pack(self._scorer.reference)
         storage.write(Path(path), header, states | {"weights": state_of(self._network)})
 
     @classmethod
@@ -204,15 +221,21 @@ class OddsEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             with torch.random.fork_rng(devices=[]):
                 network = layout.build(estimator.architecture)
             network.load_state_dict(states.pop("weights"))
+            loss, reference = check_loss(estimator.loss), None
+            if loss == "infonce":
+                reference = storage.unpack(states.pop("reference"), "reference", layout.vocab_size)
             checkpoints = {int(epoch): state for epoch, state in states.items()}
-            return estimator._adopt(layout, network.to(target), header["history"], header["best_epoch"], checkpoints)
+            history, epoch = header["history"], header["best_epoch"]
+            return estimator._adopt(layout, loss, network.to(target), reference, history, epoch, checkpoints)
         except (KeyError, RuntimeError, TypeError, ValueError) as error:
             raise ValueError(f"{path} cannot be loaded: {error}") from error
 
     def _adopt(
         self,
         layout: Layout,
+        loss: str,
         network: Network,
+        reference: Counts | None,
         history: list[dict[str, float]],
         epoch: int,
         checkpoints: dict[int, State],
@@ -220,6 +243,8 @@ class OddsEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         own = isinstance(network, UserModule)
         # Scoring in float64 makes a document's odds independent of the batch that it comes in.
         self._network = network.eval() if own else network.double().eval()
+        self._scorer = Scorer(self._network, reference)
+        self._loss, self._signed = loss, is_signed(loss, network)
         self._kind = None if own else self.architecture
         self._layout, self._checkpoints = layout, checkpoints
         self.module_ = network.module if own else network
@@ -242,16 +267,14 @@ class OddsEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         return check_counts(docs, name, self.n_features_in_)
 
-    @property
-    def _device(self) -> torch.device:
-        return next(self._network.parameters()).device
-
-    def _bags(self, docs: Counts) -> Bags:
-        return Bags.of(docs, self._device)
-
-    def _by_rows(self, function: Callable[..., Tensor], row_shape: tuple[int, ...], *views: Counts) -> Floats:
-        result = np.empty((views[0].shape[0], *row_shape))
-        with torch.no_grad():
-            for rows in chunks(len(result), _CHUNK):
-                result[rows] = function(*(self._bags(view[rows]) for view in views)).cpu().numpy()
-        return result
+    def _as_logs(self, scores: Floats) -> Floats:
+        if not self._signed:
+            return scores
+        if (scores < 0).any():
+            where = tuple(np.argwhere(scores < 0)[0].tolist())
+            raise ValueError(
+                f"this spectral critic has negative odds ({scores[where]:.4g} at index {where}), "
+                "which have no logarithm: use odds(x, z)"
+            )
+        with np.errstate(divide="ignore"):
+            return np.log(scores)

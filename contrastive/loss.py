@@ -1,9 +1,50 @@
-"""The balanced logistic loss, whose minimiser is log g*."""
+"""The contrastive losses. Each takes the scores of a batch's true pairs, and of each x against other documents' z."""
 
+import math
+from collections.abc import Callable
+from typing import TypeAlias
+
+import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
+from contrastive.networks import Mixture, Network
+
+Loss: TypeAlias = Callable[[Tensor, Tensor], Tensor]
+
 
 def balanced_logistic(positives: Tensor, negatives: Tensor) -> Tensor:
-    """Each class weighs ½ however many pairs it has; any other weights would shift the log odds."""
+    """Least at log g*. Each class weighs ½ however many pairs it has; any other weights would shift the log odds."""
     return (softplus(-positives).mean() + softplus(negatives).mean()) / 2
+
+
+def spectral(positives: Tensor, negatives: Tensor) -> Tensor:
+    """E_⊗[g²] − 2E_XZ[g], of odds and not of their logs. Its excess over that of g* is E_⊗[(g − g*)²]."""
+    return negatives.square().mean() - 2 * positives.mean()
+
+
+def infonce(positives: Tensor, negatives: Tensor) -> Tensor:
+    """The loss of picking each x's own z, less that of a blind guess. It is least at log g* + c(x), for any c."""
+    candidates = torch.cat([positives[:, None], negatives.reshape(len(positives), -1)], dim=1)
+    return (candidates.logsumexp(dim=1) - positives).mean() - math.log(candidates.shape[1])
+
+
+_LOSSES: dict[str, Loss] = {"logistic": balanced_logistic, "spectral": spectral, "infonce": infonce}
+
+
+def check_loss(name: object) -> str:
+    if not isinstance(name, str) or name not in _LOSSES:
+        raise ValueError(f"loss must be one of {', '.join(_LOSSES)}, not {name!r}")
+    return name
+
+
+def is_signed(name: str, network: Network) -> bool:
+    """Whether the network's output is read as the odds themselves. The mixture's is always their logarithm."""
+    return name == "spectral" and not isinstance(network, Mixture)
+
+
+def loss_of(name: str, network: Network) -> Loss:
+    """The named loss, as a function of this network's output."""
+    if name == "spectral" and not is_signed(name, network):
+        return lambda positives, negatives: spectral(positives.exp(), negatives.exp())
+    return _LOSSES[name]

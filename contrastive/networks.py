@@ -1,4 +1,7 @@
-"""The critics. Each encodes the two views once, then turns pairs of codes into log odds."""
+"""The critics. Each encodes the two views once, then turns pairs of codes into scores.
+
+A score is log odds, except that the spectral loss reads any but the mixture's as the odds themselves.
+"""
 
 import copy
 from abc import ABC, abstractmethod
@@ -23,10 +26,10 @@ class Network(nn.Module, ABC):
 
     @abstractmethod
     def paired(self, x: Tensor, z: Tensor) -> Tensor:
-        """Log odds of codes row by row, shape (N,)."""
+        """Scores of codes row by row, shape (N,)."""
 
     def all_pairs(self, x: Tensor, z: Tensor) -> Tensor:
-        """Log odds of all pairs of codes, shape (N, M)."""
+        """Scores of all pairs of codes, shape (N, M)."""
         return torch.cat(
             [
                 self.paired(part.repeat_interleave(len(z), dim=0), z.repeat(len(part), 1)).reshape(len(part), len(z))
@@ -35,7 +38,7 @@ class Network(nn.Module, ABC):
         )
 
     def contrast(self, x: Tensor, z: Tensor) -> tuple[Tensor, Tensor]:
-        """Log odds of a batch's true pairs, and of pairs from different documents."""
+        """Scores of a batch's true pairs, and of pairs from different documents: equally many for each x, in order."""
         scores, size = self.all_pairs(x, z), len(x)
         return scores.diagonal(), scores.flatten()[1:].view(size - 1, size + 1)[:, :-1]
 
@@ -147,7 +150,7 @@ class UserModule(Network):
         if shape not in ((3, 3), (3,), (3, 1)):
             raise ValueError(
                 f"architecture: given 3 rows of x and of z, the module returned the shape {shape}; it must return "
-                "log odds for all pairs, (3, 3), or row by row, (3,)"
+                "scores for all pairs, (3, 3), or row by row, (3,)"
             )
         self._scores_all_pairs = shape == (3, 3)
 

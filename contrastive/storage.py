@@ -9,8 +9,10 @@ from typing import Any
 
 import numpy as np
 import torch
+from scipy import sparse
 
 from contrastive.training import State
+from topicsim.data import Counts, check_counts
 
 FORMAT = "topic-verify critic"
 FORMAT_VERSION = 1
@@ -52,3 +54,18 @@ def read(path: Path) -> tuple[dict[str, Any], dict[str, State]]:
             f"{path} has format version {version}, and this release reads up to {FORMAT_VERSION}: upgrade topic-verify"
         )
     return header, states
+
+
+def pack(docs: Counts) -> State:
+    """A count matrix as entries of the file."""
+    arrays = {"counts": docs.data, "words": docs.indices, "offsets": docs.indptr}
+    return {name: torch.tensor(array, dtype=torch.int64) for name, array in arrays.items()}
+
+
+def unpack(state: State, name: str, vocab_size: int) -> Counts:
+    counts, words, offsets = (state[key].numpy() for key in ("counts", "words", "offsets"))
+    if len(offsets) < 2:
+        raise ValueError(f"{name} has no documents")
+    docs = sparse.csr_array((counts, words, offsets), shape=(len(offsets) - 1, vocab_size))
+    docs.check_format()
+    return check_counts(docs, name)

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from contrastive.bags import Bags
-from contrastive.loss import balanced_logistic
+from contrastive.loss import Loss
 from contrastive.networks import Network
 from contrastive.views import halves, split
 from topicsim.data import Counts, Ints
@@ -36,15 +36,17 @@ class Pairs:
     def take(self, rows: Ints) -> "Pairs":
         return Pairs(self.docs[rows], None if self.x is None else self.x[rows], self.resplit)
 
-    def views(self, rng: np.random.Generator, device: torch.device) -> tuple[Bags, Bags]:
+    def deal(self, rng: np.random.Generator) -> tuple[Counts, Counts]:
         """Both views, in a new order of documents."""
         shuffled = self.take(rng.permutation(len(self)))
         if shuffled.x is None:
-            x, z = split(shuffled.docs, halves(shuffled.docs, rng), rng)
-        elif self.resplit:
-            x, z = split(shuffled.docs, shuffled.x.sum(axis=1), rng)
-        else:
-            x, z = shuffled.x, shuffled.docs - shuffled.x
+            return split(shuffled.docs, halves(shuffled.docs, rng), rng)
+        if self.resplit:
+            return split(shuffled.docs, shuffled.x.sum(axis=1), rng)
+        return shuffled.x, shuffled.docs - shuffled.x
+
+    def views(self, rng: np.random.Generator, device: torch.device) -> tuple[Bags, Bags]:
+        x, z = self.deal(rng)
         return Bags.of(x, device), Bags.of(z, device)
 
 
@@ -57,6 +59,7 @@ class Trainer:
     def __init__(
         self,
         network: Network,
+        loss: Loss,
         pairs: Pairs,
         validation_fraction: float,
         rng: np.random.Generator,
@@ -68,8 +71,8 @@ class Trainer:
         order = rng.permutation(len(pairs))
         held_out = pairs.take(order[:n_held_out])
         self._held_out = [held_out.views(rng, device) for _ in range(_HELD_OUT_SPLITS)]
-        self._training = pairs.take(order[n_held_out:])
-        self._network, self._rng, self._device = network, rng, device
+        self.training = pairs.take(order[n_held_out:])
+        self._network, self._loss, self._rng, self._device = network, loss, rng, device
         self.averaged = copy.deepcopy(network)
         self.history: list[dict[str, float]] = []
         self.best_epoch = 0
@@ -85,9 +88,11 @@ class Trainer:
         """Epoch 0 is the untrained network. The learning rate halves after every second epoch without a gain."""
         best_loss, best_state = math.inf, state_of(self.averaged)
         for epoch in range(max_epochs + 1):
-            views = self._training.views(self._rng, self._device)
-            train_loss = self._epoch(views, optimiser, batch_size) if epoch else mean_loss(self._network, *views)
-            held_out_loss = float(np.mean([mean_loss(self.averaged, x, z) for x, z in self._held_out]))
+            views = self.training.views(self._rng, self._device)
+            train_loss = (
+                self._epoch(views, optimiser, batch_size) if epoch else mean_loss(self._network, self._loss, *views)
+            )
+            held_out_loss = float(np.mean([mean_loss(self.averaged, self._loss, x, z) for x, z in self._held_out]))
             rate = optimiser.param_groups[0]["lr"]
             if not math.isfinite(train_loss + held_out_loss):
                 raise ValueError(
@@ -114,7 +119,7 @@ class Trainer:
         self._network.train()
         losses = []
         tensors = list(zip(self.averaged.state_dict().values(), self._network.state_dict().values(), strict=True))
-        for loss in _batch_losses(self._network, *views, batch_size):
+        for loss in _batch_losses(self._network, self._loss, *views, batch_size):
             optimiser.zero_grad()
             torch.autograd.backward(loss)
             optimiser.step()
@@ -131,14 +136,14 @@ def state_of(network: Network) -> State:
     return {name: value.detach().to("cpu", copy=True) for name, value in network.state_dict().items()}
 
 
-def mean_loss(network: Network, x: Bags, z: Bags) -> float:
+def mean_loss(network: Network, loss: Loss, x: Bags, z: Bags) -> float:
     network.eval()
     with torch.no_grad():
-        return float(torch.stack(list(_batch_losses(network, x, z, _EVALUATION_BATCH))).double().mean())
+        return float(torch.stack(list(_batch_losses(network, loss, x, z, _EVALUATION_BATCH))).double().mean())
 
 
-def _batch_losses(network: Network, x: Bags, z: Bags, batch_size: int) -> Iterator[Tensor]:
+def _batch_losses(network: Network, loss: Loss, x: Bags, z: Bags, batch_size: int) -> Iterator[Tensor]:
     # Even batches of at least 2: a lone document has no negative, and breaks batch norm.
     n_batches = min(math.ceil(len(x) / batch_size), len(x) // 2)
     for start, stop in pairwise(len(x) * batch // n_batches for batch in range(n_batches + 1)):
-        yield balanced_logistic(*network.contrast(network.encode_x(x[start:stop]), network.encode_z(z[start:stop])))
+        yield loss(*network.contrast(network.encode_x(x[start:stop]), network.encode_z(z[start:stop])))

@@ -5,6 +5,7 @@ from sklearn.base import clone
 import topicsim
 from contrastive import ClippingWarning, LandmarkEmbedding, OddsEstimator
 from tests.doubles import Altered, Constant
+from tests.topicsim.signed import Signed
 
 MODEL = topicsim.LDA(topicsim.dirichlet_topics(2, 4, seed=0), 0.5)
 CORPUS = MODEL.sample(10, (3, 2), seed=0)
@@ -32,6 +33,19 @@ def test_clipping_is_reported():
         assert np.isfinite(LandmarkEmbedding(Constant(1e4), CORPUS.z).transform(CORPUS.x)).all()
 
 
+def test_a_signed_critic_gives_signed_features():
+    features = LandmarkEmbedding(Signed(MODEL, lambda odds: odds - 1), CORPUS.z, chunk_size=4).transform(CORPUS.x)
+    np.testing.assert_allclose(features, np.exp(MODEL.log_odds(CORPUS.x, CORPUS.z)) - 1)
+    assert features.min() < 0
+
+
+def test_an_estimator_whose_odds_overflow_is_clipped_too():
+    critic, long = OddsEstimator("towers", max_epochs=0, random_state=0).fit(CORPUS.x, CORPUS.z), 10**5 * np.eye(4)
+    assert np.isposinf(critic.odds(long, long)).any()
+    with pytest.warns(ClippingWarning):
+        assert np.isfinite(LandmarkEmbedding(critic, long).transform(long)).all()
+
+
 def test_a_clone_keeps_the_fitted_critic():
     embedding = LandmarkEmbedding(OddsEstimator(max_epochs=1).fit(CORPUS.x, CORPUS.z), CORPUS.z)
     np.testing.assert_array_equal(clone(embedding).fit_transform(CORPUS.x), embedding.transform(CORPUS.x))
@@ -42,6 +56,7 @@ def test_a_clone_keeps_the_fitted_critic():
     [
         (LandmarkEmbedding(object(), CORPUS.z), "log_odds"),
         (LandmarkEmbedding(Constant(np.nan), CORPUS.z), "NaN"),
+        (LandmarkEmbedding(Signed(MODEL, lambda odds: odds * np.inf), CORPUS.z), "infinite"),
         (LandmarkEmbedding(MODEL, CORPUS.z[:0]), "at least one landmark"),
         (LandmarkEmbedding(MODEL, CORPUS.z[:, :3]), "4 columns"),
         (LandmarkEmbedding(MODEL, CORPUS.z, chunk_size=0), "chunk_size"),

@@ -27,15 +27,21 @@ ARCHITECTURES = {
     "all-pairs": {"architecture": AllPairs()},
     "row-by-row": {"architecture": RowByRow()},
 }
+OTHER_LOSSES = {
+    "spectral mixture": {"loss": "spectral"},
+    "infonce mixture": {"loss": "infonce"},
+    "infonce towers": {"loss": "infonce", "architecture": "towers", "n_reference": 100},
+    "infonce row-by-row": {"loss": "infonce", "architecture": RowByRow(), "n_reference": 100},
+}
 
 
 def quick(**settings):
     return OddsEstimator(**{"max_epochs": 3, "random_state": 0, "batch_size": 64} | settings)
 
 
-@pytest.fixture(scope="module", params=ARCHITECTURES)
+@pytest.fixture(scope="module", params=[*ARCHITECTURES, *OTHER_LOSSES])
 def critic(request):
-    return quick(checkpoint_every=1, **ARCHITECTURES[request.param]).fit(CORPUS.x, CORPUS.z)
+    return quick(checkpoint_every=1, **(ARCHITECTURES | OTHER_LOSSES)[request.param]).fit(CORPUS.x, CORPUS.z)
 
 
 @pytest.mark.slow
@@ -179,6 +185,8 @@ def test_it_works_in_a_pipeline_and_a_grid_search():
         ({"architecture": "tower"}, "mixture, towers, pair"),
         ({"architecture": nn.Linear(6, 1)}, r"forward\(x, z\)"),
         ({"architecture": nn.Bilinear(6, 6, 2)}, "returned the shape"),
+        ({"loss": "hinge"}, "logistic, spectral, infonce"),
+        ({"n_reference": 0}, "n_reference"),
         ({"rank": 0}, "rank"),
         ({"hidden": 5}, "hidden"),
         ({"dropout": 1}, "dropout"),

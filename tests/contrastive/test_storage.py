@@ -28,9 +28,10 @@ def rewrite(path, change):
 
 
 @pytest.mark.parametrize("architecture", ["mixture", "towers", "pair", RowByRow()], ids=lambda a: str(a)[:8])
-def test_a_round_trip_keeps_everything(architecture, tmp_path):
+@pytest.mark.parametrize("loss", ["logistic", "spectral", "infonce"])
+def test_a_round_trip_keeps_everything(architecture, loss, tmp_path):
     settings = {"hidden": (8,), "dropout": 0.5, "max_epochs": np.int64(2), "checkpoint_every": 1, "resplit": True}
-    critic = OddsEstimator(architecture, random_state=0, **settings).fit(CORPUS.x, CORPUS.z)
+    critic = OddsEstimator(architecture, loss=loss, random_state=0, **settings).fit(CORPUS.x, CORPUS.z)
     critic.save(tmp_path / "critic.bin")
     loaded = OddsEstimator.load(tmp_path / "critic.bin", module=None if isinstance(architecture, str) else architecture)
     assert (loaded.get_params(), loaded.history_) == (critic.get_params(), critic.history_)
@@ -46,6 +47,39 @@ def test_format_1_still_opens(name):
     found = critic.log_odds(expected["x"], expected["x"])
     np.testing.assert_allclose(found, expected[name], rtol=0, atol=1e-6 if name == "own" else 1e-12)
     assert (critic.checkpoint_epochs_, len(critic.history_)) == ([0, 2], 3)
+    assert critic.loss == "logistic"
+
+
+@pytest.mark.parametrize("loss", ["spectral", "infonce"])
+def test_format_1_still_opens_with_the_other_losses(loss):
+    critic, expected = OddsEstimator.load(SAMPLES / f"{loss}.npz"), json.loads((SAMPLES / "odds.json").read_text())
+    np.testing.assert_allclose(critic.odds(expected["x"], expected["x"]), expected[loss], rtol=0, atol=1e-12)
+    assert (critic.loss, critic.checkpoint_epochs_) == (loss, [0, 2])
+
+
+def test_the_file_names_the_loss_that_was_trained(tmp_path):
+    critic = OddsEstimator("towers", loss="spectral", max_epochs=1, random_state=0).fit(CORPUS.x, CORPUS.z)
+    before = critic.odds(CORPUS.x, CORPUS.z)
+    critic.set_params(loss="logistic").save(tmp_path / "critic")
+    np.testing.assert_array_equal(OddsEstimator.load(tmp_path / "critic").odds(CORPUS.x, CORPUS.z), before)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda header, arrays: [arrays.pop(f"reference/{name}") for name in ("counts", "words", "offsets")],
+        lambda header, arrays: arrays.update({"reference/words": arrays["reference/words"] + 6}),
+        lambda header, arrays: arrays.update({"reference/counts": -arrays["reference/counts"]}),
+        lambda header, arrays: arrays.update({"reference/offsets": arrays["reference/offsets"][:1]}),
+        lambda header, arrays: header["settings"].update(loss="logistic"),
+        lambda header, arrays: header["settings"].update(loss="hinge"),
+    ],
+)
+def test_an_infonce_critic_never_loads_unnormalised(change, tmp_path):
+    (tmp_path / "critic").write_bytes((SAMPLES / "infonce.npz").read_bytes())
+    rewrite(tmp_path / "critic", change)
+    with pytest.raises(ValueError, match="cannot be loaded"):
+        OddsEstimator.load(tmp_path / "critic")
 
 
 @pytest.mark.parametrize(
