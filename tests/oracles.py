@@ -28,6 +28,16 @@ def lda_moment(topics, alpha, words, exponent=None):
     return total
 
 
+def point_moment(topics, points, weights, words, exponent=None):
+    """The same for a prior on weighted points."""
+    return mpmath.fsum(
+        mpmath.mpf(weight)
+        * mpmath.fprod(mpmath.fdot(point, [topic[w] for topic in topics]) for w in words)
+        * mpmath.fprod(mpmath.mpf(point[k]) ** power for k, power in enumerate(exponent or []) if power)
+        for point, weight in zip(points, weights, strict=True)
+    )
+
+
 def bregman(log_true, log_learned):
     with mpmath.workdps(200):
         g, h = mpmath.exp(log_true), mpmath.exp(log_learned)

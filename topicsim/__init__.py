@@ -6,6 +6,7 @@ from topicsim.estimate import Estimate
 from topicsim.label import Label
 from topicsim.lda import LDA
 from topicsim.model import TopicModel
+from topicsim.points import PointPrior
 from topicsim.problem import Problem
 from topicsim.readout import LinearFit
 from topicsim.sampling import Corpus, Poisson
@@ -20,6 +21,7 @@ __all__ = [
     "Estimate",
     "Label",
     "LinearFit",
+    "PointPrior",
     "Poisson",
     "Problem",
     "SingleTopic",

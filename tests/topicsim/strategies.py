@@ -5,14 +5,30 @@ import topicsim
 
 
 @st.composite
+def distributions(draw, n_rows, size):
+    row = st.lists(st.integers(0, 5), min_size=size, max_size=size).filter(any)
+    rows = np.array([draw(row) for _ in range(n_rows)], dtype=float)
+    return rows / rows.sum(axis=1, keepdims=True)
+
+
+@st.composite
+def point_priors(draw):
+    """Some points lie on the boundary of the simplex, and some have no weight."""
+    n_topics, vocab_size, n_points = draw(st.integers(1, 3)), draw(st.integers(2, 4)), draw(st.integers(1, 5))
+    topics, points = draw(distributions(n_topics, vocab_size)), draw(distributions(n_points, n_topics))
+    return topicsim.PointPrior(topics, points, draw(distributions(1, n_points))[0])
+
+
+@st.composite
 def models(draw):
-    """Small models of both families, with some true zeros, and α from tiny to huge."""
+    """Small models of every family, with some true zeros, and α from tiny to huge."""
+    family = draw(st.sampled_from(["lda", "single", "points"]))
+    if family == "points":
+        return draw(point_priors())
     n_topics, vocab_size = draw(st.integers(1, 3)), draw(st.integers(2, 4))
-    row = st.lists(st.integers(0, 5), min_size=vocab_size, max_size=vocab_size).filter(any)
-    topics = np.array([draw(row) for _ in range(n_topics)], dtype=float)
-    topics /= topics.sum(axis=1, keepdims=True)
+    topics = draw(distributions(n_topics, vocab_size))
     weights = np.array([draw(st.integers(1, 9)) for _ in range(n_topics)], dtype=float)
-    if draw(st.booleans()):
+    if family == "single":
         return topicsim.SingleTopic(topics, weights / weights.sum())
     return topicsim.LDA(topics, weights * draw(st.sampled_from([1e-6, 0.1, 1.0, 1e6])))
 

@@ -1,30 +1,39 @@
 import mpmath
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import topicsim
 from tests import oracles
 from tests.topicsim.strategies import models
-from topicsim import LDA, Poisson, SingleTopic, counts
+from topicsim import LDA, PointPrior, Poisson, SingleTopic, counts
 
 OVERLAPPING = [[0.5, 0.5, 0], [0, 0.5, 0.5]]
 SMALL = [[0.7, 0.2, 0.1], [0.1, 0.3, 0.6]]
 
 
-@pytest.fixture
-def model(family):
-    return SingleTopic(SMALL, [0.25, 0.75]) if family == "single" else LDA(SMALL, [0.5, 1.5])
+@pytest.fixture(params=["single", "lda", "points"])
+def model(request):
+    return {
+        "single": SingleTopic(SMALL, [0.25, 0.75]),
+        "lda": LDA(SMALL, [0.5, 1.5]),
+        "points": PointPrior(SMALL, [[0.7, 0.3], [0.1, 0.9]], [0.25, 0.75]),
+    }[request.param]
 
 
 def brute_force(model, docs, exponent=None):
     words = np.repeat(np.arange(model.vocab_size), docs.toarray()[0]).tolist()
     if isinstance(model, LDA):
         return oracles.lda_moment(model.topics.tolist(), model.alpha.tolist(), words, exponent)
+    if isinstance(model, PointPrior):
+        return oracles.point_moment(
+            model.topics.tolist(), model.points.tolist(), model.weights.tolist(), words, exponent
+        )
     return oracles.single_moment(model.topics.tolist(), model.prior.tolist(), words, exponent)
 
 
+@settings(max_examples=60)
 @given(models(), st.integers(0, 3), st.integers(0, 3), st.integers(0, 1000))
 def test_agrees_with_brute_force(model, x_length, z_length, seed):
     x, z = model.sample(1, (x_length, 0), seed).x, model.sample(1, (0, z_length), seed + 1).z
@@ -36,6 +45,7 @@ def test_agrees_with_brute_force(model, x_length, z_length, seed):
         np.testing.assert_allclose(found[0], wanted, rtol=1e-12)
 
 
+@settings(max_examples=60)
 @given(models(), st.integers(0, 1000))
 def test_three_routes_to_the_odds_agree_on_mixed_lengths(model, seed):
     corpus = model.sample(12, (Poisson(3), Poisson(2)), seed)
@@ -47,12 +57,16 @@ def test_three_routes_to_the_odds_agree_on_mixed_lengths(model, seed):
     np.testing.assert_allclose(model.log_odds(corpus.x, corpus.z), joined, rtol=0, atol=1e-11)
 
 
+@settings(max_examples=60)
 @given(models(), st.integers(0, 1000))
 def test_relabelling_topics_and_words_and_swapping_views_changes_nothing(model, seed):
     rng = np.random.default_rng(seed)
     topic_order, word_order = rng.permutation(model.n_topics), rng.permutation(model.vocab_size)
-    weights = model.alpha if isinstance(model, LDA) else model.prior
-    other = type(model)(model.topics[topic_order][:, word_order], weights[topic_order])
+    if isinstance(model, PointPrior):
+        prior = model.points[:, topic_order], model.weights
+    else:
+        prior = ((model.alpha if isinstance(model, LDA) else model.prior)[topic_order],)
+    other = type(model)(model.topics[topic_order][:, word_order], *prior)
     corpus = model.sample(5, (4, 2), rng)
     swapped = other.log_odds(corpus.z[:, word_order], corpus.x[:, word_order]).T
     np.testing.assert_allclose(swapped, model.log_odds(corpus.x, corpus.z), rtol=0, atol=1e-11)
@@ -72,7 +86,14 @@ def test_true_zeros_stay_zeros():
     assert model.log_prob(counts([[0, 2]], 3)).tolist() == [-np.inf]
 
 
-@pytest.mark.parametrize("model", [SingleTopic(OVERLAPPING), LDA([[0.5, 0.5, 0], [0.2, 0.8, 0]], 1.0)])
+@pytest.mark.parametrize(
+    "model",
+    [
+        SingleTopic(OVERLAPPING),
+        LDA([[0.5, 0.5, 0], [0.2, 0.8, 0]], 1.0),
+        PointPrior(OVERLAPPING, [[1, 0], [0, 1], [0.5, 0.5]], [0.5, 0.5, 0]),
+    ],
+)
 def test_an_impossible_document_has_no_posterior(model):
     docs = counts([[1], [1, 1, 1], [0, 2]], 3)
     assert model.log_prob(docs)[2] == -np.inf

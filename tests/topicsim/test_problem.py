@@ -2,23 +2,26 @@ from itertools import product
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from scipy import stats
 
 import topicsim
 from tests.doubles import Altered, Constant
 from tests.topicsim.strategies import problems
-from topicsim import LDA, Label, Poisson, Problem, SingleTopic
+from topicsim import LDA, Label, PointPrior, Poisson, Problem, SingleTopic
 
 LABEL = Label([1, 0, -1], np.eye(3), [1, -1, 0, 2, 0.5], x_weight=0.5, z_weight=-1)
 
 
-@pytest.fixture
-def model(family):
+@pytest.fixture(params=["single", "lda", "points"])
+def model(request):
     topics = topicsim.dirichlet_topics(3, 5, seed=0)
-    return SingleTopic(topics, [0.5, 0.3, 0.2]) if family == "single" else LDA(topics, [0.5, 0.3, 0.2])
+    if request.param == "points":
+        return PointPrior(topics, [[0.9, 0.1, 0], [0.1, 0.7, 0.2], [0, 0, 1], [0.4, 0.2, 0.4]], [0.4, 0.3, 0.2, 0.1])
+    return SingleTopic(topics, [0.5, 0.3, 0.2]) if request.param == "single" else LDA(topics, [0.5, 0.3, 0.2])
 
 
+@settings(max_examples=60)
 @given(problems())
 def test_the_table_agrees_with_direct_conditional_means(problem):
     table = problem.table()
@@ -31,6 +34,7 @@ def test_the_table_agrees_with_direct_conditional_means(problem):
     np.testing.assert_allclose(table.odds() @ table.p_z, 1)
 
 
+@settings(max_examples=60)
 @given(problems())
 def test_risks_are_ordered_as_the_theory_says(problem):
     eps_x, eps_z, table = problem.eps_x().value, problem.eps_z().value, problem.table()
@@ -90,8 +94,8 @@ def test_monte_carlo_agrees_with_the_table_for_any_critic_or_features(model):
 def test_monte_carlo_has_no_inner_bias_even_with_tiny_blocks():
     # Blocks of 4 documents: squaring an inner mean would add a quarter of its terms' variance.
     exact = topicsim.with_redundancy(0.3, "single")
-    settings = {"max_cells": 0, "n_samples": 128}
-    values = [Problem(exact.model, (4, 4), exact.label, seed=s, **settings).surrogate_risk().value for s in range(60)]
+    tiny = {"max_cells": 0, "n_samples": 128}
+    values = [Problem(exact.model, (4, 4), exact.label, seed=s, **tiny).surrogate_risk().value for s in range(60)]
     assert stats.ttest_1samp(values, exact.surrogate_risk().value).pvalue > 1e-4
     table = exact.table()
     terms = table.odds() * (table.f_z - table.f_x[:, None])

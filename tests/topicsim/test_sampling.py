@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import topicsim
-from topicsim import LDA, Poisson, SingleTopic
+from topicsim import LDA, PointPrior, Poisson, SingleTopic
 
 TOPICS = [[0.7, 0.2, 0.1], [0.1, 0.3, 0.6]]
 LEVEL = 1e-4
@@ -26,9 +26,11 @@ def fit_of(model, x, z):
     return stats.chisquare(observed, expected * len(drawn)).pvalue
 
 
-@pytest.fixture
-def model(family):
-    return SingleTopic(TOPICS, [0.3, 0.7]) if family == "single" else LDA(TOPICS, [0.3, 0.9])
+@pytest.fixture(params=["single", "lda", "points"])
+def model(request):
+    if request.param == "points":
+        return PointPrior(TOPICS, [[1, 0], [0.6, 0.4], [0.1, 0.9]], [0.2, 0.3, 0.5])
+    return SingleTopic(TOPICS, [0.3, 0.7]) if request.param == "single" else LDA(TOPICS, [0.3, 0.9])
 
 
 @pytest.mark.parametrize("batch", [40, 20_000])
