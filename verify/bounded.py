@@ -1,0 +1,82 @@
+"""A measured quantity beside its bound, and how reports of them are printed and stored."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields, is_dataclass
+from typing import Any
+
+from rich.cells import cell_len, set_cell_size
+
+from topicsim import Estimate
+
+
+@dataclass(frozen=True)
+class Bounded:
+    """`measured` ≤ `bound`, whose formula is `statement`. Where there is no bound, `note` says why.
+
+    `ratio` is measured/bound, or None if the bound is missing or is 0 up to round-off. A `vacuous`
+    bound is infinite or, for a risk, at least Var f.
+    """
+
+    statement: str
+    measured: Estimate
+    bound: Estimate | None
+    ratio: float | None = None
+    vacuous: bool = False
+    note: str = ""
+
+    @classmethod
+    def of(
+        cls,
+        statement: str,
+        measured: Estimate,
+        bound: Estimate | str,
+        vacuous_from: float = math.inf,
+        roundoff: float = 0.0,
+    ) -> "Bounded":
+        """A string in the place of the bound is the reason that there is none."""
+        if isinstance(bound, str):
+            return cls(statement, measured, None, note=bound)
+        ratio = measured.value / bound.value if bound.value > roundoff else None
+        return cls(statement, measured, bound, ratio, bound.value >= vacuous_from)
+
+    def cells(self) -> list[str]:
+        """The measured side, the bound, and their ratio."""
+        ratio = "" if self.ratio is None else f"{self.ratio:.2g}"
+        return [show(self.measured), show(self.bound) + (", vacuous" if self.vacuous else ""), ratio]
+
+
+def derived(function: Callable[..., float], *terms: Estimate) -> Estimate:
+    """A function of non-negative quantities. Each one's standard error is passed through it, and they are added."""
+    values = [max(term.value, 0.0) for term in terms]
+    value, stderr = function(*values), 0.0
+    for index, term in enumerate(terms):
+        if term.stderr and math.isfinite(value):
+            stderr += abs(function(*values[:index], values[index] + term.stderr, *values[index + 1 :]) - value)
+    return Estimate(value, stderr, min((term.n_samples for term in terms if term.n_samples), default=0))
+
+
+def show(estimate: Estimate | None) -> str:
+    if estimate is None:
+        return "none"
+    sampled = not estimate.exact and math.isfinite(estimate.value)
+    return f"{estimate.value:.4g}" + (f" ± {estimate.stderr:.2g}" if sampled else "")
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Indented lines in columns. The hat of μ̂ is a character that takes no room, so `len` would not do."""
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    return ["  " + "   ".join(map(set_cell_size, row, widths)).rstrip() for row in rows]
+
+
+def plain(value: Any) -> Any:
+    """Data for strict JSON, in which an infinite value is the string "inf"."""
+    if isinstance(value, Estimate):
+        return plain({"value": value.value, "stderr": value.stderr, "exact": value.exact})
+    if is_dataclass(value):
+        return {field.name: plain(getattr(value, field.name)) for field in fields(value)}
+    if isinstance(value, Mapping):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, tuple):
+        return [plain(item) for item in value]
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
