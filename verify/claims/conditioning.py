@@ -1,0 +1,129 @@
+"""Anchor words make random landmarks well conditioned.
+
+Setting: a single-topic model; each topic has an anchor word of probability a_k ≥ a_min, and z has m ≥ 1/a_min words.
+Statement: E[ψψᵀ] ⪰ diag(c_k/prior_k) ⪰ (1 − 1/e)·I, where ψ = λ(Z)/P(Z) and c_k = 1 − (1 − a_k)^m.
+Tight: the first inequality is, when the other words say nothing of the topic; the second gives away 1/prior_k.
+Source: Tosh, Krishnamurthy and Hsu (JMLR 2021), Section 8.2.2.
+
+>>> import topicsim, verify
+>>> model = topicsim.SingleTopic(topicsim.anchor_topics(3, 6, 0.25, seed=0))
+>>> print(verify.check("conditioning", topicsim.Problem(model, (4, 4), topicsim.Label([1, 0, 0]))).verdict)
+holds
+"""
+
+import math
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from topicsim import Critic, Estimate, Label, Poisson, Problem, SingleTopic, Table
+from topicsim.data import Floats, check_integer
+from verify import intervals, judging, monomials
+from verify.claims.claim import PAPER_B, Case, Claim, Findings
+from verify.posterior_problems import separated, with_anchors
+from verify.results import Part, Verdict
+from verify.streams import stream
+from verify.subjects import Inapplicable, Subject, model_of, topic_problem
+
+_FLOOR = 1 - 1 / math.e
+_HEADLINE = "1 − 1/e ≤ λ_min(E[ψψᵀ])"
+_LINK = "E[ψψᵀ] ⪰ diag(c_k/prior_k): 1 ≤ λ_min of their ratio"
+_MOST_VIEWS = 200_000
+_BATCH_PER_TOPIC = 32
+
+
+def run(subject: Subject, critic: Critic | None, seed: int, twin: str | None, *, n_batches: int = 64) -> Findings:
+    n_batches = check_integer(n_batches, "n_batches", 2)
+    problem, model = topic_problem(subject), model_of(subject, SingleTopic)
+    if not model.prior.all():
+        raise Inapplicable(f"topic {model.prior.argmin()} has prior 0, so no landmark comes from it")
+    chances, length = monomials.own_words(model)[1], problem.lengths[1]
+    if isinstance(length, Poisson):
+        raise Inapplicable("z needs at least 1/a_min words, and a Poisson length can be 0")
+    if length == 0 or (length * chances.min() < 1 - judging.ROUNDOFF and twin != "any-length"):
+        raise Inapplicable(f"z needs at least 1/a_min = {1 / chances.min():.4g} words, and has {length}")
+    # Only z matters, so x is left empty and far longer views still enumerate.
+    alone = Problem(model, (0, length), Label(np.zeros(model.n_topics)), max_cells=min(problem.max_cells, _MOST_VIEWS))
+    if alone.has_table(merge=True):
+        seen = np.ones(model.n_topics) if twin == "certain-anchor" else 1 - (1 - chances) ** length
+        parts = _exact(model, alone.table(merge=True), seen)
+    else:
+
+        def attempt(effort: int) -> list[Part]:
+            return [_sampled(model, length, n_batches * effort, stream(seed, "landmarks", effort))]
+
+        parts = judging.until_decided((1, 4, 16), attempt)
+        parts.append(judging.not_applicable(_LINK, "bound", "it needs a table"))
+    return [judging.headline(parts[0]), *parts[1:]], {"a_min": float(chances.min()), "length": length}
+
+
+def _exact(model: SingleTopic, table: Table, seen: Floats) -> list[Part]:
+    psi, root = monomials.ratios(model, table.z_views, 1), np.sqrt(model.prior)
+    roundoff = max(judging.ROUNDOFF, monomials.roundoff_of(model.log_prob(table.z_views)))
+    # Scaled by the prior, the matrix has its eigenvalues in (0, 1], so a rare topic costs no digits.
+    scaled = np.sqrt(table.p_z)[:, None] * psi * root
+    moment = scaled.T @ scaled
+    values, vectors = np.linalg.eigh(moment)
+    relative = roundoff / max(float(values[0]), roundoff)
+    least = 1 / float(np.linalg.norm(root[:, None] * vectors / np.sqrt(np.maximum(values, roundoff)), 2)) ** 2
+    ratio = float(np.linalg.eigvalsh(moment / np.sqrt(np.outer(seen, seen)))[0])
+    return [
+        judging.bound(_HEADLINE, Estimate(_FLOOR), Estimate(least), relative * least),
+        judging.bound(_LINK, Estimate(1), Estimate(ratio), roundoff / float(seen.min())),
+        judging.agreement("E[ψ] = 1", table.p_z @ psi, np.ones(model.n_topics), roundoff),
+    ]
+
+
+def _sampled(model: SingleTopic, length: int, n_batches: int, rng: np.random.Generator) -> Part:
+    """λ_min is concave, so its mean over batches lies below the truth; any one direction's variance lies above."""
+    size, prior = _BATCH_PER_TOPIC * model.n_topics, model.prior
+
+    def draw() -> Floats:
+        return monomials.ratios(model, model.sample(size, (0, length), rng).z, 1)
+
+    pilot = draw()
+    direction = np.linalg.eigh(pilot.T @ pilot)[1][:, 0]
+    total, below, along = np.zeros((len(prior), len(prior))), [], []
+    for _ in range(n_batches):
+        psi = draw()
+        total += psi.T @ psi / (size * n_batches)
+        below.append(np.linalg.svd(psi, compute_uv=False)[-1] ** 2 / size)
+        along.append((psi @ direction) ** 2)
+    # prior·ψ = 1 and ψ ≥ 0 give both ceilings, so the interval allows for topics too rare to be drawn.
+    low = intervals.bounded_mean(np.array(below), 1 / float(prior @ prior))[0]
+    high = intervals.bounded_mean(np.concatenate(along), float(((direction / prior) ** 2).max()))[1]
+    least = float(np.linalg.eigvalsh(total)[0])
+    # The sampled side has to be on the left, where a part keeps its interval.
+    shortfall = Estimate(_FLOOR - least, n_samples=size * n_batches)
+    name, note = "1 − 1/e − λ_min(E[ψψᵀ]) ≤ 0", f"λ_min is about {least:.3g}"
+    return judging.bound(name, shortfall, Estimate(0), 0.0, interval=(_FLOOR - high, _FLOOR - low), note=note)
+
+
+def _cases() -> Iterator[Case]:
+    case, skip = partial(Case, "conditioning"), partial(Case, "conditioning", expected=Verdict.NOT_APPLICABLE)
+    single = partial(with_anchors, "single")
+    # With one shared word, a view without an anchor says nothing.
+    hardest, short = partial(single, (1, 100), 0.01, 4), partial(single, (1, 20), 0.01, 4)
+    yield case("single anchors", partial(single, (4, 4)))
+    yield case("single rare-anchors", hardest)
+    yield case("single sampled", partial(single, (1, 20), 0.05, 50))
+    yield case("single rare-anchors", hardest, twin="certain-anchor")
+    yield case("single short-views", short, twin="any-length")
+    yield skip("single short-views", short, why="the views have fewer than 1/a_min words")
+    yield skip("single no-anchors", partial(separated, "single", (4, 4)), why="every word occurs in every topic")
+    yield skip("lda anchors", partial(with_anchors, "lda", (4, 4)), why="it is about single-topic models")
+
+
+CLAIM = Claim(
+    name="conditioning",
+    statement="E[ψψᵀ] ⪰ (1 − 1/e)·I, where ψ = λ(Z)/P(Z)",
+    source=f"{PAPER_B}, Section 8.2.2",
+    assumptions="single-topic, with no prior of 0; anchor words of probability ≥ a_min; z has at least 1/a_min words",
+    twins={
+        "any-length": "the same for views shorter than 1/a_min",
+        "certain-anchor": "E[ψψᵀ] ⪰ diag(1/prior), as if every view held its anchor",
+    },
+    run=run,
+    cases=tuple(_cases()),
+)

@@ -1,0 +1,176 @@
+"""A learned critic's landmark embedding still gives linear functions of the posterior.
+
+Setting: a topic model with a table; G bounds g* and ĝ; σ_min(L) ≥ s√M with probability 1 − δ/2.
+Statement: with probability 1 − δ, min_w E[(v·π − w·φ)²] ≤ ‖v‖²(1+G)⁴/s² · (Δ + √(2 log(2/δ)/M)).
+Tight: no. It is vacuous unless L is well conditioned, Δ is small, and M is huge.
+Source: Tosh, Krishnamurthy and Hsu (JMLR 2021), Theorem 4, as restated in Theorem 5.
+
+>>> import topicsim, verify
+>>> print(verify.check("posterior-error", topicsim.with_redundancy(0.1, "single", lengths=(2, 2))).verdict)
+holds
+"""
+
+import math
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from topicsim import Critic, Problem, Table, readout
+from topicsim.data import Floats, check_integer
+from topicsim.odds import to_odds
+from topicsim.parameters import check_number
+from verify import critics, judging, monomials, problems
+from verify.claims.claim import PAPER_B, Case, Claim, Findings
+from verify.posterior_problems import separated
+from verify.results import Part, Verdict
+from verify.streams import stream
+from verify.subjects import Inapplicable, Subject, topic_problem
+
+_MOST_LANDMARKS = 10**15
+_MOST_COLUMNS = 256
+_ASSUMPTION = "share of draws with σ_min(L) < s√M ≤ δ/2"
+_LINK = "for w = L⁺ᵀv, E[(v·π − w·φ)²] ≤ ‖v‖²·E‖φ − φ*‖²/σ_min(L)²"
+_BOUNDS = {
+    None: "‖v‖²(1+G)⁴/s² · (Δ + √(2 log(2/δ)/M))",
+    "no-excess": "‖v‖²(1+G)⁴/s² · √(2 log(2/δ)/M)",
+    "no-constant": "‖v‖²/s² · (Δ + √(2 log(2/δ)/M))",
+}
+
+
+def run(
+    subject: Subject,
+    critic: Critic | None,
+    seed: int,
+    twin: str | None,
+    *,
+    n_landmarks: int = 10**10,
+    delta: float = 0.05,
+    strength: float = 0.01,
+    n_draws: int = 1024,
+) -> Findings:
+    n_draws, strength = check_integer(n_draws, "n_draws", 32), check_number(strength, "strength", 0, 10)
+    if check_integer(n_landmarks, "n_landmarks", 1) > _MOST_LANDMARKS:
+        raise ValueError(f"n_landmarks must be at most {_MOST_LANDMARKS:.0e}, not {n_landmarks!r}")
+    if not 0 < check_number(delta, "delta") < 1:
+        raise ValueError(f"delta must lie strictly between 0 and 1, not {delta!r}")
+    problem = topic_problem(subject)
+    table = monomials.affordable_table(problem, merge=critic is None)
+    # An error that depends on x alone is the kind that more landmarks do not average away.
+    scores = critics.perturbed(table, "u(x)", strength, seed).scores if critic is None else table.scores(critic)
+    study = _Study(problem, table, scores, int(n_landmarks))
+    s_squared = study.guaranteed(delta / 2)
+    excess, largest = table.excess_cross_entropy(scores).value, table.odds_bound(scores)
+    constant = 1 if twin == "no-constant" else math.prod([1 + largest] * 4)
+    error = (0 if twin == "no-excess" else excess) + math.sqrt(2 * math.log(2 / delta) / n_landmarks)
+    limit = float(study.v @ study.v) * constant / s_squared * error
+    variance = float(table.p_x @ (study.target - table.p_x @ study.target) ** 2)
+    details = {"s": math.sqrt(s_squared), "excess_cross_entropy": excess, "odds_bound": largest}
+    details |= {"bound": limit, "target_variance": variance}
+
+    def attempt(effort: int) -> list[Part]:
+        rng, trials = stream(seed, "landmarks", effort), n_draws * effort
+        rows, failures = [], 0
+        for _ in range(trials):
+            counts = rng.multinomial(n_landmarks, table.p_z)
+            row = study.constructed(counts / n_landmarks, s_squared)
+            # The best readout is no worse than the constructed one, so it is fitted only when that one fails.
+            if row is None or row[0] > limit:
+                failures += study.best_risk(counts > 0) > limit
+            rows += [row] if row else []
+        name = f"share of draws with min_w E[(v·π − w·φ)²] > {_BOUNDS[twin]} ≤ δ"
+        note = f"the bound is {limit:.4g}, and Var(v·π) = {variance:.4g}"
+        parts = [
+            judging.headline(judging.share(name, failures, trials, delta, limit >= variance, note)),
+            judging.share(_ASSUMPTION, trials - len(rows), trials, delta / 2, False, f"s = {details['s']:.4g}"),
+        ]
+        if rows:
+            risks, bounds, roundoff = np.array(rows).T
+            details["constructed_risk_max"] = float(risks.max())
+            parts.append(judging.bound_on_each(_LINK, risks, bounds, roundoff))
+        return parts
+
+    return judging.until_decided((1, 4, 16), attempt), details
+
+
+class _Study:
+    """The target v·π is E[t·θ | x], with t the label's linear part or, if that is constant, the first topic."""
+
+    def __init__(self, problem: Problem, table: Table, scores: Floats, n_landmarks: int) -> None:
+        model, order = problem.model, monomials.usual_lengths(problem)[1]
+        if order == 0:
+            raise Inapplicable("z has no words, so L says nothing of θ")
+        if (size := monomials.dimension(model, order)) > len(table.p_z):
+            raise Inapplicable(f"L lacks full rank: it has {size:,} columns, and only {len(table.p_z)} distinct rows")
+        if size > _MOST_COLUMNS:
+            raise Inapplicable(f"L has {size:,} columns, too many to find σ_min on every draw")
+        self.table, self.n_landmarks = table, n_landmarks
+        linear = problem.label.topic if np.ptp(problem.label.topic) else np.eye(model.n_topics)[0]
+        live = monomials.prior_moments(model, order) > 0
+        self.v: Floats = (model.exponents(1) @ linear @ monomials.raising(model, 1, order))[live]
+        self.target: Floats = model.posterior_mean(table.x_views) @ linear
+        self.psi = monomials.ratios(model, table.z_views, order)[:, live]
+        self.odds = to_odds(scores)
+        self.column_errors: Floats = table.p_x @ (self.odds - table.odds()) ** 2
+        logs = (model.log_prob(views) for views in (table.x_views, table.z_views))
+        self.roundoff = max(judging.ROUNDOFF, sum(map(monomials.roundoff_of, logs)))
+        self._fits: dict[bytes, float] = {}
+
+    def guaranteed(self, chance: float) -> float:
+        """An s² that fails with at most this chance, by the matrix Chernoff bound, before any landmark is drawn."""
+        spectrum = np.linalg.eigvalsh(self.psi.T @ (self.table.p_z[:, None] * self.psi))
+        least = float(spectrum[0] - self.roundoff * spectrum[-1])
+        if least <= 0:
+            raise Inapplicable("L lacks full rank: E[ψψᵀ] is singular within round-off")
+        longest = float((self.psi[self.table.p_z > 0] ** 2).sum(axis=1).max())
+        needed = 2 * longest * math.log(len(self.v) / chance) / least
+        if self.n_landmarks <= needed:
+            raise Inapplicable(f"no s > 0 is guaranteed with probability 1 − δ/2 until n_landmarks > {needed:.3g}")
+        return least * (1 - math.sqrt(needed / self.n_landmarks))
+
+    def constructed(self, shares: Floats, s_squared: float) -> tuple[float, float, float] | None:
+        """The risk of w = L⁺ᵀv, its bound and their round-off; or None if σ_min(L) < s√M."""
+        values, vectors = np.linalg.eigh(self.psi.T @ (shares[:, None] * self.psi))
+        if values[0] < s_squared:
+            return None
+        weights = shares * (self.psi @ (vectors @ (self.v @ vectors / values)))
+        risk = float(self.table.p_x @ (self.odds @ weights - self.target) ** 2)
+        size = float(self.v @ self.v)
+        shift = self.roundoff * math.sqrt(size) * float(values[-1] / values[0])
+        return risk, size * float(shares @ self.column_errors / values[0]), shift * (2 * math.sqrt(risk) + shift)
+
+    def best_risk(self, present: NDArray[np.bool_]) -> float:
+        key = np.packbits(present).tobytes()
+        if key not in self._fits:
+            features = self.odds[:, present]
+            weights, _ = readout.solve(features, self.target, self.table.p_x, 0.0, readout.precision_of(features))
+            self._fits[key] = float(self.table.p_x @ (features @ weights - self.target) ** 2)
+        return self._fits[key]
+
+
+def _cases() -> Iterator[Case]:
+    case = partial(Case, "posterior-error")
+    for family in problems.FAMILY_NAMES:
+        name = f"{family} separated"
+        problem = partial(separated, family, (8, 4) if family == "single" else (8, 1))
+        yield case(f"{name} M=1e10", problem)
+        why = "the term in 1/√M alone exceeds Var(v·π)"
+        yield case(f"{name} M=1000", problem, {"n_landmarks": 1000, "strength": 0}, expected=Verdict.VACUOUS, why=why)
+        for twin in ("no-excess", "no-constant"):
+            yield case(f"{name} M=1e15", problem, {"n_landmarks": 10**15, "strength": 0.3}, twin=twin)
+    few = partial(separated, "single", (4, 4))
+    why = "so few landmarks often miss a topic"
+    yield case("single separated M=8", few, {"n_landmarks": 8}, expected=Verdict.NOT_APPLICABLE, why=why)
+
+
+CLAIM = Claim(
+    name="posterior-error",
+    statement=f"with probability 1 − δ, min_w E[(v·π − w·φ)²] ≤ {_BOUNDS[None]}",
+    source=f"{PAPER_B}, Theorems 4–5",
+    assumptions="a topic model with a table, so that G bounds g* and ĝ; σ_min(L) ≥ s√M with probability 1 − δ/2",
+    twins={"no-excess": "the same without Δ", "no-constant": "the same without the factor (1+G)⁴"},
+    run=run,
+    cases=tuple(_cases()),
+    takes_critic=True,
+)

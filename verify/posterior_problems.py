@@ -1,0 +1,59 @@
+"""Problems for the claims about posteriors, anchor words and direct embeddings."""
+
+import numpy as np
+
+from topicsim import LDA, Critic, Label, Problem, SingleTopic, Table, TopicModel, anchor_topics, separated_topics
+from topicsim.data import Floats
+from topicsim.sampling import Length
+from verify.streams import derive_seed, stream
+from verify.subjects import Subject
+
+
+def label_bound(subject: Subject) -> float:
+    """A number that |Y| never exceeds. A table's Y is its f."""
+    if isinstance(subject, Table):
+        return float(np.abs(subject.f[subject.joint > 0]).max())
+    label = subject.label
+    shared = label.topic if label.quadratic is None else label.topic + label.quadratic
+    word = 0.0 if label.word is None else float(np.abs(label.word).max())
+    return float(np.abs(shared).max()) + (abs(label.x_weight) + abs(label.z_weight)) * word
+
+
+def with_anchors(family: str, lengths: tuple[Length, Length], chance: float = 0.25, vocab_size: int = 6) -> Problem:
+    """Each topic has one word of its own, of this probability, and Dirichlet weights on the rest."""
+    return _uneven(family, anchor_topics(3, vocab_size, chance, seed=0), lengths)
+
+
+def separated(family: str, lengths: tuple[Length, Length], separation: float = 0.9) -> Problem:
+    """Topics far enough apart for a well-conditioned L, though no word is an anchor."""
+    return _uneven(family, separated_topics(3, 6, separation), lengths)
+
+
+def disjoint_words(n_topics: int, alpha: float) -> Problem:
+    """One word a topic and one a view. Y = ±1 is a function of z, the label with the largest Var[f_Z·g*]."""
+    label = Label(np.zeros(n_topics), word=(-1.0) ** np.arange(n_topics), z_weight=1.0)
+    return Problem(LDA(np.eye(n_topics), alpha), (1, 1), label)
+
+
+def trained_mixture(problem: Problem, n_docs: int = 20_000, seed: int = 0) -> Critic:
+    """A mixture critic after a few epochs."""
+    import torch  # here, since checks with g* do without it
+
+    from contrastive import OddsEstimator
+
+    corpus = problem.model.sample(n_docs, problem.lengths, stream(seed, "training documents"))
+    state = derive_seed(seed, "training")
+    estimator = OddsEstimator(rank=8, resplit=True, learning_rate=0.03, max_epochs=6, random_state=state)
+    # Threads gain nothing on so small a network, and cost several times over on a busy machine.
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        return estimator.fit(corpus.x, corpus.z)
+    finally:
+        torch.set_num_threads(threads)
+
+
+def _uneven(family: str, topics: Floats, lengths: tuple[Length, Length]) -> Problem:
+    weights = [0.5, 0.3, 0.2]
+    model: TopicModel = LDA(topics, weights) if family == "lda" else SingleTopic(topics, weights)
+    return Problem(model, lengths, Label([-1.0, 0.0, 1.0]))
