@@ -1,0 +1,200 @@
+"""A critic that is an inner product gives an embedding without landmarks.
+
+Setting: two views with a table, ĝ(x, z) = η(x)·ψ(z), and w = E[f_Z·ψ(Z)].
+Statement: E[(w·η − μ)²] ≤ E[Y²]·E_⊗[(ĝ − g*)²], and ≤ E[Y²](1+G)⁴Δ if 0 ≤ ĝ ≤ G and g* ≤ G.
+    Both are checked with E[f²], the least that E[Y²] can be.
+Tight: the first is, when ĝ − g* is a multiple of f_Z at each x and Y = f_Z; the second is not.
+Source: Tosh, Krishnamurthy and Hsu (ALT 2021), Lemma 6 and Theorem 11.
+
+>>> import topicsim, verify
+>>> print(verify.check("direct", topicsim.with_redundancy(0.1, "single")).verdict)
+holds
+"""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from topicsim import Critic, Estimate, Problem, Table, with_redundancy
+from topicsim.data import Floats
+from topicsim.logspace import log
+from topicsim.parameters import check_array, check_number
+from topicsim.readout import precision_of
+from verify import judging, monomials, problems
+from verify.claims.claim import PAPER_A, Case, Claim, Findings
+from verify.posterior_problems import label_bound, separated, trained_mixture
+from verify.results import Part, Verdict
+from verify.streams import stream
+from verify.subjects import Inapplicable, Subject, landmark_labels
+
+
+@dataclass(frozen=True)
+class Factored:
+    """`odds` is η·ψ, or what a critic that should equal it really gives."""
+
+    series: str
+    strength: float
+    eta: Floats
+    psi: Floats
+    odds: Floats
+
+
+def run(
+    subject: Subject,
+    critic: Critic | None,
+    seed: int,
+    twin: str | None,
+    *,
+    strengths: float | Sequence[float] = (0.001, 0.03, 0.3),
+) -> Findings:
+    given = strengths if isinstance(strengths, Iterable) else [strengths]
+    steps = [check_number(strength, "each of strengths", 0, 10) for strength in given]
+    if not steps:
+        raise ValueError("strengths is empty")
+    table = monomials.affordable_table(subject, merge=critic is None)
+    judge = _Judge(subject, table, twin)
+    if critic is None:
+        eta, psi = _true_factors(subject, table)
+        parts, series = [judge.without_error(eta, psi)], _perturbed(eta, psi, judge.f_z, steps, seed)
+    else:
+        parts, series = [], iter([_from_transform(critic, table)])
+    rows = []
+    for factored in series:
+        row, bounds = judge.follow(factored)
+        rows.append(row)
+        parts += bounds
+    return parts, {"second_moment": judge.second_moment, "surrogate_variance": judge.variance, "critics": rows}
+
+
+class _Judge:
+    def __init__(self, subject: Subject, table: Table, twin: str | None) -> None:
+        self.table, self.twin, self.f_z = table, twin, landmark_labels(subject, table)
+        self.second_moment = table.risk(np.zeros(len(table.p_x)))
+        self.variance = float(table.p_x @ (table.mu - table.p_x @ table.mu) ** 2)
+        roundoff = judging.ROUNDOFF
+        if isinstance(subject, Problem):
+            logs = (subject.model.log_prob(views) for views in (table.x_views, table.z_views))
+            roundoff = max(roundoff, sum(map(monomials.roundoff_of, logs)))
+        # How far round-off can move μ, whose terms are as large as the label.
+        self.shift = roundoff * label_bound(subject)
+
+    def error(self, eta: Floats, psi: Floats) -> float:
+        weights = (self.table.p_z * self.f_z) @ psi
+        return float(self.table.p_x @ (eta @ weights - self.table.mu) ** 2)
+
+    def without_error(self, eta: Floats, psi: Floats) -> Part:
+        name = "the factors of g*: √E[(w·η − μ)²] = 0"
+        return judging.identity(name, math.sqrt(self.error(eta, psi)), 0.0, self.shift)
+
+    def follow(self, critic: Factored) -> tuple[dict[str, Any], list[Part]]:
+        table, error = self.table, self.error(critic.eta, critic.psi)
+        odds_error = _mean_square(table, critic.odds - table.odds())
+        mismatch = math.sqrt(self.second_moment * _mean_square(table, critic.eta @ critic.psi.T - critic.odds))
+        shift = mismatch + self.shift * max(1.0, math.sqrt(_mean_square(table, critic.odds)))
+        where = critic.series + (f", t={critic.strength:g}" if critic.series != "given" else "")
+
+        def under(symbol: str, factor: float) -> Part:
+            name, limit = f"{where}: E[(w·η − μ)²] ≤ {symbol}", self.second_moment and self.second_moment * factor
+            tolerance, vacuous_from = shift * (2 * math.sqrt(error) + shift), self.variance - self.shift**2
+            return judging.bound(name, Estimate(error), Estimate(limit), tolerance, vacuous_from=vacuous_from)
+
+        share, prefix = (0.9, "0.9·") if self.twin == "0.9-constant" else (1, "")
+        first = under(f"{prefix}E[f²]·E_⊗[(ĝ − g*)²]", share * odds_error)
+        row: dict[str, Any] = {"series": critic.series, "strength": critic.strength, "error": error}
+        row |= {"odds_error": odds_error, "odds_error_bound": first.right}
+        if critic.odds.min() < 0:
+            second = judging.not_applicable(f"{where}: E[(w·η − μ)²] ≤ E[f²](1+G)⁴Δ", "bound", "ĝ < 0 somewhere")
+        else:
+            excess, largest = table.excess_cross_entropy(log(critic.odds)).value, table.odds_bound(log(critic.odds))
+            if self.twin == "no-constant":
+                second = under("E[f²]·Δ", excess)
+            else:
+                second = under("E[f²](1+G)⁴Δ", math.prod([excess, *[1 + largest] * 4]))
+            row |= {"excess_cross_entropy": excess, "odds_bound": largest, "excess_bound": second.right}
+        return row, [judging.headline(first), second]
+
+
+def _mean_square(table: Table, values: Floats) -> float:
+    return float(((np.sqrt(table.p_x)[:, None] * values * np.sqrt(table.p_z)) ** 2).sum())
+
+
+def _true_factors(subject: Subject, table: Table) -> tuple[Floats, Floats]:
+    """π and λ/P. Where they are not to be had, or are wider than the table, z is its own hidden variable."""
+    if isinstance(subject, Problem):
+        model, order = subject.model, monomials.usual_lengths(subject)[1]
+        if monomials.dimension(model, order) * max(table.joint.shape) <= subject.max_cells:
+            return model.posterior(table.x_views, order), monomials.ratios(model, table.z_views, order)
+    odds, (rows, columns) = table.odds(), table.joint.shape
+    return (odds, np.eye(columns)) if columns <= rows else (np.eye(rows), odds.T)
+
+
+def _perturbed(eta: Floats, psi: Floats, f_z: Floats, strengths: list[float], seed: int) -> Iterator[Factored]:
+    """Noise on every entry of both factors; and one more factor, u(x)·f_Z(z), the error that costs most."""
+    rng = stream(seed, "perturbation")
+    on_eta, on_psi, along = (rng.uniform(-1, 1, shape) for shape in (eta.shape, psi.shape, len(eta)))
+    unit = f_z / (np.abs(f_z).max() or 1.0)
+    for t in strengths:
+        for series, left, right in (
+            ("noisy factors", eta * np.exp(t * on_eta), psi * np.exp(t * on_psi)),
+            ("error along f_Z", np.column_stack([eta, t * along]), np.column_stack([psi, unit])),
+        ):
+            yield Factored(series, t, left, right, left @ right.T)
+
+
+def _from_transform(critic: Critic, table: Table) -> Factored:
+    """η is the critic's own. Any ψ that reproduces its odds will do, so ψ is solved for."""
+    odds, transform = table.odds(critic), getattr(critic, "transform", None)
+    if transform is None:
+        raise Inapplicable(f"the critic needs a direct embedding, and {type(critic).__name__} has no transform(x)")
+    architecture = getattr(critic, "architecture", "mixture")
+    if architecture == "towers":
+        raise Inapplicable("ĝ must be an inner product, and that of towers is log ĝ")
+    if architecture != "mixture" and hasattr(critic, "module_"):
+        raise Inapplicable("ĝ must be an inner product, and of the built-in critics only the mixture's is")
+    eta = check_array(transform(table.x_views), "critic.transform(x)", ndim=2)
+    if len(eta) != len(odds):
+        raise ValueError(f"critic.transform(x) gave {len(eta)} rows for {len(odds)} documents")
+    root, sizes = np.sqrt(table.p_x)[:, None], np.abs(eta).max(axis=0)
+    sizes[sizes == 0] = 1.0
+    psi = np.linalg.lstsq(root * eta / sizes, root * odds)[0].T / sizes
+    precision = max(precision_of(odds), precision_of(eta)) * eta.shape[1]
+    if _mean_square(table, eta @ psi.T - odds) > precision**2 * _mean_square(table, odds):
+        raise Inapplicable("ĝ must be an inner product, and the critic's odds are not linear in its transform(x)")
+    return Factored("given", 0.0, eta, psi, odds)
+
+
+def _cases() -> Iterator[Case]:
+    case = partial(Case, "direct")
+    for family in problems.FAMILY_NAMES:
+        problem = partial(separated, family, (4, 4) if family == "single" else (3, 2))
+        yield case(f"{family} perturbed", problem)
+        yield case(f"{family} trained", partial(problems.learnable, family), critic=trained_mixture, trains=True)
+        yield case(f"{family} perturbed", problem, twin="no-constant")
+        yield case(f"{family} eps=0.05", partial(with_redundancy, 0.05, family), twin="0.9-constant")
+    yield case("table", partial(Table, [[0.3, 0.1, 0.0], [0.1, 0.2, 0.3]], [[-2, 0, 0], [0, 1, 2]]))
+    yield case(
+        "single no-embedding",
+        partial(separated, "single", (2, 2)),
+        critic=lambda problem: problem.model,
+        expected=Verdict.NOT_APPLICABLE,
+        why="a critic that only scores pairs has no η",
+    )
+
+
+CLAIM = Claim(
+    name="direct",
+    statement="for ĝ = η·ψ and w = E[f_Z·ψ]: E[(w·η − μ)²] ≤ E[Y²]·E_⊗[(ĝ − g*)²], and ≤ E[Y²](1+G)⁴Δ",
+    source=f"{PAPER_A}, Lemma 6 and Theorem 11",
+    assumptions="a table of the views; ĝ is linear in the critic's transform(x); ĝ ≥ 0 for the second bound",
+    twins={
+        "0.9-constant": "E[(w·η − μ)²] ≤ 0.9·E[f²]·E_⊗[(ĝ − g*)²] (false once ε_Z is under a tenth of E[f²])",
+        "no-constant": "E[(w·η − μ)²] ≤ E[f²]·Δ, without the factor (1+G)⁴",
+    },
+    run=run,
+    cases=tuple(_cases()),
+    takes_critic=True,
+)

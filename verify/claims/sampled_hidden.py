@@ -1,0 +1,106 @@
+"""Sampled hidden values give a direct embedding whose error falls as 1/m.
+
+Setting: a topic model with a table, and θ_1..θ_m drawn from its prior; η_i = P(x | θ_i)/(P(x)√m), and ψ alike.
+Statement: E E_⊗[(η·ψ − g*)²] ≤ Var[r]/m, where r = P(X | θ)P(Z | θ)/(P(X)P(Z)) with X, Z and θ independent.
+    The left side equals (E[r²] − E_⊗[g*²])/m.
+Tight: up to Var_⊗[g*]/m, which is small beside Var[r]/m under LDA with a small α.
+Source: Tosh, Krishnamurthy and Hsu (ALT 2021), Lemma 7. The equality is ours.
+
+>>> import topicsim, verify
+>>> print(verify.check("sampled-hidden", topicsim.with_redundancy(0.1, "single"), n_hidden=64).verdict)
+holds
+"""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+from topicsim import Critic, Estimate
+from topicsim.data import check_integer
+from verify import judging, problems
+from verify.claims.claim import PAPER_A, Case, Claim, Findings
+from verify.hidden import HiddenValues
+from verify.posterior_problems import separated
+from verify.results import Part, Verdict
+from verify.streams import stream
+from verify.subjects import Subject
+
+_MOST_DRAWN = 16
+_MOST_CELLS_DRAWN = 10**5
+# A drawn error is a difference of sums as large as E[r²], and has to stand this far above their round-off.
+_CLEARANCE = 1e4
+
+
+def run(
+    subject: Subject,
+    critic: Critic | None,
+    seed: int,
+    twin: str | None,
+    *,
+    n_hidden: int | Sequence[int] = (2, 6, 1024),
+    n_draws: int = 8192,
+) -> Findings:
+    given = n_hidden if isinstance(n_hidden, Iterable) else [n_hidden]
+    sizes, n_draws = sorted({check_integer(m, "n_hidden", 1) for m in given}), check_integer(n_draws, "n_draws", 1024)
+    if not sizes:
+        raise ValueError("n_hidden is empty")
+    hidden = HiddenValues(subject)
+    roundoff, constant = hidden.roundoff * hidden.second_moment, hidden.odds_moment - 1
+    share, prefix = (0.5, "0.5·") if twin == "half-variance" else (1, "")
+    claimed, symbol = hidden.second_moment - hidden.odds_moment, "(E[r²] − E_⊗[g*²])/m"
+    if twin == "equality":
+        claimed, symbol = hidden.variance, "Var[r]/m"
+    rows: dict[int, dict[str, Any]] = {
+        m: {"n_hidden": m, "error": hidden.error_of_one / m, "bound": hidden.variance / m} for m in sizes
+    }
+
+    def bound(m: int) -> Part:
+        name = f"m={m}: E E_⊗[(η·ψ − g*)²] ≤ {prefix}Var[r]/m"
+        left, right = Estimate(hidden.error_of_one / m), Estimate(share * hidden.variance / m)
+        return judging.headline(judging.bound(name, left, right, roundoff / m, vacuous_from=constant - roundoff / m))
+
+    def drawn(m: int, effort: int) -> list[Part]:
+        name = f"m={m}: over drawn θ, E E_⊗[(η·ψ − g*)²] = {symbol}"
+        if m > _MOST_DRAWN or hidden.table.joint.size > _MOST_CELLS_DRAWN:
+            reason = f"draws are made for m ≤ {_MOST_DRAWN}, on tables of up to {_MOST_CELLS_DRAWN:,} cells"
+            return [judging.not_applicable(name, "identity", reason)]
+        if hidden.error_of_one <= _CLEARANCE * roundoff:
+            return [judging.not_applicable(name, "identity", "r is g* at every θ, or too near it for float64")]
+        rows[m]["drawn_error"] = hidden.drawn_error(m, n_draws * effort, stream(seed, "hidden", m, effort))
+        return [judging.equality(name, rows[m]["drawn_error"], Estimate(claimed / m))]
+
+    # With no bias, the errors of the m values are uncorrelated, and the exact left side is that of one value over m.
+    tolerance = hidden.roundoff * math.sqrt(hidden.odds_moment)
+    parts = [judging.identity("E_θ[r] = g*: √E_⊗[(E_θ[r] − g*)²] = 0", hidden.bias, 0.0, tolerance)]
+    parts += map(bound, sizes)
+    for m in sizes:
+        refuted = any(part.verdict == Verdict.VIOLATED for part in parts)
+        parts += judging.until_decided((1,) if refuted else (1, 4, 16, 64), partial(drawn, m))
+    moments = {"r_second_moment": hidden.second_moment, "odds_second_moment": hidden.odds_moment}
+    return parts, moments | {"by_hidden": list(rows.values())}
+
+
+def _cases() -> Iterator[Case]:
+    case = partial(Case, "sampled-hidden")
+    for family in problems.FAMILY_NAMES:
+        name, problem = f"{family} separated", partial(separated, family, (3, 2) if family == "single" else (2, 1))
+        yield case(name, problem)
+        for twin in ("half-variance", "equality"):
+            yield case(name, problem, {"n_hidden": 2}, twin=twin)
+    no_table = partial(problems.anchored, "single")
+    yield case("single poisson", no_table, expected=Verdict.NOT_APPLICABLE, why="random lengths have no table")
+
+
+CLAIM = Claim(
+    name="sampled-hidden",
+    statement="with m sampled hidden values, E E_⊗[(η·ψ − g*)²] = (E[r²] − E_⊗[g*²])/m ≤ Var[r]/m",
+    source=f"{PAPER_A}, Lemma 7; the equality is ours",
+    assumptions="an LDA or single-topic model with a table; the hidden value is θ",
+    twins={
+        "half-variance": "E E_⊗[(η·ψ − g*)²] ≤ 0.5·Var[r]/m",
+        "equality": "E E_⊗[(η·ψ − g*)²] = Var[r]/m (too large by Var_⊗[g*]/m)",
+    },
+    run=run,
+    cases=tuple(_cases()),
+)
