@@ -1,0 +1,142 @@
+"""How the number of landmarks needed grows with the number of topics.
+
+Setting: K disjoint topics, a symmetric Dirichlet(α), one word a view, and Y rescaled into [−1, 1].
+    ε_lm = 2·Var[f_Z·g*]/n, with n = ⌊M/⌈log₂(1/δ)⌉⌋.
+Statement: ε_lm is O(1/M) for α of order 1, and O(K²/M) for α ≤ 1/K. Explicitly, ε_lm ≤ 2·E_⊗[g*²]/n, and
+    E_⊗[g*²] = 1 + (K−1)/(Kα+1)², which is at most K, and at most 1 + 1/(4α(α+1)).
+Tight: the order K² is not. For α ≤ 1/K the worst label has ε_lm of order K/M.
+Source: Tosh, Krishnamurthy and Hsu (ALT 2021), Proposition 4. The explicit forms are ours.
+
+>>> import topicsim, verify
+>>> problem = topicsim.Problem(topicsim.LDA(topicsim.block_topics(3, 6), 0.5), (1, 1), topicsim.Label([1, 0, -1]))
+>>> print(verify.check("topic-example", problem, n_topics=(2, 8)).verdict)
+holds
+"""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+
+import numpy as np
+
+from topicsim import LDA, Critic, Estimate, Label, Problem, SingleTopic, TopicModel
+from topicsim.data import Floats, check_integer
+from topicsim.parameters import check_number
+from verify import judging
+from verify.claims.claim import PAPER_A, Case, Claim, Findings
+from verify.posterior_problems import disjoint_words, label_bound, separated
+from verify.results import Part, Verdict
+from verify.subjects import Inapplicable, Subject, model_of, table_of, topic_problem
+
+_MOST_TOPICS = 256
+
+
+def measure(problem: Problem) -> tuple[float, float]:
+    """E_⊗[g*²] and Var_⊗[f_Z·g*] as sums over the table, with Y scaled down into [−1, 1] if it leaves it."""
+    table = table_of(problem, merge=True)
+    mass, odds = np.outer(table.p_x, table.p_z), table.odds()
+    terms = odds * problem.f_z(table.z_views) / max(1.0, label_bound(problem))
+    return float((mass * odds**2).sum()), float((mass * (terms - (mass * terms).sum()) ** 2).sum())
+
+
+def run(
+    subject: Subject,
+    critic: Critic | None,
+    seed: int,
+    twin: str | None,
+    *,
+    n_topics: Sequence[int] = (2, 4, 8, 16, 32, 64),
+    alpha: float = 1.0,
+    n_landmarks: int = 10**6,
+    delta: float = 0.05,
+) -> Findings:
+    given = n_topics if isinstance(n_topics, Iterable) else [n_topics]
+    ladder = np.array(sorted({check_integer(size, "n_topics", 2) for size in given}))
+    if not len(ladder) or ladder[-1] > _MOST_TOPICS:
+        raise ValueError(f"n_topics must hold one or more numbers from 2 to {_MOST_TOPICS}, not {n_topics!r}")
+    alpha = check_number(alpha, "alpha", 1e-6, 1e6)
+    if not 0 < check_number(delta, "delta") < 1:
+        raise ValueError(f"delta must lie strictly between 0 and 1, not {delta!r}")
+    groups = math.ceil(-math.log2(delta))
+    scale = 2 / (check_integer(n_landmarks, "n_landmarks", groups) // groups)
+    problem, model = topic_problem(subject), _example_model(subject)
+
+    size, own_alpha = model.n_topics, float(model.alpha[0])
+    moment, variance = measure(problem)
+    top, symbol = (size, "K") if twin == "k-for-k-1" else (size - 1, "(K−1)")
+    formula, exact = (1 + n / (size * own_alpha + 1) / (size * own_alpha + 1) for n in (top, size - 1))
+    tolerance = judging.ROUNDOFF * moment
+    parts = [
+        judging.headline(judging.identity(f"E_⊗[g*²] = 1 + {symbol}/(Kα+1)²", moment, formula, tolerance)),
+        judging.bound("E_⊗[g*²] ≤ K", Estimate(moment), Estimate(size), tolerance),
+        _closest("ε_lm ≤ 2(1 + (K−1)/(Kα+1)²)/n", [size], scale * np.array([variance]), scale * np.array([exact])),
+    ]
+
+    def eps_lm(alphas: Floats) -> Floats:
+        return np.array([scale * measure(disjoint_words(k, a))[1] for k, a in zip(ladder, alphas, strict=True)])
+
+    rungs, ceiling = ladder.tolist(), np.full(len(ladder), scale * (1 + 1 / (4 * alpha * (alpha + 1))))
+    dense = eps_lm(np.full(len(ladder), alpha))
+    sparse = {"1/K": eps_lm(1 / ladder), "1/K²": eps_lm(1 / ladder**2)}
+    where, bounded = ("1/K", sparse["1/K"]) if twin == "bounded-when-sparse" else (f"{alpha:g}", dense)
+    name = f"ladder, α={where}: ε_lm ≤ 2(1 + 1/(4a(a+1)))/n with a={alpha:g}, whatever K"
+    parts.append(_closest(name, rungs, bounded, ceiling))
+    for where, values in sparse.items():
+        parts += [
+            _closest(f"ladder, α={where}: ε_lm ≤ 2K²/n", rungs, values, scale * ladder**2),
+            _closest(f"ladder, α={where}: ε_lm ≤ 2K/n", rungs, values, scale * ladder),
+            _closest(f"ladder, α={where}: (K−1)/(2n) ≤ ε_lm", rungs, scale * (ladder - 1) / 4, values, math.inf),
+        ]
+    by_alpha = {f"alpha={where}": values.tolist() for where, values in ({f"{alpha:g}": dense} | sparse).items()}
+    return parts, {"odds_second_moment": moment, "eps_lm": scale * variance, "ladder": {"n_topics": rungs} | by_alpha}
+
+
+def _example_model(subject: Subject) -> LDA:
+    model = model_of(subject, LDA)
+    if ((model.topics > 0).sum(axis=0) > 1).any():
+        raise Inapplicable("the topics must be disjoint, and these share a word")
+    if np.ptp(model.alpha):
+        raise Inapplicable("the Dirichlet must be symmetric, and α differs between topics")
+    if (lengths := topic_problem(subject).lengths) != (1, 1):
+        raise Inapplicable(f"each view must be one word, and the lengths are {lengths}")
+    return model
+
+
+def _closest(name: str, sizes: list[int], left: Floats, right: Floats, vacuous_from: float = 1.0) -> Part:
+    """left ≤ right at every K. Since |μ| ≤ 1, a bound of 1 on ε_lm is met by predicting 0."""
+    worst = int(np.argmax(left / right))
+    note = f"K = {sizes[worst]}" + (f", the closest of {len(sizes)}" if len(sizes) > 1 else "")
+    sides = Estimate(left[worst]), Estimate(right[worst])
+    return judging.bound(name, *sides, judging.ROUNDOFF * right[worst], vacuous_from=vacuous_from, note=note)
+
+
+def _uneven_blocks(alpha: float | None) -> Problem:
+    """Disjoint topics of unequal sizes, and a label that leaves [−1, 1]."""
+    topics = np.array([[0.7, 0.2, 0.1, 0, 0, 0], [0, 0, 0, 0.4, 0.6, 0], [0, 0, 0, 0, 0, 1]])
+    model: TopicModel = SingleTopic(topics) if alpha is None else LDA(topics, alpha)
+    return Problem(model, (1, 1), Label([-3.0, 1.0, 3.0]))
+
+
+def _cases() -> Iterator[Case]:
+    case, skip = partial(Case, "topic-example"), partial(Case, "topic-example", expected=Verdict.NOT_APPLICABLE)
+    short = {"n_topics": (2, 8)}
+    yield case("lda disjoint alpha=1", partial(_uneven_blocks, 1.0))
+    yield case("lda disjoint alpha=1e-6", partial(_uneven_blocks, 1e-6), short)
+    for twin in ("k-for-k-1", "bounded-when-sparse"):
+        yield case("lda disjoint alpha=1", partial(_uneven_blocks, 1.0), short, twin=twin)
+    yield skip("lda overlapping", partial(separated, "lda", (1, 1)), why="the topics share words")
+    yield skip("single disjoint", partial(_uneven_blocks, None), why="it is about LDA")
+
+
+CLAIM = Claim(
+    name="topic-example",
+    statement="ε_lm is O(1/M) for α of order 1, and O(K²/M) for α ≤ 1/K; E_⊗[g*²] = 1 + (K−1)/(Kα+1)² ≤ K",
+    source=f"{PAPER_A}, Proposition 4; the formula and the explicit constants are ours",
+    assumptions="LDA with disjoint topics and a symmetric α; one word a view; Y is rescaled into [−1, 1]",
+    twins={
+        "k-for-k-1": "E_⊗[g*²] = 1 + K/(Kα+1)²",
+        "bounded-when-sparse": "ε_lm stays bounded as K grows at α = 1/K too",
+    },
+    run=run,
+    cases=tuple(_cases()),
+)
