@@ -10,6 +10,14 @@ _MODULES = (
     "factorisation",
     "redundancy",
     "error_transform",
+    "moments",
+    "anchors",
+    "conditioning",
+    "posterior_error",
+    "direct",
+    "sampled_hidden",
+    "topic_example",
+    "gaussian_example",
 )
 
 CLAIMS: Mapping[str, Claim] = MappingProxyType(

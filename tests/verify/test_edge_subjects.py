@@ -1,0 +1,51 @@
+"""The claims about posteriors and direct embeddings, on edge cases and with bad settings."""
+
+import json
+
+import pytest
+
+import verify
+from tests.verify.edge_subjects import ODD_SUBJECTS
+from verify.posterior_problems import disjoint_words
+
+NAMES = "moments anchors conditioning posterior-error direct sampled-hidden topic-example gaussian-example"
+
+
+@pytest.mark.parametrize("name", ODD_SUBJECTS)
+def test_no_true_claim_fails_or_stays_undecided(name):
+    for claim in NAMES.split():
+        settings = {"sampled-hidden": {"n_hidden": (2, 1024)}, "topic-example": {"n_topics": 2}}.get(claim, {})
+        result = verify.check(claim, ODD_SUBJECTS[name], **settings)
+        assert result.verdict in ("holds", "vacuous", "not-applicable"), str(result)
+        assert all(part.note for part in result.parts if part.verdict == "not-applicable")
+        assert json.loads(json.dumps(result.to_dict(), allow_nan=False))["claim"] == claim
+
+
+@pytest.mark.parametrize("name", ["wrapped single", "wrapped lda", "single zero prior", "lda tiny alpha"])
+@pytest.mark.parametrize("claim", ["moments", "posterior-error", "direct"])
+def test_an_odd_model_is_really_checked(claim, name):
+    assert verify.check(claim, ODD_SUBJECTS[name]).verdict == "holds"
+
+
+@pytest.mark.parametrize(
+    ("claim", "setting", "value"),
+    [
+        ("moments", "n_landmarks", 0),
+        ("moments", "demonstrate", "yes"),
+        ("anchors", "order", 0),
+        ("conditioning", "n_batches", 1),
+        ("posterior-error", "delta", 1),
+        ("posterior-error", "n_landmarks", 10**19),
+        ("posterior-error", "strength", -1),
+        ("direct", "strengths", []),
+        ("direct", "strengths", "big"),
+        ("sampled-hidden", "n_hidden", []),
+        ("sampled-hidden", "n_hidden", 0),
+        ("topic-example", "n_topics", (2, 10**4)),
+        ("topic-example", "alpha", 0),
+        ("topic-example", "n_landmarks", 4),
+    ],
+)
+def test_a_bad_setting_is_named(claim, setting, value):
+    with pytest.raises(ValueError, match=setting):
+        verify.check(claim, disjoint_words(2, 1.0), **{setting: value})
