@@ -1,0 +1,154 @@
+"""Features with a low triplet loss classify topics well by their class means.
+
+Setting: a single-topic model, τ = Σ prior², any features h, and ℓ the hinge or the base-2 logistic loss.
+    x and x⁺ are the views of one document, and x⁻ is the second view of another. m_c is the mean of h(x⁺) in topic c.
+Statement: over topics c ≠ c′ drawn from the prior, and x from c,
+    E ℓ(h(x)·(m_c − m_c′)) ≤ (E ℓ(h(x)·(h(x⁺) − h(x⁻))) − τ)/(1 − τ).
+Tight: it is an equality for the hinge loss of the posterior, and for both losses where h depends only on the topic.
+Source: after Arora et al. (2019).
+
+>>> import topicsim, verify
+>>> print(verify.check("latent-class", topicsim.with_redundancy(0.1, "single")).verdict)
+holds
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from topicsim import Critic, Estimate, SingleTopic
+from topicsim.data import Counts, Floats
+from topicsim.odds import softplus
+from topicsim.parameters import check_array
+from topicsim.sampling import chance_of_a_word
+from verify import judging, predecessor_problems, problems, triplets
+from verify.claims.claim import Case, Claim, Findings
+from verify.joined import relative_roundoff
+from verify.results import Part, Verdict
+from verify.streams import stream
+from verify.subjects import Inapplicable, Subject, model_of, topic_problem
+from verify.triplets import Features, Loss
+
+_MOST_TRIPLETS = 2 * 10**7
+_BATCHES = 32
+_NOISE_FEATURES = 4
+# The bound divides by 1 − τ, and so does its round-off.
+_LEAST_DIFFERING = 1e-9
+
+
+def run(
+    subject: Subject,
+    critic: Critic | None,
+    seed: int,
+    twin: str | None,
+    *,
+    features: Callable[[Counts], Any] | None = None,
+) -> Findings:
+    if features is not None and not callable(features):
+        raise ValueError(f"features must be a function from a count matrix to a row a document, not {features!r}")
+    problem, model = topic_problem(subject), model_of(subject, SingleTopic)
+    study = _Study(model, twin)
+    if study.differing < _LEAST_DIFFERING:
+        raise Inapplicable(f"two draws from the prior must be able to differ, and 1 − τ is {study.differing:.3g}")
+    merge = features is None
+    table = problem.table(merge) if problem.has_table(merge) else None
+    if features is not None:
+        chosen = {"given h": _checked(features)}
+    else:
+        chosen = {"h = 2π and noise": _noisy_posterior(model, seed)}
+
+    if table is not None and table.joint.size * len(table.p_z) <= _MOST_TRIPLETS:
+        if features is None:
+            # These can meet the bound with equality, which no sample could settle.
+            chosen |= {"h = 2π": lambda docs: 2 * model.posterior_mean(docs), "h = π": model.posterior_mean}
+        parts, roundoff = [], relative_roundoff(problem, table)
+        for name, h in chosen.items():
+            *sides, margins = triplets.exact_losses(model, table, h, [*study.losses.values(), lambda margin: margin])
+            size = 1 + math.prod(float(np.linalg.norm(h(v), axis=1).max()) for v in (table.x_views, table.z_views))
+            parts += study.bounds(name, [(Estimate(a), Estimate(b)) for a, b in sides], roundoff * size)
+            # With no curvature Jensen's inequality loses nothing, so this catches what the bound's slack would hide.
+            title = f"{name}: the triplets' mean margin = (1 − τ)·the classifier's"
+            parts.append(judging.identity(title, margins[1], study.differing * margins[0], roundoff * size))
+    else:
+        if min(map(chance_of_a_word, problem.lengths)) == 0:
+            raise Inapplicable("a view is always empty, and the other has too many values to enumerate")
+        ((name, h),) = chosen.items()
+
+        def attempt(effort: int) -> list[Part]:
+            rng, losses = stream(seed, "triplets", effort), list(study.losses.values())
+            batches = [triplets.sampled_losses(problem, model, h, losses, rng) for _ in range(_BATCHES * effort)]
+            sides = [(Estimate.mean_of(a), Estimate.mean_of(b)) for a, b in np.moveaxis(np.array(batches), 0, -1)]
+            return study.bounds(name, sides, judging.ROUNDOFF)
+
+        parts = judging.until_decided((1, 4, 16), attempt)
+    return parts, {"tau": study.tau, "losses": list(study.rows.values())}
+
+
+class _Study:
+    def __init__(self, model: SingleTopic, twin: str | None) -> None:
+        self.twin, self.tau = twin, float(model.prior @ model.prior)
+        self.differing = float(triplets.differing_pairs(model).sum())
+        unit = 1.0 if twin == "natural-log" else math.log(2)
+        self.losses: dict[str, Loss] = {
+            "hinge": lambda margin: np.maximum(0, 1 - margin),
+            "logistic": lambda margin: softplus(-margin) / unit,
+        }
+        self.rows: dict[tuple[str, str], dict[str, Any]] = {}
+
+    def bounds(self, name: str, sides: list[tuple[Estimate, Estimate]], roundoff: float) -> list[Part]:
+        symbol, divisor = ("", 1.0) if self.twin == "no-rescaling" else ("/(1 − τ)", self.differing)
+        parts, tolerance = [], roundoff / self.differing
+        for loss, (classifier, triplet) in zip(self.losses, sides, strict=True):
+            limit = (triplet - Estimate(self.tau)) / divisor
+            self.rows[name, loss] = {"features": name, "loss": loss, "classifier": classifier, "triplet": triplet}
+            title = f"{name}, {loss}: class-mean loss ≤ (triplet loss − τ){symbol}"
+            # Features that are all 0 have the loss 1.
+            parts.append(judging.bound(title, classifier, limit, tolerance, vacuous_from=1 - tolerance))
+        return list(map(judging.headline, parts))
+
+
+def _noisy_posterior(model: SingleTopic, seed: int) -> Features:
+    """Twice the posterior, beside features that change erratically from one document to the next."""
+    rng = stream(seed, "features")
+    frequencies = rng.uniform(0, 2 * math.pi, (model.vocab_size, _NOISE_FEATURES))
+    return lambda docs: np.hstack([2 * model.posterior_mean(docs), np.cos(docs @ frequencies)])
+
+
+def _checked(features: Callable[[Counts], Any]) -> Features:
+    def h(docs: Counts) -> Floats:
+        result = features(docs)
+        values = check_array(result.toarray() if sparse.issparse(result) else result, "features", ndim=2)
+        if len(values) != docs.shape[0]:
+            raise ValueError(f"features gave {len(values)} rows for {docs.shape[0]} documents")
+        return values
+
+    return h
+
+
+def _cases() -> Iterator[Case]:
+    case, uneven = partial(Case, "latent-class"), partial(predecessor_problems.uneven, "single")
+    yield case("single", uneven)
+    yield case("single disjoint", predecessor_problems.disjoint)
+    yield case("single poisson", partial(problems.anchored, "single"))
+    why = "under LDA a document has no one class"
+    yield case("lda", partial(predecessor_problems.uneven, "lda"), expected=Verdict.NOT_APPLICABLE, why=why)
+    yield case("single", uneven, twin="no-rescaling")
+    yield case("single", uneven, twin="natural-log")
+
+
+CLAIM = Claim(
+    name="latent-class",
+    statement="the class-mean classifier's loss is at most (E ℓ(h(x)·(h(x⁺) − h(x⁻))) − τ)/(1 − τ), with τ = Σ prior²",
+    source="after Arora et al. 2019",
+    assumptions="a single-topic model in which two topics can occur; ℓ is convex, with ℓ(0) = 1",
+    twins={
+        "no-rescaling": "the bound without its division by 1 − τ",
+        "natural-log": "the bound for the logistic loss in nats, whose ℓ(0) is not 1",
+    },
+    run=run,
+    cases=tuple(_cases()),
+)

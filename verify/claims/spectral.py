@@ -1,0 +1,146 @@
+"""The spectral loss fits g* by least squares, and at rank r it finds the truncated singular value decomposition.
+
+Setting: a table of two views, and the loss L(g) = E_⊗[g²] − 2·E[g(X, Z)] of a critic g of either sign.
+Statement: L(g) − L(g*) = E_⊗[(g − g*)²]. Over g of rank r, its least value is Σ_{i>r} σ_i², where σ are the
+    singular values of P(x, z)/√(P(x)P(z)). That optimum can be negative, and then has no logarithm.
+Tight: both are identities.
+Source: ours.
+
+>>> import topicsim, verify
+>>> print(verify.check("spectral", topicsim.with_redundancy(0.2)).verdict)
+holds
+"""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from topicsim import Critic, Estimate, Table
+from topicsim.data import Floats, check_integer
+from verify import judging, predecessor_problems, problems
+from verify.claims.claim import Case, Claim, Findings
+from verify.joined import joined_odds, relative_roundoff
+from verify.lowrank import SpectralLoss, sweeps_for
+from verify.results import Part, Verdict
+from verify.streams import stream
+from verify.subjects import Subject, table_for
+
+_DEMONSTRATIONS = (None, "negative")
+
+
+def run(
+    subject: Subject,
+    critic: Critic | None,
+    seed: int,
+    twin: str | None,
+    *,
+    ranks: int | Sequence[int] = (1, 2, 3, 4),
+    demonstrate: str | None = None,
+) -> Findings:
+    given = ranks if isinstance(ranks, Iterable) else [ranks]
+    wanted = sorted({check_integer(rank, "ranks", minimum=1) for rank in given})
+    if not wanted:
+        raise ValueError("ranks is empty")
+    if demonstrate not in _DEMONSTRATIONS:
+        raise ValueError(f"demonstrate must be one of {_DEMONSTRATIONS}, not {demonstrate!r}")
+    table = table_for(subject, critic)
+    study = _Study(subject, table, seed, twin)
+    if critic is None:
+        odds = study.odds + stream(seed, "perturbation").standard_normal(study.odds.shape)
+    else:
+        odds = table.odds(critic)
+    excess = study.excess(odds, "g is g* plus standard normal noise" if critic is None else "g is the critic")
+    parts, rows = [excess], []
+    for rank in sorted({min(rank, *table.joint.shape) for rank in wanted}):
+        row, least, negative = study.optimum(rank)
+        rows.append(row)
+        parts += [least, negative] if demonstrate else [least]
+    details = {"singular_values": study.singular.tolist(), "by_rank": rows}
+    return parts, details | ({} if critic is None else {"critic_excess": excess.left})
+
+
+class _Study:
+    """The loss reads the table's joint law. g* and its singular values come from joined documents."""
+
+    def __init__(self, subject: Subject, table: Table, seed: int, twin: str | None) -> None:
+        self.table, self.seed, self.twin, self.loss = table, seed, twin, SpectralLoss(table)
+        if isinstance(subject, Table):
+            self.odds = table.odds()
+        else:
+            self.odds = joined_odds(subject.model, table.x_views, table.z_views)
+        truth = self.loss.scale * self.odds
+        self.singular = np.linalg.svd(truth, compute_uv=False)
+        self.least_loss, self.size = self.loss(truth), float((truth**2).sum())
+        self.roundoff = relative_roundoff(subject, table)
+
+    def excess(self, odds: Floats, note: str) -> Part:
+        scaled = self.loss.scale * odds
+        symbol, root = ("E", np.sqrt(self.table.joint)) if self.twin == "true-pairs" else ("E_⊗", self.loss.scale)
+        error = float(((root * (odds - self.odds)) ** 2).sum())
+        tolerance = self.roundoff * (self.size + float((scaled**2).sum()))
+        name = f"L(g) − L(g*) = {symbol}[(g − g*)²]"
+        return judging.headline(judging.identity(name, self.loss(scaled) - self.least_loss, error, tolerance, note))
+
+    def optimum(self, rank: int) -> tuple[dict[str, Any], Part, Part]:
+        squares, roundoff = self.singular**2, self.roundoff * self.size
+        n_sweeps, leftover = sweeps_for(squares, rank, roundoff)
+        fitted = self.loss.minimise(rank, n_sweeps, stream(self.seed, "start", rank))
+        excess, tolerance = self.loss(fitted) - self.least_loss, roundoff + leftover
+        symbol, terms = ("σ_i", self.singular) if self.twin == "unsquared" else ("σ_i²", squares)
+        name, note = f"r={rank}: least L(g) − L(g*) = Σ_{{i>r}} {symbol}", f"{n_sweeps} sweeps"
+        least = judging.identity(name, excess, float(terms[rank:].sum()), tolerance, note)
+
+        # A loss within e of the least puts every entry within √(2e/gap) of the optimum's. A tie has many optima.
+        gap = float(squares[rank - 1] - squares[rank:].max(initial=0))
+        doubt = math.sqrt(2 * tolerance / gap) if gap > tolerance else math.inf
+        name = f"r={rank}: the optimum is negative somewhere"
+        negative_share = None
+        if math.isfinite(doubt):
+            cell = np.unravel_index(np.where(self.loss.scale > 0, fitted, math.inf).argmin(), fitted.shape)
+            scale = float(self.loss.scale[cell])
+            negative_share = float((self.loss.scale[fitted < -doubt] ** 2).sum())
+            note = f"negative on {negative_share:.3g} of independent pairs"
+            value = Estimate(float(fitted[cell]) / scale)
+            negative = judging.bound(name, value, Estimate(0), doubt / scale, strict=True, note=note)
+        else:
+            negative = judging.not_applicable(name, "bound", "σ_r is not resolved from the next singular value")
+        row = {
+            "rank": rank,
+            "least_excess": excess,
+            "dropped": float(squares[rank:].sum()),
+            "tolerance": tolerance,
+            "negative_share": negative_share,
+        }
+        return row, least, negative
+
+
+def _cases() -> Iterator[Case]:
+    case = partial(Case, "spectral")
+    for family in problems.FAMILY_NAMES:
+        problem = partial(predecessor_problems.uneven, family)
+        yield case(family, problem, {"ranks": (1, 2, 3, 4, 6, 10)})
+        yield case(f"{family} tied", partial(problems.moderate, family))
+        yield case(f"{family} negative", problem, {"ranks": 2, "demonstrate": "negative"})
+        yield case(f"{family} critic", problem, {"ranks": 1}, critic=predecessor_problems.unbalanced_optimum)
+        for twin in ("true-pairs", "unsquared"):
+            yield case(family, problem, {"ranks": 2}, twin=twin)
+    why = "views of random length have no table"
+    yield case("lda poisson", partial(problems.anchored, "lda"), expected=Verdict.NOT_APPLICABLE, why=why)
+
+
+CLAIM = Claim(
+    name="spectral",
+    statement="E_⊗[g²] − 2E[g] has the excess E_⊗[(g − g*)²], whose least value at rank r is Σ_{i>r} σ_i²",
+    source="ours",
+    assumptions="a table of the views",
+    twins={
+        "true-pairs": "the excess is the mean of (g − g*)² over true pairs, not independent ones",
+        "unsquared": "the least excess at rank r is Σ_{i>r} σ_i, without the squares",
+    },
+    run=run,
+    cases=tuple(_cases()),
+    takes_critic=True,
+)
