@@ -27,6 +27,11 @@ _MODULES = (
     "transfer",
     "landmark_law_printed",
     "landmark_law",
+    "spectral",
+    "normalisation",
+    "cca",
+    "co_training",
+    "latent_class",
 )
 
 CLAIMS: Mapping[str, Claim] = MappingProxyType(
