@@ -4,8 +4,10 @@ from topicsim.data import Critic, counts
 from topicsim.dial import with_redundancy
 from topicsim.estimate import Estimate
 from topicsim.label import Label
+from topicsim.labelled import LabelledTable
 from topicsim.lda import LDA
 from topicsim.model import TopicModel
+from topicsim.overlap import shared_words
 from topicsim.points import PointPrior
 from topicsim.problem import Problem
 from topicsim.readout import LinearFit
@@ -20,6 +22,7 @@ __all__ = [
     "Critic",
     "Estimate",
     "Label",
+    "LabelledTable",
     "LinearFit",
     "PointPrior",
     "Poisson",
@@ -32,5 +35,6 @@ __all__ = [
     "counts",
     "dirichlet_topics",
     "separated_topics",
+    "shared_words",
     "with_redundancy",
 ]

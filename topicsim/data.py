@@ -43,6 +43,10 @@ class SignedCritic(Protocol):
 AnyCritic: TypeAlias = Critic | SignedCritic
 
 
+class NegativeOdds(ValueError):
+    """A signed critic was asked for something that needs its logarithm."""
+
+
 def counts(documents: Iterable[Iterable[int]], vocab_size: int) -> Counts:
     """Turn lists of word ids into a sparse (n_docs, vocab_size) count matrix.
 
@@ -152,7 +156,7 @@ def score_pairs(critic: AnyCritic, x: Counts, z: Counts) -> Floats:
     if has_odds(check_critic(critic)):
         odds = signed_odds(cast(SignedCritic, critic), x, z)
         if (odds < 0).any():
-            raise ValueError(
+            raise NegativeOdds(
                 f"critic gave negative odds ({odds.min():.4g}), so its log odds, cross-entropy and Δ are undefined; "
                 "odds_error and the risks need only the odds"
             )

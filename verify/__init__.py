@@ -3,8 +3,10 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from verify.auditing import Audit, audit
 from verify.checking import check
 from verify.claims import CLAIMS
+from verify.decomposition import Decomposition, decompose
 from verify.inequalities import inequality
 from verify.model_files import load_model
 from verify.quantities import Quantities
@@ -12,28 +14,39 @@ from verify.results import Part, Result, Verdict
 from verify.tightening import WorstCase, tighten
 
 if TYPE_CHECKING:
+    from verify.plots.decomposition import plot_decomposition
     from verify.plots.sweep import plot_sweep
     from verify.sweeps import sweep
     from verify.testing import as_test
 
 __all__ = [
     "CLAIMS",
+    "Audit",
+    "Decomposition",
     "Part",
     "Quantities",
     "Result",
     "Verdict",
     "WorstCase",
     "as_test",
+    "audit",
     "check",
+    "decompose",
     "inequality",
     "load_model",
+    "plot_decomposition",
     "plot_sweep",
     "sweep",
     "tighten",
 ]
 
 # These need pandas, matplotlib or pytest, which are slow to import.
-_ON_DEMAND = {"sweep": "verify.sweeps", "plot_sweep": "verify.plots.sweep", "as_test": "verify.testing"}
+_ON_DEMAND = {
+    "sweep": "verify.sweeps",
+    "plot_sweep": "verify.plots.sweep",
+    "plot_decomposition": "verify.plots.decomposition",
+    "as_test": "verify.testing",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from topicsim import Problem, Table
 from topicsim.data import Floats
-from verify.streams import derive_seed, stream
+from verify.streams import stream
+from verify.training import fit_mixture
 
 ERROR_KINDS = ("u(x)", "u(x,z)", "u(z)")
 TRAININGS = ("checkpoints", "sample-sizes")
@@ -32,24 +34,7 @@ def perturbed(table: Table, kind: str, strength: float, seed: int) -> Scored:
 
 def trained(problem: Problem, training: str, n_docs: int, seed: int) -> Iterator[Scored]:
     """The untrained control, then mixture critics: one run's epochs, or runs on ever more documents."""
-    import torch  # here, since checks with g* do without it
-
-    from contrastive import OddsEstimator
-
-    table = problem.table()
-
-    def fit(size: int, **settings: float) -> OddsEstimator:
-        corpus = problem.model.sample(size, problem.lengths, stream(seed, "training documents", size))
-        estimator = OddsEstimator(resplit=True, random_state=derive_seed(seed, "training"))
-        estimator.set_params(**settings)
-        # Threads gain nothing on so small a network, and cost several times over on a busy machine.
-        threads = torch.get_num_threads()
-        torch.set_num_threads(1)
-        try:
-            return estimator.fit(corpus.x, corpus.z)
-        finally:
-            torch.set_num_threads(threads)
-
+    table, fit = problem.table(), partial(fit_mixture, problem, seed=seed)
     yield Scored(UNTRAINED, 0, table.scores(fit(n_docs, max_epochs=0)))
     if training == "checkpoints":
         # An epoch covers the same ground whatever its size, so the checkpoints spread over the range of Δ.

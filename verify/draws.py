@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from topicsim import Critic, Estimate, Problem, Table
-from topicsim.data import Floats, score_pairs
-from topicsim.odds import to_odds
+from topicsim.data import Floats, odds_of
 from topicsim.readout import precision_of
 from verify.judging import ROUNDOFF
 from verify.subjects import Subject, landmark_labels, table_for
@@ -30,8 +29,8 @@ class Risks:
 class TableDraws:
     """Landmarks drawn from P_Z over a table. `f_z` gives the plug-in weights."""
 
-    def __init__(self, table: Table, scores: Floats, f_z: Floats) -> None:
-        self._table, self._odds, self._f_z = table, to_odds(scores), f_z
+    def __init__(self, table: Table, odds: Floats, f_z: Floats) -> None:
+        self._table, self._odds, self._f_z = table, odds, f_z
         self._precision = precision_of(self._odds)
         self._sizes = np.sqrt(table.p_x @ self._odds**2)
         self._fits: dict[bytes, tuple[float, float]] = {}
@@ -41,7 +40,7 @@ class TableDraws:
     @classmethod
     def of(cls, subject: Subject, critic: Critic | None = None) -> "TableDraws":
         table = table_for(subject, critic)
-        return cls(table, table.scores(critic), landmark_labels(subject, table))
+        return cls(table, table.odds(critic), landmark_labels(subject, table))
 
     def risks(self, n_landmarks: int, n_draws: int, rng: np.random.Generator) -> Risks:
         rows = []
@@ -83,7 +82,7 @@ def sampled_spreads(
     spreads = np.empty((n_pools, len(sizes)))
     for row in spreads:
         x, z = problem.model.sample(n_x, problem.lengths, rng).x, problem.model.sample(n_z, problem.lengths, rng).z
-        terms = to_odds(score_pairs(problem.model if critic is None else critic, x, z)) * problem.f_z(z)
+        terms = odds_of(problem.model if critic is None else critic, x, z) * problem.f_z(z)
         pool = _Pool(terms, np.full(n_x, 1 / n_x), np.full(n_z, 1 / n_z))
         row[:] = [pool.spread(size, rng) for size in sizes]
     # Draws from a pool of n vary (n − 1)/n as much as draws from the population.

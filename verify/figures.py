@@ -7,7 +7,20 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from verify.outputs import prepare_folder, write_table
-from verify.plots import error_transform, factorisation, redundancy, style, sweep
+from verify.plots import (
+    decomposition,
+    direct,
+    error_transform,
+    examples,
+    factorisation,
+    labels,
+    losses,
+    overlap,
+    predecessors,
+    redundancy,
+    style,
+    sweep,
+)
 from verify.progress import progress_steps
 
 FIGURES: dict[str, tuple[Callable[[], pd.DataFrame], Callable[[pd.DataFrame], Figure]]] = {
@@ -20,6 +33,14 @@ FIGURES: dict[str, tuple[Callable[[], pd.DataFrame], Callable[[pd.DataFrame], Fi
     "error_perturbed": (error_transform.measure_perturbed, error_transform.draw),
     "error_kinds": (error_transform.measure_kinds, error_transform.draw_kinds),
     "error_trained": (error_transform.measure_trained, error_transform.draw),
+    "decomposition": (decomposition.measure_decomposition, decomposition.draw_decomposition),
+    "risk_vs_labels": (labels.measure_labels, labels.draw_labels),
+    "shared_words": (overlap.measure_shared_words, overlap.draw_shared_words),
+    "direct": (direct.measure_direct, direct.draw_direct),
+    "examples": (examples.measure_examples, examples.draw_examples),
+    "spectral": (losses.measure_spectral, losses.draw_spectral),
+    "normalisation": (losses.measure_normalisation, losses.draw_normalisation),
+    "predecessors": (predecessors.measure, predecessors.draw),
 }
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from topicsim import Problem, Table
 from verify.critics import UNTRAINED, Scored
-from verify.streams import derive_seed, stream
+from verify.training import fit_mixture
 
 
 @dataclass(frozen=True)
@@ -51,27 +51,10 @@ def trained_on_more(problem: Problem, sizes: list[int], seed: int) -> Iterator[S
 
     The rank is just over the number of topics: spare components fade slowly, and leave ĝ further from normalised.
     """
-    import torch  # here, since checks with g* do without it
-
-    from contrastive import OddsEstimator
+    settings = {"rank": problem.model.n_topics + 1, "learning_rate": 0.05, "batch_size": 128}
 
     def fit(size: int, max_epochs: int) -> Scored:
-        corpus = problem.model.sample(size, problem.lengths, stream(seed, "training documents", size))
-        estimator = OddsEstimator(
-            rank=problem.model.n_topics + 1,
-            resplit=True,
-            learning_rate=0.05,
-            batch_size=128,
-            max_epochs=max_epochs,
-            random_state=derive_seed(seed, "training"),
-        )
-        # Threads gain nothing on so small a network, and cost several times over on a busy machine.
-        threads = torch.get_num_threads()
-        torch.set_num_threads(1)
-        try:
-            scores = problem.table().scores(estimator.fit(corpus.x, corpus.z))
-        finally:
-            torch.set_num_threads(threads)
+        scores = problem.table().scores(fit_mixture(problem, size, seed, max_epochs=max_epochs, **settings))
         return Scored("sample-sizes", size, scores) if max_epochs else Scored(UNTRAINED, 0, scores)
 
     yield fit(sizes[0], 0)

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from topicsim import LDA, Critic, Label, Problem, SingleTopic, Table, TopicModel, anchor_topics, separated_topics
+from topicsim import LDA, Label, Problem, SingleTopic, Table, TopicModel, anchor_topics, separated_topics
 from topicsim.data import Floats
 from topicsim.sampling import Length
-from verify.streams import derive_seed, stream
 from verify.subjects import Subject
 
 
@@ -33,24 +32,6 @@ def disjoint_words(n_topics: int, alpha: float) -> Problem:
     """One word a topic and one a view. Y = ±1 is a function of z, the label with the largest Var[f_Z·g*]."""
     label = Label(np.zeros(n_topics), word=(-1.0) ** np.arange(n_topics), z_weight=1.0)
     return Problem(LDA(np.eye(n_topics), alpha), (1, 1), label)
-
-
-def trained_mixture(problem: Problem, n_docs: int = 20_000, seed: int = 0) -> Critic:
-    """A mixture critic after a few epochs."""
-    import torch  # here, since checks with g* do without it
-
-    from contrastive import OddsEstimator
-
-    corpus = problem.model.sample(n_docs, problem.lengths, stream(seed, "training documents"))
-    state = derive_seed(seed, "training")
-    estimator = OddsEstimator(rank=8, resplit=True, learning_rate=0.03, max_epochs=6, random_state=state)
-    # Threads gain nothing on so small a network, and cost several times over on a busy machine.
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        return estimator.fit(corpus.x, corpus.z)
-    finally:
-        torch.set_num_threads(threads)
 
 
 def _uneven(family: str, topics: Floats, lengths: tuple[Length, Length]) -> Problem:

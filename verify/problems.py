@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import softmax
 
 from topicsim import (
     LDA,
     Label,
+    PointPrior,
     Poisson,
     Problem,
     SingleTopic,
@@ -14,6 +16,8 @@ from topicsim import (
     TopicModel,
     anchor_topics,
     dirichlet_topics,
+    separated_topics,
+    shared_words,
     with_redundancy,
 )
 from topicsim.data import Floats
@@ -59,6 +63,17 @@ def moderate(family: str) -> Problem:
 def learnable(family: str) -> Problem:
     """One on which seconds of training take Δ through three decades. Under LDA that needs two topics."""
     return moderate(family) if family == "single" else with_redundancy(0.1, family, n_topics=2)
+
+
+def correlated() -> Problem:
+    """A prior on 200 points, drawn from a logistic normal in which the first two topics go together."""
+    logits = np.random.default_rng(0).standard_normal((200, 3)) @ [[3, 2, 0], [0, 2, 0], [0, 0, 3]]
+    return Problem(PointPrior(separated_topics(3, 6, 0.9), softmax(logits, axis=1)), (4, 4), Label([-1.0, 0.0, 1.0]))
+
+
+def overlapping(family: str) -> Table:
+    """Views of three words, one of which is the same token in both."""
+    return shared_words(with_redundancy(0.15, family, lengths=(3, 3)), 1)
 
 
 def copied(law: Sequence[float], labels: Sequence[float]) -> Table:

@@ -52,7 +52,7 @@ def share_missing_mu(
     `name` is the event that none has.
     """
     aimed = Table(table.joint, np.broadcast_to(table.mu[:, None], table.joint.shape))
-    draws = TableDraws(aimed, scores, aimed.f_z)
+    draws = TableDraws(aimed, table.odds(scores), aimed.f_z)
     vacuous = limit >= aimed.label_variance().value - judging.ROUNDOFF * draws.second_moment
 
     def attempt(effort: int) -> list[Part]:

@@ -19,7 +19,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
-from topicsim import LDA, Corpus, Poisson, Problem, SingleTopic, TopicModel
+from topicsim import LDA, Corpus, PointPrior, Poisson, Problem, SingleTopic, TopicModel
 from topicsim.data import Counts, Floats, Ints, check_integer, doc_lengths
 from verify import judging, problems
 from verify.claims.claim import Case, Claim, Findings
@@ -68,6 +68,8 @@ def _word_pairs(model: TopicModel, words: Ints) -> Part:
         moments = (np.outer(model.alpha, model.alpha) + np.diag(model.alpha)) / (total * (total + 1))
     elif isinstance(model, SingleTopic):
         moments = np.diag(model.prior)
+    elif isinstance(model, PointPrior):
+        moments = model.points.T * model.weights @ model.points
     else:
         return judging.not_applicable(name, "identity", f"the prior of a {type(model).__name__} is not known")
     wanted = (model.topics[:, words].T @ moments @ model.topics[:, words]).ravel()
@@ -117,6 +119,7 @@ def _cases() -> Iterator[Case]:
         yield case(family, random)
         yield case(f"{family} anchors poisson", partial(problems.anchored, family))
         yield case(family, random, twin="fresh-theta")
+    yield Case("consistency", "correlated points", problems.correlated)
 
 
 CLAIM = Claim(

@@ -26,10 +26,11 @@ from topicsim.parameters import check_array, check_number
 from topicsim.readout import precision_of
 from verify import judging, monomials, problems
 from verify.claims.claim import PAPER_A, Case, Claim, Findings
-from verify.posterior_problems import label_bound, separated, trained_mixture
+from verify.posterior_problems import label_bound, separated
 from verify.results import Part, Verdict
 from verify.streams import stream
 from verify.subjects import Inapplicable, Subject, landmark_labels
+from verify.training import fit_mixture
 
 
 @dataclass(frozen=True)
@@ -168,11 +169,11 @@ def _from_transform(critic: Critic, table: Table) -> Factored:
 
 
 def _cases() -> Iterator[Case]:
-    case = partial(Case, "direct")
+    case, train = partial(Case, "direct"), partial(fit_mixture, n_docs=20_000, rank=8, learning_rate=0.03, max_epochs=6)
     for family in problems.FAMILY_NAMES:
         problem = partial(separated, family, (4, 4) if family == "single" else (3, 2))
         yield case(f"{family} perturbed", problem)
-        yield case(f"{family} trained", partial(problems.learnable, family), critic=trained_mixture, trains=True)
+        yield case(f"{family} trained", partial(problems.learnable, family), critic=train, trains=True)
         yield case(f"{family} perturbed", problem, twin="no-constant")
         yield case(f"{family} eps=0.05", partial(with_redundancy, 0.05, family), twin="0.9-constant")
     yield case("table", partial(Table, [[0.3, 0.1, 0.0], [0.1, 0.2, 0.3]], [[-2, 0, 0], [0, 1, 2]]))

@@ -101,7 +101,7 @@ class Chain:
         self.with_truth = self.risks(Scored("g*", 0, table.scores()))
 
     def risks(self, critic: Scored) -> Risks:
-        draws = TableDraws(self.table, critic.scores, self.f_z)
+        draws = TableDraws(self.table, self.table.odds(critic.scores), self.f_z)
         return draws.risks(self.n_landmarks, self.n_draws, stream(self.seed, "landmarks"))
 
     def cost(self, risks: Risks) -> Estimate:

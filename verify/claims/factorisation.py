@@ -16,8 +16,8 @@ from functools import partial
 
 import numpy as np
 
-from topicsim import LDA, Critic, Estimate, Problem, SingleTopic, TopicModel
-from topicsim.data import Counts, Floats, check_integer, doc_lengths, score_pairs
+from topicsim import LDA, Critic, Estimate, PointPrior, Problem, SingleTopic, TopicModel
+from topicsim.data import Counts, Floats, check_integer, doc_lengths, odds_of
 from topicsim.odds import to_odds
 from topicsim.readout import precision_of
 from verify import judging, problems
@@ -72,7 +72,7 @@ def run(
     # log P carries round-off in proportion to its size, and exp turns that into relative error.
     roundoff = _MACHINE_EPSILON * max(100, 4 * sides.largest_log)
     tolerance = max(_RELATIVE_TOLERANCE, roundoff)
-    scored = to_odds(score_pairs(problem.model if critic is None else critic, sides.x, sides.landmarks))
+    scored = odds_of(problem.model if critic is None else critic, sides.x, sides.landmarks)
     scorer_tolerance = tolerance if critic is None else max(tolerance, precision_of(scored))
     scorer = "the model's log_odds" if critic is None else "the critic"
 
@@ -124,7 +124,10 @@ def _with_wrong_prior(model: TopicModel) -> TopicModel:
     if isinstance(model, SingleTopic):
         tilted = model.prior * np.arange(1, model.n_topics + 1)
         return SingleTopic(model.topics, tilted / tilted.sum())
-    raise ValueError("twin='wrong-prior' needs an LDA or a SingleTopic model")
+    if isinstance(model, PointPrior):
+        tilted = model.weights * (1 + model.points @ np.arange(model.n_topics))
+        return PointPrior(model.topics, model.points, tilted / tilted.sum())
+    raise ValueError("twin='wrong-prior' needs an LDA, a SingleTopic or a PointPrior model")
 
 
 def _cases() -> Iterator[Case]:
@@ -136,6 +139,8 @@ def _cases() -> Iterator[Case]:
         yield case(f"{family} long-views", partial(random, long_views), {"n_docs": 10, "n_landmarks": 16})
         yield case(f"{family} rank-deficient", random, {"n_landmarks": 2})
         yield case(family, random, twin="wrong-prior")
+    for twin in (None, "wrong-prior"):
+        yield Case("factorisation", "correlated points", problems.correlated, twin=twin)
 
 
 CLAIM = Claim(

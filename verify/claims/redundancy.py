@@ -229,6 +229,7 @@ def _cases(family: str) -> Iterator[Case]:
     yield case(f"{family} private", partial(problems.private, family), {"demonstrate": "private"})
     settings = {"demonstrate": "bag-of-words", "n_landmarks": (16, 64)}
     yield case(f"{family} quadratic", partial(problems.needs_embedding, family), settings)
+    yield case(f"{family} shared-words", partial(problems.overlapping, family), {"n_landmarks": (16, 64)})
     for twin, eps in (("1.5-eps", 0.45), ("half-eps", 0.2), ("1.1-variance", 0.02), ("root-rate", 0.02)):
         yield dialled(eps, {"n_landmarks": 64}, twin=twin)
 

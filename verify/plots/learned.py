@@ -2,7 +2,7 @@
 
 from topicsim import Critic, Problem, with_redundancy
 from verify import problems
-from verify.streams import derive_seed, stream
+from verify.training import fit_mixture
 
 _N_DOCS = 20_000
 
@@ -15,16 +15,4 @@ def tabled_problem(family: str) -> Problem:
 
 
 def trained_critic(problem: Problem) -> Critic:
-    import torch  # here, since drawing does without it
-
-    from contrastive import OddsEstimator
-
-    corpus = problem.sample(_N_DOCS, seed=stream(0, "training documents"))
-    estimator = OddsEstimator(resplit=True, learning_rate=0.015, max_epochs=12, random_state=derive_seed(0, "training"))
-    # One thread gives the same critic whatever the machine's number of cores.
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        return estimator.fit(corpus.x, corpus.z)
-    finally:
-        torch.set_num_threads(threads)
+    return fit_mixture(problem, _N_DOCS, learning_rate=0.015, max_epochs=12)

@@ -22,7 +22,7 @@ def measure_shared_words() -> pd.DataFrame:
             raw = shared_words(problem, n_shared)
             # Fewer distinct tokens say less about Y, so f is scaled back to variance 1.
             table = Table(raw.joint, raw.f / np.sqrt(raw.label_variance().value), raw.x_views, raw.z_views)
-            draws = TableDraws(table, table.scores(), table.f_z)
+            draws = TableDraws(table, table.odds(), table.f_z)
             risks = draws.risks(_N_LANDMARKS, _N_DRAWS, stream(0, family, n_shared))
             row = {
                 "family": family,
