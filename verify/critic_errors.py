@@ -56,4 +56,4 @@ def _f_z_moment(problem: Problem | Table) -> Estimate:
         square = Estimate(mean.value**2, mean.stderr * (2 * abs(mean.value) + mean.stderr), mean.n_samples)
         return problem.label_variance() + square - problem.eps_z()
     table = problem if isinstance(problem, Table) else problem.table(merge=True)
-    return Estimate(table.p_z @ table.f_z**2)
+    return Estimate(float(table.p_z @ table.f_z**2))

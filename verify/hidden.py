@@ -70,7 +70,7 @@ class HiddenValues:
         """θ from the prior tilted by a random monomial."""
         model = self.model
         if isinstance(model, SingleTopic):
-            return np.eye(model.n_topics)[rng.choice(np.flatnonzero(model.prior), size)]
+            return np.asarray(np.eye(model.n_topics)[rng.choice(np.flatnonzero(model.prior), size)])
         exponents, chances = self._tilts()
         counts = rng.multinomial(size, chances)
         draws = [dirichlet.draw(model.alpha + a, n, rng) for a, n in zip(exponents, counts, strict=True) if n]

@@ -15,6 +15,7 @@ from verify.checking import check
 from verify.claims import CLAIMS
 from verify.claims.claim import Claim
 from verify.results import Part, Result, Verdict
+from verify.search.bound import Bound
 from verify.search.confirmation import Confirmed
 from verify.subjects import Inapplicable, table_of
 from verify.tightening import find_bound
@@ -46,18 +47,21 @@ class ModelRun:
         settings = {name: self.witness[name] for name in _SETTINGS if name in self.witness and name in claim.settings}
         exact = [self._exact_part(claim)] if own else []
         critic = None
-        if own and claim.takes_critic and "odds_factor" in self.witness:
+        if own and claim.takes_critic and "odds_factor" in self.witness and self._bound(claim).lends_critic:
             critic = _TableCritic(table_of(self.subject), self.witness["odds_factor"])
         result = check(claim, self.subject, critic, seed, effort=effort, false_alarm=false_alarm, **settings)
         result = replace(result, model=self.document.get("name", self.path.name), parts=(*exact, *result.parts))
         if own and "constant" in self.witness and exact[0].verdict == Verdict.VIOLATED:
             others_hold = all(part.verdict != Verdict.VIOLATED for part in result.parts[1:])
-            if others_hold and self.witness["constant"] < find_bound(claim, self.witness["bound"]).constant:
+            if others_hold and self.witness["constant"] < self._bound(claim).constant:
                 return replace(result, expected=Verdict.VIOLATED, why="the constant is smaller than the claim's")
         return result
 
+    def _bound(self, claim: Claim) -> Bound:
+        return find_bound(claim, self.witness["bound"])
+
     def _exact_part(self, claim: Claim) -> Part:
-        bound, constant = find_bound(claim, self.witness["bound"]), self.witness.get("constant")
+        bound, constant = self._bound(claim), self.witness.get("constant")
         rows, columns = table_of(self.subject).joint.shape
         sizes = {"odds_factor": (rows, columns), "shift": (rows,), "landmark_law": (columns,)}
         for name, shape in sizes.items():
@@ -65,6 +69,10 @@ class ModelRun:
                 values = check_array(self.witness[name], f"witness.{name}")
                 if values.shape != shape or values.min() < 0 or values.sum() == 0:
                     raise ValueError(f"witness.{name} must have the shape {shape}, and no negative entry")
+        sizes = {"features": (rows, 2), "direction": (len(self.document.get("topics", ())),)}
+        for name, shape in sizes.items():
+            if name in self.witness and check_array(self.witness[name], f"witness.{name}").shape != shape:
+                raise ValueError(f"witness.{name} must have the shape {shape}")
         if not any(shape.family == self.document["family"] for shape in bound.shapes):
             raise ValueError(f"witness: {bound.statement!r} is not about the family {self.document['family']!r}")
         try:
@@ -84,5 +92,11 @@ class _TableCritic:
         )
 
     def log_odds(self, x: Counts, z: Counts) -> Floats:
-        rows = [self._rows[tuple(view)] for view in x.toarray().tolist()]
-        return self._scores[np.ix_(rows, [self._columns[tuple(view)] for view in z.toarray().tolist()])]
+        return self._scores_of(x)[:, [self._columns[tuple(view)] for view in z.toarray().tolist()]]
+
+    def transform(self, x: Counts) -> Floats:
+        """A direct embedding: the odds against every view Z."""
+        return np.exp(self._scores_of(x))
+
+    def _scores_of(self, x: Counts) -> Floats:
+        return self._scores[[self._rows[tuple(view)] for view in x.toarray().tolist()]]

@@ -13,7 +13,8 @@ Source: after Kakade and Foster (2007). The sharper form is ours.
 holds
 """
 
-from collections.abc import Iterator
+import operator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -24,9 +25,13 @@ from topicsim import Critic, Estimate, Problem, Table, with_redundancy
 from topicsim.parameters import check_number
 from verify import canonical, judging, predecessor_problems, problems
 from verify.claims.claim import Case, Claim, Findings
+from verify.exact import larger
 from verify.joined import joined_odds, relative_roundoff
+from verify.quantities import Quantities
 from verify.results import Part, Verdict
-from verify.subjects import Subject, eps_of, table_of
+from verify.search.bound import Bound, Sides
+from verify.search.shapes import LDA, SINGLE, TABLES
+from verify.subjects import Inapplicable, Subject, eps_of, table_of
 
 _DEMONSTRATIONS = (None, "nonlinear")
 _MACHINE_EPSILON = float(np.finfo(np.float64).eps)
@@ -122,6 +127,27 @@ def _cases(family: str) -> Iterator[Case]:
     yield case(f"{family} faint-marker", marked, twin="nonlinear-eps")
 
 
+def _one_variate(q: Quantities) -> tuple[Any, Any, Any]:
+    """Σ(1 − ρ_i)b_i², ε_X^lin and ε_Z^lin with two words, where a view's number is its one free count."""
+    topics = q._inputs["topics"]
+    if (max(q.joint.shape) if topics is None else topics.shape[1]) > 2:
+        raise Inapplicable("the search is over two words")
+    x, z = (np.arange(len(mass)) - mass @ np.arange(len(mass)) for mass in (q.p_x, q.p_z))
+    var_x, var_z, covariance = q.p_x @ x**2, q.p_z @ z**2, x @ q.joint @ z
+    with_x, with_z, squared = q.p_x @ (x * q.f_x), q.p_z @ (z * q.f_z), covariance**2 / (var_x * var_z)
+    gain_x = (with_z - covariance * with_x / var_x) ** 2 / (var_z * (1 - squared))
+    gain_z = (with_x - covariance * with_z / var_z) ** 2 / (var_x * (1 - squared))
+    return (1 - squared**0.5) * with_x**2 / var_x, gain_x, gain_z
+
+
+def _bound(name: str, text: str, limit: Callable[[Any, Any], Any], constant: int) -> Bound:
+    def sides(q: Quantities) -> Sides:
+        disagreement, *gains = _one_variate(q)
+        return disagreement, constant * limit(*gains)
+
+    return Bound(name, f"Σ(1 − ρ_i)b_i² ≤ {text}", sides, constant, (SINGLE[0], LDA[0], TABLES[0]))
+
+
 CLAIM = Claim(
     name="cca",
     statement="Σ(1 − ρ_i)b_i² ≤ 4ε_lin, so dropping canonical variates with ρ_i < t costs at most 4ε_lin/(1 − t)",
@@ -133,5 +159,6 @@ CLAIM = Claim(
         "nonlinear-eps": "Σ(1 − ρ_i)b_i² ≤ 4ε, with the redundancy of the best predictors for that of linear ones",
     },
     run=run,
+    bounds=(_bound("disagreement", "4ε_lin", larger, 4), _bound("sum", "ε_X^lin + ε_Z^lin", operator.add, 1)),
     cases=tuple(case for family in problems.FAMILY_NAMES for case in _cases(family)),
 )

@@ -22,7 +22,10 @@ from topicsim.data import Floats, check_integer
 from verify import intervals, judging, monomials
 from verify.claims.claim import PAPER_B, Case, Claim, Findings
 from verify.posterior_problems import separated, with_anchors
+from verify.quantities import Quantities, divided
 from verify.results import Part, Verdict
+from verify.search.bound import Bound, Sides
+from verify.search.shapes import Coordinates, Shape, topic_model
 from verify.streams import stream
 from verify.subjects import Inapplicable, Subject, model_of, topic_problem
 
@@ -115,6 +118,25 @@ def _cases() -> Iterator[Case]:
     yield skip("lda anchors", partial(with_anchors, "lda", (4, 4)), why="it is about single-topic models")
 
 
+def _sides(q: Quantities) -> Sides:
+    topics, length, direction = (q._inputs.required(name) for name in ("topics", "lengths", "direction"))
+    anchors = np.where((topics > 0).sum(axis=0) == 1, topics, 0).max(axis=1)
+    if anchors.min() * length[1] < 1:
+        raise Inapplicable("z needs at least 1/a_min words")
+    floor = 1 - np.exp(0 * q.p_z[0] - 1)  # in the arithmetic of the table
+    return floor * (direction @ direction), divided((direction @ q._inputs["emit_z"]) ** 2, q.p_z).sum()
+
+
+def _anchored(length: int) -> Shape:
+    """Two topics, each with an anchor that is just likely enough or more so, and one shared word."""
+
+    def topics(free: Coordinates) -> Floats:
+        first, second = free.between(1 / length, 0.999), free.between(1 / length, 0.999)
+        return np.array([[first, 0, round(1 - first, 15)], [0, second, round(1 - second, 15)]])
+
+    return topic_model("single", 2, 3, (1, length), topics=topics)
+
+
 CLAIM = Claim(
     name="conditioning",
     statement="E[ψψᵀ] ⪰ (1 − 1/e)·I, where ψ = λ(Z)/P(Z)",
@@ -125,5 +147,6 @@ CLAIM = Claim(
         "certain-anchor": "E[ψψᵀ] ⪰ diag(1/prior), as if every view held its anchor",
     },
     run=run,
+    bounds=(Bound("eigenvalue", "(1 − 1/e)·‖v‖² ≤ E[(v·ψ)²]", _sides, shapes=(_anchored(2), _anchored(4))),),
     cases=tuple(_cases()),
 )

@@ -27,7 +27,9 @@ from topicsim.readout import precision_of
 from verify import judging, monomials, problems
 from verify.claims.claim import PAPER_A, Case, Claim, Findings
 from verify.posterior_problems import label_bound, separated
+from verify.quantities import Quantities
 from verify.results import Part, Verdict
+from verify.search.bound import Bound, Sides
 from verify.streams import stream
 from verify.subjects import Inapplicable, Subject, landmark_labels
 from verify.training import fit_mixture
@@ -186,6 +188,15 @@ def _cases() -> Iterator[Case]:
     )
 
 
+def _lemma_6(q: Quantities) -> Sides:
+    """On a table every ĝ is an inner product, and w·η is then μ̂."""
+    return q.surrogate_error, q.risk(0 * q.p_x) * q.odds_error
+
+
+def _theorem_11(q: Quantities) -> Sides:
+    return q.surrogate_error, q.risk(0 * q.p_x) * (1 + q.odds_bound) ** 4 * q.excess_cross_entropy
+
+
 CLAIM = Claim(
     name="direct",
     statement="for ĝ = η·ψ and w = E[f_Z·ψ]: E[(w·η − μ)²] ≤ E[Y²]·E_⊗[(ĝ − g*)²], and ≤ E[Y²](1+G)⁴Δ",
@@ -196,6 +207,10 @@ CLAIM = Claim(
         "no-constant": "E[(w·η − μ)²] ≤ E[f²]·Δ, without the factor (1+G)⁴",
     },
     run=run,
+    bounds=(
+        Bound("lemma-6", "E[(w·η − μ)²] ≤ E[f²]·E_⊗[(ĝ − g*)²]", _lemma_6),
+        Bound("theorem-11", "E[(w·η − μ)²] ≤ E[f²](1+G)⁴Δ", _theorem_11),
+    ),
     cases=tuple(_cases()),
     takes_critic=True,
 )

@@ -15,6 +15,7 @@ holds
 import math
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,10 @@ from topicsim.sampling import chance_of_a_word
 from verify import judging, predecessor_problems, problems, triplets
 from verify.claims.claim import Case, Claim, Findings
 from verify.joined import relative_roundoff
+from verify.quantities import Quantities
 from verify.results import Part, Verdict
+from verify.search.bound import Bound, Sides
+from verify.search.shapes import SINGLE
 from verify.streams import stream
 from verify.subjects import Inapplicable, Subject, model_of, topic_problem
 from verify.triplets import Features, Loss
@@ -140,6 +144,26 @@ def _cases() -> Iterator[Case]:
     yield case("single", uneven, twin="natural-log")
 
 
+def _bound(name: str, loss: Loss) -> Bound:
+    def sides(q: Quantities) -> Sides:
+        prior, emit, h = (q._inputs.required(key) for key in ("prior", "emit_x", "features"))
+        if len(set(q._inputs["lengths"])) > 1:
+            raise Inapplicable("the search is over views of one length")
+        by_class, by_view, tau = h @ (emit @ h).T, h @ h.T, prior @ prior
+        pairs = permutations(range(len(prior)), 2)
+        classifier = sum(prior[c] * prior[d] * (emit[c] @ loss(by_class[:, c] - by_class[:, d])) for c, d in pairs)
+        triplet = (q.joint * (loss(by_view[:, :, None] - by_view[:, None]) @ q.p_z)).sum()
+        return classifier / (1 - tau), (triplet - tau) / (1 - tau)
+
+    return Bound(name, f"{name}: class-mean loss ≤ (triplet loss − τ)/(1 − τ)", sides, shapes=SINGLE)
+
+
+_BOUNDS = (
+    _bound("hinge", lambda margin: np.maximum(0, 1 - margin)),
+    _bound("logistic", lambda margin: np.log(1 + np.exp(-margin)) / np.log(0 * margin.flat[0] + 2)),
+)
+
+
 CLAIM = Claim(
     name="latent-class",
     statement="the class-mean classifier's loss is at most (E ℓ(h(x)·(h(x⁺) − h(x⁻))) − τ)/(1 − τ), with τ = Σ prior²",
@@ -150,5 +174,6 @@ CLAIM = Claim(
         "natural-log": "the bound for the logistic loss in nats, whose ℓ(0) is not 1",
     },
     run=run,
+    bounds=_BOUNDS,
     cases=tuple(_cases()),
 )

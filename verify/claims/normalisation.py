@@ -27,7 +27,9 @@ from verify.claims.claim import Case, Claim, Findings
 from verify.critics import Scored
 from verify.levels import Levels, constant_disagreement, trained_on_more
 from verify.normalised import true_odds_parts
+from verify.quantities import Quantities
 from verify.results import Part, Verdict
+from verify.search.bound import Bound, Sides
 from verify.subjects import Subject, has_table, table_of, topic_problem
 
 _STRENGTHS = (1e-3, 0.03, 1.0)
@@ -141,6 +143,24 @@ def _cases(family: str) -> Iterator[Case]:
         yield case(family, uneven, twin=twin)
 
 
+def _normalisation_sides(q: Quantities) -> Sides:
+    odds = np.maximum(q.odds, q.learned.odds)
+    curvature = ((odds * (1 + odds)) @ q.p_z).max()
+    return (q.p_x @ (q.learned.odds @ q.p_z - 1) ** 2) ** 0.5, 2 * (curvature * q.excess_cross_entropy) ** 0.5
+
+
+def _level_sides(q: Quantities) -> Sides:
+    wrong = ((q.learned.odds > 1) != (q.odds > 1)).astype(int)
+    return q.product_mean(np.abs(q.odds - 1) * wrong), (8 * q.excess_cross_entropy) ** 0.5
+
+
+# The claim holds a given critic to a tolerance, which a searched one need not meet.
+_BOUNDS = (
+    Bound("mean", "rms of E_Z ĝ(x, Z) − 1 ≤ 2√(CΔ)", _normalisation_sides, constant=2, lends_critic=False),
+    Bound("level-set", "the level sets' weighted disagreement ≤ √(8Δ)", _level_sides, lends_critic=False),
+)
+
+
 CLAIM = Claim(
     name="normalisation",
     statement="E_Z g*(x, Z) = 1 for every x; as Δ → 0, ĝ becomes normalised and {ĝ > 1} approaches {g* > 1}",
@@ -152,6 +172,7 @@ CLAIM = Claim(
         "4-delta": "the level sets' weighted disagreement is at most √(4Δ)",
     },
     run=run,
+    bounds=_BOUNDS,
     cases=tuple(case for family in problems.FAMILY_NAMES for case in _cases(family)),
     takes_critic=True,
 )

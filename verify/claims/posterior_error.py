@@ -24,7 +24,10 @@ from topicsim.parameters import check_number
 from verify import critics, judging, monomials, problems
 from verify.claims.claim import PAPER_B, Case, Claim, Findings
 from verify.posterior_problems import separated
+from verify.quantities import Quantities
 from verify.results import Part, Verdict
+from verify.search.bound import Bound, Sides
+from verify.search.shapes import topic_model
 from verify.streams import stream
 from verify.subjects import Inapplicable, Subject, topic_problem
 
@@ -164,6 +167,26 @@ def _cases() -> Iterator[Case]:
     yield case("single separated M=8", few, {"n_landmarks": 8}, expected=Verdict.NOT_APPLICABLE, why=why)
 
 
+def _limit_sides(q: Quantities) -> Sides:
+    """As M → ∞, with two topics, where s² is the smaller eigenvalue of E[ψψᵀ]."""
+    prior, v, psi = q._inputs.required("prior"), q._inputs.required("direction"), q._inputs["emit_z"] / q.p_z
+    if len(prior) != 2 or len(q.p_z) != 2:
+        raise Inapplicable("the search is over two topics and two landmarks")
+    (a, b), (_, c) = (psi * q.p_z) @ psi.T
+    s_squared = 2 * (a * c - b**2) / (a + c + ((a - c) ** 2 + 4 * b**2) ** 0.5)
+    target = (v * prior) @ q._inputs["emit_x"] / q.p_x
+    left = min(error for _, error in q._fits(target, q.learned.odds, 2))
+    return left, (v @ v) * (1 + q.odds_bound) ** 4 * q.excess_cross_entropy / s_squared
+
+
+_LIMIT = Bound(
+    "limit",
+    "as M → ∞, min_w E[(v·π − w·φ)²] ≤ ‖v‖²(1+G)⁴Δ/s²",
+    _limit_sides,
+    shapes=(topic_model("single", 2, 2, (2, 1)), topic_model("single", 2, 2, (3, 1))),
+)
+
+
 CLAIM = Claim(
     name="posterior-error",
     statement=f"with probability 1 − δ, min_w E[(v·π − w·φ)²] ≤ {_BOUNDS[None]}",
@@ -171,6 +194,7 @@ CLAIM = Claim(
     assumptions="a topic model with a table, so that G bounds g* and ĝ; σ_min(L) ≥ s√M with probability 1 − δ/2",
     twins={"no-excess": "the same without Δ", "no-constant": "the same without the factor (1+G)⁴"},
     run=run,
+    bounds=(_LIMIT,),
     cases=tuple(_cases()),
     takes_critic=True,
 )

@@ -22,7 +22,10 @@ from verify import judging, problems
 from verify.claims.claim import PAPER_A, Case, Claim, Findings
 from verify.hidden import HiddenValues
 from verify.posterior_problems import separated
+from verify.quantities import Quantities
 from verify.results import Part, Verdict
+from verify.search.bound import Bound, Sides
+from verify.search.shapes import SINGLE
 from verify.streams import stream
 from verify.subjects import Subject
 
@@ -92,6 +95,13 @@ def _cases() -> Iterator[Case]:
     yield case("single poisson", no_table, expected=Verdict.NOT_APPLICABLE, why="random lengths have no table")
 
 
+def _sides(q: Quantities) -> Sides:
+    prior, on_x, on_z = q._inputs.required("prior"), q._inputs["emit_x"] / q.p_x, q._inputs["emit_z"] / q.p_z
+    ratios = on_x[:, :, None] * on_z[:, None]
+    error, spread = (prior @ [q.product_mean((r - centre) ** 2) for r in ratios] for centre in (q.odds, 1))
+    return error, spread
+
+
 CLAIM = Claim(
     name="sampled-hidden",
     statement="with m sampled hidden values, E E_⊗[(η·ψ − g*)²] = (E[r²] − E_⊗[g*²])/m ≤ Var[r]/m",
@@ -102,5 +112,6 @@ CLAIM = Claim(
         "equality": "E E_⊗[(η·ψ − g*)²] = Var[r]/m (too large by Var_⊗[g*]/m)",
     },
     run=run,
+    bounds=(Bound("lemma-7", "m·E E_⊗[(η·ψ − g*)²] ≤ Var[r]", _sides, shapes=SINGLE),),
     cases=tuple(_cases()),
 )

@@ -14,8 +14,9 @@ holds
 """
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -25,7 +26,10 @@ from topicsim.parameters import check_number
 from verify import judging
 from verify.claims.claim import PAPER_A, Case, Claim, Findings
 from verify.posterior_problems import disjoint_words, label_bound, separated
+from verify.quantities import Quantities
 from verify.results import Part, Verdict
+from verify.search.bound import Bound, Sides
+from verify.search.shapes import Coordinates, Shape
 from verify.subjects import Inapplicable, Subject, model_of, table_of, topic_problem
 
 _MOST_TOPICS = 256
@@ -128,6 +132,18 @@ def _cases() -> Iterator[Case]:
     yield skip("single disjoint", partial(_uneven_blocks, None), why="it is about LDA")
 
 
+def _shape(size: int) -> Shape:
+    def model(free: Coordinates, needs: Set[str]) -> dict[str, Any]:
+        label = {"topic": np.zeros(size), "word": free.signed(size), "x_weight": 0, "z_weight": 1}
+        return {"topics": np.eye(size), "alpha": free.positive(1)[0], "lengths": [1, 1], "label": label}
+
+    return Shape("lda", size, size, model, size)
+
+
+def _sides(q: Quantities) -> Sides:
+    return q.pair_variance, len(q.p_z) * q.label_bound**2
+
+
 CLAIM = Claim(
     name="topic-example",
     statement="ε_lm is O(1/M) for α of order 1, and O(K²/M) for α ≤ 1/K; E_⊗[g*²] = 1 + (K−1)/(Kα+1)² ≤ K",
@@ -138,5 +154,6 @@ CLAIM = Claim(
         "bounded-when-sparse": "ε_lm stays bounded as K grows at α = 1/K too",
     },
     run=run,
+    bounds=(Bound("variance", "Var[f_Z·g*] ≤ K·max Y²", _sides, shapes=(_shape(2), _shape(3), _shape(4))),),
     cases=tuple(_cases()),
 )

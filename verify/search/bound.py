@@ -14,13 +14,17 @@ Sides = tuple[Any, Any]
 
 @dataclass(frozen=True)
 class Bound:
-    """left ≤ right. `constant` is the factor that the right side has in front, of which the sharpest is sought."""
+    """left ≤ right. `constant` is the factor that the right side has in front, of which the sharpest is sought.
+
+    With `lends_critic`, a witness's critic is also put through the whole claim.
+    """
 
     name: str
     statement: str
     sides: Callable[[Quantities], Sides]
     constant: float = 1.0
     shapes: tuple[Shape, ...] = EVERY_SHAPE
+    lends_critic: bool = True
 
     def evaluate(self, inputs: Inputs, constant: float | None = None) -> Sides:
         """Both sides, with `constant` in the place of the bound's own."""
