@@ -76,7 +76,9 @@ def tally(owners: Ints, words: Ints, shape: tuple[int, int]) -> Counts:
 
 
 def check_counts(docs: CountsLike, name: str = "x", vocab_size: int | None = None) -> Counts:
-    """Return a sparse integer copy of a count matrix, or raise a ValueError that names the fault."""
+    """Return a count matrix in sparse integer form, which may be `docs` itself, or raise a ValueError."""
+    if _is_checked(docs, vocab_size):
+        return docs
     if sparse.issparse(docs):
         docs = docs.reshape(1, -1) if docs.ndim == 1 else docs  # one row taken from a sparse array
     else:
@@ -109,6 +111,20 @@ def check_counts(docs: CountsLike, name: str = "x", vocab_size: int | None = Non
             )
     matrix.eliminate_zeros()
     return matrix.astype(np.int64)
+
+
+def _is_checked(docs: CountsLike, vocab_size: int | None) -> bool:
+    """Whether this is already what `check_counts` would return."""
+    return bool(
+        type(docs) is sparse.csr_array
+        and docs.ndim == 2
+        and docs.dtype == np.int64
+        and vocab_size in (None, docs.shape[1])
+        # On a new wrapper, since the flag is cached and the arrays may have changed.
+        and sparse.csr_array((docs.data, docs.indices, docs.indptr), shape=docs.shape).has_canonical_format
+        and docs.data.min(initial=1) > 0
+        and docs.data.max(initial=1) <= _LARGEST_COUNT
+    )
 
 
 def check_pairs(x: CountsLike, z: CountsLike, vocab_size: int | None = None) -> tuple[Counts, Counts]:

@@ -2,7 +2,6 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import logsumexp
 
 from topicsim.data import Floats, chunks
 
@@ -20,8 +19,10 @@ def log_sum(values: Floats) -> Floats:
     """log Σ exp over the last axis."""
     if values.size == 0:
         return np.full(values.shape[:-1], -np.inf)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return np.asarray(logsumexp(values, axis=-1), dtype=np.float64)
+    # SciPy's logsumexp takes several times as long, and this is the inner loop of every sampled check.
+    largest = values.max(axis=-1)
+    shift = np.where(np.isfinite(largest), largest, 0.0)
+    return np.asarray(log(np.exp(values - shift[..., None]).sum(axis=-1)) + shift)
 
 
 def log_inner(left: Floats, right: Floats) -> Floats:

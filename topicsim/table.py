@@ -35,8 +35,8 @@ class Table:
         self.f = check_array(f, "f", ndim=2)
         if self.f.shape != self.joint.shape:
             raise ValueError(f"f has shape {self.f.shape}, but joint has shape {self.joint.shape}")
-        self.p_x: Floats = self.joint.sum(axis=1)
-        self.p_z: Floats = self.joint.sum(axis=0)
+        self.p_x: Floats = np.minimum(self.joint.sum(axis=1), 1)  # round-off can take a lone view past 1
+        self.p_z: Floats = np.minimum(self.joint.sum(axis=0), 1)
         self.x_views = self._check_views(x_views, len(self.p_x), "x_views")
         self.z_views = self._check_views(z_views, len(self.p_z), "z_views")
         # Views of probability 0 carry no weight anywhere; their conditional means are set to 0.
@@ -140,7 +140,7 @@ class Table:
         checked = check_counts(one_word if views is None else views, name)
         if checked.shape[0] != size:
             raise ValueError(f"{name} has {checked.shape[0]} rows, but joint calls for {size}")
-        return checked
+        return checked.copy()
 
     def _check_rows(self, values: ArrayLike, name: str, ndim: int) -> Floats:
         array = check_array(values.toarray() if sparse.issparse(values) else values, name, ndim)  # type: ignore[union-attr]

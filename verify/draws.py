@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from topicsim import Critic, Estimate, Problem, Table
-from topicsim.data import Floats, odds_of
+from topicsim.data import Floats, Ints, odds_of
 from topicsim.readout import precision_of
 from verify.judging import ROUNDOFF
 from verify.subjects import Subject, landmark_labels, table_for
@@ -125,7 +125,17 @@ class _Pool:
         terms, and the draw is weighted back: the estimate stays unbiased, and is bounded.
         """
         tilted = self._p_z * self._tilt
-        counts = rng.multinomial(n_landmarks - 1, self._p_z, _DRAWS_PER_BATCH)
+        counts = self._counts(n_landmarks - 1, rng)
         counts[np.arange(_DRAWS_PER_BATCH), rng.choice(len(tilted), _DRAWS_PER_BATCH, p=tilted / tilted.sum())] += 1
         shares = counts / n_landmarks
         return float(np.mean(((shares @ self._deviations) ** 2).sum(axis=1) / (shares @ self._tilt)))
+
+    def _counts(self, n_landmarks: int, rng: np.random.Generator) -> Ints:
+        """A multinomial draw costs as much as there are columns, so few landmarks are drawn one by one."""
+        size = len(self._p_z)
+        if n_landmarks > size:
+            return rng.multinomial(n_landmarks, self._p_z, _DRAWS_PER_BATCH)
+        shape = (_DRAWS_PER_BATCH, n_landmarks)
+        drawn = rng.choice(size, shape, p=self._p_z if np.ptp(self._p_z) else None)
+        cells = (drawn + size * np.arange(_DRAWS_PER_BATCH)[:, None]).ravel()
+        return np.bincount(cells, minlength=_DRAWS_PER_BATCH * size).reshape(-1, size)

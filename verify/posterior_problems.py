@@ -2,20 +2,9 @@
 
 import numpy as np
 
-from topicsim import LDA, Label, Problem, SingleTopic, Table, TopicModel, anchor_topics, separated_topics
+from topicsim import LDA, Label, Problem, SingleTopic, TopicModel, anchor_topics, separated_topics
 from topicsim.data import Floats
 from topicsim.sampling import Length
-from verify.subjects import Subject
-
-
-def label_bound(subject: Subject) -> float:
-    """A number that |Y| never exceeds. A table's Y is its f."""
-    if isinstance(subject, Table):
-        return float(np.abs(subject.f[subject.joint > 0]).max())
-    label = subject.label
-    shared = label.topic if label.quadratic is None else label.topic + label.quadratic
-    word = 0.0 if label.word is None else float(np.abs(label.word).max())
-    return float(np.abs(shared).max()) + (abs(label.x_weight) + abs(label.z_weight)) * word
 
 
 def with_anchors(family: str, lengths: tuple[Length, Length], chance: float = 0.25, vocab_size: int = 6) -> Problem:

@@ -2,6 +2,8 @@
 
 from typing import TypeAlias, TypeVar
 
+import numpy as np
+
 from topicsim import Critic, Estimate, Problem, Table, TopicModel
 from topicsim.data import Floats
 
@@ -49,6 +51,22 @@ def table_for(subject: Subject, critic: Critic | None) -> Table:
 def landmark_labels(subject: Subject, table: Table) -> Floats:
     """f_Z for each column: from the model itself where there is one, and so not by the table's route."""
     return table.f_z if isinstance(subject, Table) else subject.f_z(table.z_views)
+
+
+def label_bound(subject: Subject) -> float:
+    """A number that |Y| never exceeds. A table's Y is its f."""
+    if isinstance(subject, Table):
+        return float(np.abs(subject.f[subject.joint > 0]).max())
+    label = subject.label
+    shared = label.topic if label.quadratic is None else label.topic + label.quadratic
+    word = 0.0 if label.word is None else float(np.abs(label.word).max())
+    return float(np.abs(shared).max()) + (abs(label.x_weight) + abs(label.z_weight)) * word
+
+
+def require_signal(subject: Subject) -> None:
+    """The label's terms can cancel in f, and leave only their round-off to be judged."""
+    if subject.label_variance().value + subject.label_mean().value ** 2 < 1e-12 * label_bound(subject) ** 2:
+        raise Inapplicable("f is 0, or too small beside the label's terms for float64: there is nothing to predict")
 
 
 def eps_of(subject: Subject) -> Estimate:

@@ -1,58 +1,63 @@
-"""Problems and tables at the edges of what a user may bring."""
+"""Problems and tables at the edges of what a user may bring, and models with planted faults."""
 
 import numpy as np
 
-from topicsim import LDA, Label, Poisson, Problem, SingleTopic, Table, TopicModel, anchor_topics, dirichlet_topics
+from topicsim import LDA, Label, Poisson, Problem, SingleTopic, Table, TopicModel, block_topics, dirichlet_topics
+from verify.predecessor_problems import uneven
 
-ANCHORED = anchor_topics(3, 5, 0.5, seed=1)
-RANDOM = dirichlet_topics(3, 5, 0.5, seed=1)
-LINEAR = Label([-1.0, 0.0, 1.0])
+TOPICS = dirichlet_topics(3, 5, 0.3, seed=1)
 
 
-class Wrapped(TopicModel):
-    """A model that is neither LDA nor SingleTopic, though it answers as one."""
+class Foreign(TopicModel):
+    """Neither an LDA nor a SingleTopic, though it defers to one."""
 
     def __init__(self, inner):
         super().__init__(inner.topics)
-        self.inner = inner
+        for name in TopicModel.__abstractmethods__:
+            setattr(self, name, getattr(inner, name))
 
 
-for _name in TopicModel.__abstractmethods__:
-    setattr(Wrapped, _name, lambda self, *arguments, _name=_name: getattr(self.inner, _name)(*arguments))
-Wrapped.__abstractmethods__ = frozenset()
+Foreign.__abstractmethods__ = frozenset()
 
 
-def _both(name, topics, lengths, label=LINEAR, weights=None, **settings):
-    weights = np.full(len(topics), 1 / len(topics)) if weights is None else weights
-    return {
-        f"single {name}": Problem(SingleTopic(topics, weights), lengths, label, **settings),
-        f"lda {name}": Problem(LDA(topics, weights), lengths, label, **settings),
-    }
+def _problem(model, lengths=(3, 2), label=None, **settings):
+    return Problem(model, lengths, Label(np.arange(model.n_topics)) if label is None else label, **settings)
 
 
-ODD_SUBJECTS = {
-    **_both("poisson", ANCHORED, (Poisson(3), Poisson(1.5))),
-    **_both("poisson 0", ANCHORED, (Poisson(0), Poisson(0))),
-    **_both("empty x", ANCHORED, (0, 2)),
-    **_both("empty z", ANCHORED, (2, 0)),
-    **_both("both empty", ANCHORED, (0, 0)),
-    **_both("no table", ANCHORED, (3, 2), max_cells=0),
-    **_both("one topic", np.array([[0.5, 0.5]]), (2, 2), Label([1.0])),
-    **_both("one word", np.ones((3, 1)), (2, 2)),
-    **_both("identical topics", np.full((3, 4), 0.25), (2, 1)),
-    **_both("zero label", ANCHORED, (2, 2), Label(np.zeros(3))),
-    **_both("huge label", np.eye(3), (1, 1), Label([1e9, 1e9 + 1, 1e9], np.eye(3), [5.0, -7, 0], 2.0, -3.0)),
-    **_both("rare topic", ANCHORED, (2, 2), weights=[0.5, 0.5 - 1e-12, 1e-12]),
-    **_both("long views", np.array([[0.9, 0.1], [0.0, 1.0]]), (40, 30), Label([0.0, 1.0])),
-    **_both("many topics", anchor_topics(20, 22, 0.5, seed=0), (30, 30), Label(np.arange(20.0))),
-    "single zero prior": Problem(SingleTopic(ANCHORED, [0.5, 0.5, 0.0]), (2, 2), LINEAR),
-    "lda tiny alpha": Problem(LDA(RANDOM, 1e-12), (3, 2), LINEAR),
-    "lda tiny alpha, disjoint": Problem(LDA(np.eye(3), 1e-12), (2, 2), LINEAR),
-    "lda tinier alpha, disjoint": Problem(LDA(np.eye(3), 1e-100), (1, 1), LINEAR),
-    "lda huge alpha": Problem(LDA(np.eye(3), 1e9), (1, 1), LINEAR),
-    "lda many topics, few words": Problem(LDA(dirichlet_topics(20, 2, seed=0), 0.1), (30, 30), Label(np.ones(20))),
-    "wrapped single": Problem(Wrapped(SingleTopic(ANCHORED)), (2, 2), LINEAR),
-    "wrapped lda": Problem(Wrapped(LDA(ANCHORED, 0.4)), (2, 2), LINEAR),
-    "table": Table([[0.5, 0.0, 0.1], [0.0, 0.0, 0.0], [0.2, 0.0, 0.2]], [[3, 1e6, -2], [0, 0, 0], [1, 0, 5]]),
-    "table of one cell": Table([[1.0]], [[2.0]]),
+ODD = {
+    "poisson": lambda: _problem(SingleTopic(TOPICS), (Poisson(4), Poisson(1))),
+    "empty x": lambda: _problem(SingleTopic(TOPICS), (0, 3)),
+    "empty z": lambda: _problem(LDA(TOPICS, 0.3), (3, 0)),
+    "both empty": lambda: _problem(SingleTopic(TOPICS), (0, 0)),
+    "poisson and empty": lambda: _problem(SingleTopic(TOPICS), (Poisson(3), Poisson(0))),
+    "no table": lambda: _problem(SingleTopic(TOPICS), max_cells=0),
+    "one topic": lambda: _problem(SingleTopic(TOPICS[:1])),
+    "one word": lambda: _problem(LDA([[1.0]], 1.0)),
+    "equal topics": lambda: _problem(SingleTopic([TOPICS[0]] * 2)),
+    "zero prior": lambda: _problem(SingleTopic(block_topics(3, 6), [0.6, 0, 0.4])),
+    "rare topic": lambda: _problem(SingleTopic(block_topics(2, 4), [1 - 1e-8, 1e-8])),
+    "tiny alpha": lambda: _problem(LDA(block_topics(3, 6), 1e-9)),
+    "huge alpha": lambda: _problem(LDA(TOPICS, 1e6)),
+    "long views": lambda: _problem(SingleTopic([[0.99, 0.01], [0.98, 0.02]]), (300, 300)),
+    "out of reach": lambda: _problem(LDA(dirichlet_topics(20, 50, 0.1, seed=0), 0.1), (30, 30)),
+    "large label": lambda: _problem(LDA(TOPICS, 0.3), label=Label([1e8, 1e8 + 1, 1e8 - 1])),
+    "zero label": lambda: _problem(SingleTopic(TOPICS), label=Label([0, 0, 0])),
+    "foreign single": lambda: _problem(Foreign(SingleTopic(TOPICS))),
+    "cancelling label": lambda: _problem(SingleTopic([TOPICS[0]] * 3), label=Label([-1, 0, 1])),
+    "foreign": lambda: _problem(Foreign(LDA(TOPICS, 0.3))),
+    "table": lambda: Table([[0.3, 0.1, 0], [0, 0, 0], [0.1, 0.5, 0]], [[1, 2, 3], [4, 5, 6], [-1, 0, 1]]),
+    "one cell": lambda: Table([[1.0]], [[2.0]]),
+    "equal views": lambda: Table(np.eye(4) / 4, np.diag([1.0, 2, 3, 4])),
 }
+
+
+def with_shrunk_odds(family):
+    """`log_odds` is 0.1% of the way to independence. Both marginals stay right, so its table is a valid one."""
+    problem = uneven(family)
+    right = problem.model.log_odds
+    problem.model.log_odds = lambda x, z: np.log(0.999 * np.exp(right(x, z)) + 0.001)
+    return problem
+
+
+def violated(result):
+    return [part.name for part in result.parts if part.verdict == "violated"]

@@ -3,7 +3,7 @@ import pytest
 from sklearn.cross_decomposition import CCA
 
 import verify
-from tests.verify.odd_b import ODD, violated, with_shrunk_odds
+from tests.verify.edge_subjects import ODD, violated, with_shrunk_odds
 from topicsim import LDA, Label, Problem, Table, block_topics, with_redundancy
 from verify import canonical
 from verify.predecessor_problems import faint_marker, uneven

@@ -3,7 +3,7 @@ import pytest
 from sklearn.naive_bayes import MultinomialNB
 
 import verify
-from tests.verify.odd_b import ODD, violated
+from tests.verify.edge_subjects import ODD, violated
 from topicsim import Label, Problem, SingleTopic, counts, separated_topics
 from verify.cotraining import NaiveBayes
 from verify.predecessor_problems import many_words

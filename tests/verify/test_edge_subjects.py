@@ -1,30 +1,42 @@
-"""The claims about posteriors and direct embeddings, on edge cases and with bad settings."""
+"""The claims on edge cases and with bad settings."""
 
 import json
 
 import pytest
 
 import verify
-from tests.verify.edge_subjects import ODD_SUBJECTS
+from tests.verify.edge_subjects import ODD, Foreign
+from topicsim import LDA, Label, Problem, SingleTopic, anchor_topics
 from verify.posterior_problems import disjoint_words
 
+ANCHORED = anchor_topics(3, 5, 0.5, seed=1)
 NAMES = "moments anchors conditioning posterior-error direct sampled-hidden topic-example gaussian-example"
 
 
-@pytest.mark.parametrize("name", ODD_SUBJECTS)
+@pytest.mark.parametrize("name", ODD)
 def test_no_true_claim_fails_or_stays_undecided(name):
     for claim in NAMES.split():
         settings = {"sampled-hidden": {"n_hidden": (2, 1024)}, "topic-example": {"n_topics": 2}}.get(claim, {})
-        result = verify.check(claim, ODD_SUBJECTS[name], **settings)
+        result = verify.check(claim, ODD[name](), **settings)
         assert result.verdict in ("holds", "vacuous", "not-applicable"), str(result)
         assert all(part.note for part in result.parts if part.verdict == "not-applicable")
         assert json.loads(json.dumps(result.to_dict(), allow_nan=False))["claim"] == claim
 
 
-@pytest.mark.parametrize("name", ["wrapped single", "wrapped lda", "single zero prior", "lda tiny alpha"])
+@pytest.mark.parametrize("name", ["empty z", "both empty", "one topic", "cancelling label", "one cell", "long views"])
+def test_round_off_and_underflow_refute_nothing(name):
+    for claim in ("redundancy", "error-transform", "landmarks", "learned-landmarks", "transfer", "information"):
+        settings = {"redundancy": {"n_landmarks": 8}, "error-transform": {"n_draws": 2}}.get(claim, {})
+        result = verify.check(claim, ODD[name](), **settings)
+        assert result.verdict in ("holds", "vacuous", "not-applicable"), str(result)
+
+
+@pytest.mark.parametrize(
+    "model", [Foreign(SingleTopic(ANCHORED)), Foreign(LDA(ANCHORED, 0.4)), SingleTopic(ANCHORED, [0.5, 0.5, 0])]
+)
 @pytest.mark.parametrize("claim", ["moments", "posterior-error", "direct"])
-def test_an_odd_model_is_really_checked(claim, name):
-    assert verify.check(claim, ODD_SUBJECTS[name]).verdict == "holds"
+def test_an_odd_model_is_really_checked(claim, model):
+    assert verify.check(claim, Problem(model, (2, 2), Label([-1, 0, 1]))).verdict == "holds"
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import verify
-from tests.verify.odd_b import ODD, violated, with_shrunk_odds
+from tests.verify.edge_subjects import ODD, violated, with_shrunk_odds
 from topicsim import Problem
 from verify.predecessor_problems import disjoint, uneven
 

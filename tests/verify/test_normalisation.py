@@ -6,7 +6,7 @@ from sklearn.linear_model import LogisticRegression
 
 import verify
 from tests.doubles import Altered, Constant
-from tests.verify.odd_b import ODD, violated
+from tests.verify.edge_subjects import ODD, violated
 from topicsim import SingleTopic, Table
 from verify import landmark_means
 from verify.critics import Scored

@@ -3,7 +3,7 @@ import pytest
 
 import verify
 from tests.doubles import Constant
-from tests.verify.odd_b import ODD, violated, with_shrunk_odds
+from tests.verify.edge_subjects import ODD, violated, with_shrunk_odds
 from topicsim import LDA, Label, Problem, Table, block_topics
 from verify.predecessor_problems import disjoint, uneven
 

@@ -26,12 +26,12 @@ from topicsim.parameters import check_array, check_number
 from topicsim.readout import precision_of
 from verify import judging, monomials, problems
 from verify.claims.claim import PAPER_A, Case, Claim, Findings
-from verify.posterior_problems import label_bound, separated
+from verify.posterior_problems import separated
 from verify.quantities import Quantities
 from verify.results import Part, Verdict
 from verify.search.bound import Bound, Sides
 from verify.streams import stream
-from verify.subjects import Inapplicable, Subject, landmark_labels
+from verify.subjects import Inapplicable, Subject, label_bound, landmark_labels
 from verify.training import fit_mixture
 
 

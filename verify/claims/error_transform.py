@@ -29,7 +29,15 @@ from verify.quantities import Quantities
 from verify.results import Part, Verdict
 from verify.search.bound import Bound, Sides
 from verify.streams import stream
-from verify.subjects import Subject, bag_of_words_risk, has_table, landmark_labels, table_of, topic_problem
+from verify.subjects import (
+    Subject,
+    bag_of_words_risk,
+    has_table,
+    landmark_labels,
+    require_signal,
+    table_of,
+    topic_problem,
+)
 
 _STRENGTHS = (1e-4, 1e-3, 3e-3, 1e-2, 3e-2, 0.1, 0.3, 1.0)
 _SMALL_STRENGTH = 1e-2
@@ -66,6 +74,7 @@ def run(
         return [judging.headline(judging.not_applicable(_HEADLINE, "bound", reason))], measured
 
     table = table_of(problem, merge)
+    require_signal(problem)
     if training:
         series = critics.trained(topic_problem(problem), training, n_docs, seed)
     elif perturbing:

@@ -26,7 +26,16 @@ from verify.exact import larger
 from verify.results import Part, Verdict
 from verify.search.bound import Bound
 from verify.streams import stream
-from verify.subjects import Inapplicable, Subject, bag_of_words_risk, eps_of, has_table, table_of, topic_problem
+from verify.subjects import (
+    Inapplicable,
+    Subject,
+    bag_of_words_risk,
+    eps_of,
+    has_table,
+    require_signal,
+    table_of,
+    topic_problem,
+)
 
 _DEMONSTRATIONS = (None, "private", "bag-of-words")
 _SPREAD_BATCHES = 128
@@ -57,6 +66,7 @@ def run(
         raise ValueError("n_landmarks is empty")
     if demonstrate not in _DEMONSTRATIONS:
         raise ValueError(f"demonstrate must be one of {_DEMONSTRATIONS}, not {demonstrate!r}")
+    require_signal(problem)
     study = _Study(
         problem, critic, seed, twin, shares.check_delta(delta), check_integer(n_draws, "n_draws", minimum=32)
     )
@@ -108,7 +118,7 @@ class _Study:
                 per_draw = [judging.not_applicable(f"M={size}: shares of draws", "probability", "it needs a table")]
             else:
                 risks = self.draws.risks(size, self.n_draws * effort, rng)
-                best, interval = risks.best, intervals.bounded_mean(risks.best, self.second_moment)
+                best, interval = risks.best, intervals.bounded_mean(risks.best, self.largest_best_risk)
                 floor = np.full(len(best), self.truth["eps_x"].value)
                 per_draw = [
                     judging.bound_on_each(f"M={size}: ε_X ≤ best linear risk", floor, best, risks.roundoff),
@@ -143,12 +153,18 @@ class _Study:
             yield judging.share(name, failures, len(best), self.delta, limit >= self.variance, note)
 
     @cached_property
+    def largest_best_risk(self) -> float:
+        """That of w = 0 or, if every landmark predicts alike, that of the plug-in readout."""
+        alike = self.problem.landmark_variance(self.critic).value <= judging.ROUNDOFF * self.roundoff
+        return self.problem.surrogate_risk(self.critic).value if alike else self.second_moment
+
+    @cached_property
     def pair_variance(self) -> float:
         return shares.pair_variance(table_of(self.problem, merge=True))
 
     def sampled(self, effort: int) -> Subject:
         """The problem, with a larger sample where it is not exact."""
-        if self.draws or isinstance(self.problem, Table):
+        if self.draws or effort == 1 or isinstance(self.problem, Table):
             return self.problem
         return resampled(self.problem, self.problem.n_samples * effort, stream(self.seed, "population", effort))
 
@@ -176,12 +192,13 @@ class _Study:
         """
         ladder = sizes if sizes[-1] >= 4 * sizes[0] else sorted({*sizes, 4 * sizes[0], 16 * sizes[0]})
         factor, term = (1.1, "1.1σ²/M") if self.twin == "1.1-variance" else (1, "σ²/M")
+        risk = self.truth["surrogate_risk"] if self.critic is None else self.problem.surrogate_risk(self.critic)
         slope = -0.5 if self.twin == "root-rate" else -1
         rate_name = f"E[plug-in risk] − risk(μ) has the log-log slope {slope:g} in M"
 
         def attempt(effort: int) -> list[Part]:
             problem, rng, batches = self.sampled(effort), stream(self.seed, "plug-in", effort), _SPREAD_BATCHES * effort
-            risk, variance = problem.surrogate_risk(self.critic), problem.landmark_variance(self.critic)
+            variance = problem.landmark_variance(self.critic)
             if self.draws is None:
                 excesses = sampled_spreads(topic_problem(self.problem), self.critic, ladder, batches, rng)
             else:

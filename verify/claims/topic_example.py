@@ -25,12 +25,12 @@ from topicsim.data import Floats, check_integer
 from topicsim.parameters import check_number
 from verify import judging
 from verify.claims.claim import PAPER_A, Case, Claim, Findings
-from verify.posterior_problems import disjoint_words, label_bound, separated
+from verify.posterior_problems import disjoint_words, separated
 from verify.quantities import Quantities
 from verify.results import Part, Verdict
 from verify.search.bound import Bound, Sides
 from verify.search.shapes import Coordinates, Shape
-from verify.subjects import Inapplicable, Subject, model_of, table_of, topic_problem
+from verify.subjects import Inapplicable, Subject, label_bound, model_of, table_of, topic_problem
 
 _MOST_TOPICS = 256
 

@@ -20,6 +20,7 @@ from numpy.typing import ArrayLike
 from topicsim import Estimate, Table
 from verify import judging, problems, shares
 from verify.claims.claim import PAPER_A, Case, Claim, Findings
+from verify.monomials import SMALLEST_RELATIVE
 from verify.quantities import Quantities, table_inputs
 from verify.search.bound import Bound, Sides
 from verify.shifting import Shifted, table_and_shift
@@ -43,7 +44,8 @@ def run(
     target = Table(shifted.q.joint, source.f)
     eps_lm = shares.landmark_error(float(shifted.variance(target.p_z)), n_landmarks, delta)
     weights, text = (target.f_z, "f_Z") if twin else (shifted.weights(target.p_z), "f_Z·p_Z/q_Z")
-    reached, scale = q_x > 0, float(np.abs(source.f[source.joint > 0]).max())
+    # The row of a rarer view has lost its digits to underflow.
+    reached, scale = q_x > SMALLEST_RELATIVE, float(np.abs(source.f[source.joint > 0]).max())
     mean_readout = source.odds() @ (target.p_z * weights)
     limit = Estimate((target.eps_x().value ** 0.5 + target.eps_z().value ** 0.5) ** 2)
     parts = [
