@@ -8,13 +8,13 @@ READY := $(VENV)/.ready
 # Naming another index names another stamp, which replaces the installed torch.
 TORCH := $(VENV)/.torch$(if $(TORCH_INDEX),-$(firstword $(shell echo '$(TORCH_INDEX)' | cksum)))
 
-.PHONY: verify test lint figures accuracy install clean
+.PHONY: verify test lint figures catalogue bench accuracy install clean
 
 verify: $(READY)
 	$(BIN)/topic-verify run
 
 test: $(READY)
-	$(BIN)/python -m pytest
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 8
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -23,6 +23,15 @@ lint: $(READY)
 
 figures: $(READY)
 	$(BIN)/topic-verify figures
+
+catalogue: $(READY)
+	$(BIN)/python benchmarks/catalogue.py
+
+bench: $(READY)
+	$(BIN)/pip install --quiet --constraint requirements-torch.txt --editable '.[bench]'
+	$(BIN)/python benchmarks/exact_speed.py
+	$(BIN)/python benchmarks/exact_scaling.py
+	$(BIN)/python benchmarks/sweep_speed.py
 
 accuracy: $(READY)
 	$(BIN)/python benchmarks/critic_accuracy.py

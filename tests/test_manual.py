@@ -25,6 +25,21 @@ def test_code_in_the_manual_runs(page, tmp_path, monkeypatch, capsys):
     assert capsys.readouterr().out
 
 
+@pytest.mark.parametrize(
+    ("name", "printed"),
+    [
+        ("own_claim", "risk(μ) ≤ 1.9ε: refuted"),
+        ("audit_critic", "normalisation error"),
+        ("own_prior", "redundancy: holds"),
+        pytest.param("compare_losses", "infonce", marks=pytest.mark.slow),
+    ],
+)
+def test_an_example(name, printed, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(str(ROOT / "examples" / f"{name}.py"), run_name="__main__")
+    assert printed in capsys.readouterr().out
+
+
 def test_the_sweep_example(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "argv", ["sweep_eps_m.py", str(tmp_path)])
     runpy.run_path(str(ROOT / "examples" / "sweep_eps_m.py"))

@@ -7,6 +7,7 @@ from verify.auditing import Audit, audit
 from verify.checking import check
 from verify.claims import CLAIMS
 from verify.decomposition import Decomposition, decompose
+from verify.gaussian import GaussianTable
 from verify.inequalities import inequality
 from verify.model_files import load_model
 from verify.quantities import Quantities
@@ -23,6 +24,7 @@ __all__ = [
     "CLAIMS",
     "Audit",
     "Decomposition",
+    "GaussianTable",
     "Part",
     "Quantities",
     "Result",

@@ -10,8 +10,9 @@ import numpy as np
 from topicsim import Critic, Estimate, Problem, Table
 from topicsim.data import Floats, check_integer
 from verify import readouts
-from verify.bounded import Bounded, aligned, derived, plain, show
+from verify.bounded import Bounded, aligned, derived, show
 from verify.critic_errors import CriticErrors
+from verify.plain import plain
 from verify.streams import stream
 from verify.trials import BAG_OF_WORDS, Trials, sampled_odds
 from verify.untrained import RandomMixture

@@ -1,9 +1,8 @@
 """A measured quantity beside its bound, and how reports of them are printed and stored."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields, is_dataclass
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 from rich.cells import cell_len, set_cell_size
 
@@ -67,16 +66,3 @@ def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     """Indented lines in columns. The hat of μ̂ is a character that takes no room, so `len` would not do."""
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     return ["  " + "   ".join(map(set_cell_size, row, widths)).rstrip() for row in rows]
-
-
-def plain(value: Any) -> Any:
-    """Data for strict JSON, in which an infinite value is the string "inf"."""
-    if isinstance(value, Estimate):
-        return plain({"value": value.value, "stderr": value.stderr, "exact": value.exact})
-    if is_dataclass(value):
-        return {field.name: plain(getattr(value, field.name)) for field in fields(value)}
-    if isinstance(value, Mapping):
-        return {key: plain(item) for key, item in value.items()}
-    if isinstance(value, tuple):
-        return [plain(item) for item in value]
-    return str(value) if isinstance(value, float) and not math.isfinite(value) else value

@@ -18,10 +18,11 @@ from verify.cases import CASES, run_case
 from verify.claims import CLAIMS
 from verify.model_runs import ModelRun
 from verify.outputs import prepare_folder, unused_path
-from verify.progress import progress_steps
+from verify.running import check_jobs, run_checks
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print only a JSON list of the results.")]
 _CLAIMS_HELP = "Names from list, or module:claim for your own. Default: every claim."
+_WORTH_WORKERS = 20
 
 app = typer.Typer(
     help="Test the theory of contrastive learning on topic models, where the truth is exact.",
@@ -40,28 +41,27 @@ def run(
     quick: Annotated[bool, typer.Option("--quick", help="Leave out the cases that train a critic.")] = False,
     seed: Annotated[int, typer.Option(help="Seed of the landmarks, samples and training.")] = 0,
     effort: Annotated[int, typer.Option(help="Multiplies the sample sizes, to settle an inconclusive check.")] = 1,
+    jobs: Annotated[int, typer.Option(help="Worker processes for a long run; -1 for every core.")] = -1,
 ) -> None:
     """Check the claims and their false twins, and print the verdicts."""
     chosen = [named_claim(name) for name in dict.fromkeys(claims or [])]
     seed, effort = check_integer(seed, "--seed"), check_integer(effort, "--effort", minimum=1)
+    workers = check_jobs(jobs, "--jobs")
     if model is None:
         for claim in chosen:
             if not claim.cases:
                 raise ValueError(f"{claim.name} has no models of its own: give one with --model")
         cases = [case for claim in chosen for case in claim.cases] or CASES
-        jobs = [(case.name, partial(run_case, case, seed, effort)) for case in cases if not (quick and case.trains)]
+        cases = [case for case in cases if not (quick and case.trains)]
+        checks = [(case.name, partial(run_case, case, seed, effort)) for case in cases]
+        if len(cases) < _WORTH_WORKERS and not any(case.trains for case in cases):
+            workers = 1
     else:
         file = ModelRun(model)
         chosen = chosen or file.default_claims()
-        jobs = [(c.name, partial(file.check, c, seed, effort, FALSE_ALARM / len(chosen))) for c in chosen]
-    results, errors = [], []
-    with progress_steps(len(jobs), enabled=not as_json or sys.stderr.isatty()) as step:
-        for name, job in jobs:
-            step(name)
-            try:
-                results.append(job())
-            except ValueError as error:  # one refusal must not cost the other verdicts
-                errors.append(f"{name}: {error}")
+        checks = [(c.name, partial(file.check, c, seed, effort, FALSE_ALARM / len(chosen))) for c in chosen]
+        workers = 1  # the checks share one table
+    results, errors = run_checks(checks, workers, progress=not as_json or sys.stderr.isatty())
     own_model = model is not None
     if as_json:
         print(json.dumps([result.to_dict() for result in results], indent=1, allow_nan=False))

@@ -9,8 +9,9 @@ from topicsim import Critic, Estimate, Problem, Table
 from topicsim.data import Floats, check_integer
 from topicsim.parameters import check_number
 from verify import readouts
-from verify.bounded import Bounded, aligned, plain, show
+from verify.bounded import Bounded, aligned, show
 from verify.critic_errors import NO_TABLE, CriticErrors
+from verify.plain import plain
 from verify.trials import BAG_OF_WORDS, Trials
 from verify.untrained import RandomMixture
 

@@ -125,6 +125,8 @@ def parse(document: Any) -> tuple[Subject, dict[str, Any]]:
     if (version := document.get("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
         raise ValueError(f"format_version is {version!r}, and this release reads version {FORMAT_VERSION}")
     family = document.get("family")
+    if isinstance(family, str):
+        document = document | {"family": (family := family.strip().lower())}
     if not isinstance(family, str) or family not in _FAMILIES:
         raise ValueError(f"family must be one of {', '.join(_FAMILIES)}, not {family!r}")
     try:

@@ -1,13 +1,12 @@
 """What a check returns."""
 
-import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Literal
 
-from topicsim import Estimate
 from verify.budget import FALSE_ALARM
+from verify.plain import plain
 
 Kind = Literal["identity", "bound", "rate", "probability"]
 
@@ -101,22 +100,10 @@ class Result:
         """Plain data for strict JSON, in which an infinite value is the string "inf" or "-inf"."""
         names = "claim", "model", "twin", "seed", "verdict", "expected", "why", "false_alarm"
         head = {name: getattr(self, name) for name in names}
-        return dict(_plain(head | {"parts": [asdict(part) for part in self.parts], "details": self.details}))
+        return dict(plain(head | {"parts": self.parts, "details": self.details}))
 
     def __str__(self) -> str:
         twin = f", false twin {self.twin}," if self.twin else ""
         why = f": {self.why}" if self.why and not self.twin else ""
         title = f"{self.claim}{twin} on {self.model}: {self.verdict} (expected {self.expected}{why})"
         return "\n  ".join([title, *map(str, self.parts)])
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, Estimate):
-        return _plain({"value": value.value, "stderr": value.stderr, "exact": value.exact})
-    if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    if isinstance(value, float):
-        return float(value) if math.isfinite(value) else str(value)
-    return str(value) if isinstance(value, Verdict) else value

@@ -18,6 +18,7 @@ from verify.checking import check, find_claim
 from verify.claims.claim import Claim
 from verify.outputs import keep_earlier, prepare_folder, write_table
 from verify.progress import progress_steps
+from verify.running import check_jobs
 from verify.streams import derive_seed
 
 FORMAT_VERSION = 1
@@ -67,8 +68,7 @@ def sweep(
     chosen = seeds if isinstance(seeds, Iterable) else range(check_integer(seeds, "seeds", minimum=1))
     seed_list = _axis([check_integer(value, "seeds") for value in chosen], "seeds")
     check_integer(n_draws, "n_draws", minimum=32)
-    if jobs != -1:
-        check_integer(jobs, "jobs (or -1 for every core)", minimum=1)
+    check_jobs(jobs, "jobs")
     folder = None if out is None else prepare_folder(out)
 
     cells = list(product(families, targets, sizes, seed_list))

@@ -15,9 +15,9 @@ from verify.cases import CASES
 def test_run_prints_a_table_and_its_progress(command):
     status, out, err = command("run factorisation --details")
     assert status == 0
-    assert "10 of 10 as expected: 8 holds, 2 violated" in out
+    assert "12 of 12 as expected: 9 holds, 3 violated" in out
     assert "σ_min" in out
-    assert "[10/10]" in err
+    assert "[12/12]" in err
 
 
 def test_json_is_all_that_is_printed(command):
@@ -26,6 +26,19 @@ def test_json_is_all_that_is_printed(command):
     assert [(r["claim"], r["verdict"]) for r in json.loads(out)] == [
         ("error-transform", v) for v in ("holds", "violated", "violated")
     ] * 2
+
+
+def test_workers_give_the_same_results_in_the_same_order(command):
+    alone, shared = (command(f"run factorisation moments cca --json --jobs {jobs}")[1] for jobs in (1, 2))
+    outline = [[(r["claim"], r["model"], r["twin"], r["verdict"]) for r in json.loads(out)] for out in (alone, shared)]
+    assert outline[0] == outline[1]
+    assert len(outline[0]) > 20
+
+
+def test_the_printed_statements_are_refuted_as_expected(command):
+    status, out, _ = command("run information-printed landmarks-printed landmark-law-printed")
+    assert (status, out.count("(known false)")) == (0, 3)
+    assert "5 of 5 as expected: 5 violated" in out
 
 
 def test_an_unexpected_verdict_fails_with_both_sides(command, monkeypatch):
@@ -72,6 +85,7 @@ def test_figures_writes_pictures_beside_their_data(command, tmp_path):
     [
         ("run nonsense", "no claim 'nonsense'"),
         ("run --seed -1", "--seed"),
+        ("run --jobs 0", "--jobs"),
         ("run --seed x", "--seed"),
         ("run --nonsense", "--nonsense"),
         ("figures nonsense", "no figure"),
@@ -97,5 +111,5 @@ def test_output_survives_a_legacy_encoding():
 def test_the_suite_runs_from_another_folder(tmp_path):
     arguments = ["--pyargs", "verify", "--strict-markers", "-m", "not slow", "-k", "factorisation or checkpoints"]
     done = subprocess.run([sys.executable, "-m", "pytest", *arguments], capture_output=True, cwd=tmp_path)
-    assert b" 10 passed" in done.stdout
+    assert b" 12 passed" in done.stdout
     assert done.returncode == 0

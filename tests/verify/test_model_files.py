@@ -97,3 +97,9 @@ def test_mistakes_name_the_key_and_the_cause(command, tmp_path, contents, messag
 
 def test_a_missing_file(command):
     assert command("run --model absent.toml")[::2] == (2, "error: absent.toml: No such file or directory\n")
+
+
+def test_the_family_may_be_written_in_capitals(tmp_path):
+    sample = Path(__file__).parents[1] / "formats" / "model-1" / "lda.toml"
+    (tmp_path / "model.toml").write_text(sample.read_text("utf-8").replace('"lda"', '"LDA"'), "utf-8")
+    assert verify.load_model(tmp_path / "model.toml").eps_x() == verify.load_model(sample).eps_x()

@@ -32,7 +32,7 @@ _DIVERGENCE = "E[r²] diverges: log(2T·(1+s)²/((1+2s)√(2πs))) ≤ log E[r²
 
 def run(subject: Subject, critic: Critic | None, seed: int, twin: str | None) -> Findings:
     if not isinstance(subject, GaussianTable):
-        raise Inapplicable("it is about one Gaussian model: check it on verify.gaussian.GaussianTable(variance=…)")
+        raise Inapplicable("it is about one Gaussian model: check it on verify.GaussianTable(variance=…)")
     s, root = subject.variance, np.sqrt(np.outer(subject.p_x, subject.p_z))
     weighted = root * subject.odds()
     moment, terms = float((weighted**2).sum()), weighted * subject.f_z
@@ -89,7 +89,7 @@ CLAIM = Claim(
     name="gaussian-example",
     statement="E_⊗[g*²] = (1+s)²/(1+2s); E[r²] = (1+s)²/√(1−4s²) for s < ½, and is infinite otherwise",
     source=f"{PAPER_A}, Propositions 5 and 9; the check of divergence is ours",
-    assumptions="H ~ N(0, s) and X, Z ~ N(H, 1), given as verify.gaussian.GaussianTable(variance=s)",
+    assumptions="H ~ N(0, s) and X, Z ~ N(H, 1), given as verify.GaussianTable(variance=s)",
     twins={
         "linear": "E_⊗[g*²] = 1 + s",
         "no-root": "E[r²] = (1+s)²/(1−4s²)",
