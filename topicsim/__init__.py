@@ -1,5 +1,6 @@
 """The truth: topic models, their documents, exact posteriors and population risks."""
 
+from topicsim.cost import OutOfReach
 from topicsim.data import Critic, counts
 from topicsim.dial import with_redundancy
 from topicsim.estimate import Estimate
@@ -24,6 +25,7 @@ __all__ = [
     "Label",
     "LabelledTable",
     "LinearFit",
+    "OutOfReach",
     "PointPrior",
     "Poisson",
     "Problem",

@@ -1,19 +1,37 @@
 """The ways to share n items among K parts: bags of words, and the monomials of a polynomial in θ."""
 
 import math
-from functools import lru_cache
+from collections.abc import Callable
+from functools import lru_cache, wraps
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from scipy.special import gammaln
 
 from topicsim.data import Floats, Ints
 
+F = TypeVar("F", bound=Callable[..., Any])
+
+_MOST_KEPT_ENTRIES = 2**17
+
 
 def n_compositions(total: int, parts: int) -> int:
     return math.comb(total + parts - 1, parts - 1)
 
 
-@lru_cache(maxsize=32)
+def kept_if_small(function: F) -> F:
+    """Cache a function of (total, parts, …), but not where its tables would hold on to much memory."""
+    cached = lru_cache(maxsize=128)(function)
+
+    @wraps(function)
+    def call(total: int, parts: int, *others: Any) -> Any:
+        small = n_compositions(total, parts) * parts <= _MOST_KEPT_ENTRIES
+        return (cached if small else function)(total, parts, *others)
+
+    return cast(F, call)
+
+
+@kept_if_small
 def compositions(total: int, parts: int) -> Ints:
     """All vectors of whole numbers with this sum, in reverse lexicographic order.
 
@@ -35,15 +53,18 @@ def compositions(total: int, parts: int) -> Ints:
     return result
 
 
-@lru_cache(maxsize=32)
-def successors(total: int, parts: int) -> Ints:
-    """[k, i]: the position, among the compositions of total + 1, of composition i with part k raised."""
-    tails = np.cumsum(compositions(total, parts)[:, ::-1], axis=1)[:, ::-1]
-    result = np.empty((parts, len(tails)), dtype=np.int64)
-    result[0] = np.arange(len(tails))
+def predecessors(total: int, parts: int) -> Ints:
+    """[i, k]: the position of composition i with part k lowered, or one past the last position if that part is 0.
+
+    Part 0 gives i itself, even if it is 0 there: it then lies past the compositions of the smaller total.
+    """
+    rows = compositions(total, parts)
+    result, tails = np.empty_like(rows), total - rows[:, 0]
+    result[:, 0] = place = np.arange(len(rows))
     for part in range(1, parts):
-        result[part] = result[part - 1] + _sizes(total, parts - part)[tails[:, part]]
-    result.flags.writeable = False
+        place = place - _sizes(total, parts - part)[tails - 1]
+        result[:, part] = np.where(rows[:, part] > 0, place, len(rows))
+        tails = tails - rows[:, part]
     return result
 
 

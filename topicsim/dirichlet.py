@@ -13,6 +13,24 @@ def draw(alpha: Floats, size: int, rng: np.random.Generator) -> Floats:
     return np.asarray(softmax(log_gamma, axis=1), dtype=np.float64)
 
 
+def moments(alpha: Floats, first: Ints, second: Ints) -> Floats:
+    """[i, j]: E[θ^(first[i] + second[j])], for moments within float64. Each argument has rows of one degree."""
+    steps = np.arange(int(first[0].sum() + second[0].sum()))
+    # In this unit no rising factorial exceeds 1, so a partial product is never under the result.
+    unit = np.exp(np.log(alpha.sum() + steps).sum() / max(len(steps), 1))
+    result = np.full((len(first), len(second)), 1 / np.prod((alpha.sum() + steps) / unit))
+    for k, concentration in enumerate(alpha):
+        rising = np.cumprod(np.concatenate([[1.0], (concentration + steps) / unit]))
+        result *= rising[first[:, k, None] + second[:, k]]
+    return result
+
+
+def log_least_moment(alpha: Floats, degree: int) -> float:
+    """The log of the smallest E[θ^a] of this degree, whose rising factorials take the smallest factors there are."""
+    factors = np.sort((np.sort(alpha)[:degree, None] + np.arange(degree)).ravel())[:degree]
+    return float(np.log(factors / (alpha.sum() + np.arange(degree))).sum())
+
+
 def log_moments(alpha: Floats, exponents: Ints) -> Floats:
     """log E[θ^a] for rows a of one degree."""
     return log_shifted_moments(alpha, np.zeros((1, len(alpha)), dtype=np.int64), exponents).ravel()

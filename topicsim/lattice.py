@@ -1,92 +1,124 @@
 """The lattice route: multiply a document's linear forms θ·β_w one by one, keeping every monomial."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 
-from topicsim.compositions import compositions, n_compositions, successors
-from topicsim.data import Counts, Floats, chunks, doc_lengths
-from topicsim.logspace import log
+from topicsim import dirichlet
+from topicsim.compositions import compositions, kept_if_small, n_compositions, predecessors
+from topicsim.cost import Cost
+from topicsim.data import Floats, Ints, chunks
+from topicsim.logspace import log, log_sum
+from topicsim.rows import Rows
+from topicsim.threads import in_pieces
 
-_MAX_ENTRIES = 5 * 10**7  # of the index tables; 400 MB each
-_MAX_STEPS = 10**10
-_CACHE_ENTRIES = 2**17
-
-
-def steps(n_words: int, n_topics: int) -> int:
-    """Multiplications for one document."""
-    return n_topics * math.comb(n_words + n_topics - 1, n_topics)
-
-
-def in_reach(n_words: int, n_topics: int) -> bool:
-    entries = n_compositions(n_words, n_topics) * n_topics
-    return entries <= _MAX_ENTRIES and steps(n_words, n_topics) <= _MAX_STEPS
+BLOCK_ENTRIES = 2**22
+# Numbers within e^±600 of 1 leave 40 digits between them and the ends of float64.
+_LOG_RANGE = 600.0
+_LARGEST_IN_LANES = 2**16
+# What a multiplication costs in lanes, alone, and in logs; and an entry of the tables of monomials.
+_IN_LANES, _ALONE, _IN_LOGS, _SETUP = 0.1, 1.0, 8.0, 40.0
 
 
-def check_reach(n_words: int, n_topics: int, what: str) -> None:
-    if not in_reach(n_words, n_topics):
-        size = math.log10(n_compositions(n_words, n_topics))
-        raise ValueError(
-            f"{what}: exact LDA with {n_topics} topics and {n_words} words needs a lattice of about "
-            f"10^{size:.1f} terms, which is out of reach; use fewer topics or fewer words"
-        )
+def size_of(degree: int, n_topics: int) -> float:
+    """The number of monomials, or infinity past float64."""
+    size = n_compositions(degree, n_topics)
+    return float(size) if size.bit_length() < 1000 else math.inf
 
 
-def check_pair_reach(x_words: int, z_words: int, n_topics: int) -> None:
-    """Pairs need the joint moments of the two views' lattices, or else the lattice of the joined document."""
-    check_reach(x_words, n_topics, "x")
-    check_reach(z_words, n_topics, "z")
-    if n_compositions(x_words, n_topics) * n_compositions(z_words, n_topics) * n_topics > _MAX_STEPS:
-        check_reach(x_words + z_words, n_topics, "x and z joined")
+def cost(degree: int, n_topics: int, in_logs: bool) -> Cost:
+    size = size_of(degree, n_topics)
+    steps, entries = n_topics * size_of(degree, n_topics + 1), n_topics * size
+    if size <= _LARGEST_IN_LANES and not in_logs:
+        return Cost(_IN_LANES * (steps + entries) + n_topics * degree, 32 * entries + 128 * size)
+    return Cost((_IN_LOGS if in_logs else _ALONE) * steps + _SETUP * entries, 32 * entries)
 
 
-def log_terms(docs: Counts, topics: Floats, degree: int, alpha: Floats | None = None) -> Floats:
-    """Logs of the coefficients of θ^a in ∏(θ·β_w), a row a document, padded to `degree` with Σθ.
+@lru_cache(maxsize=4096)
+def fits_float64(alpha: tuple[float, ...], degree: int) -> bool:
+    """Whether plain floats give every digit of P, for any document of this length whose words are scaled to 1.
 
-    With `alpha`, each step folds in its Dirichlet factor, so that entry a is P(document, topic counts a).
+    Some coefficient is then at least 1, so P is at least the smallest moment. None is over K^degree.
     """
-    n_topics = len(topics)
-    result = np.empty((docs.shape[0], n_compositions(degree, n_topics)))
-    for part in chunks(docs.shape[0], _CACHE_ENTRIES // max(result.shape[1], degree * n_topics)):
-        factors = _word_factors(docs[part], topics, degree)
-        largest = factors.max(axis=1, keepdims=True)
-        factors /= np.where(largest > 0, largest, 1.0)
-        try:
-            with np.errstate(under="raise", over="raise"):
-                product = _multiply(factors, alpha, in_logs=False)
-            terms = log(product)
-        except FloatingPointError:
-            # A term too small for float64 now can dominate after later words, so none may be dropped.
-            terms = _multiply(log(factors), alpha, in_logs=True)
-        result[part] = (terms + log(largest).sum(axis=0)).T
+    spread = degree * math.log(max(len(alpha), 2))
+    return spread < _LOG_RANGE and spread - dirichlet.log_least_moment(np.array(alpha), degree) < _LOG_RANGE
+
+
+def evaluate(docs: Rows, rows: Ints, words: Floats, alpha: Floats, degree: int) -> Floats:
+    """A row for each document: log P, and then the posterior mean."""
+    exponents, key = compositions(degree, len(alpha)), tuple(alpha.tolist())
+    if fits_float64(key, degree):
+        result = coefficients(docs, rows, words, degree, _moment_weights(degree, len(alpha), key))
+        result[:, 1:] /= result[:, :1]
+        result[:, 0] = np.log(result[:, 0])
+    else:
+        result, moments = np.empty((len(rows), 1 + len(alpha))), dirichlet.log_moments(alpha, exponents)
+        for part in chunks(len(rows), BLOCK_ENTRIES // len(exponents)):
+            terms = _one_by_one(docs, rows[part], log(words), degree, in_logs=True) + moments
+            result[part, 0] = log_sum(terms)
+            chances = np.exp(terms - result[part, :1])
+            result[part, 1:] = chances @ exponents / chances.sum(axis=1, keepdims=True)
+    result[:, 1:] = (alpha + result[:, 1:]) / (alpha.sum() + degree)
     return result
 
 
-def _word_factors(docs: Counts, topics: Floats, degree: int) -> Floats:
-    """[position, topic, document]: the probability of the word there, and 1 past a document's end."""
-    factors = np.ones((docs.shape[0], degree, len(topics)))
-    factors[np.arange(degree) < doc_lengths(docs)[:, None]] = topics.T[np.repeat(docs.indices, docs.data)]
-    return np.ascontiguousarray(factors.transpose(1, 2, 0))
+def coefficients(docs: Rows, rows: Ints, words: Floats, degree: int, weights: Floats | None = None) -> Floats:
+    """Those of θ^a in ∏(θ·β_w), padded to `degree` with Σθ; or their product with `weights`. Small ones underflow."""
+    from topicsim.kernels import lattice as kernels
+
+    size = n_compositions(degree, words.shape[1])
+    result = np.empty((len(rows), size if weights is None else weights.shape[1]))
+    if size > _LARGEST_IN_LANES:
+        for part in chunks(len(rows), BLOCK_ENTRIES // size):
+            terms = _one_by_one(docs, rows[part], words, degree, in_logs=False)
+            result[part] = terms if weights is None else terms @ weights
+        return result
+    tables = *_tables(degree, words.shape[1]), np.empty((0, 0)) if weights is None else weights
+    in_pieces(
+        lambda part: kernels.in_lanes(docs, rows[part], words, *tables, result[part]),
+        len(rows),
+        cost(degree, words.shape[1], in_logs=False).time,
+        multiple=kernels.LANES,
+    )
+    return result
 
 
-def _multiply(factors: Floats, alpha: Floats | None, in_logs: bool) -> Floats:
-    add, times, zero, one = (np.logaddexp, np.add, -np.inf, 0.0) if in_logs else (np.add, np.multiply, 0.0, 1.0)
-    degree, n_topics, n_docs = factors.shape
-    terms = np.full((1, n_docs), one)
-    last = max(degree - 1, 0)
-    exponents, raised = compositions(last, n_topics), successors(last, n_topics)
-    for step in range(degree):
-        size = len(terms)
-        grown = np.full((n_compositions(step + 1, n_topics), n_docs), zero)
-        for k in range(n_topics):
-            moved = times(terms, factors[step, k])
-            if alpha is not None:
-                used = exponents[:size, k] - (last - step if k == 0 else 0)
-                chance = ((alpha[k] + used) / (alpha.sum() + step))[:, None]
-                times(moved, np.log(chance) if in_logs else chance, out=moved)
-            if k == 0:
-                grown[:size] = moved
-            else:
-                grown[raised[k, :size]] = add(grown[raised[k, :size]], moved, out=moved)
-        terms = grown
-    return terms
+def log_coefficients(docs: Rows, rows: Ints, words: Floats, degree: int) -> Floats:
+    """The logs of `coefficients`, with every digit of even the smallest."""
+    smallest = np.where(words[docs.words] > 0, words[docs.words], 1.0).min(axis=1)
+    running = np.concatenate([[0.0], np.cumsum(np.log(smallest) * docs.counts)])
+    lowest = running[docs.offsets[rows + 1]] - running[docs.offsets[rows]]
+    plain = (lowest > -_LOG_RANGE) & (degree * math.log(words.shape[1]) < _LOG_RANGE)
+    result = np.empty((len(rows), n_compositions(degree, words.shape[1])))
+    if plain.any():
+        result[plain] = log(coefficients(docs, rows[plain], words, degree))
+    if not plain.all():
+        result[~plain] = _one_by_one(docs, rows[~plain], log(words), degree, in_logs=True)
+    return result
+
+
+def _one_by_one(docs: Rows, rows: Ints, words: Floats, degree: int, in_logs: bool) -> Floats:
+    from topicsim.kernels.lattice import one_by_one
+
+    sizes, lower = _tables(degree, words.shape[1])
+    result = np.empty((len(rows), sizes[-1]))
+    in_pieces(
+        lambda part: one_by_one(docs, rows[part], words, sizes, lower, in_logs, result[part]),
+        len(rows),
+        cost(degree, words.shape[1], in_logs).time,
+    )
+    return result
+
+
+@kept_if_small
+def _tables(degree: int, n_topics: int) -> tuple[Ints, Ints]:
+    return np.array([n_compositions(step, n_topics) for step in range(degree + 1)]), predecessors(degree, n_topics)
+
+
+@kept_if_small
+def _moment_weights(degree: int, n_topics: int, alpha: tuple[float, ...]) -> Floats:
+    """E[θ^a], and its products with the topic counts a."""
+    exponents = compositions(degree, n_topics)
+    moments = dirichlet.moments(np.array(alpha), exponents, compositions(0, n_topics))
+    return np.hstack([moments, moments * exponents])

@@ -5,9 +5,14 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
+from scipy import sparse
 
-from topicsim.data import Counts, Floats, Ints, check_integer, tally
+from topicsim.data import Counts, Floats, Ints, check_integer
 from topicsim.parameters import check_number
+from topicsim.rows import Rows
+from topicsim.threads import in_pieces
+
+_TOKEN_COST = 10.0
 
 
 @dataclass(frozen=True)
@@ -48,12 +53,32 @@ def chance_of_a_word(length: Length) -> float:
 
 def draw_view(theta: Floats, topics: Floats, length: Length, rng: np.random.Generator) -> Counts:
     """One view for each row of θ: topic counts first, then all the words of a topic at once."""
+    from topicsim.kernels import words as kernels
+
     n_docs, vocab_size = len(theta), topics.shape[1]
     sizes = rng.poisson(length.mean, n_docs) if isinstance(length, Poisson) else np.full(n_docs, length)
     topic_counts: Ints = rng.multinomial(sizes, theta)
-    owners = [np.repeat(np.arange(n_docs), column) for column in topic_counts.T]
-    words = [rng.choice(vocab_size, len(owner), p=topic) for owner, topic in zip(owners, topics, strict=True)]
-    return tally(np.concatenate(owners), np.concatenate(words), (n_docs, vocab_size))
+    totals = topic_counts.sum(axis=0)
+    if not totals.any():
+        return sparse.csr_array((n_docs, vocab_size), dtype=np.int64)
+    # Every random number is drawn here, so the documents do not depend on the number of threads.
+    uniforms, starts = rng.random(int(totals.sum())), np.cumsum(totals) - totals
+    words = uniforms.view(np.int64)  # each word takes the place of its uniform number
+
+    def draw(piece: slice) -> None:
+        for k in piece.start + np.flatnonzero(totals[piece]):
+            cumulative, tokens = np.cumsum(topics[k]), slice(starts[k], starts[k] + totals[k])
+            kernels.invert(cumulative / cumulative[-1], uniforms[tokens], words[tokens])
+
+    def count(piece: slice) -> Rows:
+        return kernels.tally(topic_counts[piece], starts + before[piece.start], words, vocab_size)
+
+    in_pieces(draw, len(topics), _TOKEN_COST * len(words) / len(topics))
+    before = np.cumsum(topic_counts, axis=0) - topic_counts
+    pieces = in_pieces(count, n_docs, _TOKEN_COST * len(words) / n_docs)
+    offsets = np.cumsum(np.concatenate([[0], *(np.diff(piece.offsets) for piece in pieces)]))
+    entries = np.concatenate([piece.counts for piece in pieces]), np.concatenate([piece.words for piece in pieces])
+    return sparse.csr_array((*entries, offsets), shape=(n_docs, vocab_size))
 
 
 def _check_length(length: Length) -> Length:

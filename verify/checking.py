@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from topicsim import Critic, Problem, Table
+from topicsim import Critic, OutOfReach, Problem, Table
 from topicsim.data import NegativeOdds, check_critic, check_integer
 from topicsim.enumeration import InconsistentModel
 from topicsim.parameters import check_number
@@ -45,7 +45,7 @@ def check(
     try:
         with budget.spending(false_alarm, check_integer(effort, "effort", minimum=1)):
             parts, details = found.run(problem, critic, seed, twin, **settings)
-    except (Inapplicable, NegativeOdds) as reason:
+    except (Inapplicable, NegativeOdds, OutOfReach) as reason:
         parts, details = [judging.not_applicable(found.statement, "bound", str(reason))], {}
     except InconsistentModel as fault:
         parts, details = [judging.identity("P(x)·P(z)·g*(x, z) sums to 1", fault.total, 1, fault.TOLERANCE)], {}

@@ -15,7 +15,7 @@ from topicsim.sampling import Length
 
 _MOST_VIEWS = 20_000
 _MOST_ENTRIES = 5 * 10**6
-_MOST_LATTICE_STEPS = 5 * 10**8
+_MOST_COST = 1e9
 _DOCS_AT_ONCE = 2**15
 
 
@@ -42,8 +42,8 @@ def affordable(model: TopicModel, length: int, n_docs: int) -> bool:
     """Whether exact probabilities of so many documents take seconds at most."""
     if not isinstance(model, LDA):
         return True
-    n_topics = model.n_topics
-    return lattice.in_reach(length, n_topics) and n_docs * lattice.steps(length, n_topics) <= _MOST_LATTICE_STEPS
+    cost = lattice.cost(length, model.n_topics, in_logs=False)
+    return bool(cost.total <= model.max_cost and n_docs * cost.time <= _MOST_COST)
 
 
 def summed(model: TopicModel, x: Counts, z: Counts, log_mass: Floats) -> Floats:

@@ -12,7 +12,7 @@ from verify.subjects import Inapplicable, Subject, table_of
 MACHINE_EPSILON = float(np.finfo(np.float64).eps)
 # Under this, a product of float64 numbers has lost digits to underflow.
 SMALLEST_RELATIVE = 1e-280
-_MOST_STEPS = 2 * 10**9
+_MOST_COST = 3e9
 _MOST_ENTRIES = 10**7
 
 
@@ -29,7 +29,8 @@ def affordable(model: TopicModel, n_words: int, n_docs: int = 1) -> bool:
     """Whether the exact posteriors of so many documents of this length take seconds."""
     size = model.n_topics
     return on_corners(model) or (
-        dimension(model, n_words) * size <= _MOST_ENTRIES and lattice.steps(n_words, size) * n_docs <= _MOST_STEPS
+        dimension(model, n_words) * size <= _MOST_ENTRIES
+        and lattice.cost(n_words, size, False).time * n_docs <= _MOST_COST
     )
 
 

@@ -1,0 +1,19 @@
+"""A count matrix in the one form that the kernels are compiled for."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from topicsim.data import Counts, Ints
+
+
+class Rows(NamedTuple):
+    """Document i has `counts[j]` of `words[j]`, for j from `offsets[i]` up to `offsets[i + 1]`."""
+
+    offsets: Ints
+    words: Ints
+    counts: Ints
+
+
+def rows_of(docs: Counts) -> Rows:
+    return Rows(*(np.require(array, np.int64, "CW") for array in (docs.indptr, docs.indices, docs.data)))
