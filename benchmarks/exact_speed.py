@@ -27,15 +27,14 @@ def posterior():
     for n_topics, target in ((3, 10), (4, 2), (5, 0.6)):
         model = lda(n_topics, 1000)
         x = model.sample(10_000, (20, 0), seed=1).x
-        others = {
-            peer.__name__: peer(model, n_threads()) for peer in (peers.scikit_learn, peers.gensim, peers.tomotopy)
-        }
+        makers = peers.scikit_learn, peers.scikit_learn_one_job, peers.gensim, peers.tomotopy
+        others = {make.__name__: make(model, n_threads()) for make in makers}
         methods = {"exact": model.posterior_mean, **others}
         times, means = best_times({name: partial(method, x) for name, method in methods.items()}, rounds=3)
         print(f"posterior mean, K = {n_topics}: {times['exact'] * 100:.2g} µs a document")
         for name in others:
             ratio, errors = times[name] / times["exact"], np.abs(means[name] - means["exact"])
-            verdict = f" ({against(ratio, target)})" if name == "scikit_learn" else ""
+            verdict = f" ({against(ratio, target)})" if name.startswith("scikit_learn") else ""
             print(
                 f"  {ratio:.3g}× as fast as {name}{verdict}, whose error is {errors.mean():.2g}, at most {errors.max():.2g}"
             )
@@ -55,7 +54,7 @@ def logged(product):
 def single_odds():
     rng = np.random.default_rng(0)
     left, right = rng.random((100_000, 20)), rng.random((20, 1000))
-    for length, concentration in ((20, 1.0), (20, CONCENTRATION), (100, CONCENTRATION)):
+    for length, concentration in ((20, 1.0), (100, 1.0), (20, CONCENTRATION), (100, CONCENTRATION)):
         model = topicsim.SingleTopic(topicsim.dirichlet_topics(20, 5000, concentration, seed=0))
         x, z = model.sample(100_000, (length, 0), seed=1).x, model.sample(1000, (length, 0), seed=2).x
         title = f"single-topic log_odds, {length} words a view, topics from Dirichlet({concentration:g})"

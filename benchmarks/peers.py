@@ -18,6 +18,11 @@ def scikit_learn(model, threads):
     return peer.transform
 
 
+def scikit_learn_one_job(model, threads):
+    """Its workers can cost more than they save, so the target must be met against both."""
+    return scikit_learn(model, 1)
+
+
 def gensim(model, threads):
     """Its inference has one thread."""
     from gensim.matutils import Sparse2Corpus

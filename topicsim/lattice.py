@@ -31,7 +31,7 @@ def cost(degree: int, n_topics: int, in_logs: bool) -> Cost:
     size = size_of(degree, n_topics)
     steps, entries = n_topics * size_of(degree, n_topics + 1), n_topics * size
     if size <= _LARGEST_IN_LANES and not in_logs:
-        return Cost(_IN_LANES * (steps + entries) + n_topics * degree, 32 * entries + 128 * size)
+        return Cost(_IN_LANES * (steps + entries) + n_topics * degree, 32 * entries + 256 * size)
     return Cost((_IN_LOGS if in_logs else _ALONE) * steps + _SETUP * entries, 32 * entries)
 
 

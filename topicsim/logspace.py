@@ -1,17 +1,18 @@
 """Arithmetic on logarithms that keeps true zeros as −inf and loses nothing to underflow."""
 
-from functools import cache
-
 import numpy as np
 from numpy.typing import ArrayLike
 
-from topicsim.data import Floats, chunks
+from topicsim.data import Floats, Ints, chunks
 from topicsim.threads import in_pieces
 
-# Factors under e^-350 are dropped, so that no product is subnormal. That cannot move a sum over e^-290.
-_LOG_NEGLIGIBLE = -350.0
-_TRUSTED = np.exp(-290.0)
-_CACHE_ENTRIES = 2**16
+# Factors under e^-670 are dropped, which cannot move a sum over e^-610.
+_LOG_NEGLIGIBLE = -670.0
+_TRUSTED = np.exp(-610.0)
+# Subnormal numbers are slow, so where products can be that small, one side is first multiplied by this.
+_LIFT = 2.0**940
+_MODERATE = 10.0
+_CACHE_ENTRIES = 2**15
 _LOG_COST = 2.0
 
 
@@ -42,33 +43,64 @@ def log_in_place(values: Floats) -> Floats:
 
 
 def log_inner(left: Floats, right: Floats) -> Floats:
-    """log(exp(left) @ exp(right).T): one matrix product, with entries that underflow redone in logs."""
-    (left_scaled, left_shift), (right_scaled, right_shift) = _scaled(left), _scaled(right)
-    result = left_scaled @ right_scaled.T
-    columns = cache(lambda: np.array(right.T, order="C"))
+    """log(exp(left) @ exp(right).T): one matrix product, with the rows that underflow redone in logs."""
+    (left_scaled, left_shift, left_least), (right_scaled, right_shift, right_least) = _scaled(left), _scaled(right)
+    plain = left_least + right_least > np.log(_TRUSTED)  # then no term underflows, and a 0 is a true one
+    result = left_scaled @ (right_scaled if plain else right_scaled * _LIFT).T
+    shifted, in_logs = left_shift.any() or right_shift.any(), _InLogs(right)
+    if plain:
+        log_in_place(result)
+        return np.add(np.add(result, left_shift, out=result), right_shift.T, out=result) if shifted else result
 
     def finish(piece: slice) -> None:
         # In blocks that stay in the cache from one pass to the next.
         for part in chunks(piece.stop - piece.start, _CACHE_ENTRIES // max(len(right), 1)):
             rows = slice(piece.start + part.start, piece.start + part.stop)
-            block, doubtful = result[rows], None
-            if block.min(initial=1) < _TRUSTED:
-                doubtful = block < _TRUSTED
-                np.maximum(block, _TRUSTED, out=block)
+            block = result[rows]
+            doubtful = np.flatnonzero(block.min(axis=1, initial=np.inf) < _TRUSTED * _LIFT)
+            if 2 * len(doubtful) > len(block):
+                in_logs(left[rows], out=block)
+                continue
+            block[doubtful] = 1.0
+            block *= 1 / _LIFT
             np.log(block, out=block)
-            block += left_shift[rows]
-            block += right_shift.T
-            if doubtful is not None:
-                from topicsim.kernels.inner import redo
-
-                redo(np.array(left[rows], order="C"), columns(), doubtful, block)
+            if shifted:
+                block += left_shift[rows]
+                block += right_shift.T
+            if len(doubtful):
+                block[doubtful] = in_logs(left[rows][doubtful])
 
     in_pieces(finish, len(left), _LOG_COST * len(right))
     return result
 
 
-def _scaled(values: Floats) -> tuple[Floats, Floats]:
+class _InLogs:
+    """`log_inner` against one `right`, term by term."""
+
+    def __init__(self, right: Floats) -> None:
+        self._right = right
+        self._tables: tuple[Floats, Ints] | None = None
+
+    def __call__(self, left: Floats, out: Floats | None = None) -> Floats:
+        from topicsim.kernels.inner import shifted_sums, tiled
+
+        if self._tables is None:
+            # Rows with the same largest entry go together, and then most terms are negligible for a whole tile.
+            order = np.argsort(self._right.argmax(axis=1), kind="stable")
+            self._tables = tiled(self._right[order]), np.argsort(order)
+        tiles, places = self._tables
+        sums, shifts = np.empty((2, len(left) * len(tiles) // left.shape[1], tiles.shape[1]))
+        shifted_sums(np.array(left, order="C"), tiles, sums, shifts)
+        np.log(sums, out=sums)
+        sums += shifts
+        return np.take(sums.reshape(len(left), -1), places, axis=1, out=out, mode="clip")
+
+
+def _scaled(values: Floats) -> tuple[Floats, Floats, float]:
+    """exp(values − shift); each row's shift, which is 0 if its largest value is moderate; and the least finite log."""
     shift = values.max(axis=1, keepdims=True)
-    shift[np.isneginf(shift)] = 0.0
-    shifted = values - shift
-    return np.where(shifted > _LOG_NEGLIGIBLE, np.exp(np.maximum(shifted, _LOG_NEGLIGIBLE)), 0.0), shift
+    shift[np.isneginf(shift) | (np.abs(shift) < _MODERATE)] = 0.0
+    scaled = values - shift
+    dropped, least = scaled <= _LOG_NEGLIGIBLE, float(scaled.min(initial=0, where=scaled > -np.inf))
+    np.exp(np.maximum(scaled, _LOG_NEGLIGIBLE, out=scaled), out=scaled)
+    return np.multiply(scaled, ~dropped, out=scaled), shift, least

@@ -1,47 +1,37 @@
-"""The entries of a product of exponentials that were too small for float64."""
+"""Sums of exponentials that are too small for a matrix product in float64."""
 
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
 from topicsim.data import Floats
 from topicsim.kernels.compiling import kernel
+from topicsim.kernels.vectors import LANES, add, any_above, exp, filled, larger, load, store, subtract
 
-# A term this far under the largest changes no digit.
-_NEGLIGIBLE = 40.0
+# Terms this far under the largest change no digit.
+_NEGLIGIBLE = -45.0
+
+
+def tiled(right: Floats) -> Floats:
+    """Row tile·width + k has entry k of LANES rows of `right`."""
+    padded = np.pad(right, ((0, -len(right) % LANES), (0, 0)), constant_values=-math.inf)
+    return np.array(padded.reshape(-1, LANES, right.shape[1]).transpose(0, 2, 1), order="C").reshape(-1, LANES)
 
 
 @kernel
-def redo(left: Floats, right: Floats, doubtful: NDArray[np.bool_], out: Floats) -> None:
-    """out[i, j] = log Σ_k exp(left[i, k] + right[k, j]), where `doubtful`."""
-    width, n_columns = right.shape
-    best, second = np.empty(n_columns), np.empty(n_columns)
+def shifted_sums(left: Floats, tiles: Floats, sums: Floats, shifts: Floats) -> None:
+    """Σ_k exp(left[i, k] + right[j, k]) = sums[i, j]·exp(shifts[i, j]), with both in rows of LANES."""
+    width = left.shape[1]
+    n_tiles, negligible = len(tiles) // width, filled(_NEGLIGIBLE)
     for row in range(len(left)):
-        count = 0
-        for column in range(n_columns):
-            count += doubtful[row, column]
-        # One term usually decides the sum, and that is found much faster for a whole row.
-        whole_row = 16 * count > n_columns
-        if whole_row:
-            best[:], second[:] = -math.inf, -math.inf
+        for tile in range(n_tiles):
+            top, total = filled(-math.inf), filled(1e-300)
             for k in range(width):
-                offset = left[row, k]
-                for column in range(n_columns):
-                    term, top, runner = offset + right[k, column], best[column], second[column]
-                    lesser = term if term < top else top
-                    best[column], second[column] = term if term > top else top, lesser if lesser > runner else runner
-        for column in range(n_columns if count else 0):
-            if not doubtful[row, column]:
-                continue
-            top = best[column] if whole_row else -math.inf
-            for k in range(0 if whole_row else width):
-                top = max(top, left[row, k] + right[k, column])
-            if top > -math.inf and not (whole_row and second[column] < top - _NEGLIGIBLE):
-                total = 0.0
-                for k in range(width):
-                    gap = left[row, k] + right[k, column] - top
-                    if gap > -_NEGLIGIBLE:
-                        total += math.exp(gap)
-                top += math.log(total)
-            out[row, column] = top
+                top = larger(add(filled(left[row, k]), load(tiles, tile * width + k)), top)
+            for k in range(width):
+                gap = subtract(add(filled(left[row, k]), load(tiles, tile * width + k)), top)
+                # Where every term is −inf the gap is NaN, which both tests pass over, and the shift decides.
+                if any_above(gap, negligible):
+                    total = add(total, exp(larger(gap, filled(-700.0))))
+            store(sums, row * n_tiles + tile, total)
+            store(shifts, row * n_tiles + tile, top)

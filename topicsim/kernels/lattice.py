@@ -10,7 +10,7 @@ import numpy as np
 
 from topicsim.data import Floats, Ints
 from topicsim.kernels.compiling import kernel
-from topicsim.kernels.vectors import LANES, load, multiply_add, store, zeros
+from topicsim.kernels.vectors import LANES, filled, load, multiply_add, store
 from topicsim.rows import Rows
 
 
@@ -20,7 +20,7 @@ def in_lanes(docs: Rows, rows: Ints, words: Floats, sizes: Ints, lower: Ints, we
     degree, size, n_topics = len(sizes) - 1, sizes[-1], words.shape[1]
     # The extra row stays 0, and stands for a monomial that does not exist.
     terms, factors = _aligned(size + 1), _aligned(degree * n_topics)
-    sums = _aligned(weights.shape[1])
+    sums, zero = _aligned(weights.shape[1]), filled(0.0)
     for first in range(0, len(rows), LANES):
         count = min(LANES, len(rows) - first)
         factors[:] = 1.0
@@ -35,14 +35,14 @@ def in_lanes(docs: Rows, rows: Ints, words: Floats, sizes: Ints, lower: Ints, we
         for step in range(degree):
             place, own = step * n_topics, load(factors, step * n_topics)
             for term in range(sizes[step + 1] - 1, -1, -1):
-                total = multiply_add(own, load(terms, term), zeros()) if term < sizes[step] else zeros()
+                total = multiply_add(own, load(terms, term), zero) if term < sizes[step] else zero
                 for k in range(1, n_topics):
                     total = multiply_add(load(factors, place + k), load(terms, lower[term, k]), total)
                 store(terms, term, total)
         for column in range(weights.shape[1]):
-            total = zeros()
+            total = zero
             for term in range(size):
-                total = multiply_add(weights[term, column], load(terms, term), total)
+                total = multiply_add(filled(weights[term, column]), load(terms, term), total)
             store(sums, column, total)
         found = sums if weights.shape[1] else terms
         for lane in range(count):
