@@ -61,3 +61,23 @@ def test_an_odd_model_is_really_checked(claim, model):
 def test_a_bad_setting_is_named(claim, setting, value):
     with pytest.raises(ValueError, match=setting):
         verify.check(claim, disjoint_words(2, 1.0), **{setting: value})
+
+
+def _single(lengths, **options):
+    return Problem(SingleTopic(ANCHORED), lengths, Label([-1, 0, 1]), **options)
+
+
+@pytest.mark.parametrize(
+    ("claim", "subject", "settings"),
+    [
+        ("sampled-hidden", _single((2, 2)), {"twin": "equality", "n_hidden": 64}),
+        ("conditioning", _single((2, 2), max_cells=0), {"twin": "certain-anchor"}),
+        ("normalisation", _single((1, 1), max_cells=0), {"twin": "4-delta"}),
+        ("normalisation", _single((1, 1)).table(), {"twin": "unigram-landmarks"}),
+        ("moments", _single((2, 2)), {"twin": "next-order"}),
+        ("gaussian-example", verify.GaussianTable(0.5), {"twin": "no-root"}),
+        ("gaussian-example", verify.GaussianTable(0.1), {"twin": "always-finite"}),
+    ],
+)
+def test_a_twin_or_demonstration_that_was_not_checked_does_not_hold(claim, subject, settings):
+    assert verify.check(claim, subject, **settings).verdict == "not-applicable"

@@ -8,7 +8,7 @@ from typing import Any
 from topicsim import Critic
 from verify.results import Part, Verdict
 from verify.search.bound import Bound
-from verify.subjects import Subject
+from verify.subjects import Inapplicable, Subject
 
 Findings = tuple[list[Part], dict[str, Any]]
 
@@ -73,3 +73,10 @@ def check_expectation(expected: str | None, why: str) -> None:
         raise ValueError(f"expected must be one of holds, violated, vacuous and not-applicable, not {expected!r}")
     if expected not in (None, Verdict.HOLDS) and not why:
         raise ValueError(f"a case that expects '{expected}' must say why")
+
+
+def demanded(parts: list[Part]) -> list[Part]:
+    """The parts that a twin changes or a demonstration adds. If none applies, the others must not answer for it."""
+    if all(part.verdict == Verdict.NOT_APPLICABLE for part in parts):
+        raise Inapplicable(f"{parts[0].name}: {parts[0].note}")
+    return parts

@@ -20,7 +20,7 @@ import numpy as np
 from topicsim import Critic, Estimate, Label, Poisson, Problem, SingleTopic, Table
 from topicsim.data import Floats, check_integer
 from verify import intervals, judging, monomials
-from verify.claims.claim import PAPER_B, Case, Claim, Findings
+from verify.claims.claim import PAPER_B, Case, Claim, Findings, demanded
 from verify.posterior_problems import separated, with_anchors
 from verify.quantities import Quantities, divided
 from verify.results import Part, Verdict
@@ -58,6 +58,8 @@ def run(subject: Subject, critic: Critic | None, seed: int, twin: str | None, *,
 
         parts = judging.until_decided((1, 4, 16), attempt)
         parts.append(judging.not_applicable(_LINK, "bound", "it needs a table"))
+    if twin == "certain-anchor":
+        demanded([parts[1]])
     return [judging.headline(parts[0]), *parts[1:]], {"a_min": float(chances.min()), "length": length}
 
 

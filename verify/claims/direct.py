@@ -25,7 +25,7 @@ from topicsim.logspace import log
 from topicsim.parameters import check_array, check_number
 from topicsim.readout import precision_of
 from verify import judging, monomials, problems
-from verify.claims.claim import PAPER_A, Case, Claim, Findings
+from verify.claims.claim import PAPER_A, Case, Claim, Findings, demanded
 from verify.posterior_problems import separated
 from verify.quantities import Quantities
 from verify.results import Part, Verdict
@@ -70,6 +70,8 @@ def run(
         row, bounds = judge.follow(factored)
         rows.append(row)
         parts += bounds
+    if twin == "no-constant":
+        demanded([part for part in parts if part.name.endswith("Δ")])
     return parts, {"second_moment": judge.second_moment, "surrogate_variance": judge.variance, "critics": rows}
 
 

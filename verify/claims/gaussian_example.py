@@ -34,6 +34,8 @@ def run(subject: Subject, critic: Critic | None, seed: int, twin: str | None) ->
     if not isinstance(subject, GaussianTable):
         raise Inapplicable("it is about one Gaussian model: check it on verify.GaussianTable(variance=…)")
     s, root = subject.variance, np.sqrt(np.outer(subject.p_x, subject.p_z))
+    if twin == ("no-root" if s >= 0.5 else "always-finite"):
+        raise Inapplicable(f"twin={twin!r} is about s {'<' if s >= 0.5 else '≥'} ½, and s is {s:g}")
     weighted = root * subject.odds()
     moment, terms = float((weighted**2).sum()), weighted * subject.f_z
     spread = float((terms**2).sum() - (root * terms).sum() ** 2)
@@ -51,6 +53,8 @@ def run(subject: Subject, critic: Critic | None, seed: int, twin: str | None) ->
         return parts, details
     value, error = subject.r_second_moment()
     if error > judging.RESOLUTION:
+        if twin == "no-root":
+            raise Inapplicable("s is too near ½ for float64")
         parts.append(judging.not_applicable(name, "identity", "s is too near ½ for float64"))
     else:
         claimed = (1 + s) ** 2 / ((1 - 2 * s) * (1 + 2 * s)) ** power

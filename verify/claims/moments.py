@@ -20,7 +20,7 @@ import numpy as np
 from topicsim import Critic, Estimate, Problem
 from topicsim.data import Floats, check_integer, doc_lengths
 from verify import judging, monomials, problems
-from verify.claims.claim import PAPER_B, Case, Claim, Findings
+from verify.claims.claim import PAPER_B, Case, Claim, Findings, demanded
 from verify.monomials import MACHINE_EPSILON
 from verify.posterior_problems import separated
 from verify.results import Part, Verdict
@@ -57,6 +57,8 @@ def run(
     else:
         parts.append(judging.not_applicable(_DENSITY, "bound", "m_x > m_z"))
         parts.append(readouts.gap(demonstrate, denied=twin == "next-order"))
+    if twin == "next-order":
+        demanded(parts[-1:])
     if twin == "squared-mean":
         error, roundoff = readouts.best_fit(model.posterior_mean(readouts.x) ** 2)
         parts.append(_within(f"E[θ_k | x]² is linear in φ*: {_ERROR}", error, roundoff))
@@ -149,11 +151,11 @@ class _Readouts:
         relative = residuals / np.maximum(np.linalg.norm(targets, axis=0), 1.0)
         return float(relative.max()), self.roundoff * float(np.linalg.norm(singular) / singular[self.rank - 1])
 
-    def gap(self, demanded: bool, denied: bool) -> Part:
+    def gap(self, required: bool, denied: bool) -> Part:
         error, roundoff = self.best_fit(self.model.posterior(self.x, self.order + 1))
         if denied:
             return _within(_NEXT, error, roundoff)
-        if error <= roundoff and not demanded:
+        if error <= roundoff and not required:
             return judging.not_applicable(_GAP, "bound", "not true of every model, and these documents do not show it")
         return judging.bound(_GAP, Estimate(roundoff), Estimate(error), 0.0, strict=True)
 

@@ -23,7 +23,7 @@ from topicsim import Critic, Estimate, Problem, Table, with_redundancy
 from topicsim.data import check_integer
 from topicsim.parameters import check_number
 from verify import critics, judging, predecessor_problems, problems
-from verify.claims.claim import Case, Claim, Findings
+from verify.claims.claim import Case, Claim, Findings, demanded
 from verify.critics import Scored
 from verify.levels import Levels, constant_disagreement, trained_on_more
 from verify.normalised import true_odds_parts
@@ -58,6 +58,11 @@ def run(
         raise ValueError("twin='unigram-landmarks' is about g*, so it takes no critic and no training")
 
     parts = true_odds_parts(subject, seed, twin) if isinstance(subject, Problem) and not learned else []
+    if twin == "unigram-landmarks":
+        topic_problem(subject)
+        demanded(parts[:1])
+    elif twin:
+        table_of(subject, merge=not learned)
     if not learned and not has_table(subject, merge=True):
         return [*parts, judging.not_applicable("the bounds in Δ", "bound", "they need a table")], {}
     table = table_of(subject, merge=not learned)

@@ -19,7 +19,7 @@ from typing import Any
 from topicsim import Critic, Estimate
 from topicsim.data import check_integer
 from verify import judging, problems
-from verify.claims.claim import PAPER_A, Case, Claim, Findings
+from verify.claims.claim import PAPER_A, Case, Claim, Findings, demanded
 from verify.hidden import HiddenValues
 from verify.posterior_problems import separated
 from verify.quantities import Quantities
@@ -80,6 +80,8 @@ def run(
     for m in sizes:
         refuted = any(part.verdict == Verdict.VIOLATED for part in parts)
         parts += judging.until_decided((1,) if refuted else (1, 4, 16, 64), partial(drawn, m))
+    if twin == "equality":
+        demanded(parts[-len(sizes) :])
     moments = {"r_second_moment": hidden.second_moment, "odds_second_moment": hidden.odds_moment}
     return parts, moments | {"by_hidden": list(rows.values())}
 

@@ -21,7 +21,7 @@ import numpy as np
 from topicsim import Critic, Estimate, Table
 from topicsim.data import Floats, check_integer
 from verify import judging, predecessor_problems, problems
-from verify.claims.claim import Case, Claim, Findings
+from verify.claims.claim import Case, Claim, Findings, demanded
 from verify.joined import joined_odds, relative_roundoff
 from verify.lowrank import SpectralLoss, sweeps_for
 from verify.results import Part, Verdict
@@ -58,6 +58,8 @@ def run(
         row, least, negative = study.optimum(rank)
         rows.append(row)
         parts += [least, negative] if demonstrate else [least]
+    if demonstrate:
+        demanded(parts[2::2])
     details = {"singular_values": study.singular.tolist(), "by_rank": rows}
     return parts, details | ({} if critic is None else {"critic_excess": excess.left})
 
