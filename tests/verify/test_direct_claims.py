@@ -40,13 +40,15 @@ def test_a_users_critic_is_read_through_its_transform(family):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("architecture", "applies"), [("mixture", True), ("towers", False), ("pair", False)])
-def test_only_the_mixture_is_an_inner_product(architecture, applies):
+@pytest.mark.parametrize("loss", ["logistic", "spectral"])
+@pytest.mark.parametrize("architecture", ["mixture", "towers", "pair"])
+def test_the_mixture_and_spectral_towers_are_inner_products(architecture, loss):
     from contrastive import OddsEstimator
 
     problem = separated("single", (2, 2))
     corpus = problem.sample(64, seed=0)
-    critic = OddsEstimator(architecture, max_epochs=0, random_state=0).fit(corpus.x, corpus.z)
+    critic = OddsEstimator(architecture, loss=loss, max_epochs=0, random_state=0).fit(corpus.x, corpus.z)
+    applies = architecture == "mixture" or (architecture, loss) == ("towers", "spectral")
     verdict = verify.check("direct", problem, critic).verdict
     assert verdict in (("holds", "vacuous") if applies else ("not-applicable",))
 

@@ -156,10 +156,10 @@ def _from_transform(critic: Critic, table: Table) -> Factored:
     if transform is None:
         raise Inapplicable(f"the critic needs a direct embedding, and {type(critic).__name__} has no transform(x)")
     architecture = getattr(critic, "architecture", "mixture")
-    if architecture == "towers":
-        raise Inapplicable("ĝ must be an inner product, and that of towers is log ĝ")
-    if architecture != "mixture" and hasattr(critic, "module_"):
-        raise Inapplicable("ĝ must be an inner product, and of the built-in critics only the mixture's is")
+    if architecture == "towers" and getattr(critic, "loss", None) != "spectral":
+        raise Inapplicable("ĝ must be an inner product, and that of towers is log ĝ unless their loss is spectral")
+    if architecture not in ("mixture", "towers") and hasattr(critic, "module_"):
+        raise Inapplicable("ĝ must be an inner product, as it is for the mixture critic and for spectral towers")
     eta = check_array(transform(table.x_views), "critic.transform(x)", ndim=2)
     if len(eta) != len(odds):
         raise ValueError(f"critic.transform(x) gave {len(eta)} rows for {len(odds)} documents")
