@@ -6,6 +6,7 @@ import verify
 from tests.doubles import Altered, Constant
 from topicsim import with_redundancy
 from verify import problems
+from verify.critics import perturbed
 from verify.plots.error_transform import measure_kinds
 
 
@@ -74,3 +75,31 @@ def test_with_no_table_there_is_no_bound_but_the_errors_are_measured():
 def test_a_twin_breaks_only_the_link_that_it_restates(family):
     result = verify.check("error-transform", problems.moderate(family), twin="no-constant", n_draws=2)
     assert [part.name for part in result.parts if part.verdict == "violated"] == ["E[(ĝ − g*)²] ≤ Δ"]
+
+
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize(("factor", "wanted"), [(1, "holds"), (1 - 1e-6, "violated")])
+def test_a_link_that_is_an_equality_is_judged_to_round_off(seed, factor, wanted):
+    class Understated(topicsim.Table):
+        def odds_error(self, critic):
+            return super().odds_error(critic) * factor
+
+    # With one view Z, Cauchy–Schwarz loses nothing.
+    rng = np.random.default_rng(seed)
+    table = Understated(rng.dirichlet(np.ones(4))[:, None], rng.normal(size=(4, 1)))
+    parts = verify.check("error-transform", table, n_draws=2).parts
+    assert [part.verdict for part in parts if part.name.startswith("E[(μ̂ − μ)²] ≤")] == [wanted]
+
+
+def test_nearly_independent_views_refute_nothing():
+    model = topicsim.SingleTopic([[0.3, 0.3, 0.4], [0.30001, 0.29997, 0.40002]])
+    problem = topicsim.Problem(model, (1, 1), topicsim.Label([1, -1], word=[1, -2, 0.5], x_weight=1))
+    assert verify.check("error-transform", problem, n_draws=2).verdict in ("holds", "vacuous")
+
+
+def test_the_slope_is_found_where_the_first_order_error_nearly_cancels():
+    joint = np.full((2, 2), 0.25)
+    u = perturbed(topicsim.Table(joint, joint), "u(z)", 1.0, seed=0).scores[0]
+    table = topicsim.Table(joint, [[u[1], -0.99 * u[0]]] * 2)
+    rates = [part for part in verify.check("error-transform", table, n_draws=2).parts if part.kind == "rate"]
+    assert [part.verdict for part in rates] == ["holds"] * 3

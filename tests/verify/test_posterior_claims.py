@@ -137,3 +137,10 @@ def test_a_twin_breaks_only_its_own_part(claim, problem, twin, settings, broken)
     [name] = violated(verify.check(claim, problem, twin=twin, **settings))
     assert broken in name
     assert not violated(verify.check(claim, problem, **settings))
+
+
+@pytest.mark.parametrize("offset", [20, 30, 40, 50])
+def test_a_wild_critic_does_not_break_a_link_that_is_an_equality(offset):
+    problem = Problem(SingleTopic([[0.2, 0.3, 0.5]]), (2, 2), Label([1.0]))
+    critic = Altered(problem.model, lambda scores: scores + offset)
+    assert not violated(verify.check("posterior-error", problem, critic, n_draws=64))

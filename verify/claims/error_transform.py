@@ -22,7 +22,7 @@ import numpy as np
 from topicsim import Critic, Estimate, Table
 from topicsim.data import check_integer
 from verify import critics, judging, problems
-from verify.claims.claim import PAPER_A, Case, Claim, Findings
+from verify.claims.claim import PAPER_A, Case, Claim, Findings, demanded
 from verify.critics import Scored
 from verify.draws import Risks, TableDraws
 from verify.quantities import Quantities
@@ -39,8 +39,9 @@ from verify.subjects import (
     topic_problem,
 )
 
-_STRENGTHS = (1e-4, 1e-3, 3e-3, 1e-2, 3e-2, 0.1, 0.3, 1.0)
-_SMALL_STRENGTH = 1e-2
+_SMALL_STRENGTHS = (1e-4, 1e-3, 3e-3, 1e-2)
+_STRENGTHS = (*_SMALL_STRENGTHS, 3e-2, 0.1, 0.3, 1.0)
+_SHRINKS = (1, 0.1, 0.01)
 _ERRORS = ("excess_cross_entropy", "odds_error", "surrogate_error")
 _SURROGATE_ERROR = "E[(μ̂ − μ)²] ≤ E[f_Z²]·E[(ĝ − g*)²]"
 _SURROGATE_RISK = "risk(μ̂) ≤ ε_X + (√ε_Z + √E[(μ̂ − μ)²])²"
@@ -85,7 +86,8 @@ def run(
     rows, links = zip(*map(chain.follow, series), strict=True)
     parts = [_most_telling(same_link) for same_link in zip(*links, strict=True)]
     if perturbing:
-        parts += [chain.slope([row for row in rows if row["series"] == kind]) for kind in critics.ERROR_KINDS]
+        slopes = [chain.slope(kind) for kind in critics.ERROR_KINDS]
+        parts += demanded(slopes) if twin == "root-rate" else slopes
         parts.append(chain.free_of_cost(critics.perturbed(table, "u(z)", 1.0, seed)))
     details = {
         "eps_x": table.eps_x(),
@@ -106,6 +108,7 @@ class Chain:
         self.table, self.n_landmarks, self.n_draws, self.seed, self.twin = table, n_landmarks, n_draws, seed, twin
         self.f_z = landmark_labels(problem, table)
         self.f_z_moment = float(table.p_z @ self.f_z**2)
+        self.odds_moment = float((table.joint * table.odds()).sum())
         self.eps_x, self.eps_z = table.eps_x().value, table.eps_z().value
         self.with_truth = self.risks(Scored("g*", 0, table.scores()))
 
@@ -130,21 +133,25 @@ class Chain:
         variance, loss = table.label_variance().value, table.cross_entropy(scores).value
         label_scale = variance + table.label_mean().value ** 2
 
-        def link(name: str, left: float, right: float, scale: float, vacuous_from: float = math.inf) -> Part:
-            tolerance = judging.ROUNDOFF * (left + scale)
-            return judging.bound(name, Estimate(left), Estimate(right), tolerance, vacuous_from=vacuous_from)
+        def risk_link(name: str, left: float, right: float) -> Part:
+            tolerance = judging.ROUNDOFF * (left + label_scale)
+            return judging.bound(name, Estimate(left), Estimate(right), tolerance, vacuous_from=variance)
 
-        # Where both errors are 0, what is left is the square of round-off.
-        squared = judging.ROUNDOFF * largest
+        def error_link(name: str, left: float, right: float, size: float) -> Part:
+            """Each side squares a difference of terms of this mean square, and inherits their round-off."""
+            shift = judging.ROUNDOFF * math.sqrt(size)
+            return judging.bound(name, Estimate(left), Estimate(right), shift * (2 * math.sqrt(left) + shift))
+
+        odds_size = 2 * odds_error + 4 * self.odds_moment
         difference = loss - table.bayes_cross_entropy().value
         links = [
-            judging.headline(link(_HEADLINE, surrogate_risk + spread, risk_bound, label_scale, variance)),
+            judging.headline(risk_link(_HEADLINE, surrogate_risk + spread, risk_bound)),
             judging.identity(
                 "Δ as a Bregman divergence = CE(ĝ) − CE(g*)", excess, difference, judging.ROUNDOFF * (1 + loss)
             ),
-            link(f"E[(ĝ − g*)²] ≤ {symbol}", odds_error, claimed, squared),
-            link(_SURROGATE_ERROR, surrogate_error, self.f_z_moment * odds_error, squared * label_scale),
-            link(_SURROGATE_RISK, surrogate_risk, self.risk_within(surrogate_error), label_scale, variance),
+            error_link(f"E[(ĝ − g*)²] ≤ {symbol}", odds_error, claimed, odds_size),
+            error_link(_SURROGATE_ERROR, surrogate_error, self.f_z_moment * odds_error, odds_size * label_scale),
+            risk_link(_SURROGATE_RISK, surrogate_risk, self.risk_within(surrogate_error)),
             judging.bound_on_each("best ≤ plug-in risk", risks.best, risks.plug_in, risks.roundoff),
         ]
         row = {
@@ -166,20 +173,33 @@ class Chain:
     def risk_within(self, surrogate_error: float) -> float:
         return self.eps_x + (math.sqrt(self.eps_z) + math.sqrt(surrogate_error)) ** 2
 
-    def slope(self, rows: list[dict[str, Any]]) -> Part:
-        slope = 0.5 if self.twin == "root-rate" else 1
-        name = f"{rows[0]['series']}: E[(μ̂ − μ)²] has the log-log slope {slope:g} in Δ"
-        small = [row for row in rows if row["step"] <= _SMALL_STRENGTH]
-        excess, error = (np.array([row[key] for row in small]) for key in ("excess_cross_entropy", "surrogate_error"))
-        if error.min() <= judging.ROUNDOFF**2 * self.f_z_moment:
-            return judging.not_applicable(name, "rate", "this error leaves μ unchanged")
-        return judging.limiting_rate(name, excess, error, slope)
+    def slope(self, kind: str) -> Part:
+        """Where an error's first-order effect on μ nearly cancels, the limit sets in only at a smaller t."""
+        table, slope = self.table, 0.5 if self.twin == "root-rate" else 1
+        name = f"{kind}: E[(μ̂ − μ)²] has the log-log slope {slope:g} in Δ"
+        part = judging.not_applicable(name, "rate", "this error leaves μ unchanged")
+        for shrink in _SHRINKS:
+            series = (critics.perturbed(table, kind, t * shrink, self.seed).scores for t in _SMALL_STRENGTHS)
+            excess, error = np.array(
+                [(table.excess_cross_entropy(s).value, table.surrogate_error(s).value) for s in series]
+            ).T
+            if error.min() <= judging.ROUNDOFF**2 * self.f_z_moment:
+                break
+            part = judging.limiting_rate(name, excess, error, slope)
+            if part.verdict != Verdict.INCONCLUSIVE:
+                break
+        return part
 
     def free_of_cost(self, critic: Scored) -> Part:
         """The converse fails: rescaling each landmark's feature raises Δ, and leaves their span alone."""
         risks, truth = self.risks(critic), self.with_truth
         name = "u(z): the best linear risk is that of g*"
-        return judging.agreement(name, risks.best, truth.best, risks.roundoff + truth.roundoff)
+        part = judging.agreement(name, risks.best, truth.best, risks.roundoff + truth.roundoff)
+        if part.verdict == Verdict.VIOLATED:
+            ranks = {self.table.linear_fit(self.table.odds(scores)).rank for scores in (critic.scores, None)}
+            if len(ranks) > 1:
+                return judging.not_applicable(name, "identity", "g* has a direction too faint to tell from round-off")
+        return part
 
 
 def _most_telling(parts: tuple[Part, ...]) -> Part:

@@ -140,7 +140,8 @@ class _Study:
         weights = shares * (self.psi @ (vectors @ (self.v @ vectors / values)))
         risk = float(self.table.p_x @ (self.odds @ weights - self.target) ** 2)
         size = float(self.v @ self.v)
-        shift = self.roundoff * math.sqrt(size) * float(values[-1] / values[0])
+        # The readout's terms are as large as the target or, for a poor critic, as its error.
+        shift = self.roundoff * (math.sqrt(size) + math.sqrt(risk)) * float(values[-1] / values[0])
         return risk, size * float(shares @ self.column_errors / values[0]), shift * (2 * math.sqrt(risk) + shift)
 
     def best_risk(self, present: NDArray[np.bool_]) -> float:
