@@ -1,5 +1,6 @@
 """Where the error comes from: the risk of a fitted readout, in four terms that add up to it."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +17,7 @@ from verify.trials import BAG_OF_WORDS, Trials
 from verify.untrained import RandomMixture
 
 TERMS = ("redundancy", "landmarks", "critic", "labels")
-# Two risks closer than this, relative to E[f²], differ by round-off.
+# A prediction's round-off, relative to the size of f.
 _ROUNDOFF = 1e-12
 
 
@@ -120,7 +121,9 @@ def decompose(
     trials = Trials(problem, critics, n_landmarks)
     risks = readouts.measure(trials, [n_labels], noise, ridge, n_draws, seed)
     eps_x, variance = problem.eps_x(), problem.label_variance()
-    roundoff = _ROUNDOFF * (variance.value + problem.label_mean().value ** 2)
+    spread = math.sqrt(max(variance.value, 0.0))
+    shift = _ROUNDOFF * math.hypot(spread, problem.label_mean().value)
+    roundoff = shift * (spread + shift)
 
     def mean(differences: Floats) -> Estimate:
         return Estimate.mean_of(np.where(np.abs(differences) > roundoff, differences, 0.0))

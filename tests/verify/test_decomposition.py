@@ -241,3 +241,10 @@ def test_the_untrained_control_is_the_estimator_before_training():
         logs.append(torch.tensor(docs @ weights[:-1] + weights[-1]).log_softmax(dim=1))
     scores = module.all_pairs(logs[0], logs[1] - module.weight_logits.log_softmax(dim=0)).detach()
     np.testing.assert_allclose(control.log_odds(corpus.x, corpus.z), scores, atol=1e-6)
+
+
+def test_a_label_with_a_large_mean_loses_no_term():
+    table = Table([[0.4, 0.1], [0.1, 0.4]], 1e6 + np.array([[1, 0], [0, -1]]))
+    result = decompose(table, n_labels=20, n_draws=8)
+    assert 1e-3 < result.labels.measured.value < 1
+    assert result.total.value == pytest.approx(result.redundancy.measured.value + result.labels.measured.value)
