@@ -10,6 +10,7 @@ import numpy as np
 from mpmath import libmp
 
 _BITS = 200
+_ROUNDING = Fraction(1, 10**12)
 
 
 class Undecided(ArithmeticError):
@@ -19,6 +20,18 @@ class Undecided(ArithmeticError):
 def _binary(method: Callable[["Exact", "Exact"], Any]) -> Callable[["Exact", Any], Any]:
     """Accept plain numbers too, and leave arrays to numpy."""
     return lambda self, other: method(self, Exact.of(other)) if isinstance(other, Exact | Real) else NotImplemented
+
+
+def _arithmetic(method: Callable[["Exact", "Exact"], Any]) -> Callable[["Exact", Any], Any]:
+    """Likewise, but a float that fills its digits, such as 1/3 or np.sqrt(2), is only near the number meant."""
+
+    def operand(value: Any) -> "Exact":
+        given = Exact.of(value)
+        if isinstance(value, float) and float(f"{value:.14g}") != value:
+            return Exact(given.low - abs(given.low) * _ROUNDING, given.low + abs(given.low) * _ROUNDING)
+        return given
+
+    return lambda self, other: method(self, operand(other)) if isinstance(other, Exact | Real) else NotImplemented
 
 
 class Exact:
@@ -62,20 +75,20 @@ class Exact:
     def __abs__(self) -> "Exact":
         return Exact(max(self.low, -self.high, Fraction(0)), max(-self.low, self.high))
 
-    @_binary
+    @_arithmetic
     def __add__(self, other: "Exact") -> "Exact":
         if self.rational and other.rational:
             return Exact(self.low + other.low)
         return Exact(self.low + other.low, self.high + other.high)
 
-    @_binary
+    @_arithmetic
     def __mul__(self, other: "Exact") -> "Exact":
         if self.rational and other.rational:
             return Exact(self.low * other.low)
         corners = [a * b for a in (self.low, self.high) for b in (other.low, other.high)]
         return Exact(min(corners), max(corners))
 
-    @_binary
+    @_arithmetic
     def __pow__(self, power: "Exact") -> Any:
         if power.rational and power.low.denominator == 1:
             n = power.low.numerator
@@ -93,11 +106,11 @@ class Exact:
         raise Undecided(f"{self!r} and {other!r} overlap")
 
     __radd__, __rmul__ = __add__, __mul__
-    __sub__ = _binary(lambda self, other: self + -other)
-    __rsub__ = _binary(lambda self, other: other + -self)
-    __truediv__ = _binary(lambda self, other: self * other._inverse())
-    __rtruediv__ = _binary(lambda self, other: other * self._inverse())
-    __rpow__ = _binary(lambda self, other: other**self)
+    __sub__ = _arithmetic(lambda self, other: self + -other)
+    __rsub__ = _arithmetic(lambda self, other: other + -self)
+    __truediv__ = _arithmetic(lambda self, other: self * other._inverse())
+    __rtruediv__ = _arithmetic(lambda self, other: other * self._inverse())
+    __rpow__ = _arithmetic(lambda self, other: other**self)
     __gt__ = _binary(lambda self, other: other < self)
     __le__ = _binary(lambda self, other: not other < self)
     __ge__ = _binary(lambda self, other: not self < other)
@@ -122,6 +135,15 @@ class Exact:
 
     def exp(self) -> "Exact":
         return self._enclose(libmp.mpi_exp)
+
+    def log2(self) -> Any:
+        return self.log() / Exact.of(2).log()
+
+    def log1p(self) -> Any:
+        return (1 + self).log()
+
+    def expm1(self) -> Any:
+        return self.exp() - 1
 
     def _inverse(self) -> "Exact":
         if self.low <= 0 <= self.high:

@@ -50,7 +50,7 @@ class WorstCase:
 
     @property
     def sharpest_constant(self) -> float:
-        """No constant under this makes the bound true."""
+        """No constant under this makes the bound true. It says nothing where the right side is negative."""
         return self.constant * self.ratio
 
     @property
@@ -74,10 +74,9 @@ class WorstCase:
 
     def __str__(self) -> str:
         outcome = "refuted" if self.refuted else "no violation found"
-        return (
-            f"{self.claim}: {self.statement}: {outcome}. The worst case has {self.left:.4g} against "
-            f"{self.right:.4g}, so the constant is at least {at_least(self.sharpest_constant)}."
-        )
+        sides = f"The worst case has {self.left:.4g} against {self.right:.4g}"
+        constant = f", so the constant is at least {at_least(self.sharpest_constant)}" if self.right > 0 else ""
+        return f"{self.claim}: {self.statement}: {outcome}. {sides}{constant}."
 
 
 def tighten(

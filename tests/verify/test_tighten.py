@@ -66,14 +66,35 @@ def test_round_off_refutes_nothing():
     assert worst.discarded >= 4
 
 
-def test_a_rounded_constant_refutes_nothing():
-    assert not verify.tighten(verify.inequality("thirds")(lambda q: (q.eps_x, 1 / 3 * q.eps_x * 3)), starts=1).refuted
+@pytest.mark.parametrize(
+    "sides",
+    [
+        lambda q: (q.eps_x, 1 / 3 * q.eps_x * 3),
+        lambda q: (q.eps_x - 1 / 3 * q.eps_x * 3, 0),
+        lambda q: (np.sqrt(2) ** 2 * q.eps_x - 2 * q.eps_x, 0),
+        lambda q: (q.eps_x / q.n_landmarks - 1 / q.n_landmarks * q.eps_x, 0),
+    ],
+)
+def test_a_rounded_constant_refutes_nothing(sides):
+    assert not verify.tighten(verify.inequality("true")(sides), family="table", starts=2).refuted
+
+
+@pytest.mark.parametrize(
+    ("sides", "refuted"),
+    [
+        (lambda q: (np.log1p(q.eps_x), np.expm1(q.eps_x)), False),
+        (lambda q: (np.log2(1 + q.eps_x), q.eps_x), True),
+    ],
+)
+def test_the_other_logarithms_are_confirmed_too(sides, refuted):
+    assert verify.tighten(verify.inequality("")(sides), family="table", starts=1).refuted == refuted
 
 
 @pytest.mark.parametrize("sides", [lambda q: (q.eps_x, 0), lambda q: (q.eps_x - 1, -1), lambda q: (0, q.label_mean)])
 def test_sides_that_are_not_positive(sides):
     worst = verify.tighten(verify.inequality("false")(sides), starts=2)
     assert (worst.refuted, worst.ratio) == (True, math.inf)
+    assert "constant" not in str(worst)
     assert json.loads(json.dumps(worst.to_dict(), allow_nan=False))["ratio"] == "inf"
 
 
