@@ -253,6 +253,8 @@ class OddsEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def _pairs(self, x: CountsLike, z: Any) -> Pairs:
+        if not isinstance(self.resplit, bool | np.bool_):
+            raise ValueError(f"resplit must be True or False, not {self.resplit!r}")
         labels = z is not None and not sparse.issparse(z) and np.asarray(z, dtype=object).ndim == 1
         if z is None or (labels and all(np.isscalar(label) for label in z)):
             return Pairs(check_counts(x), None, resplit=True)

@@ -197,6 +197,7 @@ def test_it_works_in_a_pipeline_and_a_grid_search():
         ({"device": "cuda:99"}, "not available"),
         ({"device": "gpu"}, "device must be"),
         ({"random_state": -1}, "random_state"),
+        ({"resplit": "no"}, "resplit"),
     ],
 )
 def test_bad_settings_name_their_cause(settings, message):
