@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,15 +11,17 @@ from topicsim.data import check_integer
 from topicsim.parameters import check_number
 from verify import judging, shares
 from verify.claims.claim import Claim, Findings
-from verify.exact import Exact
+from verify.exact import Exact, Undecided
 from verify.measuring import Measurement
 from verify.quantities import Quantities
-from verify.results import Part
+from verify.results import Part, Verdict
 from verify.search.bound import Bound, Sides
 from verify.streams import stream
 from verify.subjects import Subject
 
-_JITTERS = 3
+_JITTERS = 8
+_COARSE_JITTER, _GROWTH = 1e-6, 8
+_JUMPS = "a side jumps when the quantities move by their round-off, as at a tie or at 0/0"
 
 
 def inequality(
@@ -68,31 +71,46 @@ def inequality(
 
 
 def _judge(bound: Bound, measurement: Measurement, bounds_risk: bool) -> Part:
-    def sides(jitter: bool = False) -> tuple[float, float]:
-        with np.errstate(all="ignore"):
-            try:
-                left, right = map(float, bound.sides_on(measurement.view(jitter=jitter)))
-            except ZeroDivisionError:
-                left = right = math.nan
-        if math.isnan(left) or math.isnan(right):
-            raise ValueError(f"no verdict on {bound.statement!r}: one of its sides is NaN or divides by 0")
-        return left, right
+    left, right = _sides(bound, measurement)
+    if math.isnan(left) or math.isnan(right):
+        raise ValueError(f"no verdict on {bound.statement!r}: one of its sides is NaN or divides by 0")
 
-    left, right = sides()
-    tolerance = judging.ROUNDOFF * sum(abs(side) for side in (left, right) if math.isfinite(side))
+    def movement(jitter: float) -> float:
+        moved = np.array([_sides(bound, measurement, jitter) for _ in range(_JITTERS)])
+        return float(np.fmax.reduce(np.abs(moved - (left, right)).sum(axis=1), initial=0.0))
+
+    tolerance, jumps = judging.ROUNDOFF * sum(abs(side) for side in (left, right) if math.isfinite(side)), False
     if left > right + tolerance and math.isfinite(left - right):
-        moves = (sides(jitter=True) for _ in range(_JITTERS))
-        tolerance += max(abs(moved_left - left) + abs(moved_right - right) for moved_left, moved_right in moves)
+        moves = movement(judging.ROUNDOFF)
+        tolerance += moves
+        # Round-off excuses only an excess that shrinks with it, which a jump or 0/0 does not.
+        jumps = left <= right + tolerance and not movement(_COARSE_JITTER) > _GROWTH * moves
     n_samples = min((found.n_samples for found in measurement.sampled.values() if found.n_samples), default=0)
-    interval = (left, left)
+    interval, doubt = (left, left), _JUMPS if jumps else ""
     if n_samples:
         try:
             wide_left, wide_right = map(Exact.of, bound.sides_on(measurement.view(as_intervals=True)))
             interval = float((wide_left - wide_right).low) + right, float((wide_left - wide_right).high) + right
+        except Undecided as reason:
+            doubt = f"over the sampled intervals, {reason}"
         except ArithmeticError:
             interval = (-math.inf, math.inf)
     vacuous_from = measurement.view().label_variance * (1 - judging.ROUNDOFF) if bounds_risk else math.inf
-    estimate = Estimate(left, n_samples=n_samples)
-    return judging.bound(
+    estimate, interval = Estimate(left, n_samples=n_samples), (-math.inf, math.inf) if doubt else interval
+    part = judging.bound(
         bound.statement, estimate, Estimate(right), tolerance, vacuous_from=vacuous_from, interval=interval
     )
+    return replace(part, verdict=Verdict.INCONCLUSIVE, note=doubt) if doubt else part
+
+
+def _sides(bound: Bound, measurement: Measurement, jitter: float = 0.0) -> tuple[float, float]:
+    with np.errstate(all="ignore"):
+        try:
+            left, right = map(float, bound.sides_on(measurement.view(jitter=jitter)))
+        except ZeroDivisionError:
+            return math.nan, math.nan
+        except ValueError:
+            if not jitter:
+                raise
+            return math.nan, math.nan  # jitter can take a difference under 0, and so out of a root's domain
+    return left, right

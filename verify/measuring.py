@@ -1,8 +1,10 @@
 """`Quantities` for a real problem: exact where a sum is feasible, and otherwise sampled, with an interval."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -13,12 +15,18 @@ from verify import intervals, judging, landmark_sets
 from verify.draws import TableDraws, resampled
 from verify.exact import Exact, larger
 from verify.quantities import Inputs, Quantities, table_inputs
-from verify.subjects import Inapplicable, Subject, has_table, table_for, topic_problem
+from verify.subjects import Inapplicable, Subject, has_table, table_for, table_of, topic_problem
 
 _DRAWS = 256
 _OF_THE_PROBLEM = ("label_mean", "label_variance", "eps_x", "eps_z", "bayes_cross_entropy")
 _OF_EITHER_ODDS = ("surrogate_risk", "landmark_variance")
 _OF_THE_CRITIC = ("excess_cross_entropy", "odds_error", "surrogate_error")
+# Merging interchangeable words leaves every other quantity as it is.
+_OF_EVERY_VIEW = ("joint", "f", "p_x", "p_z", "f_x", "f_z", "mu", "odds", "risk", "product_mean")
+_MEAN_SQUARES = (
+    *("label_variance", "eps_x", "eps_z", "eps", "surrogate_risk", "surrogate_error", "landmark_variance"),
+    *("pair_variance", "plug_in_risk", "best_linear_risk", "best_linear_quantile"),
+)
 
 
 @dataclass(frozen=True)
@@ -45,15 +53,25 @@ class Measurement:
             problem = topic_problem(subject)
             self.subject = resampled(problem, problem.n_samples * effort, rng)
 
-    def view(self, as_intervals: bool = False, jitter: bool = False) -> "_View":
-        """With `jitter`, the table is moved by about its own round-off, to show how far that moves a result."""
-        if self.inputs is None:
-            return _View(self, None, as_intervals, learned=False)
-        values = dict(self.inputs.values)
-        for name in ("joint", "f", "odds") if jitter else ():
-            if name in values:
-                values[name] = values[name] * (1 + judging.ROUNDOFF * self.rng.uniform(-1, 1, values[name].shape))
-        return _View(self, Quantities(Inputs(values)), as_intervals, learned=False)
+    def view(self, as_intervals: bool = False, jitter: float = 0.0) -> "_View":
+        """`jitter` moves the table and each quantity by up to that share, to show what round-off can do."""
+
+        @cache
+        def quantities(every_view: bool) -> Quantities | None:
+            inputs = self.inputs
+            if inputs is None:
+                return None
+            if every_view and self.critic is None:
+                inputs = table_inputs(table_of(self.subject), **self.settings)
+            arrays = {name: inputs.values[name] for name in ("joint", "f", "odds") if name in inputs.values}
+            return Quantities(Inputs({**inputs.values, **{k: self.moved(v, jitter) for k, v in arrays.items()}}))
+
+        return _View(self, quantities, as_intervals, jitter, learned=False)
+
+    def moved(self, value: Any, jitter: float) -> Any:
+        if not jitter or not isinstance(value, float | np.ndarray):
+            return value
+        return value * (1 + jitter * self.rng.uniform(-1, 1, np.shape(value)))
 
     def sample(self, name: str, learned: bool) -> _Sampled:
         learned = learned and self.critic is not None and name not in _OF_THE_PROBLEM + _OF_THE_CRITIC
@@ -87,23 +105,45 @@ class Measurement:
 class _View:
     """Stands in for `Quantities`, and gives each sampled quantity as its estimate or as its interval."""
 
-    def __init__(self, source: Measurement, exact: Quantities | None, as_intervals: bool, learned: bool) -> None:
-        self._source, self._exact, self._as_intervals, self._learned = source, exact, as_intervals, learned
+    def __init__(
+        self,
+        source: Measurement,
+        quantities: Callable[[bool], Quantities | None],
+        as_intervals: bool,
+        jitter: float,
+        learned: bool,
+    ) -> None:
+        self._source, self._quantities, self._as_intervals = source, quantities, as_intervals
+        self._jitter, self._learned = jitter, learned
 
     def __getattr__(self, name: str) -> Any:
-        source, exact = self._source, self._exact
+        source = self._source
         if name == "learned":
-            return _View(source, exact and exact.learned, self._as_intervals, learned=True)
+            return _View(source, self._quantities, self._as_intervals, self._jitter, learned=True)
         if name in source.settings:
             return source.settings[name]
+        value = self._measured(name)
+        if not self._jitter or callable(value):
+            return value
+        return source.moved(value, self._jitter) + self._roundoff_at_0(name)
+
+    def _roundoff_at_0(self, name: str) -> float:
+        """A quantity that is 0 on every table nearby still has round-off, which no relative move would show."""
+        exact = self._quantities(False)
+        if name.startswith("information_"):
+            return self._jitter
+        return self._jitter**2 * float(exact.risk(0 * exact.p_x)) if exact and name in _MEAN_SQUARES else 0.0
+
+    def _measured(self, name: str) -> Any:
+        source, exact = self._source, self._quantities(name in _OF_EVERY_VIEW)
         if exact is not None:
             if not name.startswith("best_linear_") or len(exact.p_z) <= landmark_sets.MOST_COLUMNS:
-                return getattr(exact, name)
+                return getattr(exact.learned if self._learned else exact, name)
         elif name == "eps":
             return larger(self.eps_x, self.eps_z)
         elif name == "plug_in_risk":
             return self.surrogate_risk + self.landmark_variance / self.n_landmarks
-        if not hasattr(Quantities, name) and name not in ("joint", "f", "p_x", "p_z"):
+        if not hasattr(Quantities, name) and name not in _OF_EVERY_VIEW:
             raise AttributeError(f"there is no quantity {name!r}")
         found = source.sample(name, self._learned)
         if not self._as_intervals:

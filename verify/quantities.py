@@ -192,7 +192,9 @@ class Quantities:
     def _fits(self, target: Any, odds: Any, n_landmarks: int) -> landmark_sets.Outcomes:
         if len(self.p_z) > landmark_sets.MOST_COLUMNS:
             raise Inapplicable(f"a sum over every draw of landmarks needs at most {landmark_sets.MOST_COLUMNS} views Z")
-        precision = 0 if isinstance(self.f.flat[0], Exact) else self._inputs["precision"] or 1e-10
+        # A critic's coarser precision is no reason to drop directions of g*.
+        critics = self._inputs["precision"] if odds is self._inputs.values.get("odds") else None
+        precision = 0 if isinstance(self.f.flat[0], Exact) else max(critics or 0, 1e-10)
         return landmark_sets.outcomes(odds, self.p_x, target, self.p_z, n_landmarks, precision)
 
     @cached_property

@@ -21,6 +21,8 @@ def as_test(
     A case passes only if the claim holds, or has the `expected` verdict that `why` explains.
     `settings` go to `check`, and the cases share one false-alarm budget.
     """
+    if not isinstance(problems, Iterable):
+        raise ValueError(f"problems must be a list of problems, not one {type(problems).__name__}")
     found, subjects = find_claim(claim), list(problems)
     check_expectation(expected, why)
     if not subjects:

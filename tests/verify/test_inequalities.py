@@ -37,6 +37,43 @@ def test_a_tight_bound_at_any_scale(scale, factor, wanted):
 def test_round_off_about_zero_is_no_violation():
     exact = Problem(SingleTopic(block_topics(3, 7), [0.7, 0.2, 0.1]), (3, 2), Label([0.1, 0.7, -1 / 3]))
     assert verdict(lambda q: (q.surrogate_risk, 0), exact) == "holds"
+    assert verdict(lambda q: (q.eps_x + abs(q.information_x), 0), exact) == "holds"
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_difference_that_is_0_is_no_violation(seed):
+    rng = np.random.default_rng(seed)
+    table = Table(rng.dirichlet(np.ones(6)).reshape(2, 3), rng.normal(size=(2, 3)))
+    assert verdict(lambda q: (abs(np.sqrt(2) ** 2 * q.eps - 2 * q.eps), 0), table) == "holds"
+    assert verdict(lambda q: (abs(q.surrogate_risk - q.eps_x - q.p_x @ (q.mu - q.f_x) ** 2), 0), table) == "holds"
+    assert verdict(lambda q: (1 + np.sqrt(q.eps - q.eps_x), 0), table) == "violated"
+
+
+def test_a_jump_is_not_excused_as_round_off():
+    assert verdict(lambda q: (int(q.eps_x >= q.eps_z), 0.5), INDEPENDENT) == "inconclusive"
+    assert verdict(lambda q: (int(q.eps_x >= q.eps_z), -2), INDEPENDENT) == "violated"
+
+
+def test_arrays_are_over_every_view_though_words_are_interchangeable():
+    problem = with_redundancy(0.1, "single")
+    claim = verify.inequality("")(lambda q: (len(q.p_z), 1 / q.learned.joint.max()))
+    (part,) = verify.check(claim, problem).parts
+    assert (part.left, part.right) == pytest.approx((126, 1 / problem.table().joint.max()))
+    only_merged = Problem(problem.model, problem.lengths, problem.label, max_cells=1000)
+    assert verify.check(claim, only_merged).verdict == "not-applicable"
+    assert verdict(lambda q: (q.odds_bound, 10), only_merged) == "holds"
+
+
+def test_a_coarse_critic_leaves_the_risk_of_the_truth_alone():
+    problem = Problem(SingleTopic([[0.52, 0.48], [0.48, 0.52]]), (1, 1), Label([-1, 1]))
+    critic = Altered(problem.model, lambda scores: scores.astype(np.float16))
+    assert verdict(lambda q: (q.best_linear_risk, 1.01 * q.eps_x), problem, critic) == "holds"
+
+
+def test_a_comparison_of_overlapping_intervals_says_so():
+    claim = verify.inequality("")(lambda q: (max(q.best_linear_risk, q.best_linear_risk), 10))
+    (part,) = verify.check(claim, with_redundancy(0.2), n_landmarks=1).parts
+    assert (part.verdict, "overlap" in part.note) == ("inconclusive", True)
 
 
 def test_a_risk_bound_can_be_vacuous():
