@@ -4,13 +4,15 @@ A triplet is the two views x and x⁺ of one document, and the second view x⁻ 
 mean of h over second views. The triplets never see a topic; the classifier is built topic by topic.
 """
 
+import math
 from collections.abc import Callable
 from typing import TypeAlias
 
 import numpy as np
 
-from topicsim import Problem, SingleTopic, Table
+from topicsim import Corpus, Problem, SingleTopic, Table
 from topicsim.data import Counts, Floats
+from verify import intervals
 
 Features: TypeAlias = Callable[[Counts], Floats]
 Loss: TypeAlias = Callable[[Floats], Floats]
@@ -45,10 +47,7 @@ def sampled_losses(
     problem: Problem, model: SingleTopic, h: Features, losses: list[Loss], rng: np.random.Generator
 ) -> Floats:
     """`exact_losses` on one batch. The class means are sampled too, which on average can only raise their loss."""
-    own = [
-        SingleTopic(topic[None]).sample(_DOCS_PER_TOPIC, problem.lengths, rng)
-        for topic in model.topics[model.prior > 0]
-    ]
+    own = _by_topic(problem, model, rng)
     means, pairs = np.array([h(corpus.z).mean(axis=0) for corpus in own]), differing_pairs(model)
     result = np.zeros((len(losses), 2))
     for topic, (corpus, rivals) in enumerate(zip(own, pairs / pairs.sum(), strict=True)):
@@ -59,6 +58,21 @@ def sampled_losses(
     margins = (h(corpus.x) * (positives - np.roll(positives, 1, axis=0))).sum(axis=1)
     result[:, 1] = [loss(margins).mean() for loss in losses]
     return result
+
+
+def unseen_loss(problem: Problem, model: SingleTopic, h: Features, n_batches: int, rng: np.random.Generator) -> float:
+    """What triplets too rare to be drawn may add to a mean loss. Every topic is sampled for the size of h."""
+    own = _by_topic(problem, model, rng)
+    size = math.prod(
+        max(float(np.linalg.norm(h(getattr(corpus, view)), axis=1).max()) for corpus in own) for view in "xz"
+    )
+    # A margin is at most 2·size, and neither loss is steeper than 1/log 2.
+    return (1 + 2 * size / math.log(2)) * intervals.proportion(0, n_batches * _BATCH_TRIPLETS)[1]
+
+
+def _by_topic(problem: Problem, model: SingleTopic, rng: np.random.Generator) -> list[Corpus]:
+    topics = model.topics[model.prior > 0]
+    return [SingleTopic(topic[None]).sample(_DOCS_PER_TOPIC, problem.lengths, rng) for topic in topics]
 
 
 def _given_topic(model: SingleTopic, views: Counts, mass: Floats) -> Floats:

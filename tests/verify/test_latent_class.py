@@ -5,7 +5,7 @@ import pytest
 
 import verify
 from tests.verify.edge_subjects import ODD, violated, with_shrunk_odds
-from topicsim import Problem
+from topicsim import Label, Poisson, Problem, SingleTopic
 from verify.predecessor_problems import disjoint, uneven
 
 
@@ -56,3 +56,9 @@ def test_odd_subjects(name):
 def test_bad_features(features):
     with pytest.raises(ValueError, match="features"):
         verify.check("latent-class", disjoint(), features=features)
+
+
+def test_a_topic_too_rare_for_the_triplets_refutes_nothing():
+    model = SingleTopic([[0, 0, 0.66, 0.34], [0, 0.99999, 0, 1e-5], [0, 1, 0, 0]], [1e-6, 0.27, 0.73 - 1e-6])
+    problem = Problem(model, (Poisson(0.05), 2), Label([0, 0, 1]))
+    assert not violated(verify.check("latent-class", problem))

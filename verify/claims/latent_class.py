@@ -26,7 +26,7 @@ from topicsim.data import Counts, Floats
 from topicsim.odds import softplus
 from topicsim.parameters import check_array
 from topicsim.sampling import chance_of_a_word
-from verify import judging, predecessor_problems, problems, triplets
+from verify import intervals, judging, predecessor_problems, problems, triplets
 from verify.claims.claim import Case, Claim, Findings
 from verify.joined import relative_roundoff
 from verify.quantities import Quantities
@@ -86,7 +86,8 @@ def run(
             rng, losses = stream(seed, "triplets", effort), list(study.losses.values())
             batches = [triplets.sampled_losses(problem, model, h, losses, rng) for _ in range(_BATCHES * effort)]
             sides = [(Estimate.mean_of(a), Estimate.mean_of(b)) for a, b in np.moveaxis(np.array(batches), 0, -1)]
-            return study.bounds(name, sides, judging.ROUNDOFF)
+            unseen = triplets.unseen_loss(problem, model, h, len(batches), rng)
+            return study.bounds(name, sides, judging.ROUNDOFF, unseen)
 
         parts = judging.until_decided((1, 4, 16), attempt)
     return parts, {"tau": study.tau, "losses": list(study.rows.values())}
@@ -103,15 +104,20 @@ class _Study:
         }
         self.rows: dict[tuple[str, str], dict[str, Any]] = {}
 
-    def bounds(self, name: str, sides: list[tuple[Estimate, Estimate]], roundoff: float) -> list[Part]:
+    def bounds(
+        self, name: str, sides: list[tuple[Estimate, Estimate]], roundoff: float, unseen: float = 0.0
+    ) -> list[Part]:
         symbol, divisor = ("", 1.0) if self.twin == "no-rescaling" else ("/(1 − τ)", self.differing)
         parts, tolerance = [], roundoff / self.differing
         for loss, (classifier, triplet) in zip(self.losses, sides, strict=True):
             limit = (triplet - Estimate(self.tau)) / divisor
             self.rows[name, loss] = {"features": name, "loss": loss, "classifier": classifier, "triplet": triplet}
             title = f"{name}, {loss}: class-mean loss ≤ (triplet loss − τ){symbol}"
+            width = intervals.half_width(classifier, limit, roundoff=tolerance) + unseen / divisor
+            interval = classifier.value - width, classifier.value + width
             # Features that are all 0 have the loss 1.
-            parts.append(judging.bound(title, classifier, limit, tolerance, vacuous_from=1 - tolerance))
+            part = judging.bound(title, classifier, limit, tolerance, vacuous_from=1 - tolerance, interval=interval)
+            parts.append(part)
         return list(map(judging.headline, parts))
 
 
