@@ -35,9 +35,7 @@ def posterior():
         for name in others:
             ratio, errors = times[name] / times["exact"], np.abs(means[name] - means["exact"])
             verdict = f" ({against(ratio, target)})" if name.startswith("scikit_learn") else ""
-            print(
-                f"  {ratio:.3g}× as fast as {name}{verdict}, whose error is {errors.mean():.2g}, at most {errors.max():.2g}"
-            )
+            print(f"  {ratio:.3g}× as fast as {name}{verdict}; error {errors.mean():.2g}, most {errors.max():.2g}")
 
 
 def report_odds(title, ours, bare, target=2):

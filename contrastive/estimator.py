@@ -89,10 +89,10 @@ class OddsEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, x: CountsLike, z: CountsLike = None) -> Self:
+    def fit(self, x: CountsLike, z: CountsLike = None, y: object = None) -> Self:
         """Train on paired views or, without `z`, on whole documents halved afresh each epoch.
 
-        A flat list in the place of `z` is taken for the labels that a Pipeline passes, and is ignored.
+        A flat list in the place of `z` is taken for the labels that a Pipeline passes, and is ignored, as is `y`.
         """
         pairs, defaults, device = self._pairs(x, z), defaults_of(self.architecture), check_device(self.device)
         layout = Layout(

@@ -13,6 +13,7 @@ from topicsim.points import PointPrior
 from topicsim.problem import Problem
 from topicsim.readout import LinearFit
 from topicsim.sampling import Corpus, Poisson
+from topicsim.sequential import Estimates, SequentialMonteCarlo, UnevenRunsWarning
 from topicsim.single import SingleTopic
 from topicsim.table import Table
 from topicsim.topics import anchor_topics, block_topics, dirichlet_topics, separated_topics
@@ -22,6 +23,7 @@ __all__ = [
     "Corpus",
     "Critic",
     "Estimate",
+    "Estimates",
     "Label",
     "LabelledTable",
     "LinearFit",
@@ -29,9 +31,11 @@ __all__ = [
     "PointPrior",
     "Poisson",
     "Problem",
+    "SequentialMonteCarlo",
     "SingleTopic",
     "Table",
     "TopicModel",
+    "UnevenRunsWarning",
     "anchor_topics",
     "block_topics",
     "counts",

@@ -147,6 +147,8 @@ def has_odds(critic: object) -> TypeGuard[SignedCritic]:
 
 
 def check_critic(critic: _T) -> _T:
+    if isinstance(critic, type):
+        raise ValueError(f"critic must be an object, not the class itself: pass {critic.__name__}()")
     if not (has_odds(critic) or isinstance(critic, Critic)):
         raise ValueError(
             f"critic must have a log_odds(x, z) or an odds(x, z) method, and {type(critic).__name__} has neither"

@@ -65,7 +65,8 @@ def evaluate(docs: Rows, rows: Ints, words: Floats, alpha: Floats, degree: int) 
 
 def coefficients(docs: Rows, rows: Ints, words: Floats, degree: int, weights: Floats | None = None) -> Floats:
     """Those of θ^a in ∏(θ·β_w), padded to `degree` with Σθ; or their product with `weights`. Small ones underflow."""
-    from topicsim.kernels import lattice as kernels
+    from topicsim.kernels.lattice import in_lanes
+    from topicsim.kernels.vectors import LANES
 
     size = n_compositions(degree, words.shape[1])
     result = np.empty((len(rows), size if weights is None else weights.shape[1]))
@@ -76,10 +77,10 @@ def coefficients(docs: Rows, rows: Ints, words: Floats, degree: int, weights: Fl
         return result
     tables = *_tables(degree, words.shape[1]), np.empty((0, 0)) if weights is None else weights
     in_pieces(
-        lambda part: kernels.in_lanes(docs, rows[part], words, *tables, result[part]),
+        lambda part: in_lanes(docs, rows[part], words, *tables, result[part]),
         len(rows),
         cost(degree, words.shape[1], in_logs=False).time,
-        multiple=kernels.LANES,
+        multiple=LANES,
     )
     return result
 

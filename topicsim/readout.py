@@ -33,7 +33,8 @@ def precision_of(features: Floats) -> float:
         return FLOAT64_PRECISION
     logs = np.log(values)
     for bits, precision in _PRECISIONS.items():
-        if _on_grid(logs, 1e-15, bits):
+        # Near 0 a grid is so fine that every number seems to lie on it.
+        if np.abs(logs).max() * 2.0**-bits > FLOAT64_PRECISION and _on_grid(logs, 1e-15, bits):
             return precision
     if not _on_grid(values, 0.0, 24):
         return FLOAT64_PRECISION

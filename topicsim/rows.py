@@ -16,4 +16,4 @@ class Rows(NamedTuple):
 
 
 def rows_of(docs: Counts) -> Rows:
-    return Rows(*(np.require(array, np.int64, "CW") for array in (docs.indptr, docs.indices, docs.data)))
+    return Rows(*(np.require(array, np.int64, ["C", "W"]) for array in (docs.indptr, docs.indices, docs.data)))

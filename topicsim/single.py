@@ -57,7 +57,7 @@ class SingleTopic(TopicModel):
         joint: Floats = self._check(docs, name) @ self._log_topics + log(self.prior)
         # The largest comes off first, so that a long document loses no digits and a certain topic gets exactly 1.
         joint -= require_possible(joint.max(axis=1), name)[:, None]
-        return joint - np.log(np.exp(joint).sum(axis=1, keepdims=True))
+        return joint - log(np.exp(joint).sum(axis=1, keepdims=True))
 
     def _draw_theta(self, n_docs: int, rng: np.random.Generator) -> Floats:
         return np.eye(self.n_topics)[rng.choice(self.n_topics, n_docs, p=self.prior)]

@@ -17,6 +17,7 @@ from verify.plots import (
     losses,
     overlap,
     predecessors,
+    reach,
     redundancy,
     style,
     sweep,
@@ -41,6 +42,7 @@ FIGURES: dict[str, tuple[Callable[[], pd.DataFrame], Callable[[pd.DataFrame], Fi
     "spectral": (losses.measure_spectral, losses.draw_spectral),
     "normalisation": (losses.measure_normalisation, losses.draw_normalisation),
     "predecessors": (predecessors.measure, predecessors.draw),
+    "reach": (reach.measure, reach.draw),
 }
 
 

@@ -1,6 +1,7 @@
 """Model files: a problem or a table, in TOML or JSON. Reading one runs no code from it."""
 
 import json
+import os
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -8,6 +9,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from topicsim import LDA, Label, Poisson, Problem, SingleTopic, Table, TopicModel
+from topicsim.cost import MAX_COST
 from topicsim.labelled import LabelledTable
 from verify.subjects import Subject
 
@@ -80,9 +82,10 @@ class _Single(_TopicFile):
 
 class _LDA(_TopicFile):
     alpha: float | Vector
+    max_cost: float = MAX_COST
 
     def build(self) -> Subject:
-        return self._problem(LDA(self.topics, self.alpha))
+        return self._problem(LDA(self.topics, self.alpha, max_cost=self.max_cost))
 
 
 class _Table(_File):
@@ -104,6 +107,8 @@ _FAMILIES: dict[str, type[_File]] = {"single": _Single, "lda": _LDA, "table": _T
 
 def load_model(path: str | Path) -> Subject:
     """The Problem or Table in a model file."""
+    if not isinstance(path, str | os.PathLike):
+        raise ValueError(f"path must name a model file, not {path!r}")
     return read(Path(path))[0]
 
 

@@ -165,7 +165,8 @@ def test_no_documents_give_empty_results(model):
         (lambda: LDA(SMALL, 1).likelihood([[1, 0, 0], [2, 1, 0]], order=2), "row 1 has 3 words"),
         (lambda: LDA(SMALL, 1).paired_log_odds([[1, 0, 0]] * 2, [[1, 0, 0]]), "row by row"),
         (lambda: LDA(np.eye(20), 1).log_prob([[5] * 20]), "out of reach"),
-        (lambda: LDA(np.eye(20), 1).log_odds([[6] + [0] * 19], [[6] + [0] * 19]), "out of reach"),
+        (lambda: LDA(np.eye(20), 1).log_odds([[2] * 10 + [0] * 10], [[0] * 10 + [2] * 10]), "joined.* out of reach"),
+        (lambda: LDA(np.eye(20), 1).exponents(30), "order.* out of reach"),
     ],
 )
 def test_bad_input_names_its_cause(build, message):

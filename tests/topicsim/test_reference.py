@@ -8,9 +8,11 @@ import pytest
 
 import topicsim
 
+REFERENCE = Path(__file__).parents[1] / "reference"
 
-def cases(name):
-    loaded = json.loads((Path(__file__).parents[1] / "reference" / name).read_text())
+
+def cases(*names):
+    loaded = [case for name in names for case in json.loads((REFERENCE / name).read_text())]
     return pytest.mark.parametrize("case", loaded, ids=[case["name"] for case in loaded])
 
 
@@ -20,7 +22,7 @@ def model_of(case):
     return topicsim.SingleTopic(case["topics"], case["prior"])
 
 
-@cases("documents.json")
+@cases("documents.json", "large_documents.json")
 def test_documents(case):
     model, expect = model_of(case), case["expect"]
     x, z = (topicsim.counts([case[view]], model.vocab_size) for view in "xz")

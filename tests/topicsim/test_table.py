@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from tests import oracles
 from tests.doubles import Constant
-from topicsim import Estimate, Table
+from topicsim import Estimate, Label, Problem, SingleTopic, Table
 from topicsim.odds import bregman
 
 BITS = Table([[0.375, 0.125], [0.125, 0.375]], f=[[-1, 0], [0, 1]])
@@ -86,3 +86,14 @@ def test_bad_input_names_its_cause(call, message):
 def test_zero_sample_variance_is_not_exactness():
     assert not Estimate.mean_of(np.zeros(100)).exact
     assert not (Estimate(1.0) + Estimate.mean_of(np.zeros(100)) * 2).exact
+
+
+def test_nearly_independent_views_are_not_taken_for_float32():
+    model = SingleTopic([[0.3, 0.3, 0.4], [0.30001, 0.29997, 0.40002]])
+    table = Problem(model, (1, 1), Label([1, -1], word=[1, -2, 0.5], x_weight=1)).table()
+    assert table.linear_fit(table.odds()).rank == model.n_topics
+
+
+def test_a_critic_class_is_refused():
+    with pytest.raises(ValueError, match=r"pass SingleTopic\(\)"):
+        Table([[1.0]], [[1.0]]).odds_error(SingleTopic)

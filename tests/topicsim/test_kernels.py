@@ -1,0 +1,88 @@
+"""What the compiled code must not change: digits, threads, forks, and where it can run."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import logsumexp
+
+import topicsim
+from topicsim.kernels.words import invert
+from topicsim.logspace import log_inner
+
+ROOT = Path(__file__).parents[2]
+
+
+@given(st.integers(0, 1000), st.sampled_from([1, 30, 300, 3000]), st.sampled_from([0, 0.3, 0.9]), st.integers(1, 70))
+def test_log_inner_keeps_every_digit_and_every_true_zero(seed, spread, zeros, size):
+    rng = np.random.default_rng(seed)
+    left, right = (np.where(rng.random((n, 7)) < zeros, -np.inf, spread * rng.normal(size=(n, 7))) for n in (9, size))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        wanted = logsumexp(left[:, None] + right, axis=2)
+    np.testing.assert_allclose(log_inner(left, right), wanted, rtol=0, atol=4e-15 * max(spread, 10))
+
+
+@pytest.mark.parametrize("n_tokens", [1, 50, 100_000])
+def test_words_are_drawn_by_the_inverse_of_their_distribution(n_tokens):
+    rng = np.random.default_rng(0)
+    cumulative = np.cumsum(np.concatenate([[0], rng.dirichlet(np.full(300, 0.02)), [0]]))
+    cumulative /= cumulative[-1]
+    uniforms = np.concatenate([rng.random(n_tokens), [0, np.nextafter(1, 0)], cumulative[cumulative < 1]])
+    invert(cumulative, uniforms, words := np.empty(len(uniforms), dtype=np.int64))
+    assert (words == np.searchsorted(cumulative, uniforms, "right")).all()
+
+
+def test_the_number_of_threads_changes_no_digit(monkeypatch):
+    def results(threads):
+        monkeypatch.setenv("NUMBA_NUM_THREADS", threads)
+        found = []
+        for n_topics, length in ((4, 20), (20, 4)):
+            model = topicsim.LDA(topicsim.dirichlet_topics(n_topics, 9000, seed=0), 0.3)
+            x = model.sample(20_000 // n_topics, (topicsim.Poisson(length), 0), seed=0).x
+            assert x.has_canonical_format
+            found += [x.indices, x.data, x.indptr, model.posterior_mean(x)]
+        return found
+
+    assert all(map(np.array_equal, results("1"), results("3")))
+
+
+def run_python(code, folder, **environment):
+    done = subprocess.run([sys.executable, "-c", code], cwd=folder, env=os.environ | environment, capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()
+    return done.stdout.decode().split()
+
+
+def test_kernels_are_cached_and_also_work_where_nothing_can_be_written(tmp_path):
+    shutil.copytree(ROOT / "topicsim", tmp_path / "topicsim", ignore=shutil.ignore_patterns("__pycache__"))
+    code = """
+import numpy, topicsim, topicsim.kernels.subsets as kernels
+model = topicsim.LDA([[0.7, 0.2, 0.1], [0.1, 0.3, 0.6]], 0.5, route="subsets")
+print(numpy.exp(model.log_prob([[1, 0, 1]])[0]).round(12), kernels.evaluate.stats.cache_hits.total())
+"""
+    # Files in the place of the folders stop even root from writing.
+    for blocked in (tmp_path / "topicsim" / "kernels" / "__pycache__", tmp_path / "home"):
+        blocked.touch()
+    nowhere = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "LOCALAPPDATA", "NUMBA_CACHE_DIR"], str(tmp_path / "home" / "x"))
+    assert run_python(code, tmp_path, **nowhere) == ["0.1025", "0"]
+    run_python(code, ROOT)
+    assert run_python(code, ROOT) == ["0.1025", "1"]
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="no fork")
+def test_a_forked_child_can_run_the_kernels():
+    code = """
+import os, topicsim
+model = topicsim.LDA(topicsim.dirichlet_topics(4, 50, seed=0), 0.3)
+x = model.sample(2000, (20, 0), seed=0).x
+before = model.log_prob(x)
+if not (child := os.fork()):
+    os._exit(7 if (model.log_prob(x) == before).all() else 1)
+print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+"""
+    assert run_python(code, ROOT, NUMBA_NUM_THREADS="2") == ["7"]

@@ -1,0 +1,147 @@
+"""Estimates for LDA where no exact route reaches."""
+
+import math
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import softmax, stdtrit
+
+from topicsim.data import Counts, CountsLike, Floats, Ints, Seed, check_counts, check_integer, check_pairs, doc_lengths
+from topicsim.lda import LDA
+from topicsim.logspace import log_sum
+from topicsim.model import require_possible
+from topicsim.parameters import check_number, generator
+from topicsim.threads import in_pieces
+
+# Under a smaller α, particles seldom try a new topic. So they start from this one, and come down in stages.
+_EXPLORING_ALPHA, _STAGES = 0.2, 8
+_COST_PER_TOPIC = 10.0
+_PAIRS_AT_ONCE = 2**12
+
+
+class UnevenRunsWarning(UserWarning):
+    """A few runs outweigh the rest, so a standard error may be too small."""
+
+
+@dataclass(frozen=True, eq=False)
+class Estimates:
+    """Monte Carlo values and their standard errors, each from `n_runs` independent runs."""
+
+    value: Floats
+    stderr: Floats
+    n_runs: int
+
+    def interval(self, level: float = 0.95) -> tuple[Floats, Floats]:
+        """Student's interval for each value."""
+        if not 0 < check_number(level, "level") < 1:
+            raise ValueError(f"level must lie strictly between 0 and 1, not {level!r}")
+        width = float(stdtrit(self.n_runs - 1, (1 + level) / 2)) * self.stderr
+        return self.value - width, self.value + width
+
+
+class SequentialMonteCarlo:
+    """Estimates of an LDA model's log P, posterior mean and log g*, for documents of any length.
+
+    The methods have names of their own, so that an estimate cannot be passed where the truth is expected.
+    With a whole number for `seed`, the same call gives the same result.
+
+    >>> model = LDA([[0.7, 0.2, 0.1], [0.1, 0.3, 0.6]], alpha=0.5)
+    >>> low, high = SequentialMonteCarlo(model, seed=0).estimate_log_prob([[5, 0, 5]]).interval(0.9999)
+    >>> bool(low[0] < model.log_prob([[5, 0, 5]])[0] < high[0])
+    True
+    """
+
+    def __init__(self, model: LDA, *, n_particles: int = 256, n_runs: int = 32, seed: Seed = None) -> None:
+        if not isinstance(model, LDA):
+            raise ValueError(f"model must be a topicsim.LDA; a {type(model).__name__} needs no estimate")
+        generator(seed)
+        self.model, self.seed = model, seed
+        self.n_particles, self.n_runs = check_integer(n_particles, "n_particles", 2), check_integer(n_runs, "n_runs", 4)
+
+    def estimate_log_prob(self, x: CountsLike) -> Estimates:
+        """log P(x), shape (N,)."""
+        return self._estimate(self._check(x, "x"), generator(self.seed))[0]
+
+    def estimate_posterior_mean(self, x: CountsLike) -> Estimates:
+        """E[θ | x], shape (N, K)."""
+        return self._estimate(self._possible(x, "x"), generator(self.seed))[1]
+
+    def estimate_log_odds(self, x: CountsLike, z: CountsLike) -> Estimates:
+        """log g* for all pairs, shape (N, M). The entries of a row share the error of log P(x), and columns alike."""
+        x, z = self._possible(x, "x"), self._possible(z, "z")
+        return self._odds(x, z, *np.indices((x.shape[0], z.shape[0])))
+
+    def estimate_paired_log_odds(self, x: CountsLike, z: CountsLike) -> Estimates:
+        """log g* row by row, shape (N,)."""
+        x, z = check_pairs(self._possible(x, "x"), self._possible(z, "z"))
+        return self._odds(x, z, np.arange(x.shape[0]), np.arange(x.shape[0]))
+
+    def _odds(self, x: Counts, z: Counts, rows: Ints, columns: Ints) -> Estimates:
+        rng, (value, stderr) = generator(self.seed), np.empty((2, rows.size))
+        first, second = self._estimate(x, rng)[0], self._estimate(z, rng)[0]
+        for start in range(0, rows.size, _PAIRS_AT_ONCE):
+            part = slice(start, start + _PAIRS_AT_ONCE)
+            i, j = rows.ravel()[part], columns.ravel()[part]
+            joined = self._estimate(x[i] + z[j], rng)[0]
+            value[part] = joined.value - first.value[i] - second.value[j]
+            stderr[part] = np.sqrt(joined.stderr**2 + first.stderr[i] ** 2 + second.stderr[j] ** 2)
+        return Estimates(value.reshape(rows.shape), stderr.reshape(rows.shape), self.n_runs)
+
+    def _estimate(self, docs: Counts, rng: np.random.Generator) -> tuple[Estimates, Estimates]:
+        n_runs, lengths = self.n_runs, doc_lengths(docs)
+        runs = self._runs(docs, rng)
+        # Each run's P is unbiased. So P is their mean, and the posterior their mean weighted by P.
+        log_prob, shares = log_sum(runs[:, :, 0]) - math.log(n_runs), softmax(runs[:, :, 0], axis=1)
+        means = (shares[:, :, None] * runs[:, :, 1:]).sum(axis=1)
+        if len(uneven := np.flatnonzero((shares**2).sum(axis=1) * n_runs > 3)):
+            message = f"for {len(uneven)} of {len(shares)} documents a few runs outweigh the rest: raise n_particles"
+            warnings.warn(message, UnevenRunsWarning, stacklevel=3)
+        deviations = shares[:, :, None] * (runs[:, :, 1:] - means[:, None])
+        mean_errors = np.sqrt((deviations**2).sum(axis=1) * n_runs / (n_runs - 1))
+        # Runs that agree say nothing of a state rarer than one particle in all of them, nor of round-off.
+        unseen = lengths / (self.model.alpha.sum() + lengths) / (2 * self.n_particles * n_runs)
+        log_prob += self.model._routes.log_scales(docs)
+        roundoff = 1e-14 * np.where(np.isfinite(log_prob), np.abs(log_prob) + lengths, 0.0)
+        return (
+            Estimates(log_prob, np.maximum(shares.std(axis=1, ddof=1) * math.sqrt(n_runs), roundoff), n_runs),
+            Estimates(means, np.maximum(mean_errors, unseen[:, None] + 1e-15 * means), n_runs),
+        )
+
+    def _runs(self, docs: Counts, rng: np.random.Generator) -> Floats:
+        """[document, run]: the log of its P, for scaled words, and then its posterior mean."""
+        from topicsim.kernels.particles import run
+
+        routes, result = self.model._routes, np.empty((docs.shape[0], self.n_runs, 1 + self.model.n_topics))
+        root = int(rng.integers(2**63))
+
+        def work(piece: slice) -> None:
+            for index in range(piece.start, piece.stop):
+                (row, repeat), own = divmod(index, self.n_runs), np.random.default_rng([root, index])
+                entries = slice(docs.indptr[row], docs.indptr[row + 1])
+                words = own.permutation(np.repeat(docs.indices[entries], docs.data[entries]))
+                run(
+                    routes.words[words],
+                    routes.alpha,
+                    self._priors(len(words)),
+                    self.n_particles,
+                    own,
+                    result[row, repeat],
+                )
+
+        cost = _COST_PER_TOPIC * self.model.n_topics * self.n_particles * docs.sum() / max(docs.shape[0], 1)
+        in_pieces(work, docs.shape[0] * self.n_runs, cost)
+        return result
+
+    def _priors(self, length: int) -> Floats:
+        """The α in force after each number of words. The last is the model's."""
+        alpha, stages = self.model.alpha, np.arange(length + 1) * _STAGES // max(length, 1)
+        return np.asarray(alpha * np.maximum(_EXPLORING_ALPHA / alpha, 1) ** (1 - stages[:, None] / _STAGES))
+
+    def _check(self, docs: CountsLike, name: str) -> Counts:
+        return check_counts(docs, name, self.model.vocab_size)
+
+    def _possible(self, docs: CountsLike, name: str) -> Counts:
+        checked = self._check(docs, name)
+        require_possible(self.model._routes.log_scales(checked), name)
+        return checked
