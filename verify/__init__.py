@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from verify import provenance  # noqa: F401 (notes the source now, before anyone can edit it)
 from verify.auditing import Audit, audit
 from verify.checking import check
 from verify.claims import CLAIMS
@@ -17,7 +18,7 @@ from verify.tightening import WorstCase, tighten
 if TYPE_CHECKING:
     from verify.plots.decomposition import plot_decomposition
     from verify.plots.sweep import plot_sweep
-    from verify.sweeps import sweep
+    from verify.sweeping.api import sweep
     from verify.testing import as_test
 
 __all__ = [
@@ -44,7 +45,7 @@ __all__ = [
 
 # These need pandas, matplotlib or pytest, which are slow to import.
 _ON_DEMAND = {
-    "sweep": "verify.sweeps",
+    "sweep": "verify.sweeping.api",
     "plot_sweep": "verify.plots.sweep",
     "plot_decomposition": "verify.plots.decomposition",
     "as_test": "verify.testing",

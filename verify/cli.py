@@ -11,14 +11,16 @@ from typing import Annotated
 import typer
 
 from topicsim.data import check_integer
-from verify import printing, tightening
-from verify.arguments import named_claim, parse_list
+from verify import printing, run_files, tightening
+from verify.arguments import named_claim
 from verify.budget import FALSE_ALARM
 from verify.cases import CASES, run_case
 from verify.claims import CLAIMS
 from verify.model_runs import ModelRun
 from verify.outputs import prepare_folder, unused_path
+from verify.reporting.command import report
 from verify.running import check_jobs, run_checks
+from verify.sweeping.command import sweep
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print only a JSON list of the results.")]
 _CLAIMS_HELP = "Names from list, or module:claim for your own. Default: every claim."
@@ -42,6 +44,7 @@ def run(
     seed: Annotated[int, typer.Option(help="Seed of the landmarks, samples and training.")] = 0,
     effort: Annotated[int, typer.Option(help="Multiplies the sample sizes, to settle an inconclusive check.")] = 1,
     jobs: Annotated[int, typer.Option(help="Worker processes for a long run; -1 for every core.")] = -1,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Store the results here, for report.")] = None,
 ) -> None:
     """Check the claims and their false twins, and print the verdicts."""
     chosen = [named_claim(name) for name in dict.fromkeys(claims or [])]
@@ -61,6 +64,7 @@ def run(
         chosen = chosen or file.default_claims()
         checks = [(c.name, partial(file.check, c, seed, effort, FALSE_ALARM / len(chosen))) for c in chosen]
         workers = 1  # the checks share one table
+    folder = None if out is None else prepare_folder(out)
     results, errors = run_checks(checks, workers, progress=not as_json or sys.stderr.isatty())
     own_model = model is not None
     if as_json:
@@ -69,6 +73,10 @@ def run(
         printing.print_verdicts(results, details, own_model)
     for line in errors:
         print(f"error: {line}", file=sys.stderr)
+    if folder is not None:
+        flags = [*(["--model", str(model)] if own_model else []), *["--quick"] * quick]
+        arguments = ["run", *(claims or []), *flags, "--seed", str(seed), "--effort", str(effort), "--out", str(out)]
+        run_files.write(folder, arguments, results, errors, own_model)
     raise typer.Exit(1 if any(result.surprising(own_model) for result in results) else 2 if errors else 0)
 
 
@@ -141,41 +149,8 @@ def figures(
     print(f"wrote to {out}: {', '.join(redraw(out, names or []))}")
 
 
-@app.command()
-def sweep(
-    eps: Annotated[str, typer.Option(metavar="LIST", help="Values of ε, such as 0.01,0.1.")],
-    n_landmarks: Annotated[str, typer.Option(metavar="LIST", help="Values of M, such as 4,16.")],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Folder for results.csv and the plot.")],
-    seeds: Annotated[int, typer.Option(help="Number of seeds for each cell.")] = 1,
-    family: Annotated[str, typer.Option(metavar="LIST", help="single, lda, or both.")] = "single,lda",
-    dial: Annotated[str, typer.Option(help="How LDA reaches a small ε: alpha or length.")] = "alpha",
-    label: Annotated[str, typer.Option(help="linear, quadratic or (LDA only) purity.")] = "linear",
-    jobs: Annotated[int, typer.Option(help="Worker processes; -1 for every core.")] = 1,
-    claim: Annotated[str, typer.Option(metavar="NAME", help="A name from list, or module:claim.")] = "redundancy",
-) -> None:
-    """Check a claim over a grid of ε and M."""
-    from verify import sweeps
-
-    found = named_claim(claim)
-    table = sweeps.sweep(
-        parse_list(eps, float, "--eps", "numbers"),
-        parse_list(n_landmarks, int, "--n-landmarks", "whole numbers"),
-        family=parse_list(family, str, "--family", "names"),
-        claim=found,
-        seeds=seeds,
-        dial=dial,
-        label=label,
-        jobs=jobs,
-        out=out,
-    )
-    printing.print_sweep(table.to_dict("records"))
-    print(f"wrote {out / 'results.csv'}")
-    faulty = table[table["verdict"].isna() | ((table["verdict"] == "violated") & (not found.repaired_by))]
-    for _, row in faulty.iterrows():
-        print(
-            f"{sweeps.cell_name(row)}: {'violated' if row['verdict'] == 'violated' else row['error']}", file=sys.stderr
-        )
-    raise typer.Exit(1 if len(faulty) else 0)
+app.command()(sweep)
+app.command()(report)
 
 
 def main() -> None:

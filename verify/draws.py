@@ -1,8 +1,10 @@
 """Risks over random draws of landmarks, found by really drawing them."""
 
+import hashlib
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +17,11 @@ from verify.subjects import Subject, landmark_labels, table_for
 
 _DRAWS_PER_BATCH = 128
 _POOL_SHAPE = (128, 512)
+_MOST_CELLS = 2**18
+_MOST_FITS = 2**15
+
+_Fits = dict[bytes, tuple[float, float]]
+_LATEST_FITS: WeakKeyDictionary[Table, tuple[bytes, _Fits]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -33,7 +40,7 @@ class TableDraws:
         self._table, self._odds, self._f_z = table, odds, f_z
         self._precision = precision_of(self._odds)
         self._sizes = np.sqrt(table.p_x @ self._odds**2)
-        self._fits: dict[bytes, tuple[float, float]] = {}
+        self._fits = _known_fits(table, odds)
         self.second_moment = table.risk(np.zeros(len(table.p_x)))
         self.limit_risk = table.risk(self._odds @ (table.p_z * f_z))
 
@@ -43,20 +50,16 @@ class TableDraws:
         return cls(table, table.odds(critic), landmark_labels(subject, table))
 
     def risks(self, n_landmarks: int, n_draws: int, rng: np.random.Generator) -> Risks:
-        rows = []
-        for _ in range(n_draws):
-            counts = rng.multinomial(n_landmarks, self._table.p_z)
-            weights = counts * self._f_z / n_landmarks
-            best, best_size = self._fit(counts > 0)
-            plug_in = self._table.risk(self._odds @ weights)
-            # A readout's round-off is the features' precision times the size of its terms, which may cancel.
-            shift = self._precision * max(best_size, float(np.abs(weights) @ self._sizes))
-            rows.append((best, plug_in, shift * (2 * math.sqrt(best) + shift) + ROUNDOFF * self.second_moment))
-        return Risks(*np.array(rows).T)
+        step = max(1, _MOST_CELLS // max(self._odds.shape))
+        blocks = [
+            self._risks_of(rng.multinomial(n_landmarks, self._table.p_z, min(step, n_draws - start)), n_landmarks)
+            for start in range(0, n_draws, step)
+        ]
+        return Risks(*np.hstack(blocks))
 
     def with_every_landmark(self) -> tuple[float, float]:
         """The best linear risk at M = ∞, and its round-off."""
-        best, size = self._fit(self._table.p_z > 0)
+        best, size = self._fits_of(self._table.p_z[None] > 0)[0]
         shift = self._precision * size
         return best, shift * (2 * math.sqrt(best) + shift) + ROUNDOFF * self.second_moment
 
@@ -65,13 +68,37 @@ class TableDraws:
         pool = _Pool(self._odds * self._f_z, self._table.p_x, self._table.p_z)
         return Estimate.mean_of(np.array([pool.spread(n_landmarks, rng) for _ in range(n_batches)]))
 
-    def _fit(self, present: NDArray[np.bool_]) -> tuple[float, float]:
-        # The best readout depends only on which landmarks occur.
-        key = np.packbits(present).tobytes()
-        if key not in self._fits:
-            fit = self._table.linear_fit(self._odds[:, present], precision=self._precision)
-            self._fits[key] = fit.risk, float(np.abs(fit.weights) @ self._sizes[present])
-        return self._fits[key]
+    def _risks_of(self, counts: Ints, n_landmarks: int) -> Floats:
+        table, weights = self._table, counts * self._f_z / n_landmarks
+        best, best_size = np.array(self._fits_of(counts > 0)).T
+        plug_in = table.risk(table.f_x) + (weights @ self._odds.T - table.f_x) ** 2 @ table.p_x
+        # A readout's round-off is the features' precision times the size of its terms, which may cancel.
+        shift = self._precision * np.maximum(best_size, np.abs(weights) @ self._sizes)
+        return np.array([best, plug_in, shift * (2 * np.sqrt(best) + shift) + ROUNDOFF * self.second_moment])
+
+    def _fits_of(self, present: NDArray[np.bool_]) -> list[tuple[float, float]]:
+        """The best readout's risk and size for each row. They depend only on which landmarks occur."""
+        packed = np.packbits(present, axis=1)
+        fits = []
+        for draw, key in enumerate(packed.view(f"V{packed.shape[1]}").ravel().tolist()):
+            if (found := self._fits.get(key)) is None:
+                fit = self._table.linear_fit(self._odds[:, present[draw]], precision=self._precision)
+                found = fit.risk, float(np.abs(fit.weights) @ self._sizes[present[draw]])
+                if len(self._fits) < _MOST_FITS:
+                    self._fits[key] = found
+            fits.append(found)
+        return fits
+
+
+def _known_fits(table: Table, odds: Floats) -> _Fits:
+    """Checks on one table share their fits, for as long as its numbers and the odds stay the same."""
+    digest = hashlib.sha256()
+    for array in (table.joint, table.f, odds):
+        digest.update(np.ascontiguousarray(array).data)
+    known = _LATEST_FITS.get(table)
+    if known is None or known[0] != digest.digest():
+        known = _LATEST_FITS[table] = digest.digest(), {}
+    return known[1]
 
 
 def sampled_spreads(
@@ -116,6 +143,9 @@ class _Pool:
         squares = (self._deviations**2).sum(axis=1)
         self._p_z = p_z
         self._tilt = 0.5 + 0.5 * squares / (p_z @ squares) if p_z @ squares > 0 else np.ones(len(p_z))
+        # rng.choice would check and sum the law again for every batch.
+        self._cdf, self._tilted_cdf = (np.cumsum(law) / np.cumsum(law)[-1] for law in (p_z, p_z * self._tilt))
+        self._uniform, self._rows = not np.ptp(p_z), np.arange(_DRAWS_PER_BATCH)
 
     def spread(self, n_landmarks: int, rng: np.random.Generator) -> float:
         """The mean squared deviation over a batch of draws, by importance sampling.
@@ -124,11 +154,11 @@ class _Pool:
         average would refute a true statement. So one landmark of each draw is tilted towards large
         terms, and the draw is weighted back: the estimate stays unbiased, and is bounded.
         """
-        tilted = self._p_z * self._tilt
         counts = self._counts(n_landmarks - 1, rng)
-        counts[np.arange(_DRAWS_PER_BATCH), rng.choice(len(tilted), _DRAWS_PER_BATCH, p=tilted / tilted.sum())] += 1
+        counts[self._rows, self._tilted_cdf.searchsorted(rng.random(_DRAWS_PER_BATCH), "right")] += 1
         shares = counts / n_landmarks
-        return float(np.mean(((shares @ self._deviations) ** 2).sum(axis=1) / (shares @ self._tilt)))
+        deviations = shares @ self._deviations
+        return float(np.vecdot(deviations, deviations) @ (1 / (shares @ self._tilt))) / _DRAWS_PER_BATCH
 
     def _counts(self, n_landmarks: int, rng: np.random.Generator) -> Ints:
         """A multinomial draw costs as much as there are columns, so few landmarks are drawn one by one."""
@@ -136,6 +166,6 @@ class _Pool:
         if n_landmarks > size:
             return rng.multinomial(n_landmarks, self._p_z, _DRAWS_PER_BATCH)
         shape = (_DRAWS_PER_BATCH, n_landmarks)
-        drawn = rng.choice(size, shape, p=self._p_z if np.ptp(self._p_z) else None)
-        cells = (drawn + size * np.arange(_DRAWS_PER_BATCH)[:, None]).ravel()
+        drawn = rng.choice(size, shape) if self._uniform else self._cdf.searchsorted(rng.random(shape), "right")
+        cells = (drawn + size * self._rows[:, None]).ravel()
         return np.bincount(cells, minlength=_DRAWS_PER_BATCH * size).reshape(-1, size)

@@ -1,12 +1,15 @@
 """Writing results without losing any."""
 
-import os
+import hashlib
 import tempfile
+import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain, count
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from filelock import FileLock
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,7 +29,7 @@ def prepare_folder(out: str | Path) -> Path:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a path to write to, which takes the place of `path` only once it is whole."""
-    partial = path.with_name(f"{path.name}.{os.getpid()}.partial")
+    partial = path.with_name(f"{path.name}.{uuid.uuid4().hex}.partial")
     try:
         yield partial
         partial.replace(path)
@@ -40,21 +43,34 @@ def unused_path(path: Path, contents: bytes) -> Path:
     return next(name for name in names if not name.exists() or name.read_bytes() == contents)
 
 
+def write_bytes(path: Path, contents: bytes) -> None:
+    try:
+        with replacing(path) as partial:
+            partial.write_bytes(contents)
+    except OSError as error:  # a full disk names no file
+        raise OSError(f"cannot write {path}: {error.strerror}") from error
+
+
 def write_table(table: "pd.DataFrame", path: Path) -> None:
-    with replacing(path) as partial:
-        partial.write_bytes(_as_csv(table))
+    write_bytes(path, str(table.to_csv(index=False, lineterminator="\n")).encode())
 
 
-def keep_earlier(path: Path, table: "pd.DataFrame", beside: Iterable[str]) -> None:
-    """If `path` holds another table, move it and the files `beside` it to a new folder earlier-N."""
-    if not path.exists() or path.read_bytes() == _as_csv(table):
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def folder_lock(folder: Path) -> FileLock:
+    """Held while a folder's results are replaced or read together. It dies with its process."""
+    return FileLock(folder / ".lock")
+
+
+def keep_earlier(path: Path, successor: Path, beside: Iterable[str] = ()) -> None:
+    """If `path` differs from its `successor`, move it and the files `beside` it to a new folder earlier-N."""
+    if not path.exists() or checksum(path) == checksum(successor):
         return
     archive = next(folder for n in count(1) if not (folder := path.with_name(f"earlier-{n}")).exists())
     archive.mkdir()
     for name in (path.name, *beside):
         if path.with_name(name).exists():
             path.with_name(name).rename(archive / name)
-
-
-def _as_csv(table: "pd.DataFrame") -> bytes:
-    return str(table.to_csv(index=False, lineterminator="\n")).encode()

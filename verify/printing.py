@@ -1,11 +1,9 @@
 """Tables for the terminal."""
 
-import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import partial
 from itertools import groupby
-from typing import Any
 
 from rich import box
 from rich.console import Console
@@ -15,6 +13,7 @@ from rich.text import Text
 from verify.budget import FALSE_ALARM
 from verify.claims import CLAIMS
 from verify.results import Result, Verdict
+from verify.sweeping.columns import SYMBOLS, Row, shown
 
 _LOG_WIDTH = 240  # outside a terminal, a row stays on one line
 _ROOMY_WIDTH = 160
@@ -70,24 +69,25 @@ def print_claims() -> None:
         out.print("".join(f"  {line}\n" for line in lines), soft_wrap=True)
 
 
-def print_sweep(rows: Sequence[dict[str, Any]]) -> None:
-    out = console()
-    finished = [row for row in rows if isinstance(row["verdict"], str)]
-    headline = rows[0]["claim"] == "redundancy"
-    sides = ("best linear risk ± s.e.", "4ε + σ²/M") if headline else ("left side", "right side")
-    table = _table("family", "ε", "M", "seed", *sides, "verdict")
-    for row in finished:
-        if headline:
-            left, right = f"{row['best_linear_risk']:.4g} ± {row['best_linear_risk_stderr']:.2g}", f"{row['bound']:.4g}"
-        else:
-            left, right = ("" if math.isnan(row[side]) else f"{row[side]:.4g}" for side in ("left", "right"))
-        cell = row["family"], f"{row['eps']:g}", str(row["n_landmarks"]), str(row["seed"])
-        table.add_row(*cell, left, right, row["verdict"])
-    if len(rows) <= _MOST_ROWS:
+def print_sweep(rows: Iterable[Row], axes: Sequence[str]) -> None:
+    """A line for each cell of a small sweep, with these of its axes, and the tally of any sweep."""
+    out, tally = console(), Counter[str]()
+    table = _table(*(SYMBOLS.get(axis, axis) for axis in axes), "measured", "against", "verdict")
+    for row in rows:
+        tally[row["verdict"] or "failed"] += 1
+        if row["verdict"] and tally.total() <= _MOST_ROWS:
+            table.add_row(*(shown(row[axis]) for axis in axes), *_sides(row), row["verdict"])
+    if tally.total() <= _MOST_ROWS:
         _print(out, table)
-    out.print(
-        f"{len(rows)} cells: {_tally([row['verdict'] for row in finished] + ['failed'] * (len(rows) - len(finished)))}"
-    )
+    out.print(f"{tally.total()} cells: {_tally(tally.elements())}")
+
+
+def _sides(row: Row) -> tuple[str, str]:
+    if row["bound"] is not None and row["verdict"] in (Verdict.HOLDS, Verdict.VACUOUS):
+        risk = f"best linear risk {row['best_linear_risk']:.4g} ± {row['best_linear_risk_stderr']:.2g}"
+        return risk, f"4ε + σ²/M = {row['bound']:.4g}"
+    left, right = ("" if row[side] is None else f"{row[side]:.4g}" for side in ("left", "right"))
+    return f"{row['part']}: {left}".removesuffix(": "), right
 
 
 def _table(*headers: str) -> Table:

@@ -59,6 +59,7 @@ def run(
     delta: float = 0.05,
     n_draws: int = 256,
     demonstrate: str | None = None,
+    rate: bool = True,
 ) -> Findings:
     given = n_landmarks if isinstance(n_landmarks, Iterable) else [n_landmarks]
     sizes = sorted({check_integer(size, "n_landmarks", minimum=1) for size in given})
@@ -66,12 +67,14 @@ def run(
         raise ValueError("n_landmarks is empty")
     if demonstrate not in _DEMONSTRATIONS:
         raise ValueError(f"demonstrate must be one of {_DEMONSTRATIONS}, not {demonstrate!r}")
+    if twin == "root-rate" and not rate:
+        raise ValueError("twin='root-rate' is about the rate, so it needs rate=True")
     require_signal(problem)
     study = _Study(
         problem, critic, seed, twin, shares.check_delta(delta), check_integer(n_draws, "n_draws", minimum=32)
     )
     parts = [part for size in sizes for part in study.best_readout(size)]
-    parts += study.surrogate() + study.plug_in_readout(sizes)
+    parts += study.surrogate() + study.plug_in_readout(sizes, rate)
     if demonstrate == "private":
         parts.append(study.private_gap())
     if demonstrate == "bag-of-words":
@@ -185,12 +188,13 @@ class _Study:
 
         return judging.until_decided(self.efforts, attempt)
 
-    def plug_in_readout(self, sizes: list[int]) -> list[Part]:
+    def plug_in_readout(self, sizes: list[int], rate: bool) -> list[Part]:
         """E[plug-in risk] is the risk of the mean readout plus the spread about it, and only that is sampled.
 
-        The cross term has mean 0, but its noise would hide σ²/M at large M.
+        The cross term has mean 0, but its noise would hide σ²/M at large M. The `rate` in M needs a
+        range of sizes, so larger ones are added to a narrow range.
         """
-        ladder = sizes if sizes[-1] >= 4 * sizes[0] else sorted({*sizes, 4 * sizes[0], 16 * sizes[0]})
+        ladder = sizes if not rate or sizes[-1] >= 4 * sizes[0] else sorted({*sizes, 4 * sizes[0], 16 * sizes[0]})
         factor, term = (1.1, "1.1σ²/M") if self.twin == "1.1-variance" else (1, "σ²/M")
         risk = self.truth["surrogate_risk"] if self.critic is None else self.problem.surrogate_risk(self.critic)
         slope = -0.5 if self.twin == "root-rate" else -1
@@ -214,6 +218,8 @@ class _Study:
                         parts.append(judging.identity(name, excess.value, claimed.value, self.roundoff))
                     else:
                         parts.append(judging.equality(name, excess, claimed))
+            if not rate:
+                return parts
             if constant:
                 return [*parts, judging.not_applicable(rate_name, "rate", "σ² is 0")]
             return [*parts, judging.sampled_rate(rate_name, ladder, excesses, slope)]

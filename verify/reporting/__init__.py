@@ -1,0 +1,1 @@
+"""Reports on a stored run or sweep, as HTML and LaTeX."""

@@ -1,0 +1,127 @@
+"""The report on a sweep."""
+
+from collections import Counter
+from pathlib import Path
+
+import pandas as pd
+
+from verify.budget import FALSE_ALARM
+from verify.outputs import checksum
+from verify.plots.sweep import draw_points
+from verify.reporting.contents import Listing, Report, interval, number
+from verify.reporting.pictures import draw_slopes
+from verify.reporting.slopes import Slope, fit_slopes
+from verify.sweeping.columns import AXES, SYMBOLS, setting_name, shown
+from verify.sweeping.own_code import UNKNOWN_MODULE
+from verify.sweeping.pooling import pool, varied_axes
+from verify.sweeping.publishing import RECORD, TABLE, SweepRecord
+from verify.sweeping.tables import read_table
+
+
+def describe(folder: Path) -> Report:
+    record = SweepRecord.read(folder / RECORD)
+    if not (folder / TABLE).is_file() or checksum(folder / TABLE) != record.table_sha256:
+        raise ValueError(f"{folder / TABLE} is not as the sweep wrote it: repeat the sweep's command to rebuild it")
+    table = read_table(folder / TABLE)
+    varied = varied_axes(table)
+    axes = [axis for axis in AXES if axis in (*varied, "family", "eps", "n_landmarks") and table[axis].notna().any()]
+    fixed = setting_name(table.bfill().iloc[0], [axis for axis in AXES if axis not in axes])
+    points, slopes = pool([table]), fit_slopes(table)
+    figures = {} if points.empty else {"Both sides, as means over the seeds.": draw_points(points)}
+    summary = (
+        f"{len(table):,} cells, with {table['seed'].nunique():,} seed(s) at each point. Fixed: {fixed}. "
+        f"The verdicts share one false-alarm budget of {FALSE_ALARM:.0%}."
+    )
+    return Report(
+        "Sweep",
+        record,
+        Counter(table["verdict"].fillna("failed")),
+        summary,
+        _faults(table, [*axes, "seed"], record.known_false),
+        figures | draw_slopes(slopes),
+        [_slopes(slopes), _verdicts(table, points, axes)],
+        _remarks(record, table),
+    )
+
+
+def _remarks(record: SweepRecord, table: pd.DataFrame) -> list[str]:
+    remarks = [f"{name} is known to be false, so a violation is no surprise." for name in record.known_false]
+    if table["n_train"].notna().any():
+        remarks.append(
+            "A claim about g* can be violated by a trained critic: that faults the training, not the theorem."
+        )
+    if record.own_claims:
+        remarks.append(
+            f"Your own code ({', '.join(record.own_claims)}) may have changed since: a report does not import it. "
+            "Repeat the sweep to be sure."
+        )
+    if UNKNOWN_MODULE in record.command:
+        remarks.append(
+            f"The claim came from a script. Rerun that, or put a module with it in the place of {UNKNOWN_MODULE}."
+        )
+    return remarks
+
+
+def _faults(table: pd.DataFrame, axes: list[str], known_false: list[str]) -> list[Listing]:
+    def judged(cells: pd.DataFrame) -> list[list[str]]:
+        return [
+            [
+                setting_name(row, axes),
+                *(shown(row["part"]), number(row["left"])),
+                interval(row["left_low"], row["left_high"]),
+                number(row["right"]),
+                shown(row["note"]),
+            ]
+            for row in cells.to_dict("records")
+        ]
+
+    failed = [[setting_name(row, axes), row["error"]] for row in table[table["verdict"].isna()].to_dict("records")]
+    violated = table[(table["verdict"] == "violated") & ~table["claim"].isin(known_false)]
+    headers = ["cell", "part", "left", "interval", "right", "note"]
+    return [
+        Listing("Failed cells", "The same command tries them again.", ["cell", "error"], failed),
+        Listing("Violated cells", "", headers, judged(violated)),
+        Listing("Inconclusive cells", "", headers, judged(table[table["verdict"] == "inconclusive"])),
+    ]
+
+
+def _slopes(slopes: list[Slope]) -> Listing:
+    note = (
+        "Least squares on the logs of the means. The interval covers sampling error alone: where the slopes between "
+        "neighbouring points differ by more, the quantity is no power law."
+    )
+    rows = [
+        [
+            s.quantity,
+            SYMBOLS.get(s.axis, s.axis),
+            s.setting,
+            number(s.value),
+            interval(s.value - s.half_width, s.value + s.half_width),
+            interval(*s.local_range()),
+            s.method,
+        ]
+        for s in slopes
+    ]
+    headers = ["quantity", "against", "at", "slope", "95% interval", "local slopes", "interval from"]
+    return Listing("Fitted slopes", note, headers, rows)
+
+
+def _verdicts(table: pd.DataFrame, points: pd.DataFrame, axes: list[str]) -> Listing:
+    def key(row: dict[str, object]) -> tuple[str, ...]:
+        return tuple(shown(row[axis]) for axis in axes)
+
+    tallies: dict[tuple[str, ...], Counter[str]] = {}
+    for row in table[[*axes, "verdict"]].fillna({"verdict": "failed"}).to_dict("records"):
+        tallies.setdefault(key(row), Counter())[row["verdict"]] += 1
+    measured: dict[tuple[str, ...], list[list[str]]] = {}
+    for row in points.to_dict("records"):
+        sides = [row["statement"], number(row["left"]), number(row["stderr"], 2), number(row["right"])]
+        measured.setdefault(key(row), []).append(sides)
+    rows = [
+        [*point, ", ".join(f"{n} {verdict}" for verdict, n in tally.most_common()) * (index == 0), *sides]
+        for point, tally in tallies.items()
+        for index, sides in enumerate(measured.get(point, [[""] * 4]))
+    ]
+    headers = [*(SYMBOLS.get(axis, axis) for axis in axes), "verdicts", "statement", "left", "s.e.", "right"]
+    note = "The sides are means over the seeds. A verdict covers every part of its claim, and not only the one shown."
+    return Listing("Verdicts", note, headers, rows)

@@ -1,0 +1,1 @@
+"""Sweeps: claims over a grid of problems, critics and landmarks."""

@@ -1,0 +1,54 @@
+"""The columns of a sweep's table, and how a cell is named."""
+
+from collections.abc import Mapping
+from typing import Any
+
+FORMAT_VERSION = 2
+EXACT_CRITIC = "exact"
+
+Row = dict[str, Any]
+
+# Together with the seed, these tell one cell from another.
+AXES = (
+    "claim", "family", "label", "dial", "n_topics", "vocab_size", "asked_lengths", "asked_alpha", "eps",
+    "critic", "loss", "n_train", "n_landmarks",
+)  # fmt: skip
+SYMBOLS = {
+    "eps": "ε", "n_landmarks": "M", "n_topics": "K", "vocab_size": "V", "asked_alpha": "α", "asked_lengths": "lengths",
+}  # fmt: skip
+OF_THE_PROBLEM = (
+    "label_variance", "eps_x", "eps_z", "surrogate_risk", "landmark_variance", "bayes_cross_entropy",
+    "bag_of_words_risk",
+)  # fmt: skip
+OF_THE_DRAWS = ("plug_in_risk", "plug_in_excess", "best_linear_risk")
+_ESTIMATES = (*OF_THE_PROBLEM, "excess_cross_entropy", *OF_THE_DRAWS)
+_LEADING = ("claim", "family", "eps", "n_landmarks", "seed", "verdict")
+COLUMNS = (
+    *_LEADING,
+    *(axis for axis in AXES if axis not in _LEADING),
+    *(name + suffix for name in _ESTIMATES for suffix in ("", "_stderr")),
+    "best_linear_risk_low", "best_linear_risk_high", "bound", "best_linear_risk_samples", "plug_in_excess_samples",
+    "part", "left", "left_low", "left_high", "right", "exact", "note", "more_samples", "false_alarm", "n_draws",
+    "alpha", "separation", "x_length", "z_length", "odds_bound",
+    "error", "cell_seed", "code", "versions", "format_version",
+)  # fmt: skip
+# What a user may have written.
+FREE_TEXT = ("claim", "part", "note", "error")
+
+
+def shown(value: Any) -> str:
+    """An axis's value, or nothing where the axis does not apply."""
+    if value is None or value != value:
+        return ""
+    return f"{value:.12g}" if isinstance(value, float) else str(value)
+
+
+def setting_name(row: Mapping[str, Any], axes: list[str]) -> str:
+    """
+    >>> setting_name({"family": "lda", "eps": 0.1, "loss": None}, ["family", "eps", "loss"])
+    'lda ε=0.1'
+    """
+    values = {axis: text for axis in axes if (text := shown(row[axis]))}
+    return " ".join(
+        text if axis in ("claim", "family") else f"{SYMBOLS.get(axis, axis)}={text}" for axis, text in values.items()
+    )

@@ -1,0 +1,39 @@
+"""Sweep files: a grid's axes in TOML. Reading one runs no code."""
+
+import json
+import tomllib
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from verify.sweeping.grid import KEYS
+
+FORMAT_VERSION = 1
+
+
+def read_axes(path: Path) -> dict[str, Any]:
+    """The file's keys, which `Grid` then checks as it does arguments and flags."""
+    try:
+        data = path.read_bytes()
+        return _check_keys(tomllib.loads(data.decode(json.detect_encoding(data))))
+    except RecursionError:
+        raise ValueError(f"{path}: its lists are nested too deeply") from None
+    except OSError as error:
+        raise ValueError(f"{path}: {error.strerror}") from error
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from error
+
+
+def _check_keys(document: dict[str, Any]) -> dict[str, Any]:
+    if (version := document.pop("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
+        raise ValueError(f"format_version is {version!r}, and this release reads version {FORMAT_VERSION}")
+    for key in document:
+        if key not in KEYS:
+            close = get_close_matches(key.lower(), KEYS, n=1)
+            advice = f"did you mean {close[0]!r}?" if close else f"the keys are {', '.join(KEYS)}"
+            raise ValueError(f"{key!r} is not a key of a sweep file; {advice}")
+    claims = document.get("claim", [])
+    for name in claims if isinstance(claims, list) else [claims]:
+        if isinstance(name, str) and ":" in name:
+            raise ValueError(f"a file never imports code: give your own claim as --claim {name}")
+    return document

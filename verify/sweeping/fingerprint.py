@@ -1,0 +1,103 @@
+"""A digest of the code behind a claim, the same in every process that holds the same code.
+
+A pickle's bytes would not do: they vary with file names, line numbers and the order of sets.
+"""
+
+import copyreg
+import dis
+import hashlib
+import sys
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from importlib.util import find_spec
+from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+from verify import provenance
+from verify.claims.claim import Claim
+from verify.sweeping.own_code import in_catalogue, is_own_file, is_own_module
+
+_BOOKKEEPING = {
+    "__builtins__", "__cached__", "__file__", "__path__", "__loader__", "__spec__", "__module__", "__firstlineno__",
+    "__slotnames__", "__warningregistry__", "_abc_impl",
+}  # fmt: skip
+
+
+def code_of(claim: Claim | None = None) -> str:
+    """Our source and the libraries' versions and, for a user's claim, all that it refers to."""
+    own = [] if claim is None or in_catalogue(claim) else [claim]
+    return _digest([provenance.versions(), *own], {})[:16]
+
+
+def _digest(value: Any, seen: dict[int, tuple[Any, str]]) -> str:
+    if value is None or type(value) in (bool, int, float, complex, str, bytes):
+        return hashlib.sha256(repr(value).encode()).hexdigest()
+    if id(value) not in seen:
+        seen[id(value)] = value, "a cycle"
+        parts = [_digest(part, seen) for part in _parts(value)]
+        ordered = sorted(parts) if isinstance(value, set | frozenset) else parts
+        seen[id(value)] = value, _digest(" ".join([type(value).__name__, *ordered]), seen)
+    return seen[id(value)][1]
+
+
+def _parts(value: Any) -> list[Any]:
+    if type(value) in (list, tuple, set, frozenset):
+        return list(value)
+    if isinstance(value, Mapping):
+        return list(value.items())
+    if isinstance(value, CodeType):
+        code = [value.co_code, value.co_consts, value.co_names, value.co_varnames, value.co_exceptiontable]
+        return [*code, *_imported_sources(value)]
+    if isinstance(value, FunctionType):
+        return _function_parts(value)
+    if isinstance(value, ModuleType):
+        return [_contents(value)] if is_own_module(value.__name__) else _library(value.__name__)
+    if isinstance(value, type):
+        own = is_own_module(value.__module__)
+        return [value.__qualname__, *([value.__bases__, _contents(value)] if own else _library(value.__module__))]
+    if isinstance(value, property | cached_property):
+        return [value.fget if isinstance(value, property) else value.func]
+    if hasattr(value, "__wrapped__"):  # a cache, a static method, a compiled kernel
+        return [value.__wrapped__]
+    try:
+        reducer = copyreg.dispatch_table.get(type(value))
+        state = reducer(value) if reducer else value.__reduce_ex__(4)
+    except TypeError:  # a lock or an open file: nothing in it is code
+        return [type(value)]
+    return [type(value), *(list(part) if isinstance(part, Iterator) else part for part in state)]
+
+
+def _function_parts(function: FunctionType) -> list[Any]:
+    held = [cell.cell_contents for cell in function.__closure__ or ()]
+    # By its globals, since a decorator copies `__module__`.
+    if not is_own_module(module := function.__globals__.get("__name__")):
+        return [*_library(str(module)), function.__qualname__, held]
+    used = {name: function.__globals__[name] for name in _names(function.__code__) if name in function.__globals__}
+    return [function.__code__, function.__defaults__, function.__kwdefaults__, held, used]
+
+
+def _names(code: CodeType) -> Iterator[str]:
+    yield from (step.argval for step in dis.get_instructions(code) if step.opname in ("LOAD_GLOBAL", "LOAD_NAME"))
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            yield from _names(inner)
+
+
+def _imported_sources(code: CodeType) -> Iterator[bytes]:
+    """The user's modules and packages that are imported inside a function, and so may not be loaded yet."""
+    for step in dis.get_instructions(code):
+        top = step.argval.partition(".")[0] if step.opname == "IMPORT_NAME" else ""
+        spec = find_spec(top) if top and top not in (*provenance.PACKAGES, "__main__") else None
+        if spec and spec.origin and is_own_file(spec.origin):
+            file = Path(spec.origin)
+            for path in sorted(file.parent.rglob("*.py")) if spec.submodule_search_locations else [file]:
+                yield path.read_bytes()
+
+
+def _contents(namespace: object) -> dict[str, Any]:
+    return {name: value for name, value in vars(namespace).items() if name not in _BOOKKEEPING}
+
+
+def _library(module: str) -> list[Any]:
+    return [module, str(getattr(sys.modules.get(module.partition(".")[0]), "__version__", ""))]

@@ -1,0 +1,79 @@
+"""A user's own claim: where it lives, and how it travels to a worker that cannot import it."""
+
+import site
+import sys
+import sysconfig
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+
+import cloudpickle
+
+from verify.claims import CLAIMS
+from verify.claims.claim import Claim
+from verify.provenance import PACKAGES
+
+UNKNOWN_MODULE = "YOUR_MODULE"
+
+
+def in_catalogue(claim: Claim) -> bool:
+    return CLAIMS.get(claim.name) is claim
+
+
+def is_own_file(file: str | None) -> bool:
+    """Python source that is neither an installed library's nor the standard library's."""
+    return isinstance(file, str) and file.endswith(".py") and not file.startswith(_library_folders())
+
+
+def is_own_module(name: str | None) -> bool:
+    """A script, a notebook, or a module of the user's."""
+    if name is None or name == "__main__" or name not in sys.modules:
+        return True
+    return name.partition(".")[0] not in PACKAGES and is_own_file(_file_of(sys.modules[name]))
+
+
+def import_name(claim: Claim) -> str:
+    """What `--claim` calls it. One that no module holds gets a placeholder."""
+    if in_catalogue(claim):
+        return claim.name
+    found = (
+        f"{module.__name__}:{name}"
+        for module in _own_modules()
+        for name, value in vars(module).items()
+        if value is claim
+    )
+    return min(found, default=f"{UNKNOWN_MODULE}:{claim.name}")
+
+
+def packed(claim: Claim) -> bytes:
+    """The claim with all of the user's code that it refers to."""
+    registered = cloudpickle.list_registry_pickle_by_value()
+    modules = [module for module in _own_modules() if module.__name__ not in registered]
+    for module in modules:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        return bytes(cloudpickle.dumps(claim))
+    except Exception as error:  # whatever the user's objects raise
+        raise ValueError(f"the claim {claim.name!r} cannot be sent to a worker ({error}): use jobs=1") from error
+    finally:
+        for module in modules:
+            cloudpickle.unregister_pickle_by_value(module)
+
+
+def _own_modules() -> list[ModuleType]:
+    return [
+        module
+        for name, module in list(sys.modules.items())
+        if _file_of(module) and name != "__main__" and is_own_module(name) and module.__name__ == name
+    ]
+
+
+def _file_of(module: object) -> str | None:
+    # Not getattr, which would wake lazy modules.
+    return vars(module).get("__file__") if type(module) is ModuleType else None
+
+
+@cache
+def _library_folders() -> tuple[str, ...]:
+    folders = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
+    return tuple(str(Path(folder) / "_")[:-1] for folder in folders)

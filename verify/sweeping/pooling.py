@@ -1,0 +1,64 @@
+"""A sweep's cells pooled over their seeds."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from verify.sweeping.columns import AXES
+
+HEADLINE = "E[best linear risk] ≤ 4ε + σ²/M"
+_Z_95 = 1.96
+_TOTALS = {
+    "n_seeds": "sum", "left": "sum", "right": "sum", "variance": "sum", "low": "min", "high": "max", "vacuous": "min",
+}  # fmt: skip
+
+
+def varied_axes(table: pd.DataFrame) -> list[str]:
+    """An axis that applies to only some of the cells counts if it varies among those."""
+    return [axis for axis in AXES if axis in table and table[axis].nunique() > 1]
+
+
+def sides(table: pd.DataFrame) -> pd.DataFrame:
+    """The cells that have two sides: the redundancy claim's headline, and any other claim's deciding part.
+
+    `statement` names the part, without its M, so that different parts are never averaged together.
+    """
+    needed = ["family", "eps", "n_landmarks", "verdict", "best_linear_risk", "best_linear_risk_stderr", "bound"]
+    if missing := [name for name in needed if name not in table.columns]:
+        raise ValueError(f"table is not a sweep's: it lacks the columns {', '.join(missing)}")
+    full = table.reindex(columns=list(dict.fromkeys([*AXES, *table, "part", "left", "left_low", "left_high", "right"])))
+    headline, risk, stderr = full["bound"].notna(), full["best_linear_risk"], full["best_linear_risk_stderr"]
+    statement = full["part"].fillna("").astype(str).str.replace(r"^M=\d+: ", "", regex=True)
+    cells = full.assign(
+        statement=statement.mask(headline, HEADLINE),
+        left=full["left"].mask(headline, risk),
+        right=full["right"].mask(headline, full["bound"]),
+        # One seed's error says nothing of how trained critics vary, so theirs is the span of the seeds.
+        variance=(stderr**2).where(headline & full["n_train"].isna()),
+        low=full["left_low"].mask(headline, risk - _Z_95 * stderr),
+        high=full["left_high"].mask(headline, risk + _Z_95 * stderr),
+    )
+    return cells[cells["verdict"].notna() & cells["left"].notna()]
+
+
+def pool(parts: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    """A row for each point of the grid, from a table that may come in several parts.
+
+    `left` and `right` are means. With a `stderr`, `low` to `high` is the mean's 95% interval. Without, it
+    spans the seeds' own intervals.
+    """
+    keys, totals = [*AXES, "statement"], None
+    for part in parts:
+        cells = sides(part)
+        cells = cells.assign(n_seeds=1, vacuous=cells["verdict"] == "vacuous")[[*keys, *_TOTALS]]
+        cells = cells.astype(dict.fromkeys(keys, object))
+        totals = pd.concat([totals, cells]).groupby(keys, dropna=False, sort=False, as_index=False).agg(_TOTALS)
+    assert totals is not None
+    points = totals.infer_objects()
+    points["left"], points["right"] = points["left"] / points["n_seeds"], points["right"] / points["n_seeds"]
+    independent = (points["statement"] == HEADLINE) & points["n_train"].isna()
+    points["stderr"] = (np.sqrt(points.pop("variance")) / points["n_seeds"]).where(independent)
+    points["low"] = points["low"].mask(independent, points["left"] - _Z_95 * points["stderr"])
+    points["high"] = points["high"].mask(independent, points["left"] + _Z_95 * points["stderr"])
+    return points

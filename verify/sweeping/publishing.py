@@ -1,0 +1,49 @@
+"""A finished sweep's files: its table, its plot, and sweep.json, which says how they were made."""
+
+from pathlib import Path
+
+from verify.outputs import checksum, folder_lock, keep_earlier, replacing, write_bytes
+from verify.records import Record
+from verify.sweeping import own_code, tables
+from verify.sweeping.columns import FORMAT_VERSION
+from verify.sweeping.grid import Grid
+from verify.sweeping.pooling import pool
+from verify.sweeping.store import Store
+
+TABLE, RECORD = "results.csv", "sweep.json"
+_PLOTS = ("sweep.png", "sweep.pdf")
+
+
+class SweepRecord(Record):
+    format_version: int = FORMAT_VERSION
+    table_sha256: str
+    own_claims: list[str]
+    known_false: list[str]
+
+
+def publish(grid: Grid, store: Store, folder: Path) -> None:
+    """A different table that is there already moves to earlier-N, with all that was made from it."""
+    with folder_lock(folder):
+        with replacing(folder / TABLE) as partial:
+            try:
+                tables.write_rows(map(store.row, grid), partial)
+            except OSError as error:
+                raise OSError(f"cannot write {folder / TABLE}: {error.strerror or error}") from error
+            keep_earlier(folder / TABLE, partial, beside=(RECORD, *_PLOTS, "report.html", "tables.tex"))
+        record = SweepRecord.of(
+            ["sweep", *grid.flags(), "--out", str(folder)],
+            table_sha256=checksum(folder / TABLE),
+            own_claims=[name for name, claim in grid.claims.items() if not own_code.in_catalogue(claim)],
+            known_false=[name for name, claim in grid.claims.items() if claim.repaired_by],
+        )
+        write_bytes(folder / RECORD, record.as_bytes())
+        if not all((folder / name).exists() for name in _PLOTS):
+            _plot(folder)
+
+
+def _plot(folder: Path) -> None:
+    from verify.plots.style import save  # matplotlib is slow to import
+    from verify.plots.sweep import draw_points
+
+    if not (points := pool(tables.read_in_parts(folder / TABLE))).empty:
+        save(draw_points(points), folder / "sweep")
