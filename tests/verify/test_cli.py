@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import verify
-from verify import cli, sweeps, test_claims
+from verify import cli, test_claims
 from verify.cases import CASES
 
 
@@ -57,22 +57,6 @@ def test_list_names_every_claim_and_twin(command):
     assert all(claim.source in out and all(twin in out for twin in claim.twins) for claim in verify.CLAIMS.values())
 
 
-def test_a_failed_cell_is_named_and_the_others_are_kept(command, monkeypatch, tmp_path):
-    def third_fails(claim, problem, **settings):
-        if settings["n_landmarks"] == 16:
-            raise MemoryError("no room")
-        return verify.check(claim, problem, **settings)
-
-    line = "sweep --eps 0.1 --n-landmarks 4,8,16,32 --family single --out s"
-    assert command(line)[0] == 0
-    monkeypatch.setattr(sweeps, "check", third_fails)
-    status, out, err = command(line)
-    assert status == 1
-    assert "4 cells: 3 holds, 1 failed" in out
-    assert "single ε=0.1 M=16 seed=0: MemoryError: no room" in err
-    assert pd.read_csv(tmp_path / "s" / "results.csv")["verdict"].count() == 3
-
-
 def test_figures_writes_pictures_beside_their_data(command, tmp_path):
     assert command("figures factorisation --out f")[0] == 0
     assert pd.read_csv(tmp_path / "f" / "factorisation.csv")["relative_error"].max() < 1e-10
@@ -94,6 +78,12 @@ def test_figures_writes_pictures_beside_their_data(command, tmp_path):
         ("sweep --eps nan --n-landmarks 4 --out s", "finite"),
         ("sweep --eps 0.1 --n-landmarks 4.5 --out s", "whole numbers"),
         ("sweep --eps 0.7 --n-landmarks 4 --out s", "reachable range"),
+        ("sweep --eps 0.1 --n-landmarks 4", "--out"),
+        ("sweep --eps 0.1 --n-landmarks 4 --lengths 4,8 --out s", "--lengths takes pairs such as 4x4"),
+        ("sweep --eps 0.1 --n-landmarks 4 --seeds 2 --seed 1 --out s", "not both"),
+        ("sweep --eps 0.1 --n-landmarks 4 --jobs 2 --scheduler 127.0.0.1:1 --out s", "not both"),
+        ("sweep absent.toml --out s", "absent.toml: No such file"),
+        ("report absent", "give the --out folder"),
     ],
 )
 def test_bad_input_is_one_line_and_status_2(command, line, message):

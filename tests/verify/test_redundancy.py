@@ -142,3 +142,12 @@ def test_the_seed_fixes_the_result():
 def test_bad_input_names_its_cause(claim, settings, message):
     with pytest.raises(ValueError, match=message):
         verify.check(claim, DISJOINT, **settings)
+
+
+def test_fits_are_shared_only_while_the_odds_stay_the_same():
+    table = topicsim.with_redundancy(0.1).table(merge=True)
+    for odds in (table.odds(), table.odds() ** 2, table.odds()):
+        risks = TableDraws(table, odds, table.f_z).risks(2, 32, np.random.default_rng(0))
+        draws = np.random.default_rng(0).multinomial(2, table.p_z, 32)
+        assert risks.best == pytest.approx([table.linear_fit(odds[:, counts > 0]).risk for counts in draws])
+        assert risks.plug_in == pytest.approx([table.risk(odds @ (counts * table.f_z / 2)) for counts in draws])

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from verify.outputs import write_bytes
+from verify.outputs import folder_lock, write_bytes
 
 
 def report(
@@ -19,14 +19,15 @@ def report(
     from verify.sweeping import publishing
 
     readers = {run_files.NAME: of_runs.describe, publishing.RECORD: of_sweeps.describe}
-    reports = [describe(folder) for name, describe in readers.items() if (folder / name).is_file()]
-    if not reports:
+    if not (present := [describe for name, describe in readers.items() if (folder / name).is_file()]):
         if (folder / "store").is_dir():
             raise ValueError(f"the sweep in {folder} has not finished: repeat its command")
         raise ValueError(f"{folder} has no {' or '.join(readers)}: give the --out folder of a run or a sweep")
-    files = {"report.html": html.render(reports)} | ({"tables.tex": tex.render(reports)} if latex else {})
-    for name, text in files.items():
-        write_bytes(folder / name, text.encode())
-        print(f"wrote {folder / name}")
+    with folder_lock(folder):
+        reports = [describe(folder) for describe in present]
+        files = {"report.html": html.render(reports)} | ({"tables.tex": tex.render(reports)} if latex else {})
+        for name, text in files.items():
+            write_bytes(folder / name, text.encode())
+            print(f"wrote {folder / name}")
     for warning in (warning for each in reports for warning in each.warnings()):
         print(f"warning: {warning}", file=sys.stderr)

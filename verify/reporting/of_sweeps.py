@@ -88,7 +88,8 @@ def _faults(table: pd.DataFrame, axes: list[str], known_false: list[str]) -> lis
 def _slopes(slopes: list[Slope]) -> Listing:
     note = (
         "Least squares on the logs of the means. The interval covers sampling error alone: where the slopes between "
-        "neighbouring points differ by more, the quantity is no power law."
+        "neighbouring points differ by more, the quantity is no power law. Unlike a verdict's interval, it does "
+        "not allow for draws too rare to have been seen."
     )
     rows = [
         [

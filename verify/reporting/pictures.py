@@ -37,6 +37,9 @@ def draw_slopes(slopes: Sequence[Slope]) -> dict[str, Figure]:
                 centred = np.log(slope.sizes) - np.log(slope.sizes).mean()
                 line = np.exp(np.log(slope.means).mean() + slope.value * centred)
                 axes.plot(slope.sizes, line, color=dots.get_color(), linewidth=0.8)
+            ticks = drawn[0].sizes[:: math.ceil(len(drawn[0].sizes) / 6)]
+            axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
+            axes.set_xticks([], minor=True)
             axes.set_xlabel(_AXIS_NAMES[axis])
             axes.set_ylabel(textwrap.fill(quantity, 40, max_lines=3), parse_math=False)
             shared_legend(figure, 1)

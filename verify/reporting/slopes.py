@@ -13,7 +13,7 @@ from verify.sweeping.pooling import HEADLINE, sides, varied_axes
 
 # A quantity's column, its name, and the axes that it is fitted along.
 _QUANTITIES = (
-    ("plug_in_excess", "E[plug-in risk] − risk(μ)", ["n_landmarks"]),
+    ("plug_in_excess", "E[plug-in risk] − its value at M = ∞", ["n_landmarks"]),
     ("best_linear_risk", "E[best linear risk]", ["eps", "n_train"]),
     ("excess_cross_entropy", "Δ", ["n_train"]),
 )
@@ -35,7 +35,7 @@ class Slope:
 
     def local_range(self) -> tuple[float, float]:
         """The slopes between neighbouring points. If they differ much, the quantity is no power law."""
-        if np.isnan(self.value):
+        if np.isnan(self.value) or len(self.sizes) < 3:
             return np.nan, np.nan
         local = np.diff(np.log(self.means)) / np.diff(np.log(self.sizes))
         return float(local.min()), float(local.max())
@@ -52,7 +52,7 @@ def fit_slopes(table: pd.DataFrame) -> list[Slope]:
         slopes += [slope for axis in axes for slope in _along(cells, name, axis, others)]
     for statement, cells in sides(finished).groupby("statement", sort=False):
         if statement != HEADLINE:
-            cells = cells.assign(value=cells["left"], stderr=np.where(cells["exact"].astype(bool), 0.0, np.nan))
+            cells = cells.assign(value=cells["left"], stderr=np.nan)
             for axis in ("n_landmarks", "eps", "n_train"):
                 slopes += _along(cells, f"the left side of {statement}", axis, varied)
     return slopes
@@ -77,15 +77,15 @@ def _fit(group: pd.DataFrame, axis: str) -> tuple[str, float, float]:
     centred -= centred.mean()
     weights = centred / (centred @ centred)
     slope = float(weights @ np.log(means))
-    if group["n_train"].isna().all() and group["stderr"].notna().all():
-        if (group["stderr"] == 0).all() and (values.nunique() == 1).all():
-            return "no spread in the values", slope, np.nan
+    if group["n_train"].isna().all() and (group["stderr"] > 0).any():
         variances = group.groupby(axis)["stderr"].agg(lambda errors: (errors @ errors) / len(errors) ** 2)
-        if (group["stderr"] > 0).any():
-            return "cells' standard errors", slope, float(ndtri(0.975) * np.sqrt((weights / means) ** 2 @ variances))
-    # Cells of one seed share a critic, so only whole seeds are independent.
-    if len(values) < 2 or values.isna().any(axis=None):
+        method, half_width = "cells' standard errors", ndtri(0.975) * np.sqrt((weights / means) ** 2 @ variances)
+    elif len(values) < 2 or values.isna().any(axis=None):
         return "no interval: it needs 2 or more seeds, each at every point", slope, np.nan
-    by_seed = values.to_numpy(float) @ (weights / means)
-    half_width = stdtrit(len(by_seed) - 1, 0.975) * by_seed.std(ddof=1) / np.sqrt(len(by_seed))
-    return f"spread of {len(by_seed)} seeds", slope, float(half_width)
+    else:  # cells of one seed may share a critic, so only whole seeds are independent
+        by_seed, n_seeds = values.to_numpy(float) @ (weights / means), len(values)
+        method = f"spread of {n_seeds} seeds"
+        half_width = stdtrit(n_seeds - 1, 0.975) * by_seed.std(ddof=1) / np.sqrt(n_seeds)
+    if half_width < _ROUNDOFF:  # equal samples say nothing about what was not drawn
+        return "no interval: the values have no spread", slope, np.nan
+    return method, slope, float(half_width)

@@ -8,6 +8,7 @@ import dis
 import hashlib
 import sys
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
@@ -45,7 +46,7 @@ def _parts(value: Any) -> list[Any]:
     if type(value) in (list, tuple, set, frozenset):
         return list(value)
     if isinstance(value, Mapping):
-        return list(value.items())
+        return [type(value), *value.items()]
     if isinstance(value, CodeType):
         code = [value.co_code, value.co_consts, value.co_names, value.co_varnames, value.co_exceptiontable]
         return [*code, *_imported_sources(value)]
@@ -59,17 +60,20 @@ def _parts(value: Any) -> list[Any]:
     if isinstance(value, property | cached_property):
         return [value.fget if isinstance(value, property) else value.func]
     if hasattr(value, "__wrapped__"):  # a cache, a static method, a compiled kernel
-        return [value.__wrapped__]
+        return [type(value), value.__wrapped__, getattr(value, "__self__", None)]
     try:
         reducer = copyreg.dispatch_table.get(type(value))
         state = reducer(value) if reducer else value.__reduce_ex__(4)
-    except TypeError:  # a lock or an open file: nothing in it is code
+    except Exception:  # a lock or an open file: nothing in it is code
         return [type(value)]
     return [type(value), *(list(part) if isinstance(part, Iterator) else part for part in state)]
 
 
 def _function_parts(function: FunctionType) -> list[Any]:
-    held = [cell.cell_contents for cell in function.__closure__ or ()]
+    held = []
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # a variable that has no value yet
+            held.append(cell.cell_contents)
     # By its globals, since a decorator copies `__module__`.
     if not is_own_module(module := function.__globals__.get("__name__")):
         return [*_library(str(module)), function.__qualname__, held]
@@ -100,4 +104,7 @@ def _contents(namespace: object) -> dict[str, Any]:
 
 
 def _library(module: str) -> list[Any]:
-    return [module, str(getattr(sys.modules.get(module.partition(".")[0]), "__version__", ""))]
+    """An installed module counts by its own source and its package's version."""
+    file = Path(str(getattr(sys.modules.get(module), "__file__", "")))
+    source = file.read_bytes() if file.suffix == ".py" and file.is_file() else None
+    return [module, source, str(getattr(sys.modules.get(module.partition(".")[0]), "__version__", ""))]

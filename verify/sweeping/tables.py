@@ -12,6 +12,8 @@ from verify.sweeping.columns import COLUMNS, FREE_TEXT, Row
 # What a spreadsheet would take for a formula, a number, a date or a truth value; and our own mark.
 _NOT_TEXT = re.compile(r"[=+\-@'＝＋－＠]|[\d.][\d\s.,:/e%+-]*$|(true|false)$", re.IGNORECASE)
 _ROWS_AT_A_TIME = 2000
+# Before 3.1, pandas may misread a number's last digit unless told otherwise.
+_EVERY_DIGIT = {"float_precision": "round_trip"} if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1) else {}
 
 
 def as_text(text: str) -> str:
@@ -44,9 +46,8 @@ def read_in_parts(path: Path) -> Iterator[pd.DataFrame]:
 def _read(path: Path, n_rows: int | None) -> pd.DataFrame:
     text = dict.fromkeys((*FREE_TEXT, "verdict", "loss", "code"), str)
     return pd.read_csv(
-        path, dtype=text, keep_default_na=False, na_values=[""], float_precision="round_trip", chunksize=n_rows,
-        low_memory=False,
-    )  # fmt: skip
+        path, dtype=text, keep_default_na=False, na_values=[""], chunksize=n_rows, low_memory=False, **_EVERY_DIGIT
+    )
 
 
 def _unmarked(table: pd.DataFrame) -> pd.DataFrame:

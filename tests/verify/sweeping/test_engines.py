@@ -1,0 +1,129 @@
+import json
+import os
+import socket
+import subprocess
+import sys
+from contextlib import ExitStack, closing, suppress
+from functools import partial
+
+import numba
+import pandas as pd
+import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
+
+import verify
+from tests.verify.sweeping.test_resuming import wait_until
+from verify import provenance
+from verify.sweeping import engines, work
+
+LOOPBACK = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
+
+
+def thread_counts():
+    import torch
+
+    blas = {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+    return {*blas, numba.get_num_threads(), torch.get_num_threads()}
+
+
+@pytest.mark.slow
+def test_a_worker_has_one_thread_of_each_kind(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    with closing(engines.start_engine(2, None, n_tasks=1)) as engine:
+        assert list(engine.outcomes([("counts", thread_counts)])) == [("counts", {1})]
+
+
+@pytest.mark.slow
+def test_a_cell_in_this_process_has_one_thread_and_gives_the_others_back():
+    import torch
+
+    before = torch.get_num_threads()
+    with threadpool_limits(2):
+        torch.set_num_threads(2)
+        inside = work.attempt(provenance.versions(), True, thread_counts)
+        after = (
+            torch.get_num_threads(),
+            {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"},
+        )
+    torch.set_num_threads(before)
+    assert (inside, after) == ({1}, (2, {2}))
+
+
+def test_tasks_are_drawn_only_as_there_is_room_for_them():
+    drawn = []
+    tasks = ((drawn.append(n) or n, partial(abs, -n)) for n in range(200))
+    with closing(engines.LocalWorkers(1)) as engine:
+        ahead = [len(drawn) - done for done, _ in enumerate(engine.outcomes(tasks))]
+    assert (len(ahead), max(ahead)) == (200, 2)
+
+
+@pytest.fixture
+def cluster(own, tmp_path_factory):
+    """A real scheduler and two workers, each in an empty folder. None can import the user's claim."""
+
+    def start(*arguments):
+        folder = tmp_path_factory.mktemp("dask")
+        log = stack.enter_context((folder / "log").open("wb"))
+        environment = own.environment | {"DASK_TEMPORARY_DIRECTORY": str(folder)}
+        line = [sys.executable, "-m", "dask", *arguments, *LOOPBACK]
+        process = stack.enter_context(subprocess.Popen(line, cwd=folder, env=environment, stdout=log, stderr=log))
+        stack.callback(process.kill)
+        return process, folder
+
+    def address():
+        with suppress(OSError, ValueError):
+            return json.loads((folder / "address").read_bytes())["address"]
+
+    with ExitStack() as stack:
+        scheduler, folder = start("scheduler", "--port", "0", "--scheduler-file", "address")
+        wait_until(address)
+        workers = [start("worker", address(), "--nthreads", "1", "--no-nanny") for _ in range(2)]
+        wait_until(lambda: all(b"Registered to" in (place / "log").read_bytes() for _, place in workers))
+        yield address(), scheduler, [process for process, _ in workers]
+
+
+@pytest.mark.slow
+def test_a_dask_cluster(cluster, command, own, tmp_path, monkeypatch):
+    """One test, since a cluster takes seconds to start."""
+    address, scheduler, workers = cluster
+    (own.traps / "die-once").touch()
+    line = f"{own.line} --seeds 5"
+    assert command(f"{line} --scheduler {address} --out there")[0] == 0
+    assert own.visits()[1] == {worker.pid for worker in workers}
+    assert sorted(str(worker.poll()) for worker in workers) == ["9", "None"]
+    assert command(f"{line} --jobs 1 --out here")[0] == 0
+    assert (tmp_path / "there/results.csv").read_bytes() == (tmp_path / "here/results.csv").read_bytes()
+
+    axes = {"family": "lda", "critic": ["exact", "mixture"], "n_train": 200, "n_draws": 64, "progress": False}
+    there, here = verify.sweep(0.1, [4, 8], scheduler=address, **axes), verify.sweep(0.1, [4, 8], jobs=1, **axes)
+    assert there["verdict"].count() == 4
+    pd.testing.assert_frame_equal(there, here, check_exact=True)
+
+    with monkeypatch.context() as patch:
+        other = provenance.versions().replace("numpy=", "numpy=0.")
+        patch.setattr(provenance, "versions", lambda: other)
+        status, _, err = command(f"{own.line} --scheduler {address} --out other")
+    assert (status, "code is not a worker's: numpy 0." in err) == (2, True)
+    assert not list(tmp_path.glob("other/store/*/*"))
+
+    monkeypatch.setattr(engines, "_CONNECT_SECONDS", 2)
+    with closing(engines.DaskCluster(address)) as engine:
+        outcomes = engine.outcomes((n, os.getpid) for n in range(1000))
+        next(outcomes)
+        scheduler.kill()
+        with pytest.raises(ConnectionError, match="lost the scheduler"):
+            list(outcomes)
+
+
+def test_no_scheduler_at_the_address(command, own, monkeypatch):
+    monkeypatch.setattr(engines, "_CONNECT_SECONDS", 0.3)
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        status, _, err = command(f"{own.line} --out s --scheduler 127.0.0.1:{unused.getsockname()[1]}")
+    assert (status, len(err.splitlines()), "no Dask scheduler answers" in err) == (2, 1, True)
+
+
+def test_a_missing_extra_names_its_install_command(command, own, monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    status, _, err = command(f"{own.line} --out s --scheduler 127.0.0.1:1")
+    assert (status, 'pip install ".[dask]"' in err) == (2, True)
