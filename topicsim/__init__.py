@@ -4,6 +4,7 @@ from topicsim.cost import OutOfReach
 from topicsim.data import Critic, counts
 from topicsim.dial import with_redundancy
 from topicsim.estimate import Estimate
+from topicsim.fitted import from_fitted
 from topicsim.label import Label
 from topicsim.labelled import LabelledTable
 from topicsim.lda import LDA
@@ -40,6 +41,7 @@ __all__ = [
     "block_topics",
     "counts",
     "dirichlet_topics",
+    "from_fitted",
     "separated_topics",
     "shared_words",
     "with_redundancy",

@@ -25,6 +25,7 @@ from topicsim.label import BoundLabel, Label
 from topicsim.model import TopicModel, require_possible
 from topicsim.montecarlo import FEWEST_SAMPLES, MonteCarlo
 from topicsim.parameters import check_array, check_number, generator
+from topicsim.readout import FLOAT64_PRECISION
 from topicsim.sampling import Corpus, Length, Poisson, chance_of_a_word, check_lengths
 from topicsim.table import Table
 
@@ -33,6 +34,8 @@ MAX_CELLS = 10**7
 
 class Problem:
     """The population quantities of predicting Y from the view X, where f = E[Y | X, Z].
+
+    With no `label`, Y is θ₀, the share of the first topic.
 
     Each is an exact sum if the table of views has at most `max_cells` cells (allow 120 bytes a cell).
     Otherwise it is a Monte Carlo estimate from `n_samples` documents, drawn once from `seed`.
@@ -44,15 +47,18 @@ class Problem:
         self,
         model: TopicModel,
         lengths: tuple[Length, Length],
-        label: Label,
+        label: Label | None = None,
         *,
         max_cells: int = MAX_CELLS,
         n_samples: int = 20_000,
         seed: int = 0,
     ) -> None:
+        if label is None and isinstance(model, TopicModel):
+            label = Label(np.arange(model.n_topics) == 0)
         for name, value, kind in (("model", model, TopicModel), ("label", label, Label)):
             if not isinstance(value, kind):
                 raise ValueError(f"{name} must be a topicsim.{kind.__name__}, not {type(value).__name__}")
+        assert label is not None
         self.model, self.lengths, self.label = model, check_lengths(lengths), label
         self.max_cells = check_integer(max_cells, "max_cells")
         self.n_samples = check_integer(n_samples, "n_samples", minimum=FEWEST_SAMPLES)
@@ -174,8 +180,12 @@ class Problem:
 
     def bag_of_words_risk(self) -> Estimate:
         """The control: the least risk of a linear function of the word counts."""
-        # Merging is exact here too: the best weights are equal on interchangeable words.
-        return self._linear_risk(lambda x: x.toarray().astype(np.float64), merge=True)
+        # With p the law of one word, E[xxᵀ] is diag(p) plus a form in the topics, and E[xY] is a mix of the topics
+        # and p·word. So the best weights are a mix of topics/p and word: K + 1 features, whatever the vocabulary.
+        chances = np.exp(self.model.log_prob(sparse.eye_array(self.model.vocab_size, format="csr")))
+        lifts = self.model.topics / np.where(chances > 0, chances, np.inf)
+        directions = np.vstack([lifts, self._label.word]).T
+        return self._linear_risk(lambda x: x @ directions, merge=True, precision=FLOAT64_PRECISION)
 
     def _embedding(self, landmarks: CountsLike, critic: AnyCritic | None) -> Callable[[Counts], Floats]:
         landmarks = check_counts(landmarks, "landmarks", self.model.vocab_size)

@@ -61,6 +61,8 @@ def run(
             workers = 1
     else:
         file = ModelRun(model)
+        for note in file.notes:
+            print(f"note: {note}", file=sys.stderr)
         chosen = chosen or file.default_claims()
         checks = [(c.name, partial(file.check, c, seed, effort, FALSE_ALARM / len(chosen))) for c in chosen]
         workers = 1  # the checks share one table

@@ -11,12 +11,19 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from topicsim import LDA, Label, Poisson, Problem, SingleTopic, Table, TopicModel
 from topicsim.cost import MAX_COST
 from topicsim.labelled import LabelledTable
+from topicsim.parameters import check_topics
 from verify.subjects import Subject
+from verify.topic_files import read_topics
 
 FORMAT_VERSION = 1
+DEFAULT_LABEL = "the model has no label, so Y is θ₀, the share of its first topic"
 
-Vector = list[float]
-Matrix = list[list[float]]
+_LARGEST_FILE = 32 * 2**20
+_MOST_TOPICS, _MOST_WORDS = 2000, 10_000
+
+# Only the first mistake in a list is reported, and noting each of millions would take gigabytes.
+Vector = Annotated[list[float], Field(fail_fast=True)]
+Matrix = Annotated[list[Vector], Field(fail_fast=True)]
 
 
 class _Section(BaseModel):
@@ -32,7 +39,7 @@ class _Label(_Section):
 
 
 class _Poisson(_Section):
-    poisson: float
+    poisson: Annotated[float, Field(le=_MOST_WORDS)]
 
 
 class Witness(_Section):
@@ -64,13 +71,17 @@ class _File(_Section):
 
 
 class _TopicFile(_File):
-    topics: Matrix
-    lengths: Annotated[list[int | _Poisson], Field(min_length=2, max_length=2)]
-    label: _Label
+    topics: Annotated[Matrix, Field(max_length=_MOST_TOPICS)]
+    lengths: Annotated[list[Annotated[int, Field(le=_MOST_WORDS)] | _Poisson], Field(min_length=2, max_length=2)]
+    label: _Label | None = None
 
     def _problem(self, model: TopicModel) -> Problem:
         x_length, z_length = (n if isinstance(n, int) else Poisson(n.poisson) for n in self.lengths)
-        return Problem(model, (x_length, z_length), Label(**self.label.model_dump()))
+        try:
+            label = None if self.label is None else Label(**self.label.model_dump())
+        except ValueError as error:
+            raise ValueError(f"label.{error}") from error
+        return Problem(model, (x_length, z_length), label)
 
 
 class _Single(_TopicFile):
@@ -92,7 +103,7 @@ class _Table(_File):
     joint: Matrix
     f: Matrix | None = None
     values: Vector | None = None
-    law: list[Matrix] | None = None
+    law: Annotated[list[Matrix], Field(fail_fast=True)] | None = None
 
     def build(self) -> Subject:
         if self.f is not None and self.values is None and self.law is None:
@@ -115,7 +126,14 @@ def load_model(path: str | Path) -> Subject:
 def read(path: Path) -> tuple[Subject, dict[str, Any]]:
     """The subject, and the file's checked contents."""
     try:
-        return parse(_decode(path))
+        document = _decode(path)
+        if isinstance(document, dict) and isinstance(name := document.get("topics"), str):
+            topics = read_topics(path.parent, name)
+            try:
+                document["topics"] = check_topics(topics).tolist()
+            except ValueError as error:
+                raise ValueError(f"in {name}, {error}") from error
+        return parse(document)
     except RecursionError:
         raise ValueError(f"{path}: its lists are nested too deeply") from None
     except OSError as error:
@@ -142,7 +160,10 @@ def parse(document: Any) -> tuple[Subject, dict[str, Any]]:
 
 
 def _decode(path: Path) -> Any:
-    kind, data = path.suffix.lower(), path.read_bytes()
+    with path.open("rb") as file:
+        kind, data = path.suffix.lower(), file.read(_LARGEST_FILE + 1)
+    if len(data) > _LARGEST_FILE:
+        raise ValueError(f"it is over the limit of {_LARGEST_FILE >> 20} MiB: put the topics in a file of their own")
     if kind not in (".json", ".toml"):
         raise ValueError("a model file's name ends in .toml or .json")
     text = data.decode(json.detect_encoding(data))  # UTF-8, 16 or 32, with or without a byte-order mark
@@ -161,7 +182,7 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def _explain(error: ValidationError, family: str) -> str:
     # A misspelt key is also a missing one, and the misspelling is the cause. Then the most specific place.
     first = max(error.errors(), key=lambda found: (found["type"] == "extra_forbidden", len(found["loc"])))
-    keys = [key for key in first["loc"] if key not in ("int", "float", "list[float]", "_Poisson")]
+    keys = [key for key in first["loc"] if key not in ("int", "constrained-int", "float", "list[float]", "_Poisson")]
     place = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys).removeprefix(".")
     if first["type"] == "extra_forbidden":
         return f"{place} is not a key of a model of the family {family!r}"

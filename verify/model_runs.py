@@ -28,6 +28,10 @@ class ModelRun:
         self.path = path
         self.subject, self.document = model_files.read(path)
         self.witness: dict[str, Any] = self.document.get("witness", {})
+        unlabelled = "topics" in self.document and "label" not in self.document
+        self.notes = [f"{path}: {model_files.DEFAULT_LABEL}"] * unlabelled
+        if unlabelled and self.witness:
+            raise ValueError(f"{path}: label is missing, and a witness needs one")
 
     def default_claims(self) -> list[Claim]:
         """Every claim or, for a witness, the one that it was found for and its repair."""

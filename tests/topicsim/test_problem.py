@@ -158,3 +158,9 @@ def test_round_off_is_not_fitted(model, rounding):
 def test_bad_input_names_its_cause(model, call, message):
     with pytest.raises(ValueError, match=message):
         call(model)
+
+
+@given(problems())
+def test_the_bag_of_words_risk_is_that_of_a_fit_to_every_count(problem):
+    table = problem.table()
+    assert problem.bag_of_words_risk().value == pytest.approx(table.linear_fit(table.x_views).risk, abs=1e-9)

@@ -48,11 +48,25 @@ def test_every_claim_runs_on_a_model_and_only_a_violation_would_fail(command, na
     assert {"holds", "vacuous", "not-applicable"} <= set(verdicts.values())
 
 
-def test_a_claim_that_refuses_the_model_does_not_cost_the_other_verdicts(command, tmp_path):
+def test_a_model_out_of_reach_is_not_applicable(command, tmp_path):
     large = LDA | {"topics": topicsim.block_topics(30, 30).tolist(), "lengths": [40, 40], "label": {"topic": [1] * 30}}
     (tmp_path / "m.json").write_text(json.dumps(large))
-    status, out, err = command("run factorisation landmarks --model m.json")
-    assert (status, "not-applicable" in out, "out of reach" in err) == (2, True, True)
+    status, out, _ = command("run factorisation landmarks --model m.json")
+    assert (status, "2 not-applicable" in out, "out of reach" in out) == (0, True, True)
+
+
+def test_a_claim_that_refuses_the_model_does_not_cost_the_other_verdicts(command, tmp_path):
+    witness = {"claim": "transfer", "bound": "lemma-15", "shift": [1]}
+    (tmp_path / "m.json").write_text(json.dumps(LDA | {"witness": witness}))
+    status, out, err = command("run transfer factorisation --model m.json")
+    assert (status, "1 holds" in out, "witness.shift" in err) == (2, True, True)
+
+
+def test_a_model_with_no_label_gets_a_stated_one(command, tmp_path):
+    (tmp_path / "m.json").write_text(json.dumps({key: value for key, value in LDA.items() if key != "label"}))
+    status, _, err = command("run factorisation --json --model m.json")
+    assert (status, "share of its first topic" in err) == (0, True)
+    assert verify.load_model(tmp_path / "m.json").label.topic.tolist() == [1, 0]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -77,6 +91,9 @@ def test_files_as_windows_saves_them(tmp_path, encoding):
         (LDA | {"alpha": True}, "alpha"),
         (LDA | {"lengths": [2.5, 2]}, "lengths[0]"),
         (LDA | {"lengths": [2]}, "lengths"),
+        (LDA | {"lengths": [10**12, 2]}, "lengths[0]: input should be less than or equal to 10000"),
+        (LDA | {"label": {"topic": [0, 1], "quadratic": [[1]]}}, "label.quadratic has shape"),
+        (LDA | {"max_cost": 0}, "max_cost"),
         (TABLE, "either f, or both"),
         (TABLE | {"values": [0, 1], "law": [[[1, 0], [1, 1]]]}, "law[0][1] sums to 2"),
         (LDA | {"witness": {"claim": "landmarks", "bound": "lemma-2"}}, "n_landmarks, which is not given"),

@@ -1,0 +1,55 @@
+"""Each library is fitted to documents of known topics, so a column or an α out of place shows."""
+
+import numpy as np
+import pytest
+from sklearn.decomposition import NMF, LatentDirichletAllocation
+
+from topicsim import LDA, from_fitted
+
+TRUE = LDA([[0.05, 0.6, 0.35, 0, 0], [0, 0, 0, 0.8, 0.2]], 0.2)
+WORDS = ["e", "d", "c", "b", "a"]
+DOCS = TRUE.sample(300, (30, 0), seed=0).x.toarray()
+TOKENS = [np.repeat(WORDS, row).tolist() for row in DOCS]
+
+
+def scikit_learn():
+    return LatentDirichletAllocation(2, doc_topic_prior=0.2, random_state=0).fit(DOCS.astype(np.float32)), None
+
+
+def gensim():
+    library = pytest.importorskip("gensim")
+    words = library.corpora.Dictionary(TOKENS)
+    corpus = list(map(words.doc2bow, TOKENS))
+    return library.models.LdaModel(corpus, 2, words, alpha=[0.2, 0.2], passes=10, random_state=0), WORDS
+
+
+def tomotopy():
+    model = pytest.importorskip("tomotopy").LDAModel(k=2, alpha=0.2, seed=0)
+    model.optim_interval = 0
+    for tokens in TOKENS:
+        model.add_doc(tokens)
+    model.train(100, workers=1)
+    return model, WORDS
+
+
+@pytest.mark.parametrize("fit", [scikit_learn, gensim, tomotopy])
+def test_a_fitted_model_converts_in_one_call(fit):
+    model = from_fitted(*fit())
+    assert model.topics[np.argsort(model.topics[:, 3])] == pytest.approx(TRUE.topics, abs=0.05)
+    assert model.alpha == pytest.approx([0.2, 0.2])
+
+
+def test_a_vocabulary_may_add_words_but_not_lack_any():
+    fitted, _ = gensim()
+    assert not from_fitted(fitted, ["new", *WORDS]).topics[:, 0].any()
+    with pytest.raises(ValueError, match="lacks 1 of the model's words, such as 'e'"):
+        from_fitted(fitted, WORDS[1:])
+
+
+def test_what_is_not_a_fitted_lda_is_refused():
+    with pytest.raises(ValueError, match="not NMF"):
+        from_fitted(NMF(2).fit(DOCS))
+    with pytest.raises(ValueError, match="not been fitted"):
+        from_fitted(LatentDirichletAllocation())
+    with pytest.raises(ValueError, match="not CTModel"):
+        from_fitted(pytest.importorskip("tomotopy").CTModel(k=2))

@@ -1,0 +1,107 @@
+import io
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+import verify
+from topicsim import dirichlet_topics
+
+TOPICS = np.array([[0.7, 0.2, 0.1], [0.1, 0.3, 0.6]])
+FRAME = pd.DataFrame(TOPICS, ["sport", "money"], ["goal", "1999", "café"])
+reusing_the_folder = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+
+
+def load(folder, name, write):
+    write(folder / name)
+    (folder / "m.toml").write_text(f'family = "lda"\ntopics = "{name}"\nalpha = 0.5\nlengths = [2, 2]\n')
+    return verify.load_model(folder / "m.toml").model.topics
+
+
+def text(contents):
+    return lambda path: path.write_text(contents)
+
+
+def declaring(shape):
+    header = io.BytesIO()
+    np.lib.format.write_array_header_1_0(header, {"descr": "<f8", "fortran_order": False, "shape": shape})
+    return header.getvalue()
+
+
+def zipped(contents):
+    def write(path):
+        with zipfile.ZipFile(path, "w") as archive:
+            archive.writestr("topics.npy", contents)
+
+    return write
+
+
+@pytest.mark.parametrize(
+    ("name", "write"),
+    [
+        ("t.npy", lambda path: np.save(path, TOPICS.astype(np.float32))),
+        ("t.npy", lambda path: np.save(path, np.asfortranarray(TOPICS))),
+        ("t.npz", lambda path: np.savez(path, TOPICS)),
+        ("t.npz", lambda path: np.savez_compressed(path, alpha=[1], topics=TOPICS)),
+        ("t.txt", lambda path: np.savetxt(path, TOPICS)),
+        ("t.csv", lambda path: np.savetxt(path, TOPICS, delimiter=",", header="goal,1999,tax")),
+        ("t.csv", pd.DataFrame(TOPICS).to_csv),
+        ("t.csv", lambda path: pd.DataFrame(TOPICS).to_csv(path, index=False)),
+        ("t.csv", lambda path: FRAME.to_csv(path, index_label="topic", encoding="cp1252", lineterminator="\r\n")),
+        ("t.csv", lambda path: FRAME.to_csv(path, sep=";", decimal=",", index=False, encoding="utf-8-sig")),
+        ("t.tsv", lambda path: FRAME.to_csv(path, sep="\t", header=False, encoding="utf-16")),
+        ("T.CSV", text('\n"0.7", 0.2, 0.1\n,,\n0.1, 0.3, 0.6\n\n')),
+    ],
+)
+def test_topics_as_people_save_them(tmp_path, name, write):
+    assert load(tmp_path, name, write) == pytest.approx(TOPICS, rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("name", "write", "message"),
+    [
+        ("t.csv", lambda path: None, "No such file"),
+        ("t.xlsx", text(""), "neither a list of rows nor"),
+        ("../t.csv", lambda path: None, "must be in the model file's folder"),
+        ("t.csv", text(""), "empty"),
+        ("t.csv", text("0.5,0.5\n0.5,O.5\n"), "line 2: could not convert.*O.5"),
+        ("t.csv", text("0.5,O.25,0.25\n0.5,0.25,0.25\n"), "line 1: could not convert"),
+        ("t.csv", text("70,20,10\n10,30,60\n1,1,1\n"), "sums to"),
+        ("t.csv", text("0.5,0.5\n0.5,0.25,0.25\n"), "line 2 has 3 numbers"),
+        ("t.csv", text("0,1\n0.5,0.5\n"), "header or a topic"),
+        ("t.csv", lambda path: FRAME.T.to_csv(path), "transpose"),
+        ("t.npy", lambda path: np.save(path, np.array([print], dtype=object)), "not real numbers"),
+        ("t.npy", lambda path: np.save(path, TOPICS[0]), "2 dimension"),
+        ("t.npy", lambda path: path.write_bytes(declaring((10**6, 10**6))), "over the limit"),
+        ("t.npy", lambda path: path.write_bytes(declaring((2, 3))), "read all data"),
+        ("t.npz", zipped(declaring((10**6, 10**6))), "over the limit"),
+        ("t.npz", lambda path: np.savez(path, a=TOPICS, b=TOPICS), "none is named topics"),
+        ("t.npz", text("not a zip"), "not a zip"),
+    ],
+)
+def test_mistakes_name_both_files_the_key_and_the_cause(tmp_path, name, write, message):
+    with pytest.raises(ValueError, match=message) as caught:
+        load(tmp_path, name, write)
+    assert all(part in str(caught.value) for part in ("m.toml", name, "topics"))
+
+
+@reusing_the_folder
+@given(st.integers(1, 4), st.integers(3, 6), st.sampled_from(",;\t"), st.booleans(), st.booleans())
+def test_a_csv_comes_back_whole(tmp_path, n_topics, vocab_size, separator, header, names):
+    topics = dirichlet_topics(n_topics, vocab_size, 0.1, seed=n_topics)
+    frame = pd.DataFrame(topics).add_prefix("word ", axis=1).add_prefix("topic ", axis=0)
+    found = load(tmp_path, "t.csv", lambda path: frame.to_csv(path, sep=separator, header=header, index=names))
+    assert found == pytest.approx(topics, rel=1e-14)
+
+
+@reusing_the_folder
+@given(st.text('01.5,; \t\n"ae-', max_size=30))
+def test_any_text_gives_topics_or_a_clear_error(tmp_path, contents):
+    try:
+        outcome = load(tmp_path, "t.csv", text(contents)).sum(axis=1) == pytest.approx(1)
+    except ValueError as error:
+        outcome = "t.csv" in str(error)
+    assert outcome
