@@ -47,9 +47,9 @@ $(BIN)/pip:
 
 $(TORCH): requirements-torch.txt | $(BIN)/pip
 	$(if $(TORCH_INDEX),rm -f $(VENV)/.torch* && $(BIN)/pip uninstall --yes torch)
-	$(BIN)/pip install -r requirements-torch.txt $(if $(TORCH_INDEX),--index-url '$(TORCH_INDEX)')
+	$(BIN)/pip install --no-compile -r requirements-torch.txt $(if $(TORCH_INDEX),--index-url '$(TORCH_INDEX)')
 	touch $@ $(VENV)/.torch
 
 $(READY): pyproject.toml $(TORCH)
-	$(BIN)/pip install --quiet --constraint requirements-torch.txt --editable '.[dev]'
+	$(BIN)/pip install --quiet --no-compile --constraint requirements-torch.txt --editable '.[dev]'
 	touch $@
