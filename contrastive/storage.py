@@ -30,7 +30,7 @@ def write(path: Path, header: dict[str, Any], states: dict[str, State]) -> None:
             np.savez(file, header=np.frombuffer(text.encode(), dtype=np.uint8), **arrays)
         partial.replace(path)
     except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from error
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
     finally:
         partial.unlink(missing_ok=True)
 
