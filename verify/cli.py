@@ -16,6 +16,7 @@ from verify.arguments import named_claim
 from verify.budget import FALSE_ALARM
 from verify.cases import CASES, run_case
 from verify.claims import CLAIMS
+from verify.corpora.command import inspect
 from verify.model_runs import ModelRun
 from verify.outputs import prepare_folder, unused_path
 from verify.reporting.command import report
@@ -151,6 +152,7 @@ def figures(
 
 app.command()(sweep)
 app.command()(report)
+app.command()(inspect)
 
 
 def main() -> None:

@@ -1,0 +1,64 @@
+"""A file of counts, put together with its vocabulary."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from scipy import sparse
+
+from topicsim.data import Counts, doc_lengths
+from verify.corpora import companions, limits, matrices
+from verify.corpora.contents import Contents
+
+
+def read_counts(
+    lines: list[str],
+    format: str,
+    rows: str | None,
+    vocabulary: Path | None,
+    training_words: tuple[str, ...],
+    n_labels: int | None,
+    encoding: str | None,
+    notes: list[str],
+) -> Contents:
+    """Without a `vocabulary`, the ids stand for the `training_words` if there are any."""
+    entries = companions.read_entries(vocabulary, encoding, notes) if vocabulary else list(training_words)
+    sources: Sequence[int] = ()
+    if format == "lda-c":
+        counts, sources = matrices.read_lda_c(lines, notes)
+    elif format == "uci":
+        counts = matrices.read_uci(lines, notes)
+    else:
+        n_words = sum(map(bool, entries)) or None
+        counts = _documents_as_rows(matrices.read_matrix_market(lines, notes), rows, n_words, n_labels, notes)
+    n_documents, size = counts.shape
+    matrices.check_shape(n_documents, size)
+    limits.check(doc_lengths(counts).max(initial=0), limits.DOCUMENT_WORDS, "words in one document")
+    if vocabulary:
+        words = companions.fit_words(entries, size, format != "lda-c", vocabulary, notes)
+    elif training_words and training_words[0] != "#0":
+        if size > len(training_words):
+            raise ValueError(f"has {size:,} words, and the training file {len(entries):,}: give a --vocabulary-file")
+        words = training_words
+        notes.append("vocabulary: that of the training file")
+    else:
+        words = tuple(f"#{number}" for number in range(size))
+        notes.append("no vocabulary, so the words are #0, #1, …; --vocabulary-file names one")
+    counts.resize(n_documents, len(words))
+    return Contents(sources or range(1, n_documents + 1), counts=counts, words=words)
+
+
+def _documents_as_rows(
+    matrix: Counts, rows: str | None, n_words: int | None, n_labels: int | None, notes: list[str]
+) -> Counts:
+    height, width = matrix.shape
+    if rows is None:
+        upright, turned = n_words == width or n_labels == height, n_words == height or n_labels == width
+        if upright == turned:
+            vocabulary = "" if n_words is None else f" with a vocabulary of {n_words:,} words"
+            raise ValueError(
+                f"a {height:,} × {width:,} matrix{vocabulary} could be either way round: "
+                "give --rows documents or --rows words"
+            )
+        rows = "documents" if upright else "words"
+    notes.append(f"the rows of the matrix are {rows}")
+    return matrix if rows == "documents" else sparse.csr_array(matrix.T)

@@ -1,0 +1,129 @@
+"""From a file, gzipped or not, to its lines."""
+
+import gzip
+import io
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from verify.corpora import limits
+
+_CHUNK = 2**20
+_GZIP = b"\x1f\x8b"
+_ARCHIVES = {
+    b"PK\x03\x04": "a zip archive or a workbook: unpack it, or save it as CSV",
+    b"\xd0\xcf\x11\xe0": "an Office file: save it as CSV",
+    b"PAR1\x15": "a Parquet file: save it as CSV",
+    b"\xfd7zXZ": "an xz archive: unpack it, or use gzip",
+    b"BZh91AY": "a bzip2 archive: unpack it, or use gzip",
+    b"%PDF-": "a PDF file: extract its text",
+}
+_UNICODE = ("ascii", "utf-8", "utf-16le", "utf-16be", "utf-32le", "utf-32be")
+_UTF8_LETTER = re.compile(rb"[\xc2-\xc5\xce-\xd1][\x80-\xbf]|\xe2\x80[\x80-\xbf]|(?:[\xe0-\xef][\x80-\xbf]{2}){2}")
+
+
+@contextmanager
+def naming(path: Path | str) -> Iterator[None]:
+    """Whatever goes wrong inside is said of this file."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+    except OSError as error:
+        raise ValueError(f"{path}: cannot be read: {error.strerror or error}") from None
+    except MemoryError:
+        raise ValueError(f"{path}: too large for the memory available") from None
+
+
+def plain_name(path: Path) -> Path:
+    return path.with_suffix("") if path.suffix.lower() == ".gz" else path
+
+
+def read_lines(path: Path, encoding: str | None, notes: list[str]) -> list[str]:
+    """The lines without their ends. Form feeds and Unicode separators end no line, as in an editor."""
+    text = decode(read_bytes(path), encoding, notes)
+    if "\r" in text:
+        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n")
+        strays = text.count("\r")
+        if strays < text.count("\n"):
+            if strays:
+                line = text.count("\n", 0, text.index("\r")) + 1
+                notes.append(f"read a carriage return inside a line as a space (first on line {line})")
+            text = text.replace("\r", " ")
+        text = text.replace("\r", "\n")
+    limits.check(text.count("\n"), limits.LINES, "lines")
+    lines = text.split("\n")
+    if not lines[-1]:
+        lines.pop()
+    if max(map(len, lines), default=0) > limits.FIELD_CHARACTERS:
+        line = next(n for n, line in enumerate(lines, 1) if len(line) > limits.FIELD_CHARACTERS)
+        raise ValueError(f"line {line} is too long: the limit is {limits.FIELD_CHARACTERS:,} characters")
+    return lines
+
+
+def read_bytes(path: Path) -> bytes:
+    limits.check(path.stat().st_size, limits.FILE_BYTES, "bytes")
+    with path.open("rb") as file:
+        data = _drain(file, limits.FILE_BYTES)
+    if data.startswith(_GZIP):
+        most = max(limits.EXPANSION_FREE_BYTES, limits.EXPANSION * len(data))
+        try:
+            data = _drain(gzip.GzipFile(fileobj=io.BytesIO(data)), min(most, limits.FILE_BYTES))
+        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+            raise ValueError(f"the gzip file is damaged or cut short: {error}") from None
+    for start, kind in _ARCHIVES.items():
+        if data.startswith(start):
+            raise ValueError(f"this is {kind}")
+    if data[257:262] == b"ustar" and b"\0" in data[:100]:
+        raise ValueError("this is a tar archive: unpack it")
+    return data
+
+
+def _drain(file: io.BufferedIOBase, most: int) -> bytes:
+    chunks, size, unbroken = [], 0, 0
+    while chunk := file.read(_CHUNK):
+        size += len(chunk)
+        limits.check(size, limits.FILE_BYTES, "bytes")
+        if size > most:
+            raise ValueError(
+                f"unpacks to too many bytes: the limit is {limits.EXPANSION} times a gzip file's size; "
+                "if it is sound, unpack it first"
+            )
+        unbroken = 0 if b"\n" in chunk or b"\r" in chunk else unbroken + len(chunk)
+        if unbroken > 4 * limits.FIELD_CHARACTERS:  # no character takes more bytes
+            raise ValueError(f"a line is too long: the limit is {limits.FIELD_CHARACTERS:,} characters")
+        chunks.append(chunk)
+    return b"".join(chunks)
+
+
+def decode(data: bytes, encoding: str | None, notes: list[str]) -> str:
+    text = _decode_as(data, encoding) if encoding else _decode_unknown(data, notes)
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise ValueError(f"line {line} has a zero byte: this is not text, or it needs --encoding, such as utf-16-le")
+    return text.removeprefix("\ufeff")
+
+
+def _decode_as(data: bytes, encoding: str) -> str:
+    try:
+        return data.decode(encoding)
+    except LookupError:
+        raise ValueError(f"--encoding: {encoding!r} is not a text encoding") from None
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise ValueError(f"line {line} is not {encoding} text: mend it, or give the right --encoding") from None
+
+
+def _decode_unknown(data: bytes, notes: list[str]) -> str:
+    from bs4 import UnicodeDammit
+
+    found = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
+    if not data or (found.original_encoding in _UNICODE and not found.contains_replacement_characters):
+        return found.unicode_markup or ""
+    # One damaged byte in a UTF-8 file must not garble every accent in it.
+    if found.original_encoding != "windows-1252" or found.contains_replacement_characters or _UTF8_LETTER.search(data):
+        return _decode_as(data, "UTF-8")
+    notes.append("not UTF-8, so read as Windows-1252; --encoding names another")
+    return found.unicode_markup or ""

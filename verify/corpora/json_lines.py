@@ -1,0 +1,92 @@
+"""JSON Lines: an object, an array of fields or a string on each line."""
+
+import json
+import re
+from collections.abc import Iterator
+from itertools import accumulate
+from typing import Any
+
+from verify.corpora import limits
+from verify.corpora.columns import Choice, Column, choose, spread
+from verify.corpora.contents import Contents
+from verify.corpora.notes import quoted, skipped
+
+_STRING = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"?')
+_BRACKET = re.compile(r"[][{}]")
+
+
+def parse(line: str) -> Any:
+    """Numbers stay as they are written."""
+    if line.count("[") + line.count("{") > limits.NESTING:
+        steps = (1 if bracket[0] in "[{" else -1 for bracket in _BRACKET.finditer(_STRING.sub("", line)))
+        if any(depth > limits.NESTING for depth in accumulate(steps)):
+            raise ValueError(f"is nested too deeply: the limit is {limits.NESTING} levels")
+    try:
+        return json.loads(line, parse_int=str, parse_float=str, parse_constant=lambda _: None, strict=False)
+    except json.JSONDecodeError as error:
+        raise ValueError(
+            f"is not JSON ({error.msg}, character {error.colno}): JSON Lines has one whole record on each line"
+        ) from None
+
+
+def read_json_lines(lines: list[str], text: Choice, label: Choice, notes: list[str]) -> Contents:
+    limits.check(len(lines) - lines.count(""), limits.DOCUMENTS, "documents")
+    records: dict[int, dict[str, Any]] = {}
+    names: dict[str, str | None] = {}
+    blank = []
+    for number, line in enumerate(lines, 1):
+        if not (line := line.lstrip("\ufeff").strip()):
+            blank.append(number)
+            continue
+        try:
+            records[number] = _record(parse(line), names)
+        except ValueError as error:
+            raise ValueError(f"line {number} {error}") from None
+        limits.check(len(names), limits.COLUMNS, f"different keys by line {number}")
+    notes += skipped(blank, "blank line")
+    rows, keys = list(records.values()), list(names)
+    sample = [rows[index] for index in spread(len(rows))]
+    columns = [Column(n, names[key], [_cell(row.get(key)) for row in sample]) for n, key in enumerate(keys, 1)]
+    texts, labels = choose(columns, text, label, notes)
+    text_keys = [keys[column.number - 1] for column in texts]
+    label_key = None if labels is None else keys[labels.number - 1]
+    for number, record in records.items():
+        if not any(key in record for key in text_keys):
+            raise ValueError(f"line {number} lacks {texts[-1]}: mend it, or name more keys with --text")
+        if isinstance(value := record.get(label_key or ""), list) and label_key and len(value) > 1:
+            raise ValueError(f"line {number} has several labels in {labels}: choose another --label, or --label none")
+    return Contents(
+        sources=list(records),
+        texts=[" ".join(filter(None, (_cell(row.get(key)) for key in text_keys))) for row in rows],
+        labels=None if label_key is None else [_cell(row.get(label_key)) for row in rows],
+    )
+
+
+def _record(value: Any, names: dict[str, str | None]) -> dict[str, Any]:
+    """The fields by key, whatever its letter case. New keys are added to `names`."""
+    if isinstance(value, list) and any(isinstance(item, dict) for item in value):
+        raise ValueError("is an array of objects: JSON Lines has each object on a line of its own")
+    fields = _flattened(value) if isinstance(value, dict) else enumerate(value if isinstance(value, list) else [value])
+    record = {}
+    for name, item in fields:
+        key = str(name).strip().casefold()
+        if key in record:
+            raise ValueError(f"has the key {quoted(key)} twice")
+        record[key] = item
+        names.setdefault(key, name.strip() if isinstance(name, str) else None)
+    return record
+
+
+def _flattened(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in record.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{key[:200]}.")
+        else:
+            yield prefix + key, value
+
+
+def _cell(value: Any) -> str:
+    """A list, of tokens or of paragraphs, is one text."""
+    if isinstance(value, list | dict):
+        return " ".join(map(_cell, value.values() if isinstance(value, dict) else value))
+    return "" if value is None else str(value)

@@ -1,0 +1,57 @@
+"""One mapping from the spellings of labels to classes."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from topicsim.data import Ints
+from verify.corpora.notes import amount, listed, places, quoted
+
+# How pandas, R, SQL and spreadsheets write a missing value. "None" is as often a class.
+_MISSING = {"", "nan", "na", "n/a", "#n/a", "null", "<na>", "\\n", "-", "?"}
+_WHOLE = re.compile(r"\+?(-?)0*(\d+)(?:[.,]0{1,2})?")
+
+
+def class_key(label: str) -> str:
+    """The same for spellings of one class, and empty for no label."""
+    key = " ".join(unicodedata.normalize("NFKC", label).replace("\ufeff", "").replace("\u200b", "").casefold().split())
+    if len(key) < 20 and (whole := _WHOLE.fullmatch(key)):
+        return whole[1] + whole[2]
+    return "" if key in _MISSING else key
+
+
+def encode(
+    labels: list[str], sources: Sequence[int | str], known: Sequence[str], notes: list[str]
+) -> tuple[Ints | None, tuple[str, ...]]:
+    """Each label's index, and the classes: the `known` ones if there are any."""
+    uses = Counter(labels)
+    spellings: dict[str, list[str]] = {class_key(name): [] for name in known}
+    for label in uses:
+        key = class_key(label)
+        if known and key and key not in spellings:
+            raise ValueError(
+                f"{places([sources[labels.index(label)]])} has the class {quoted(label)}, which the training corpus "
+                f"lacks (it has {listed(known)}): both must name their classes alike"
+            )
+        spellings.setdefault(key, []).append(label)
+    missing = spellings.pop("", [])
+    classes = tuple(known) or tuple(max(group, key=uses.__getitem__).strip() for group in spellings.values())
+    index = {label: number for number, group in enumerate(spellings.values()) for label in group}
+    codes = np.array([index.get(label, -1) for label in labels], dtype=np.int64)
+    merged = [
+        f"{quoted(label)} as {quoted(classes[number])}"
+        for label, number in index.items()
+        if label.strip() != classes[number]
+    ]
+    if merged:
+        notes.append(f"merged spellings of one class: read {listed(merged)}")
+    if missing:
+        rows = [sources[row] for row in np.flatnonzero(codes < 0)]
+        spelled = listed([quoted(label) for label in missing])
+        notes.append(f"{amount(len(rows), 'document')} with no label ({spelled}), kept ({places(rows)})")
+    if len(set(index.values())) == 1:
+        notes.append("there is only one class")
+    return (codes, classes) if index else (None, ())
