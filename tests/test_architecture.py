@@ -33,7 +33,7 @@ def test_the_learner_cannot_see_the_truth():
     [
         "from verify.cli import app; app(['--help'], standalone_mode=False)",
         "import topicsim, verify; [verify.check(claim, topicsim.with_redundancy(0.2)) for claim in verify.CLAIMS]",
-        "import verify; verify.sweep(0.1, 8)",
+        "import verify; verify.sweep(0.1, 8, jobs=1)",
         "import contrastive, topicsim; contrastive.LandmarkEmbedding(topicsim.LDA([[1]], 1), [[1]]).transform([[2]])",
     ],
 )

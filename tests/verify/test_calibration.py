@@ -33,7 +33,7 @@ def test_any_number_of_intervals_stays_within_the_budget():
 
 def test_a_run_and_a_sweep_each_share_one_budget():
     assert run_case(CASES[0]).false_alarm * len(CASES) == pytest.approx(budget.FALSE_ALARM)
-    assert verify.sweep([0.1, 0.2], [4, 8], progress=False)["false_alarm"].sum() <= budget.FALSE_ALARM
+    assert verify.sweep([0.1, 0.2], [4, 8], jobs=1, progress=False)["false_alarm"].sum() <= budget.FALSE_ALARM
 
 
 def test_a_smaller_share_widens_the_intervals():

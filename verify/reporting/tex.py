@@ -13,15 +13,18 @@ _SCRIPTS = {"<super>": "^", "<sub>": "_"}
 _WRAPPED_FROM = 24
 
 
-def _scripts() -> dict[str, str]:
+def _composed() -> dict[str, str]:
+    """Scripts and fractions, from Unicode's own account of them."""
     found = {}
     for character in "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻ⁿ₀₁₂₃₄₅₆₇₈₉₊₋ᵢⱼₖ":
         kind, base = unicodedata.decomposition(character).split()
         found[character] = _SCRIPTS[kind] + "{" + chr(int(base, 16)).replace("−", "-") + "}"
+    for character in "½¼¾⅓⅔⅕⅖⅗⅘⅙⅚⅛⅜⅝⅞":
+        found[character] = r"\frac{{{}}}{{{}}}".format(*unicodedata.normalize("NFKC", character).split("⁄"))
     return found
 
 
-_MATH = {ord(character): rf"\ensuremath{{{math}}}" for character, math in (_SYMBOLS | _scripts()).items()}
+_MATH = {ord(character): rf"\ensuremath{{{math}}}" for character, math in (_SYMBOLS | _composed()).items()}
 _ENCODER = UnicodeToLatexEncoder(
     conversion_rules=[UnicodeToLatexConversionRule(RULE_DICT, _MATH | {ord('"'): "''"}), "defaults"],
     unknown_char_policy="unihex",
@@ -54,8 +57,11 @@ def _table(listing: Listing) -> str:
         return "{}" + " & ".join(map(escaped, texts)) + r" \\"
 
     widths = [max(map(len, column)) for column in zip(listing.headers, *listing.rows, strict=True)]
-    share = 0.5 / max(1, sum(width > _WRAPPED_FROM for width in widths))
-    columns = "".join(rf"p{{{share:.2f}\linewidth}}" if width > _WRAPPED_FROM else "l" for width in widths)
+    # The columns that wrap share what the others leave of the line, at about half an em a character.
+    narrow = [width for width in widths if width <= _WRAPPED_FROM]
+    room = rf"(\linewidth-{2 * len(widths)}\tabcolsep-{0.52 * sum(narrow):.1f}em)/{len(widths) - len(narrow)}"
+    wrapped = rf"p{{\dimexpr\ifdim\dimexpr{room}<8em 8em\else{room}\fi\relax}}"
+    columns = "".join(wrapped if width > _WRAPPED_FROM else "l" for width in widths)
     head = [r"\toprule", line(listing.headers), r"\midrule"]
     caption = rf"\caption{{{escaped(f'{listing.title}. {listing.note}')}}} \\"
     body = [caption, *head, r"\endfirsthead", *head, r"\endhead", *map(line, listing.rows), r"\bottomrule"]

@@ -26,7 +26,8 @@ def read_axes(path: Path) -> dict[str, Any]:
 
 def _check_keys(document: dict[str, Any]) -> dict[str, Any]:
     if (version := document.pop("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
-        raise ValueError(f"format_version is {version!r}, and this release reads version {FORMAT_VERSION}")
+        advice = ": write it without quotes" if isinstance(version, str) else ""
+        raise ValueError(f"format_version is {version!r}, and this release reads version {FORMAT_VERSION}{advice}")
     for key in document:
         if key not in KEYS:
             close = get_close_matches(key.lower(), KEYS, n=1)

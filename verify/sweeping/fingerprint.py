@@ -61,6 +61,10 @@ def _parts(value: Any) -> list[Any]:
         return [value.fget if isinstance(value, property) else value.func]
     if hasattr(value, "__wrapped__"):  # a cache, a static method, a compiled kernel
         return [type(value), value.__wrapped__, getattr(value, "__self__", None)]
+    # A library's own object, such as scipy.stats.norm, may hold a random state that differs in every process.
+    home = {} if is_own_module(module := type(value).__module__) else vars(sys.modules[module])
+    if name := next((name for name, held in home.items() if held is value), None):
+        return [*_library(module), name]
     try:
         reducer = copyreg.dispatch_table.get(type(value))
         state = reducer(value) if reducer else value.__reduce_ex__(4)

@@ -52,6 +52,13 @@ def test_comments_and_unused_names_do_not():
     assert code("# a remark\n\n" + SCRIPT.replace(", 3\n", ", 30\n")) == code(SCRIPT)
 
 
+def test_a_librarys_random_state_does_not(monkeypatch):
+    source = SCRIPT.replace("q.eps * 8", "norm.cdf(q.eps)") + "from scipy.stats import norm"
+    before = code(source)
+    monkeypatch.setattr("scipy.stats.norm.random_state", 1)
+    assert code(source) == before != code(source.replace("import norm", "import expon as norm"))
+
+
 def test_a_module_that_is_imported_inside_the_claim_counts(tmp_path, monkeypatch):
     (tmp_path / "late_helper.py").write_text("VALUE = 1")
     monkeypatch.setattr(sys, "path", [str(tmp_path), *sys.path])

@@ -169,3 +169,9 @@ def test_a_bad_file_is_refused_by_name(command, tmp_path, line, message):
     status, out, err = command("sweep s.toml --out s")
     assert (status, out, len(err.splitlines())) == (2, "", 1)
     assert message in err
+
+
+def test_the_example_file(command):
+    assert command("sweep --dry-run", Path(__file__).parents[3] / "examples/sweep_critics.toml")[1].startswith(
+        "36 cells"
+    )
