@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from verify.sweeping.columns import AXES
+from verify.sweeping.columns import AXES, shown
 
 HEADLINE = "E[best linear risk] ≤ 4ε + σ²/M"
 _Z_95 = 1.96
@@ -29,7 +29,7 @@ def sides(table: pd.DataFrame) -> pd.DataFrame:
         raise ValueError(f"table is not a sweep's: it lacks the columns {', '.join(missing)}")
     full = table.reindex(columns=list(dict.fromkeys([*AXES, *table, "part", "left", "left_low", "left_high", "right"])))
     headline, risk, stderr = full["bound"].notna(), full["best_linear_risk"], full["best_linear_risk_stderr"]
-    statement = full["part"].astype(str).str.replace(r"^M=\d+: ", "", regex=True)
+    statement = full["part"].map(shown).astype(str).str.replace(r"^M=\d+: ", "", regex=True)
     cells = full.assign(
         statement=statement.mask(headline, HEADLINE),
         left=full["left"].mask(headline, risk),
