@@ -3,11 +3,13 @@
 import re
 import runpy
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
+import topicsim
 from verify.figures import FIGURES
 from verify.plots.style import save
 
@@ -54,3 +56,36 @@ def test_each_figure_is_described_and_can_be_drawn_from_its_stored_data(name, tm
     assert figure.axes[0].get_ylabel()
     assert any(axes.get_xlabel() for axes in figure.axes)
     save(figure, tmp_path / name)
+
+
+def test_the_example_on_fitted_topics(tmp_path, monkeypatch, capsys):
+    pytest.importorskip("tomotopy")
+    docs = topicsim.LDA(topicsim.block_topics(4, 40), 0.3).sample(100, (30, 0), seed=0).x
+    lines = (" ".join([str(row.nnz), *map("{}:{}".format, row.indices, row.data)]) for row in docs)
+    (tmp_path / "corpus.dat").write_text("\n".join(lines))
+    monkeypatch.setattr(sys, "argv", ["fitted_topics.py", str(tmp_path / "corpus.dat")])
+    runpy.run_path(str(ROOT / "examples" / "fitted_topics.py"))
+    out = capsys.readouterr().out
+    assert [float(error) < 0.1 for error in re.findall(r"off by (\S+)", out)] == [True] * 3
+    assert out.count(": holds:") >= 2
+    assert "violated" not in out
+
+
+@pytest.mark.parametrize(
+    "page",
+    [ROOT / "README.md", ROOT / "figures" / "README.md", *sorted(ROOT.glob("docs/*.md"))],
+    ids=lambda page: page.name,
+)
+def test_every_link_leads_somewhere(page):
+    for target, _, anchor in re.findall(r"\]\((?!http)([^)#]*)(#([^)]*))?\)", page.read_text("utf-8")):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), flags=re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings], target
+
+
+@pytest.mark.parametrize("package", ["topicsim", "contrastive", "verify", "verify.corpora"])
+def test_the_api_page_has_every_public_name(package):
+    page = (ROOT / "docs" / "api.md").read_text("utf-8")
+    assert not [name for name in import_module(package).__all__ if not re.search(rf"`{name}\b", page)]
