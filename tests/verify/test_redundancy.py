@@ -151,3 +151,8 @@ def test_fits_are_shared_only_while_the_odds_stay_the_same():
         draws = np.random.default_rng(0).multinomial(2, table.p_z, 32)
         assert risks.best == pytest.approx([table.linear_fit(odds[:, counts > 0]).risk for counts in draws])
         assert risks.plug_in == pytest.approx([table.risk(odds @ (counts * table.f_z / 2)) for counts in draws])
+
+
+def test_a_twin_that_cannot_be_checked_does_not_hold():
+    alike = topicsim.Table([[0.5], [0.5]], [[0.0], [1.0]])  # one landmark, so σ² is 0 and has no rate
+    assert verify.check("redundancy", alike, twin="root-rate", n_landmarks=4).verdict == "not-applicable"

@@ -20,7 +20,7 @@ import numpy as np
 from topicsim import Critic, Estimate, Table, with_redundancy
 from topicsim.data import Floats, check_integer
 from verify import intervals, judging, problems, shares
-from verify.claims.claim import PAPER_A, Case, Claim, Findings
+from verify.claims.claim import PAPER_A, Case, Claim, Findings, demanded
 from verify.draws import TableDraws, resampled, sampled_best_risks, sampled_spreads
 from verify.exact import larger
 from verify.results import Part, Verdict
@@ -75,8 +75,10 @@ def run(
     )
     parts = [part for size in sizes for part in study.best_readout(size)]
     parts += study.surrogate() + study.plug_in_readout(sizes, rate)
+    if twin == "root-rate":
+        demanded(parts[-1:])
     if demonstrate == "private":
-        parts.append(study.private_gap())
+        parts += demanded([study.private_gap()])
     if demonstrate == "bag-of-words":
         parts.append(study.bag_of_words_gap(sizes[-1]))
     return parts, study.truth | {"by_landmarks": [study.rows[size] for size in sizes]}
