@@ -12,9 +12,11 @@ from verify.corpora.notes import listed, quoted
 
 Choice: TypeAlias = str | int | Sequence[str | int] | None
 
+SURE_BODIES = {"text", "texts", "fulltext", "content", "contents", "body"}
 _BODIES = {
-    *("text", "texts", "content", "contents", "body", "document", "doc", "article", "abstract", "description"),
-    *("review", "sentence", "message", "tweet", "comment", "post", "story", "summary", "fulltext", "tokens"),
+    *SURE_BODIES,
+    *("document", "doc", "article", "abstract", "description"),
+    *("review", "sentence", "message", "tweet", "comment", "post", "story", "summary", "tokens"),
 }
 _TITLES = {"title", "headline", "heading"}
 _LABELS = {
@@ -27,6 +29,7 @@ _NUMBER = re.compile(r"[-+]?\d+(?:[.,]\d+)?")
 _SAMPLE = 2000
 _PROSE_WORDS = 3
 _FEW_ROWS = 20
+_FEWEST_ROWS = 5
 
 
 def name_key(name: str) -> str:
@@ -34,7 +37,7 @@ def name_key(name: str) -> str:
 
 
 def is_known_name(name: str) -> bool:
-    return any(name_key(name) in names for names in (_BODIES, _TITLES, _LABELS, _OTHERS))
+    return len(name) < 50 and any(name_key(name) in names for names in (_BODIES, _TITLES, _LABELS, _OTHERS))
 
 
 def is_none(choice: object) -> bool:
@@ -120,7 +123,7 @@ def asked_names(choice: Choice) -> list[str]:
 
 def _named(columns: list[Column], choice: Choice, flag: str) -> list[Column]:
     whole = [column for column in columns if column.name == choice]  # a name may have a comma in it
-    if len(whole) == 1:
+    if len(whole) == 1 and not is_number(str(choice)):
         return whole
     if not asked_names(choice):
         raise ValueError(f"{flag} names no column")
@@ -149,7 +152,7 @@ def _find_text(columns: list[Column]) -> list[Column]:
     prose = [c for c in columns if c.is_prose and c not in titles and c.key not in _LABELS]
     bodies = [column for column in columns if column.key in _BODIES and column.words]
     # A column of ids may be called "doc", and a class "article".
-    bodies = [column for column in bodies if column.is_prose] or prose or bodies
+    bodies = [column for column in bodies if column.is_prose or column.key in SURE_BODIES] or prose or bodies
     if not bodies and not titles:
         bodies = _shortest_text([c for c in columns if c.words and c.key not in _LABELS | _OTHERS])
         if not bodies:
@@ -170,18 +173,22 @@ def _shortest_text(columns: list[Column]) -> list[Column]:
 
 
 def _find_label(columns: list[Column]) -> Column | None:
-    columns = [column for column in columns if column.filled]
-    found = [column for column in columns if column.key in _LABELS]
-    if not found:
-        columns = [c for c in columns if not c.is_prose and not _is_bookkeeping(c)]
-        found = [column for column in columns if column.repeats]
-        found = [column for column in found if max(column.partition)] or (found if len(columns) == 1 else [])
-        if not found and columns and len(columns[0].sample) < _FEW_ROWS:  # too few for classes to repeat much
-            found = [column for column in columns if max(column.partition) + 1 < len(column.sample)] or columns
+    named = [column for column in columns if column.key in _LABELS]
+    found = [column for column in named if column.filled] or named or _class_like(columns)
     # A class's number beside its name leaves nothing to choose.
     if len({column.partition for column in found}) > 1:
         raise ValueError(f"the label could be {listed(found)}: choose with --label, or give --label none")
     return max(found, key=lambda column: column.words > 0, default=None)
+
+
+def _class_like(columns: list[Column]) -> list[Column]:
+    columns = [column for column in columns if column.filled and not column.is_prose and not _is_bookkeeping(column)]
+    found = [column for column in columns if column.repeats]
+    if not found and columns and len(columns[0].sample) < _FEW_ROWS:  # too few for classes to repeat much
+        found = [column for column in columns if max(column.partition) + 1 < len(column.sample)]
+        found = found or [column for column in columns if len(column.sample) <= _FEWEST_ROWS]
+    # The same value in every row is a class only if nothing else could be, and no header says otherwise.
+    return [column for column in found if max(column.partition)] or [c for c in found if c.name is None][:1]
 
 
 def _is_bookkeeping(column: Column) -> bool:

@@ -35,7 +35,7 @@ def read_counts(
     limits.check(doc_lengths(counts).max(initial=0), limits.DOCUMENT_WORDS, "words in one document")
     if vocabulary:
         words = companions.fit_words(entries, size, format != "lda-c", vocabulary, notes)
-    elif training_words and training_words[0] != "#0":
+    elif training_words and not are_numbered(training_words):
         if size > len(training_words):
             raise ValueError(f"has {size:,} words, and the training file {len(entries):,}: give a --vocabulary-file")
         words = training_words
@@ -45,6 +45,11 @@ def read_counts(
         notes.append("no vocabulary, so the words are #0, #1, …; --vocabulary-file names one")
     counts.resize(n_documents, len(words))
     return Contents(sources or range(1, n_documents + 1), counts=counts, words=words)
+
+
+def are_numbered(words: Sequence[str]) -> bool:
+    """Whether these stand in for a missing vocabulary. No token looks like them."""
+    return all(word.startswith("#") and word[1:].isdigit() for word in words)
 
 
 def _documents_as_rows(

@@ -1,5 +1,6 @@
 """From a file, gzipped or not, to its lines."""
 
+import codecs
 import gzip
 import io
 import re
@@ -119,11 +120,14 @@ def _decode_as(data: bytes, encoding: str) -> str:
 def _decode_unknown(data: bytes, notes: list[str]) -> str:
     from bs4 import UnicodeDammit
 
-    found = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
-    if not data or (found.original_encoding in _UNICODE and not found.contains_replacement_characters):
+    if data in (b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+        return ""
+    # Latin-1 takes any bytes, so that the library never goes on to guess or to replace characters.
+    found = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252", "latin-1"])
+    if found.original_encoding in _UNICODE:
         return found.unicode_markup or ""
     # One damaged byte in a UTF-8 file must not garble every accent in it.
-    if found.original_encoding != "windows-1252" or found.contains_replacement_characters or _UTF8_LETTER.search(data):
+    if found.original_encoding != "windows-1252" or _UTF8_LETTER.search(data):
         return _decode_as(data, "UTF-8")
     notes.append("not UTF-8, so read as Windows-1252; --encoding names another")
     return found.unicode_markup or ""

@@ -1,13 +1,15 @@
 """Where a table starts, and whether it has a header."""
 
 from collections import Counter
+from itertools import accumulate, pairwise
 from statistics import median
 
-from verify.corpora.columns import is_known_name, is_number, name_key, spread, word_count
+from verify.corpora.columns import SURE_BODIES, is_known_name, is_number, name_key, spread, word_count
 from verify.corpora.labels import class_key
 from verify.corpora.rows import Row
 
 _MOST_TITLES = 20
+_MOST_FULL_TITLES = 3
 _NAME_WORDS = 4
 
 
@@ -19,28 +21,44 @@ def find_start(rows: list[Row], header: bool | None, asked: list[str]) -> tuple[
     sample = [rows[index] for index in spread(len(rows))]
     widths = Counter(len(row.cells) for row in sample)
     width = max(widths, key=lambda width: (widths[width], width))
+    filled = median(row.filled for row in sample)
     wanted = {name_key(name) for name in asked if not is_number(name)} - {"none"}
-    full = max(2, median(row.filled for row in sample))
-    for index, row in enumerate(rows[:_MOST_TITLES]):
-        below = [other for other in sample if other.line > row.line and other.cells != row.cells]
-        is_full = row.filled >= full and len(row.cells) >= width
-        if header is not False and (row.filled > 1 or width == 1 or is_full) and _is_named(row, below, wanted):
-            return index, True
-        if is_full:
-            if header is None and _stands_out(row, below):
-                return index, True
-            break
-    start = next((i for i, row in enumerate(rows[:_MOST_TITLES]) if row.filled > 1 or len(row.cells) >= width), 0)
-    if header and width > 1:
-        start = next((i for i, row in enumerate(rows[:_MOST_TITLES]) if row.filled > 1), start)
-    below = [row for row in sample if row.line > rows[start].line]
-    return start, _stands_out(rows[start], below) if header is None else header
+    top = rows[:_MOST_TITLES]
+
+    def below(row: Row) -> list[Row]:
+        return [other for other in sample if other.line > row.line and other.cells != row.cells]
+
+    def is_title(index: int) -> bool:
+        row = top[index]
+        if row.filled != 1 or not row.cells[0].strip() or len(row.cells) < width:
+            return row.filled == 1 and len(row.cells) < width
+        # A spreadsheet pads a title with empty cells, like a document that has no label.
+        first = _column(below(row), 0)
+        among_classes = len(set(first)) <= len(first) / 2 and row.cells[0] not in first
+        gaps = [after.line > before.line + 1 for before, after in pairwise(top[index:])]
+        return filled > 1 and (bool(header) or among_classes or (any(gaps[:2]) and not any(gaps[2:])))
+
+    if header is not False:
+        # A title may have a comma in it, or be "Date,2024-05-01": the most familiar row is the header.
+        full = list(accumulate(row.filled >= filled and len(row.cells) >= width for row in top))
+        scores = [
+            _familiarity(row, below(row), wanted)
+            if above <= _MOST_FULL_TITLES and (row.filled > 1 or filled <= 1 or not row.cells[0].strip())
+            else 0
+            for row, above in zip(top, [0, *full], strict=False)
+        ]
+        best = scores.index(max(scores))
+        if scores[best] > (1 if best and full[best - 1] else 0):
+            return best, True
+    start = next((index for index in range(len(top)) if not is_title(index)), 0)
+    return start, _stands_out(rows[start], below(rows[start])) if header is None else header
 
 
-def _is_named(row: Row, below: list[Row], wanted: set[str]) -> bool:
-    if wanted & set(map(name_key, row.cells)):
-        return True
-    return any(map(is_known_name, row.cells)) and _could_be_names(row, below)
+def _familiarity(row: Row, below: list[Row], wanted: set[str]) -> int:
+    known = sum(map(is_known_name, row.cells))
+    asked = len(wanted & set(map(name_key, row.cells)))
+    known += any(name_key(cell) in SURE_BODIES for cell in row.cells)
+    return 2 * asked + (known if known and _could_be_names(row, below) else 0)
 
 
 def _could_be_names(row: Row, below: list[Row]) -> bool:

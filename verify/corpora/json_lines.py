@@ -1,9 +1,9 @@
-"""JSON Lines: an object, an array of fields or a string on each line."""
+"""JSON Lines: an object, an array of fields or a string on each line. Also one JSON array of objects."""
 
 import json
 import re
 from collections.abc import Iterator
-from itertools import accumulate
+from itertools import accumulate, islice
 from typing import Any
 
 from verify.corpora import limits
@@ -12,38 +12,34 @@ from verify.corpora.contents import Contents
 from verify.corpora.notes import quoted, skipped
 
 _STRING = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"?')
+_ARRAY = re.compile(r"\s*\[\s*\{")
 _BRACKET = re.compile(r"[][{}]")
 
 
-def parse(line: str) -> Any:
+def _parse(line: str, number: int) -> Any:
     """Numbers stay as they are written."""
     if line.count("[") + line.count("{") > limits.NESTING:
         steps = (1 if bracket[0] in "[{" else -1 for bracket in _BRACKET.finditer(_STRING.sub("", line)))
         if any(depth > limits.NESTING for depth in accumulate(steps)):
-            raise ValueError(f"is nested too deeply: the limit is {limits.NESTING} levels")
+            raise ValueError(f"line {number} is nested too deeply: the limit is {limits.NESTING} levels")
     try:
         return json.loads(line, parse_int=str, parse_float=str, parse_constant=lambda _: None, strict=False)
     except json.JSONDecodeError as error:
         raise ValueError(
-            f"is not JSON ({error.msg}, character {error.colno}): JSON Lines has one whole record on each line"
+            f"line {number + error.lineno - 1} is not JSON ({error.msg}, character {error.colno}): "
+            "JSON Lines has one whole record on each line"
         ) from None
 
 
 def read_json_lines(lines: list[str], text: Choice, label: Choice, notes: list[str]) -> Contents:
-    limits.check(len(lines) - lines.count(""), limits.DOCUMENTS, "documents")
     records: dict[int, dict[str, Any]] = {}
     names: dict[str, str | None] = {}
-    blank = []
-    for number, line in enumerate(lines, 1):
-        if not (line := line.lstrip("\ufeff").strip()):
-            blank.append(number)
-            continue
+    one_array = _ARRAY.match("".join(line[:100] for line in islice(filter(str.strip, lines), 2)))
+    for number, value in _array_items(lines, notes) if one_array else _line_items(lines, notes):
         try:
-            records[number] = _record(parse(line), names)
+            records[number] = _record(value, names)
         except ValueError as error:
             raise ValueError(f"line {number} {error}") from None
-        limits.check(len(names), limits.COLUMNS, f"different keys by line {number}")
-    notes += skipped(blank, "blank line")
     rows, keys = list(records.values()), list(names)
     sample = [rows[index] for index in spread(len(rows))]
     columns = [Column(n, names[key], [_cell(row.get(key)) for row in sample]) for n, key in enumerate(keys, 1)]
@@ -62,10 +58,25 @@ def read_json_lines(lines: list[str], text: Choice, label: Choice, notes: list[s
     )
 
 
+def _line_items(lines: list[str], notes: list[str]) -> Iterator[tuple[int, Any]]:
+    blank = []
+    for number, line in enumerate(lines, 1):
+        if line := line.lstrip("\ufeff").strip():
+            yield number, _parse(line, number)
+        else:
+            blank.append(number)
+    notes += skipped(blank, "blank line")
+
+
+def _array_items(lines: list[str], notes: list[str]) -> Iterator[tuple[int, Any]]:
+    items = _parse("\n".join(lines), 1)
+    limits.check(len(items), limits.DOCUMENTS, "documents")
+    notes.append("one JSON array, so a line number here is a record's place in it")
+    return enumerate(items, 1)
+
+
 def _record(value: Any, names: dict[str, str | None]) -> dict[str, Any]:
     """The fields by key, whatever its letter case. New keys are added to `names`."""
-    if isinstance(value, list) and any(isinstance(item, dict) for item in value):
-        raise ValueError("is an array of objects: JSON Lines has each object on a line of its own")
     fields = _flattened(value) if isinstance(value, dict) else enumerate(value if isinstance(value, list) else [value])
     record = {}
     for name, item in fields:
@@ -74,6 +85,8 @@ def _record(value: Any, names: dict[str, str | None]) -> dict[str, Any]:
             raise ValueError(f"has the key {quoted(key)} twice")
         record[key] = item
         names.setdefault(key, name.strip() if isinstance(name, str) else None)
+        if len(names) > limits.COLUMNS:
+            raise ValueError(f"brings too many different keys: the limit is {limits.COLUMNS:,}")
     return record
 
 

@@ -11,13 +11,14 @@ from topicsim.data import Ints
 from verify.corpora.notes import amount, listed, places, quoted
 
 # How pandas, R, SQL and spreadsheets write a missing value. "None" is as often a class.
-_MISSING = {"", "nan", "na", "n/a", "#n/a", "null", "<na>", "\\n", "-", "?"}
+_MISSING = {"", "nan", "na", "n/a", "null", "<na>", "\\n", "?", "#n/a", "#value!", "#ref!", "#div/0!", "#name?"}
 _WHOLE = re.compile(r"\+?(-?)0*(\d+)(?:[.,]0{1,2})?")
 
 
 def class_key(label: str) -> str:
     """The same for spellings of one class, and empty for no label."""
     key = " ".join(unicodedata.normalize("NFKC", label).replace("\ufeff", "").replace("\u200b", "").casefold().split())
+    key = key.removesuffix(".") or key
     if len(key) < 20 and (whole := _WHOLE.fullmatch(key)):
         return whole[1] + whole[2]
     return "" if key in _MISSING else key
@@ -49,9 +50,12 @@ def encode(
     if merged:
         notes.append(f"merged spellings of one class: read {listed(merged)}")
     if missing:
-        rows = [sources[row] for row in np.flatnonzero(codes < 0)]
+        rows = [sources[row] for row in np.flatnonzero(codes < 0).tolist()]
         spelled = listed([quoted(label) for label in missing])
         notes.append(f"{amount(len(rows), 'document')} with no label ({spelled}), kept ({places(rows)})")
+    sizes = np.bincount(codes[codes >= 0], minlength=1)
+    if sizes.max() > 2 and (lone := np.flatnonzero(sizes == 1).tolist()):  # often a slip of the hand
+        notes.append(f"{amount(len(lone), 'class')} with one document: {listed([quoted(classes[n]) for n in lone])}")
     if len(set(index.values())) == 1:
         notes.append("there is only one class")
     return (codes, classes) if index else (None, ())

@@ -22,7 +22,6 @@ _WHOLE = re.compile(r"[0-9]+")
 def read_lda_c(lines: list[str], notes: list[str]) -> tuple[Counts, list[int]]:
     """Lines of "N id:count …" with N pairs and ids from 0. Gives the counts and each document's line."""
     numbers = _content(lines, _after_titles(lines, notes), notes)
-    limits.check(len(numbers), limits.DOCUMENTS, "documents")
     pairs, sizes = array("d"), []
     for number in numbers:
         line = lines[number - 1]

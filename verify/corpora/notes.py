@@ -17,9 +17,9 @@ def quoted(text: str) -> str:
     return repr(text if len(text) <= 40 else f"{text[:39]}…")
 
 
-def places(sources: Sequence[int | str]) -> str:
+def places(sources: Sequence[int | str], unit: str = "line") -> str:
     """Line numbers or file names."""
-    return listed(sources) if isinstance(sources[0], str) else f"line{'s' * (len(sources) > 1)} {listed(sources)}"
+    return listed(sources) if isinstance(sources[0], str) else f"{unit}{'s' * (len(sources) > 1)} {listed(sources)}"
 
 
 def skipped(lines: Sequence[int], noun: str) -> list[str]:

@@ -4,23 +4,19 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from topicsim.data import Counts, doc_lengths
 from verify.corpora import companions, limits
+from verify.corpora.assembly import assemble
 from verify.corpora.columns import Choice, is_none
 from verify.corpora.contents import Contents
 from verify.corpora.corpus import Corpus
 from verify.corpora.count_files import read_counts
-from verify.corpora.counting import check_size, common_words, count_words, recount
+from verify.corpora.counting import check_size
 from verify.corpora.files import naming, read_lines
 from verify.corpora.folders import read_folder
 from verify.corpora.formats import COUNT_FORMATS, FORMATS, find_format
 from verify.corpora.json_lines import read_json_lines
-from verify.corpora.labels import encode
-from verify.corpora.notes import amount, places, skipped
+from verify.corpora.notes import skipped
 from verify.corpora.tables import read_table
-from verify.corpora.tokens import UNSPACED
 
 _TABLES = ("csv", "tsv")
 _APPLIES_TO = {
@@ -80,6 +76,8 @@ def read_corpus(
         format = format or ("folder" if path.is_dir() else find_format(path, lines))
         if format != "folder" and not any(map(str.strip, lines)):
             raise ValueError("has no documents")
+        if format not in ("uci", "matrix-market"):
+            limits.check(len(lines), limits.DOCUMENTS, "lines")
         if not forced and format == "lines" and (separator or header is not None or text is not None):
             format = "csv"
         given = {"text": text, "label": None if unlabelled else label, "header": header, "separator": separator}
@@ -112,7 +110,7 @@ def read_corpus(
             contents.labels = companions.fit_labels(listed, len(contents.sources), labels_at, notes)
         elif unlabelled and format == "folder":
             contents.labels = None
-        return _corpus(contents, format, like, min_count, max_words, notes)
+        return assemble(contents, format, like, min_count, max_words, notes)
 
 
 def _check_flags(format: str, given: dict[str, Any]) -> None:
@@ -125,63 +123,8 @@ def _check_flags(format: str, given: dict[str, Any]) -> None:
 
 
 def _read_plain(lines: list[str], keep_blank: bool, notes: list[str]) -> Contents:
-    limits.check(len(lines) - (0 if keep_blank else lines.count("")), limits.DOCUMENTS, "documents")
     numbers = [number for number, line in enumerate(lines, 1) if keep_blank or line.strip()]
     if not keep_blank:
         blank = [number for number, line in enumerate(lines, 1) if not line.strip()]
         notes += [f"{note}; --keep-blank keeps them as documents" for note in skipped(blank, "blank line")]
     return Contents(numbers, [lines[number - 1] for number in numbers])
-
-
-def _corpus(
-    contents: Contents, format: str, like: Corpus | None, min_count: int, max_words: int | None, notes: list[str]
-) -> Corpus:
-    counts, words = (contents.counts, contents.words) if contents.texts is None else count_words(contents.texts)
-    assert counts is not None
-    if contents.texts is not None and 20 * sum(bool(UNSPACED.search(word)) for word in words[-999:]) > len(
-        words[-999:]
-    ):
-        notes.append("some text has no spaces between its words: split it into words first")
-    if like is not None:
-        counts, words = in_vocabulary(counts, words, like.vocabulary, notes), like.vocabulary
-    elif min_count > 1 or max_words is not None:
-        kept = common_words(counts, words, min_count, max_words)
-        if len(kept) < len(words):
-            notes.append(f"kept the commonest {len(kept):,} of {amount(len(words), 'word')}")
-        counts, words = recount(counts, words, kept), kept
-    elif not counts.nnz:
-        raise ValueError("has no words")
-    notes += short_documents(counts, contents.sources, format)
-    labels, classes = None, tuple[str, ...]()
-    if contents.labels is not None:
-        labels, classes = encode(contents.labels, contents.sources, like.classes if like else (), notes)
-    return Corpus(
-        counts,
-        words,
-        labels,
-        classes,
-        contents.texts,
-        contents.sources,
-        format,
-        tuple(notes),
-        _file_words=contents.words,
-    )
-
-
-def in_vocabulary(counts: Counts, words: tuple[str, ...], vocabulary: tuple[str, ...], notes: list[str]) -> Counts:
-    if words and (words[0] == "#0") != (vocabulary[0][0] == "#" and vocabulary[-1][1:].isdigit()):
-        raise ValueError("only one of this and the training corpus names its words: give both a --vocabulary-file")
-    known = recount(counts, words, vocabulary)
-    if unknown := int(counts.sum() - known.sum()):
-        notes.append(f"left out {amount(unknown, 'token')} ({unknown / counts.sum():.1%}) not in the vocabulary")
-    return known
-
-
-def short_documents(counts: Counts, sources: Any, format: str) -> list[str]:
-    lengths, notes = doc_lengths(counts), []
-    for length, what in enumerate(("no word", "only one word")):
-        if len(found := np.flatnonzero(lengths == length)):
-            where = places([sources[row] for row in found[:6]])
-            where = where.replace("line", "number") if format in ("uci", "matrix-market") else where
-            notes.append(f"{amount(len(found), 'document')} with {what} of the vocabulary, kept ({where})")
-    return notes

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import dropwhile, islice
 from typing import NamedTuple
 
 from verify.corpora import limits
@@ -13,6 +13,7 @@ from verify.corpora.columns import is_known_name
 from verify.corpora.notes import amount, places
 
 SEPARATORS = {"tab": "\t", "comma": ",", "semicolon": ";", "bar": "|"}
+NO_SEPARATOR = "\0"  # for a single column, whose commas need no quotes
 _SAMPLE = 200
 _QUOTED = re.compile(r'"[^"]*+(?:""[^"]*+)*+"')
 
@@ -60,6 +61,9 @@ def find_separator(lines: list[str], usual: str) -> str:
         if fits[separator].share and not _parses(lines, separator):
             fits[separator] = fits[separator]._replace(share=0.99 * fits[separator].share)
     best = max(fits, key=fits.__getitem__)
+    named = any(map(is_known_name, islice(filter(str.strip, lines), 3)))
+    if named and not fits[best].has_header and fits[best].share < 0.9:
+        return NO_SEPARATOR
     return best if fits[best].has_header or fits[best].share >= 0.5 else usual
 
 
@@ -107,6 +111,6 @@ def _split(lines: list[str], separator: str, strict: bool) -> Iterator[Row]:
 
 def _is_a_row_a_line(lines: list[str]) -> bool:
     """Most programs write TSV with no quoting, and there a text that opens with a quote must not swallow rows."""
-    tabs = [line.count("\t") for line in lines if line.strip()]
-    first = next((index for index, count in enumerate(tabs) if count), 0)  # titles come before
-    return len(set(tabs[first:])) == 1 and tabs[first] > 0
+    rows = dropwhile(lambda line: "\t" not in line and not line.startswith('"'), lines)  # titles come before
+    tabs = {line.count("\t") for line in rows if line.strip()}
+    return len(tabs) == 1 and tabs != {0}

@@ -2,12 +2,11 @@
 
 import re
 
-from verify.corpora import limits
 from verify.corpora.columns import Choice, Column, asked_names, choose, spread
 from verify.corpora.contents import Contents
 from verify.corpora.headers import find_start
-from verify.corpora.notes import places, quoted, skipped
-from verify.corpora.rows import SEPARATORS, Row, check_separator, find_separator, split_rows
+from verify.corpora.notes import amount, places, quoted, skipped
+from verify.corpora.rows import NO_SEPARATOR, SEPARATORS, Row, check_separator, find_separator, split_rows
 
 
 def read_table(
@@ -19,7 +18,6 @@ def read_table(
     label: Choice,
     notes: list[str],
 ) -> Contents:
-    limits.check(len(lines) - lines.count("") - 1, limits.DOCUMENTS, "rows")
     hint = re.fullmatch(r'"?sep=(.)"?', lines[0], re.IGNORECASE)  # Excel's
     if hint:
         lines = ["", *lines[1:]]
@@ -35,7 +33,7 @@ def read_table(
         raise ValueError("has no documents")
     start, has_header = find_start(rows, header, asked_names(text) + asked_names(label))
     titles, first, rows = rows[:start], rows[start], rows[start + has_header :]
-    name = next((name for name, character in SEPARATORS.items() if character == separator), repr(separator))
+    name = {NO_SEPARATOR: "none", **{value: key for key, value in SEPARATORS.items()}}.get(separator, repr(separator))
     notes.append(f"separator: {name}; " + (f"header on line {first.line}" if has_header else "no header"))
     notes += [f"skipped line {row.line} as a title: {quoted(lines[row.line - 1])}" for row in titles]
     notes += skipped(blank, "blank row")
@@ -43,10 +41,10 @@ def read_table(
         rows = _without_repeats(rows, first, notes)
     _check_widths(rows, first, name)
     names = [cell.strip() if has_header else None for cell in first.cells]
-    return from_rows(rows, names, text, label, notes)
+    return _contents(rows, names, text, label, notes)
 
 
-def from_rows(rows: list[Row], names: list[str | None], text: Choice, label: Choice, notes: list[str]) -> Contents:
+def _contents(rows: list[Row], names: list[str | None], text: Choice, label: Choice, notes: list[str]) -> Contents:
     if not rows:
         raise ValueError("has a header and no documents")
     sample = [rows[index].cells for index in spread(len(rows))]
@@ -72,7 +70,7 @@ def _without_repeats(rows: list[Row], header: Row, notes: list[str]) -> list[Row
 
 
 def _check_widths(rows: list[Row], first: Row, separator: str) -> None:
-    """Empty cells may be missing at the end of a row only where no row has anything in them."""
+    """A row may differ from the first only by empty cells at its end."""
     width = len(first.cells)
     for row in rows:
         if len(row.cells) == width:
@@ -80,7 +78,7 @@ def _check_widths(rows: list[Row], first: Row, separator: str) -> None:
         if any(cell.strip() for cell in row.cells[width:] + first.cells[len(row.cells) :]):
             advice = f"quote text that has a {separator} in it" if len(row.cells) > width else "mend or remove it"
             raise ValueError(
-                f"{places([row.line])} has {len(row.cells)} fields, and line {first.line} has {width}: {advice}, "
-                "or give --separator, or --format lines"
+                f"{places([row.line])} has {amount(len(row.cells), 'field')}, and line {first.line} has {width}: "
+                f"{advice}, or give --separator, or --format lines"
             )
         row.cells.extend([""] * (width - len(row.cells)))
