@@ -10,7 +10,7 @@ import regex
 # AG News has a space in the place of the ampersand. Only names that are not English words are trusted without one.
 _BARE_NAME = r"quot|amp|apos|lt|gt|nbsp|hellip|[lr][sd]quo|[mn]dash|[A-Za-z](?:acute|grave|uml|circ|tilde|cedil)"
 _NUMBER = r"#\d{2,7}|#[xX][0-9a-fA-F]{2,6}"
-_ENTITY = re.compile(rf"&(?:amp;){{0,3}}(#?\w{{1,31}});|(?: |(?<!\w))(?:amp;){{0,3}}({_BARE_NAME}|{_NUMBER});")
+_ENTITY = re.compile(rf"&(?:amp;){{0,3}}(#?\w{{1,31}});|(?: |(?<!\w))(?:amp;){{0,3}}({_BARE_NAME}|{_NUMBER}) ?;")
 _TAG = re.compile(r"</?[A-Za-z][\w:-]{0,30}(?:\s{1,9}[\w:-]{1,30} ?=[^<>]{0,2000})?\s{0,9}/?>")
 # The standard library's \w leaves out combining marks, and so cuts Hindi or pointed Arabic words apart.
 _WORD = regex.compile(r"[\p{L}\p{N}][\p{L}\p{N}\p{M}]*")

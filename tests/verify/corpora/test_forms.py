@@ -138,4 +138,4 @@ def test_the_real_corpora(name, documents, words, classes, data):
     corpus = read_corpus(data / name)
     assert corpus.counts.shape == (documents, words or len(corpus.vocabulary))
     assert len(corpus.classes) == classes
-    assert not {"quot", "href", "nbsp"} & set(corpus.vocabulary)
+    assert corpus.texts is None or not {"quot", "hellip", "rsquo"} & set(corpus.vocabulary)

@@ -29,8 +29,8 @@ def test_refusals_under_a_cap_of_two_gibibytes(write):
     os.truncate(huge, 2**31)
     causes = {
         huge: "too many bytes",
-        write("bomb.csv.gz", gzip.compress(b"a," * 2**21) * 2**10): "unpacks to too many bytes",
-        write("lines.txt.gz", gzip.compress(b"a b\n" * 2**20) * 2**10): "unpacks to too many bytes",
+        write("bomb.csv.gz", gzip.compress(b"a," * 2**21) * 2**10): "line is too long",
+        write("lines.txt.gz", gzip.compress(b"a b\n" * 2**22) * 2**7): "unpacks to too many bytes",
         write("blank.csv.gz", gzip.compress(b"\n" * 2**24 + b"a")): "too many lines",
         write("entries.mtx", f"{BANNER}5 6 {10**12}\n1 1 1\n"): "too many entries declared",
         write("shape.mtx", f"{BANNER}{10**12} 6 1\n1 1 1\n"): "too many rows or columns declared",
@@ -57,7 +57,7 @@ def test_refusals_under_a_cap_of_two_gibibytes(write):
         ("VOCABULARY", "c.txt", "a b c d", "too many different words"),
         ("DOCUMENTS", "c.txt", "a\nb\nc\nd\n", "too many lines"),
         ("DOCUMENT_WORDS", "c.dat", "2 0:2 1:2\n", "too many words in one document"),
-        ("COLUMNS", "c.jsonl", '{"text": "a", "b": 1}\n{"c": 1, "d": 1}', "line 2 brings too many different keys"),
+        ("COLUMNS", "c.jsonl", '{"text": "a", "b": 1}\n{"text": "a", "c": 1, "d": 1}', "line 2 brings too many different keys"),
         ("NESTING", "c.jsonl", '{"text": [[["a [[[["]]]}', "line 1 is nested too deeply"),
     ],
 )

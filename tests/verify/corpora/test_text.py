@@ -11,6 +11,7 @@ from verify.corpora import read_corpus, tokenise
 @pytest.mark.parametrize(
     ("text", "words"),
     [
+        ("a quot ; plan quot ; by Chase amp ; Co .", "a plan by chase co"),
         (r"big\network costs \$5", "big network costs 5"),
         ("firm #39;s quot;plan quot; &lt;b&gt;now&lt;/b&gt;", "firm s plan now"),
         ('quot;see &lt;A HREF="http://x.org/a?b=c"&gt;this&lt;/A&gt;<br/>page', "see this page"),
