@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from verify.plots.sweep import plot_sweep
     from verify.sweeping.api import sweep
     from verify.testing import as_test
+    from verify.text_embedding.transformer import TextEmbedding
 
 __all__ = [
     "CLAIMS",
@@ -29,6 +30,7 @@ __all__ = [
     "Part",
     "Quantities",
     "Result",
+    "TextEmbedding",
     "Verdict",
     "WorstCase",
     "as_test",
@@ -49,6 +51,7 @@ _ON_DEMAND = {
     "plot_sweep": "verify.plots.sweep",
     "plot_decomposition": "verify.plots.decomposition",
     "as_test": "verify.testing",
+    "TextEmbedding": "verify.text_embedding.transformer",
 }
 
 

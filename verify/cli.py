@@ -22,6 +22,7 @@ from verify.outputs import prepare_folder, unused_path
 from verify.reporting.command import report
 from verify.running import check_jobs, run_checks
 from verify.sweeping.command import sweep
+from verify.text_embedding.command import embed
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print only a JSON list of the results.")]
 _CLAIMS_HELP = "Names from list, or module:claim for your own. Default: every claim."
@@ -153,6 +154,7 @@ def figures(
 app.command()(sweep)
 app.command()(report)
 app.command()(inspect)
+app.command()(embed)
 
 
 def main() -> None:

@@ -20,7 +20,7 @@ def assemble(
     if 20 * len(UNSPACED.findall(" ".join(words))) > len(words):
         notes.append("some text has no spaces between its words: split it into words first")
     if like is not None:
-        counts, words = _in_vocabulary(counts, words, like.vocabulary, notes), like.vocabulary
+        counts, words = in_vocabulary(counts, words, like.vocabulary, notes), like.vocabulary
     elif len(kept := common_words(counts, words, min_count, max_words)) < len(words) and (min_count > 1 or max_words):
         notes.append(f"kept the commonest {len(kept):,} of {amount(len(words), 'word')}")
         counts, words = recount(counts, words, kept), kept
@@ -37,7 +37,7 @@ def assemble(
     )
 
 
-def _in_vocabulary(counts: Counts, words: tuple[str, ...], vocabulary: tuple[str, ...], notes: list[str]) -> Counts:
+def in_vocabulary(counts: Counts, words: tuple[str, ...], vocabulary: tuple[str, ...], notes: list[str]) -> Counts:
     if words and are_numbered(words) != are_numbered(vocabulary):
         raise ValueError("only one of this and the training corpus names its words: give both a --vocabulary-file")
     known = recount(counts, words, vocabulary)

@@ -1,0 +1,1 @@
+"""Embedding text: a scikit-learn transformer, its file, and the embed command."""
