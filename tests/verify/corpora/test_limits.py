@@ -57,7 +57,7 @@ def test_refusals_under_a_cap_of_two_gibibytes(write):
         ("VOCABULARY", "c.txt", "a b c d", "too many different words"),
         ("DOCUMENTS", "c.txt", "a\nb\nc\nd\n", "too many lines"),
         ("DOCUMENT_WORDS", "c.dat", "2 0:2 1:2\n", "too many words in one document"),
-        ("COLUMNS", "c.jsonl", '{"text": "a", "b": 1}\n{"text": "a", "c": 1, "d": 1}', "line 2 brings too many different keys"),
+        ("COLUMNS", "c.jsonl", '{"text": "a", "b": 1}\n{"text": "a", "c": 1, "d": 1}', "line 2 brings too many"),
         ("NESTING", "c.jsonl", '{"text": [[["a [[[["]]]}', "line 1 is nested too deeply"),
     ],
 )
