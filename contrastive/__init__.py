@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any
 from contrastive.embedding import ClippingWarning, LandmarkEmbedding
 
 if TYPE_CHECKING:
+    from contrastive.documents import ContrastiveEmbedding
     from contrastive.estimator import OddsEstimator
 
-__all__ = ["ClippingWarning", "LandmarkEmbedding", "OddsEstimator"]
+__all__ = ["ClippingWarning", "ContrastiveEmbedding", "LandmarkEmbedding", "OddsEstimator"]
 
 
 def __getattr__(name: str) -> Any:
@@ -16,4 +17,8 @@ def __getattr__(name: str) -> Any:
         from contrastive.estimator import OddsEstimator
 
         return OddsEstimator
+    if name == "ContrastiveEmbedding":
+        from contrastive.documents import ContrastiveEmbedding
+
+        return ContrastiveEmbedding
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

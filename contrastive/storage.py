@@ -1,11 +1,12 @@
-"""The critic file: a NumPy archive of weights and one JSON header, with nothing pickled."""
+"""Critic and embedding files: a NumPy archive of weights and one JSON header, with nothing pickled."""
 
 import json
 import os
 import zipfile
 import zlib
+from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
+from typing import IO, Any, TypeAlias
 
 import numpy as np
 import torch
@@ -14,20 +15,30 @@ from scipy import sparse
 from contrastive.training import State
 from topicsim.data import Counts, check_counts
 
-FORMAT = "topic-verify critic"
-FORMAT_VERSION = 1
+File: TypeAlias = str | os.PathLike[str] | IO[bytes]
+
+_VERSIONS = {"critic": 1, "embedding": 1}
 
 
-def write(path: Path, header: dict[str, Any], states: dict[str, State]) -> None:
-    """Write beside the target and rename, so that a failed save leaves an earlier file whole."""
+def name_of(file: File) -> str:
+    return str(file if isinstance(file, str | os.PathLike) else getattr(file, "name", "the data"))
+
+
+def write(file: File, header: dict[str, Any], states: dict[str, State], kind: str = "critic") -> None:
+    """A path is written beside the target and renamed, so that a failed save leaves an earlier file whole."""
     arrays: dict[str, Any] = {
         f"{group}/{name}": value.numpy() for group, state in states.items() for name, value in state.items()
     }
-    text = json.dumps({"format": FORMAT, "format_version": FORMAT_VERSION, **header}, default=lambda v: v.item())
+    header = {"format": f"topic-verify {kind}", "format_version": _VERSIONS[kind], **header}
+    text = np.frombuffer(json.dumps(header, default=lambda v: v.item()).encode(), dtype=np.uint8)
+    if not isinstance(file, str | os.PathLike):
+        np.savez(file, header=text, **arrays)
+        return
+    path = Path(file)
     partial = path.with_name(f"{path.name}.{os.getpid()}.partial")
     try:
-        with partial.open("wb") as file:
-            np.savez(file, header=np.frombuffer(text.encode(), dtype=np.uint8), **arrays)
+        with partial.open("wb") as opened:
+            np.savez(opened, header=text, **arrays)
         partial.replace(path)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from error
@@ -35,25 +46,27 @@ def write(path: Path, header: dict[str, Any], states: dict[str, State]) -> None:
         partial.unlink(missing_ok=True)
 
 
-def read(path: Path) -> tuple[dict[str, Any], dict[str, State]]:
+def read(file: File, kind: str = "critic") -> tuple[dict[str, Any], dict[str, State]]:
     states: dict[str, State] = {}
-    with path.open("rb") as file:
+    source, expected, latest = name_of(file), f"topic-verify {kind}", _VERSIONS[kind]
+    with Path(file).open("rb") if isinstance(file, str | os.PathLike) else nullcontext(file) as opened:
         try:
-            with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            with np.lib.npyio.NpzFile(opened, allow_pickle=False) as archive:
                 header = json.loads(archive["header"].tobytes())
-                kind, version = header["format"], header["format_version"]
-                if (kind, version) == (FORMAT, FORMAT_VERSION):
+                found, version = header["format"], header["format_version"]
+                if (found, version) == (expected, latest):
                     for key in archive.files:
                         if "/" in key:
                             group, name = key.split("/", 1)
                             states.setdefault(group, {})[name] = torch.from_numpy(archive[key])
         except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError) as error:
-            raise ValueError(f"{path} is not a whole critic file: {error}") from error
-    if kind != FORMAT:
-        raise ValueError(f"{path} is not a critic file: its format is {kind!r}")
-    if version != FORMAT_VERSION:
+            raise ValueError(f"{source} is not a whole {kind} file: {error}") from error
+    if found != expected:
+        article = "an" if kind[0] in "aeiou" else "a"
+        raise ValueError(f"{source} is not {article} {kind} file: its format is {found!r}")
+    if version != latest:
         raise ValueError(
-            f"{path} has format version {version}, and this release reads up to {FORMAT_VERSION}: upgrade topic-verify"
+            f"{source} has format version {version}, and this release reads up to {latest}: upgrade topic-verify"
         )
     return header, states
 

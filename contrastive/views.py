@@ -1,6 +1,7 @@
 """Splitting documents into two views."""
 
 import numpy as np
+from scipy import sparse
 
 from topicsim.data import Counts, Ints, doc_lengths, tally
 
@@ -19,3 +20,20 @@ def split(docs: Counts, x_lengths: Ints, rng: np.random.Generator) -> tuple[Coun
 def halves(docs: Counts, rng: np.random.Generator) -> Ints:
     """Half of each document's length; an odd word goes to either view."""
     return np.asarray((doc_lengths(docs) + rng.integers(0, 2, docs.shape[0])) // 2)
+
+
+def split_words(docs: Counts, most: int, rng: np.random.Generator) -> tuple[Counts, Counts]:
+    """Give each different word, with all its repeats, to one view or the other.
+
+    A long document is thinned, so that a view has `most` different words on average.
+    """
+    sizes = np.diff(docs.indptr)
+    share = np.repeat(np.minimum(0.5, most / np.maximum(sizes, 1)).astype(np.float32), sizes)
+    draws = rng.random(docs.nnz, dtype=np.float32)
+
+    def view(chosen: np.ndarray) -> Counts:
+        entries = np.flatnonzero(chosen)
+        offsets = np.searchsorted(entries, docs.indptr)
+        return sparse.csr_array((docs.data[entries], docs.indices[entries], offsets), shape=docs.shape)
+
+    return view(draws < share), view(draws >= 1 - share)

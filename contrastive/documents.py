@@ -1,0 +1,127 @@
+"""An embedding of whole documents in one step: learn the odds ratio, draw landmarks, and score against them."""
+
+from os import PathLike
+from typing import IO, Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from rich.console import Console
+from rich.progress import track
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+from torch.nn.functional import normalize
+
+from contrastive import storage
+from contrastive.architectures import check_device
+from contrastive.cosine import CosineCritic, CosineTrainer
+from topicsim.data import Counts, CountsLike, check_counts, check_integer, chunks
+
+_SCORES_AT_ONCE = 2**21
+_PROGRESS_LINES = 10
+
+
+class ContrastiveEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """Embeds a document x as (ĝ(x, l_1), …, ĝ(x, l_M)), scaled to length 1. It uses no labels.
+
+    Parameters
+    ----------
+    n_landmarks : M. Landmarks are training documents, which repeat only if there are fewer than M.
+    width : the size of the critic's word vectors.
+    epochs : passes over the documents. None takes 30, or more on a small corpus.
+    device, random_state, verbose : where to compute, the seed, and whether to show progress.
+
+    Attributes
+    ----------
+    critic_ : the learned critic, with `log_odds(x, z)`.
+    landmarks_ : their counts, (n_landmarks, n_features_in_).
+    n_features_in_ : the size of the vocabulary.
+    """
+
+    def __init__(
+        self,
+        n_landmarks: int = 1000,
+        *,
+        width: int = 256,
+        epochs: int | None = None,
+        device: str | torch.device = "cpu",
+        random_state: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_landmarks = n_landmarks
+        self.width = width
+        self.epochs = epochs
+        self.device = device
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, x: CountsLike, y: object = None) -> Self:
+        """Train on a count matrix. `y` is ignored."""
+        docs, n_landmarks = check_counts(x), check_integer(self.n_landmarks, "n_landmarks", minimum=1)
+        epochs = None if self.epochs is None else check_integer(self.epochs, "epochs")
+        seed = None if self.random_state is None else check_integer(self.random_state, "random_state")
+        training, drawing = np.random.default_rng(seed).spawn(2)
+        width, device = check_integer(self.width, "width", minimum=1), check_device(self.device)
+        trainer, console = CosineTrainer(docs, width, epochs, training, device), Console(stderr=True, highlight=False)
+        bar = self.verbose and console.is_terminal
+        for epoch in track(trainer.run(), "training", trainer.epochs, console=console, transient=True, disable=not bar):
+            if self.verbose and not bar and epoch % max(1, trainer.epochs // _PROGRESS_LINES) == 0:
+                console.print(f"training: epoch {epoch} of {trainer.epochs}")
+        return self._adopt(trainer.critic(), draw_landmarks(docs, n_landmarks, drawing))
+
+    def transform(self, x: CountsLike) -> NDArray[np.float32]:
+        """The (n_docs, n_landmarks) embedding. A document with no known word gets equal entries."""
+        check_is_fitted(self)
+        return unit_odds(self.critic_, check_counts(x, "x", self.n_features_in_), self._landmark_codes)
+
+    def save(self, file: str | PathLike[str] | IO[bytes]) -> None:
+        """Write the settings, the critic and the landmarks to exactly this path, or to an open binary file."""
+        check_is_fitted(self)
+        header = {
+            "settings": self.get_params() | {"device": str(self.device)},
+            "sharpness": self.critic_.sharpness,
+            "bias": self.critic_.bias,
+        }
+        states = {"weights": {"vectors": self.critic_.vectors.cpu()}, "landmarks": storage.pack(self.landmarks_)}
+        storage.write(file, header, states, "embedding")
+
+    @classmethod
+    def load(cls, file: str | PathLike[str] | IO[bytes], *, device: str | torch.device = "cpu") -> Self:
+        """Read what `save` wrote. No code is run from the file."""
+        target = check_device(device)
+        header, states = storage.read(file, "embedding")
+        try:
+            vectors = states["weights"]["vectors"].to(target, torch.float32)
+            critic = CosineCritic(vectors, float(header["sharpness"]), float(header["bias"]))
+            if vectors.ndim != 2 or not (vectors.sum() + critic.sharpness + critic.bias).isfinite():
+                raise ValueError("its weights are not a matrix of finite numbers")
+            landmarks = storage.unpack(states["landmarks"], "landmarks", len(vectors))
+            return cls(**header["settings"] | {"device": device})._adopt(critic, landmarks)
+        except (KeyError, RuntimeError, TypeError, ValueError) as error:
+            raise ValueError(f"{storage.name_of(file)} cannot be loaded: {error}") from error
+
+    def _adopt(self, critic: CosineCritic, landmarks: Counts) -> Self:
+        self.critic_, self.landmarks_, self._landmark_codes = critic, landmarks, critic.encode(landmarks)
+        self._n_features_out, self.n_features_in_ = landmarks.shape
+        return self
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.positive_only = True
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
+
+
+def draw_landmarks(docs: Counts, n_landmarks: int, rng: np.random.Generator) -> Counts:
+    """Random documents of two or more different words. More landmarks from the same seed extend fewer."""
+    return docs[np.resize(rng.permutation(np.flatnonzero(np.diff(docs.indptr) > 1)), n_landmarks)]
+
+
+def unit_odds(critic: CosineCritic, docs: Counts, landmark_codes: torch.Tensor) -> NDArray[np.float32]:
+    """Each document's odds against the landmarks, scaled to length 1."""
+    features = np.empty((docs.shape[0], len(landmark_codes)), dtype=np.float32)
+    for rows in chunks(len(features), _SCORES_AT_ONCE // max(landmark_codes.shape)):
+        odds = critic.scores(critic.encode(docs[rows]), landmark_codes).exp_()
+        features[rows] = normalize(odds, dim=1).cpu().numpy()
+    return features
