@@ -103,7 +103,7 @@ def _prepare(outputs: dict[str, Path | None], inputs: dict[str, Path | None]) ->
     for (flag, path), (other_flag, other) in combinations(paths.items(), 2):
         if flag in outputs and path.resolve() == other.resolve():
             raise ValueError(f"{flag} and {other_flag} are both {path}")
-        if flag in outputs and other_flag == "CORPUS" and other.resolve() in path.resolve().parents:
+        if flag in outputs and other.is_dir() and other_flag == "CORPUS" and other.resolve() in path.resolve().parents:
             raise ValueError(f"{flag} is inside the folder {other}, where it would later be read as a document")
     for flag, path in paths.items():
         if flag in outputs:
