@@ -127,7 +127,8 @@ def _decode_unknown(data: bytes, notes: list[str]) -> str:
     if found.original_encoding in _UNICODE:
         return found.unicode_markup or ""
     # One damaged byte in a UTF-8 file must not garble every accent in it.
-    if found.original_encoding != "windows-1252" or _UTF8_LETTER.search(data):
+    mostly_utf8 = 10 * _UTF8_LETTER.subn(b"", data)[1] > len(data.translate(None, bytes(range(128))))
+    if found.original_encoding != "windows-1252" or mostly_utf8:
         return _decode_as(data, "UTF-8")
     notes.append("not UTF-8, so read as Windows-1252; --encoding names another")
     return found.unicode_markup or ""

@@ -81,11 +81,12 @@ def _stands_out(row: Row, below: list[Row]) -> bool:
     if not below or not _could_be_names(row, below):
         return False
     columns = [(cell, values) for index, cell in enumerate(cells) if (values := _column(below, index))]
-    if any(cell and all(map(is_number, values)) for cell, values in columns):
+    if any(class_key(cell) and all(map(is_number, values)) for cell, values in columns):
         return True
     if not any(median(map(word_count, values)) >= max(4, 2 * word_count(cell)) for cell, values in columns):
         return False
-    if any(len(set(values)) < len(values) and median(map(word_count, values)) < 3 for _, values in columns):
+    classes = any(len(set(values)) < len(values) and median(map(word_count, values)) < 3 for _, values in columns)
+    if classes and max(map(word_count, cells)) < 3:
         return True
     raise ValueError(f"line {row.line} could be a header or a short document: give --header or --no-header")
 

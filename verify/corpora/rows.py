@@ -12,7 +12,7 @@ from verify.corpora import limits
 from verify.corpora.columns import is_known_name
 from verify.corpora.notes import amount, places
 
-SEPARATORS = {"tab": "\t", "comma": ",", "semicolon": ";", "bar": "|"}
+SEPARATORS = {"tab": "\t", "bar": "|", "comma": ",", "semicolon": ";"}  # the rarest in prose wins a tie
 NO_SEPARATOR = "\0"  # for a single column, whose commas need no quotes
 _SAMPLE = 200
 _QUOTED = re.compile(r'"[^"]*+(?:""[^"]*+)*+"')
@@ -32,6 +32,7 @@ class Fit(NamedTuple):
 
     has_header: bool
     share: float  # of the rows, with the usual number of cells
+    tight: float  # share of its uses with no space after, unlike the commas of a sentence
 
 
 def check_separator(separator: str) -> str:
@@ -50,7 +51,9 @@ def fit(lines: list[str], separator: str) -> Fit:
     widths = Counter(len(row.cells) for row in rows)
     width = max(widths, key=lambda width: (widths[width], width), default=0)
     named = any(sum(map(is_known_name, row.cells[:50])) > 1 for row in rows[:10] if len(row.cells) == width)
-    return Fit(named, widths[width] / len(rows) if width > 1 else 0.0)
+    start = "\n".join(line[:1000] for line in lines[:_SAMPLE])
+    tight = 1 - start.count(f"{separator} ") / max(1, start.count(separator))
+    return Fit(named, widths[width] / len(rows), tight) if width > 1 else Fit(named, 0.0, 0.0)
 
 
 def find_separator(lines: list[str], usual: str) -> str:

@@ -181,3 +181,13 @@ def test_mistakes(name, contents, options, cause, read):
 def test_a_missing_file(tmp_path):
     with pytest.raises(ValueError, match=r"nothing.csv: cannot be read: No such file"):
         read_corpus(tmp_path / "nothing.csv")
+
+
+def test_a_comma_in_every_sentence_is_not_the_separator(read):
+    corpus = read("c.csv", "1;At last, the team won\n2;Once again, the bank lost\n")
+    assert corpus.texts == ["At last, the team won", "Once again, the bank lost"]
+
+
+def test_a_short_first_document_of_a_rare_class_is_not_taken_for_a_header(read):
+    with pytest.raises(ValueError, match="line 1 could be a header or a short document"):
+        read("c.csv", table([("health", "Problems of ageing"), *ROWS]))
