@@ -32,6 +32,7 @@ bench: $(READY)
 	$(BIN)/python benchmarks/exact_speed.py
 	$(BIN)/python benchmarks/exact_scaling.py
 	$(BIN)/python benchmarks/sweep_speed.py
+	$(BIN)/python benchmarks/critic_speed.py
 
 accuracy: $(READY)
 	$(BIN)/python benchmarks/critic_accuracy.py

@@ -14,12 +14,11 @@ from contrastive.views import split_words
 from contrastive.words import AdagradWords, weighted_sums
 from topicsim.data import Counts, CountsLike, Floats, check_counts
 
-# All chosen on held-out training articles of AG News. A small s keeps the critic to topics: a large one tells
-# single stories apart, which lowers the loss and the accuracy of a probe.
+# All chosen on held-out training articles of AG News. A small s keeps the critic to topics: with a large one it
+# tells single stories apart, and a probe does worse.
 _SHARPNESS = 3.5
 _RATE, _BIAS_RATE, _DECAY, _INITIAL_SIZE = 0.15, 0.5, 0.1, 0.1
 _GROUP, _MOST_GROUPS = 64, 32  # a document's negatives are the others of its group
-_VIEW_WORDS = 32
 _EPOCHS, _LEAST_STEPS = 30, 400
 
 
@@ -81,7 +80,7 @@ class CosineTrainer:
 
     @torch.enable_grad()  # type: ignore[no-untyped-call]
     def _step(self, batch: Counts, remaining: float) -> None:
-        sums = self._words.forward(sparse.vstack(split_words(batch, _VIEW_WORDS, self._rng), format="csr"))
+        sums = self._words.forward(sparse.vstack(split_words(batch, self._rng), format="csr"))
         x, z = normalize(sums, dim=1, eps=1e-2).view(2, -1, self._group, sums.shape[1])
         scores = torch.baddbmm(self._bias, x, z.transpose(1, 2), alpha=_SHARPNESS)
         slopes = logistic_slopes(scores.detach())

@@ -5,6 +5,8 @@ from scipy import sparse
 
 from topicsim.data import Counts, Ints, doc_lengths, tally
 
+_VIEW_WORDS = 32
+
 
 def split(docs: Counts, x_lengths: Ints, rng: np.random.Generator) -> tuple[Counts, Counts]:
     """Deal each document's words at random: `x_lengths` of them to x, and the rest to z."""
@@ -22,13 +24,13 @@ def halves(docs: Counts, rng: np.random.Generator) -> Ints:
     return np.asarray((doc_lengths(docs) + rng.integers(0, 2, docs.shape[0])) // 2)
 
 
-def split_words(docs: Counts, most: int, rng: np.random.Generator) -> tuple[Counts, Counts]:
+def split_words(docs: Counts, rng: np.random.Generator) -> tuple[Counts, Counts]:
     """Give each different word, with all its repeats, to one view or the other.
 
-    A long document is thinned, so that a view has `most` different words on average.
+    A long document is thinned, so that a view has 32 different words on average.
     """
     sizes = np.diff(docs.indptr)
-    share = np.repeat(np.minimum(0.5, most / np.maximum(sizes, 1)).astype(np.float32), sizes)
+    share = np.repeat(np.minimum(0.5, _VIEW_WORDS / np.maximum(sizes, 1)).astype(np.float32), sizes)
     draws = rng.random(docs.nnz, dtype=np.float32)
 
     def view(chosen: np.ndarray) -> Counts:

@@ -21,6 +21,7 @@ from verify.model_runs import ModelRun
 from verify.outputs import prepare_folder, unused_path
 from verify.reporting.command import report
 from verify.running import check_jobs, run_checks
+from verify.studying.command import study
 from verify.sweeping.command import sweep
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print only a JSON list of the results.")]
@@ -153,6 +154,7 @@ def figures(
 app.command()(sweep)
 app.command()(report)
 app.command()(inspect)
+app.command()(study)
 
 
 def main() -> None:
