@@ -21,6 +21,7 @@ from verify.model_runs import ModelRun
 from verify.outputs import prepare_folder, unused_path
 from verify.reporting.command import report
 from verify.running import check_jobs, run_checks
+from verify.studying.command import study
 from verify.sweeping.command import sweep
 from verify.text_embedding.command import embed
 
@@ -157,6 +158,7 @@ app.command()(sweep)
 app.command()(report)
 app.command()(inspect)
 app.command()(embed)
+app.command()(study)
 
 
 def main() -> None:
