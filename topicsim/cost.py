@@ -21,7 +21,8 @@ class Cost(NamedTuple):
     @property
     def total(self) -> Any:
         """What `max_cost` limits, so that 1e10 allows about ten seconds and one gigabyte."""
-        return np.maximum(self.time, _PER_BYTE * self.memory)
+        with np.errstate(over="ignore"):
+            return np.maximum(self.time, _PER_BYTE * self.memory)
 
     def at_once(self, max_cost: float) -> float:
         """How many such computations may hold their memory at the same time."""

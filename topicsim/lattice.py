@@ -19,6 +19,8 @@ _LOG_RANGE = 600.0
 _LARGEST_IN_LANES = 2**16
 # What a multiplication costs in lanes, alone, and in logs; and an entry of the tables of monomials.
 _IN_LANES, _ALONE, _IN_LOGS, _SETUP = 0.1, 1.0, 8.0, 40.0
+# The tables' time and memory for each word, which outweigh the rest only with one topic.
+_PER_STEP = Cost(400.0, 48.0)
 
 
 def size_of(degree: int, n_topics: int) -> float:
@@ -32,7 +34,8 @@ def cost(degree: int, n_topics: int, in_logs: bool) -> Cost:
     steps, entries = n_topics * size_of(degree, n_topics + 1), n_topics * size
     if size <= _LARGEST_IN_LANES and not in_logs:
         return Cost(_IN_LANES * (steps + entries) + n_topics * degree, 32 * entries + 256 * size)
-    return Cost((_IN_LOGS if in_logs else _ALONE) * steps + _SETUP * entries, 32 * entries)
+    time = (_IN_LOGS if in_logs else _ALONE) * steps + _SETUP * entries
+    return Cost(time + _PER_STEP.time * degree, 32 * entries + _PER_STEP.memory * degree)
 
 
 @lru_cache(maxsize=4096)
@@ -87,9 +90,12 @@ def coefficients(docs: Rows, rows: Ints, words: Floats, degree: int, weights: Fl
 
 def log_coefficients(docs: Rows, rows: Ints, words: Floats, degree: int) -> Floats:
     """The logs of `coefficients`, with every digit of even the smallest."""
-    smallest = np.where(words[docs.words] > 0, words[docs.words], 1.0).min(axis=1)
-    running = np.concatenate([[0.0], np.cumsum(np.log(smallest) * docs.counts)])
-    lowest = running[docs.offsets[rows + 1]] - running[docs.offsets[rows]]
+    # Only these rows' words are looked at, since callers go through a large corpus in blocks.
+    starts, sizes = docs.offsets[rows], docs.offsets[rows + 1] - docs.offsets[rows]
+    entries = np.arange(sizes.sum()) + np.repeat(starts + sizes - np.cumsum(sizes), sizes)
+    factors = words[docs.words[entries]]
+    smallest = np.log(np.where(factors > 0, factors, 1.0).min(axis=1)) * docs.counts[entries]
+    lowest = np.bincount(np.repeat(np.arange(len(rows)), sizes), smallest, len(rows))
     plain = (lowest > -_LOG_RANGE) & (degree * math.log(words.shape[1]) < _LOG_RANGE)
     result = np.empty((len(rows), n_compositions(degree, words.shape[1])))
     if plain.any():

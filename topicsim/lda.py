@@ -1,21 +1,26 @@
 """Latent Dirichlet allocation, with exact probabilities, posteriors and odds."""
 
+import math
+from functools import lru_cache
+
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from topicsim import dirichlet, lattice
 from topicsim.compositions import compositions
-from topicsim.cost import MAX_COST, refusal
-from topicsim.data import Counts, CountsLike, Floats, Ints, check_integer, chunks, doc_lengths
+from topicsim.cost import MAX_COST, Cost, refusal
+from topicsim.data import Counts, CountsLike, Floats, Ints, check_integer, check_pairs, chunks, doc_lengths
 from topicsim.lattice import BLOCK_ENTRIES
 from topicsim.logspace import log_inner, log_sum
 from topicsim.model import TopicModel, require_possible
 from topicsim.pairs import Pairs
 from topicsim.parameters import check_array, check_number
-from topicsim.routes import ROUTES, Routes, by_length
+from topicsim.routes import ROUTES, Plan, Routes, by_length
 from topicsim.rows import rows_of
 
 _MOMENTS_AT_ONCE = 2**14
+_PER_MOMENT, _PER_MOMENT_AND_TOPIC = 10.0, 3.0
 
 
 class LDA(TopicModel):
@@ -78,15 +83,15 @@ class LDA(TopicModel):
         x, exponents, routes = self._check(x, "x"), self.exponents(order), self._routes
         require_possible(routes.log_scales(x), "x")
         plan, result = routes.plan(x), np.empty((x.shape[0], len(exponents)))
-        for length, rows in by_length(plan.lengths, np.arange(x.shape[0])):
-            whole = routes.lattice_cost(length)
-            one_by_one = (
-                len(exponents) * 2.0 ** min(int(exponents[0].sum()), self.n_topics) * plan.cost.time[rows].max()
-            )
-            if self.route == "subsets" or whole.total > self.max_cost or one_by_one < whole.time:
-                result[rows] = self._moments_one_by_one(x[rows], exponents)
-            else:
+        routes.require_reach(plan, "x")
+        groups = by_length(plan.lengths, np.arange(x.shape[0]))
+        # Every choice is made first, so that a refusal comes before any work.
+        choices = [self._takes_counts(plan, rows, exponents) for _, rows in groups]
+        for (length, rows), takes_counts in zip(groups, choices, strict=True):
+            if takes_counts:
                 result[rows] = self._moments_from_counts(x[rows], length, exponents)
+            else:
+                result[rows] = self._moments_one_by_one(x[rows], exponents)
         return result
 
     def log_likelihood(self, z: CountsLike, order: int | None = None) -> Floats:
@@ -104,21 +109,61 @@ class LDA(TopicModel):
     def log_odds(self, x: CountsLike, z: CountsLike) -> Floats:
         return Pairs(self._routes, self._check(x, "x"), self._check(z, "z")).log_odds()
 
+    def paired_log_odds(self, x: CountsLike, z: CountsLike) -> Floats:
+        (x, z), routes = check_pairs(self._check(x, "x"), self._check(z, "z")), self._routes
+        require_possible(routes.log_scales(x), "x")
+        require_possible(routes.log_scales(z), "z")
+        # The joined documents cost the most, so they go first and any refusal comes at once.
+        return routes.evaluate(x + z, "x and z joined")[0] - routes.evaluate(x, "x")[0] - routes.evaluate(z, "z")[0]
+
+    def _check(self, docs: CountsLike, name: str) -> Counts:
+        """SciPy takes the word ids of a matrix that was put together by hand on trust, and so do the kernels."""
+        checked = super()._check(docs, name)
+        ids, size = checked.indices, self.vocab_size
+        if ids.min(initial=0) < 0 or ids.max(initial=0) >= size:
+            entry = int(((ids < 0) | (ids >= size)).argmax())
+            row = np.searchsorted(checked.indptr, entry, side="right") - 1
+            raise ValueError(f"{name}: row {row} has the word id {ids[entry]}; ids run from 0 to {size - 1}")
+        return checked
+
     def _means(self, docs: Counts, name: str) -> Floats:
         log_prob, means = self._routes.evaluate(docs, name)
         require_possible(log_prob, name)
         return means
 
+    def _takes_counts(self, plan: Plan, rows: Ints, exponents: Ints) -> bool:
+        """Whether these documents, of one length, get their moments from the lattice rather than one by one."""
+        routes, length, order = self._routes, int(plan.lengths[rows[0]]), int(exponents[0].sum())
+        whole, n_terms = routes.lattice_cost(length), lattice.size_of(length, self.n_topics) * len(exponents)
+        # Documents of one length share the table of the counts' moments.
+        table = n_terms * (_PER_MOMENT + _PER_MOMENT_AND_TOPIC * self.n_topics)
+        from_counts = math.inf if self.route == "subsets" else float(Cost(whole.time + table, whole.memory).total)
+        evenest = np.bincount(np.arange(order) % self.n_topics, minlength=self.n_topics)
+        each = routes.joined_at_most(plan.largest(rows), routes.plan(sparse.csr_array(evenest[None])).largest())
+        one_by_one = Cost(len(exponents) * each.time, each.memory)
+        if (least := min(from_counts, float(one_by_one.total))) > self.max_cost:
+            what = f"x: row {rows[plan.cost.time[rows].argmax()]}: the posterior of order {order} after {length} words"
+            raise refusal(what, least, self.max_cost, "Use a lower order, or raise LDA's max_cost")
+        return from_counts <= self.max_cost and (
+            one_by_one.total > self.max_cost or whole.time + table / len(rows) <= one_by_one.time
+        )
+
     def _moments_from_counts(self, docs: Counts, length: int, exponents: Ints) -> Floats:
         """Given how many words came from each topic, the vector a, the posterior is Dirichlet(α + a)."""
         seen, result = compositions(length, self.n_topics), np.empty((docs.shape[0], len(exponents)))
         prior, size = dirichlet.log_moments(self.alpha, seen), BLOCK_ENTRIES // len(seen)
-        for columns in chunks(len(exponents), size):
-            moments = dirichlet.log_shifted_moments(self.alpha, seen, exponents[columns]).T
-            for rows in chunks(docs.shape[0], size):
-                block = rows_of(docs[rows]), np.arange(rows.stop - rows.start)
-                joint = lattice.log_coefficients(*block, self._routes.words, length) + prior
-                result[rows, columns] = np.exp(log_inner(joint - log_sum(joint)[:, None], moments))
+        blocks = list(chunks(len(exponents), size))
+
+        @lru_cache(maxsize=1)
+        def moments(block: int) -> Floats:
+            return dirichlet.log_shifted_moments(self.alpha, seen, exponents[blocks[block]]).T
+
+        for rows in chunks(docs.shape[0], size):
+            part = rows_of(docs[rows]), np.arange(rows.stop - rows.start)
+            joint = lattice.log_coefficients(*part, self._routes.words, length) + prior
+            joint -= log_sum(joint)[:, None]
+            for block, columns in enumerate(blocks):
+                result[rows, columns] = np.exp(log_inner(joint, moments(block)))
         return result
 
     def _moments_one_by_one(self, docs: Counts, exponents: Ints) -> Floats:

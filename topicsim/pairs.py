@@ -4,7 +4,7 @@ import numpy as np
 
 from topicsim import dirichlet, lattice
 from topicsim.compositions import compositions, n_compositions
-from topicsim.cost import Cost
+from topicsim.cost import Cost, OutOfReach
 from topicsim.data import Counts, Floats, Ints, chunks
 from topicsim.lattice import BLOCK_ENTRIES
 from topicsim.logspace import log, log_in_place, log_inner, log_sum
@@ -40,8 +40,26 @@ class Pairs:
         joined = shape[0] * shape[1] * (_JOINING + hardest.cost.time[0])
         if feasible and (total < joined or hardest.cost.total[0] > routes.max_cost):
             return self._through_moments()
-        routes.require_reach(hardest, f"row {row} of x and row {column} of z, joined", numbered=False)
+        try:
+            self._require_joined_reach()
+        except OutOfReach:
+            if feasible:
+                return self._through_moments()
+            raise
         return self._by_joining()
+
+    def _require_joined_reach(self) -> None:
+        """The costliest two need not be the costliest pair, since words that they share make it cheaper."""
+        routes = self.routes
+        if routes.joined_at_most(self.x_plan.largest(), self.z_plan.largest()).total <= routes.max_cost:
+            return
+        x_order, z_order = (np.argsort(-plan.cost.time, kind="stable") for plan in (self.x_plan, self.z_plan))
+        for part in chunks(len(x_order) * len(z_order), _PAIRS_AT_ONCE):
+            i, j = np.divmod(np.arange(part.start, part.stop), len(z_order))
+            worst = routes.plan(self.x[x_order[i]] + self.z[z_order[j]]).cost.total.argmax()
+            row, column = x_order[i[worst]], z_order[j[worst]]
+            name = f"row {row} of x and row {column} of z, joined"
+            routes.require_reach(routes.plan(self.x[[row]] + self.z[[column]]), name, numbered=False)
 
     def _product_cost(self) -> tuple[float, float]:
         """That of the costliest single pair, and the time for them all."""

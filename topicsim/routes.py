@@ -1,6 +1,7 @@
 """Exact log P and posterior means under LDA, each document by the route that is cheapest for it."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,12 +21,27 @@ _PER_DOCUMENT, _PER_BAG, _PER_WORD, _PER_TOPIC = 500.0, 15.0, 4.0, 0.25
 _WAY_OUT = "topicsim.SequentialMonteCarlo(model) estimates it with a standard error; or raise LDA's max_cost"
 
 
+class Size(NamedTuple):
+    """A document's words, its sub-bags, those of them that are held at once, and its distinct words."""
+
+    length: int
+    n_bags: float
+    n_held: float
+    n_words: int
+
+
 @dataclass(frozen=True)
 class Plan:
     docs: Rows
     lengths: Ints
+    n_bags: Floats
+    n_held: Floats
+    n_words: Ints
     by_lattice: NDArray[np.bool_]
     cost: Cost
+
+    def largest(self, rows: Ints | slice = slice(None)) -> Size:
+        return Size(*(sizes[rows].max().item() for sizes in (self.lengths, self.n_bags, self.n_held, self.n_words)))
 
 
 class Routes:
@@ -63,19 +79,27 @@ class Routes:
         from topicsim.kernels.subsets import shapes
 
         rows = rows_of(docs)
-        lengths, n_bags, n_held = shapes(rows)
+        sizes = *shapes(rows), np.diff(rows.offsets)
+        return Plan(rows, *sizes, *self._choose(*sizes))
+
+    def joined_at_most(self, x: Size, z: Size) -> Cost:
+        """The cost of two documents joined, if they share no word. Any that they share makes it less."""
+        n_held = min(x.n_held * z.n_bags, x.n_bags * z.n_held)
+        joined = Size(x.length + z.length, x.n_bags * z.n_bags, n_held, x.n_words + z.n_words)
+        cost = self._choose(*(np.array([value]) for value in joined))[1]
+        return Cost(float(cost.time[0]), float(cost.memory[0]))
+
+    def _choose(self, lengths: Ints, n_bags: Floats, n_held: Floats, n_words: Ints) -> tuple[NDArray[np.bool_], Cost]:
         distinct, group = np.unique(lengths, return_inverse=True)
         costs = np.array([self.lattice_cost(length) for length in distinct.tolist()]).reshape(-1, 2)
-        first, second = Cost(*costs[group].T), self.subsets_cost(n_bags, n_held, np.diff(rows.offsets) * 1.0)
-        with np.errstate(over="ignore"):
-            both_fit = np.maximum(first.total, second.total) <= self.max_cost
-            cheaper = np.where(both_fit, first.time <= second.time, first.total <= second.total)
+        first, second = Cost(*costs[group].T), self.subsets_cost(n_bags, n_held, n_words * 1.0)
+        both_fit = np.maximum(first.total, second.total) <= self.max_cost
+        cheaper = np.where(both_fit, first.time <= second.time, first.total <= second.total)
         by_lattice = cheaper if self.route == "auto" else np.full(len(lengths), self.route == "lattice")
-        return Plan(rows, lengths, by_lattice, Cost(*np.where(by_lattice, first, second)))
+        return by_lattice, Cost(*np.where(by_lattice, first, second))
 
     def require_reach(self, plan: Plan, name: str, numbered: bool = True) -> None:
-        with np.errstate(over="ignore"):
-            costs = plan.cost.total
+        costs = plan.cost.total
         if costs.max(initial=0) > self.max_cost:
             row = int(costs.argmax())
             where = f"{name}: row {row}" if numbered else name

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax, stdtrit
 
-from topicsim.data import Counts, CountsLike, Floats, Ints, Seed, check_counts, check_integer, check_pairs, doc_lengths
+from topicsim.data import Counts, CountsLike, Floats, Ints, Seed, check_integer, check_pairs, doc_lengths
 from topicsim.lda import LDA
 from topicsim.logspace import log_sum
 from topicsim.model import require_possible
@@ -139,7 +139,7 @@ class SequentialMonteCarlo:
         return np.asarray(alpha * np.maximum(_EXPLORING_ALPHA / alpha, 1) ** (1 - stages[:, None] / _STAGES))
 
     def _check(self, docs: CountsLike, name: str) -> Counts:
-        return check_counts(docs, name, self.model.vocab_size)
+        return self.model._check(docs, name)
 
     def _possible(self, docs: CountsLike, name: str) -> Counts:
         checked = self._check(docs, name)

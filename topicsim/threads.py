@@ -4,8 +4,10 @@ These are plain threads. numba's own pool would reset torch's thread count, and 
 """
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import TypeVar
 
@@ -16,9 +18,22 @@ T = TypeVar("T")
 # In units of cost, which are about a nanosecond. Less is not worth a thread; more would delay Ctrl-C.
 _LEAST_COST, _MOST_COST = 5e5, 2e8
 _PIECES_PER_THREAD = 4
+_ALONE = ContextVar("alone", default=False)
+
+
+@contextmanager
+def single_threaded() -> Iterator[None]:
+    """For a caller that already has a process on each core."""
+    token = _ALONE.set(True)
+    try:
+        yield
+    finally:
+        _ALONE.reset(token)
 
 
 def n_threads() -> int:
+    if _ALONE.get():
+        return 1
     for name in ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS"):
         if (value := os.environ.get(name, "")).isdecimal() and int(value):
             return int(value)

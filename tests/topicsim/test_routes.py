@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import sparse
 
 from tests import oracles
 from tests.topicsim.strategies import distributions
-from topicsim import LDA, Label, OutOfReach, Problem, counts, dirichlet_topics
+from topicsim import LDA, Label, OutOfReach, Problem, SequentialMonteCarlo, counts, dirichlet_topics
 
 ROUTES = ("lattice", "subsets")
 REACH = [(2, 2000), (3, 500), (5, 60), (10, 18), (100, 16)]
@@ -119,3 +120,43 @@ def test_the_limit_is_a_setting():
     for setting, value in (("max_cost", -1), ("max_cost", np.nan), ("route", "fastest")):
         with pytest.raises(ValueError, match=setting):
             LDA(model.topics, 0.5, **{setting: value})
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda model, x, z: model.paired_log_odds(x, z), "x and z joined: row 1"),
+        (lambda model, x, z: model.log_odds(x, x), "row 1 of x and row 2 of z|row 2 of x and row 1 of z"),
+        (lambda model, x, z: model.posterior(x + z, 1), "x: row 1"),
+        (lambda model, x, z: model.posterior(x, 4), "x: row 1: the posterior of order 4"),
+    ],
+)
+def test_a_refusal_comes_before_any_work(call, message, monkeypatch):
+    """Each view is in reach, and so is the costliest joined to itself."""
+    x, z = counts([[0], range(13), range(13, 26)], 30), counts([[1], range(13, 26), [2]], 30)
+    monkeypatch.setattr("topicsim.pairs._PAIRS_AT_ONCE", 1)
+    for route in ("topicsim.routes.in_pieces", "topicsim.lattice.in_pieces"):
+        monkeypatch.setattr(route, lambda *_, **__: pytest.fail("it computed something"))
+    with pytest.raises(OutOfReach, match=message):
+        call(LDA(dirichlet_topics(20, 30, seed=0), 0.1), x, z)
+
+
+def test_the_posterior_is_the_same_in_blocks(monkeypatch):
+    topics, docs = dirichlet_topics(3, 4, seed=0), np.random.default_rng(0).multinomial(6, [0.25] * 4, 30)
+    monkeypatch.setattr("topicsim.lda.BLOCK_ENTRIES", 4 * 28)
+    first, second = (LDA(topics, 0.3, route=route).posterior(docs, 3) for route in ROUTES)
+    assert first == pytest.approx(second, rel=1e-12)
+
+
+@pytest.mark.parametrize("word", [-1, 3, 10**8])
+def test_a_word_id_outside_the_vocabulary_never_reaches_a_kernel(word):
+    model, docs = LDA(dirichlet_topics(2, 3, seed=0), 0.3), sparse.csr_array(([1, 1], [0, word], [0, 1, 2]), (2, 3))
+    for method in (model.posterior_mean, SequentialMonteCarlo(model).estimate_log_prob):
+        with pytest.raises(ValueError, match=f"row 1 has the word id {word}"):
+            method(docs)
+
+
+def test_neither_one_topic_nor_a_length_past_int64_slips_under_the_limit():
+    assert LDA([[0.5, 0.5]], 1).cost([[10**8, 10**8]])[0] > 1e10
+    with pytest.raises(OutOfReach):
+        LDA(dirichlet_topics(2, 2048, seed=0), 1).log_prob(np.full((1, 2048), 2**53))

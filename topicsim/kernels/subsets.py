@@ -10,6 +10,8 @@ from topicsim.rows import Rows
 
 _POWERS_OF_TWO = np.ldexp(1.0, np.arange(-1074, 1024))
 _LOG_2 = math.log(2)
+# Far out of any reach. A length stops here, since one that wrapped round would be given too little memory.
+_LONGEST = 2**61
 
 
 @kernel
@@ -21,7 +23,7 @@ def shapes(docs: Rows) -> tuple[Ints, Floats, Floats]:
         length, product, most = 0, 1.0, 0
         for entry in range(docs.offsets[row], docs.offsets[row + 1]):
             count = docs.counts[entry]
-            length, product, most = length + count, product * (count + 1), max(most, count)
+            length, product, most = min(length + count, _LONGEST), product * (count + 1), max(most, count)
         lengths[row], n_bags[row], n_held[row] = length, product, product / (most + 1)
     return lengths, n_bags, n_held
 

@@ -9,6 +9,8 @@ from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
+from topicsim.threads import single_threaded
+
 _LIBRARIES = ("OMP", "OPENBLAS", "MKL", "NUMBA")
 WORKER_ENVIRONMENT = {f"{library}_NUM_THREADS": "1" for library in _LIBRARIES} | {"VECLIB_MAXIMUM_THREADS": "1"}
 
@@ -18,10 +20,10 @@ _TURN = threading.RLock()
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """Limits BLAS, numba and (if it is loaded) torch, and then puts them back."""
+    """Limits our kernels, BLAS, numba and (if it is loaded) torch, and then puts them back."""
     import numba  # here, since it is slow to import
 
-    with _TURN, ExitStack() as stack:
+    with _TURN, single_threaded(), ExitStack() as stack:
         # numba's first call resets torch's count, so torch's is read first and set last.
         pools: list[Any] = [sys.modules["torch"], numba] if "torch" in sys.modules else [numba]
         for pool in pools:

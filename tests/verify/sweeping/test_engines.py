@@ -5,6 +5,7 @@ import subprocess
 import sys
 from contextlib import ExitStack, closing, suppress
 from functools import partial
+from types import SimpleNamespace
 
 import numba
 import pandas as pd
@@ -13,6 +14,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import verify
 from tests.verify.sweeping.test_resuming import wait_until
+from topicsim.threads import n_threads
 from verify import provenance
 from verify.sweeping import engines, work
 
@@ -23,7 +25,7 @@ def thread_counts():
     import torch
 
     blas = {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
-    return {*blas, numba.get_num_threads(), torch.get_num_threads()}
+    return {*blas, n_threads(), numba.get_num_threads(), torch.get_num_threads()}
 
 
 @pytest.mark.slow
@@ -34,9 +36,10 @@ def test_a_worker_has_one_thread_of_each_kind(monkeypatch):
 
 
 @pytest.mark.slow
-def test_a_cell_in_this_process_has_one_thread_and_gives_the_others_back():
+def test_a_cell_in_this_process_has_one_thread_and_gives_the_others_back(monkeypatch):
     import torch
 
+    monkeypatch.setattr("topicsim.threads.os", SimpleNamespace(environ={"OMP_NUM_THREADS": "2"}))
     before = torch.get_num_threads()
     with threadpool_limits(2):
         torch.set_num_threads(2)
@@ -46,7 +49,7 @@ def test_a_cell_in_this_process_has_one_thread_and_gives_the_others_back():
             {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"},
         )
     torch.set_num_threads(before)
-    assert (inside, after) == ({1}, (2, {2}))
+    assert (inside, after, n_threads()) == ({1}, (2, {2}), 2)
 
 
 def test_tasks_are_drawn_only_as_there_is_room_for_them():
