@@ -1,6 +1,6 @@
 """Another library's fitted LDA, as a model whose truth is exact."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,11 +12,12 @@ from topicsim.lda import LDA
 _KINDS = {"sklearn": ("LatentDirichletAllocation",), "gensim": ("LdaModel", "LdaMulticore"), "tomotopy": ("LDAModel",)}
 
 
-def from_fitted(model: Any, vocabulary: Sequence[str] | None = None) -> LDA:
+def from_fitted(model: Any, vocabulary: Sequence[str] | Mapping[str, int] | None = None) -> LDA:
     """The LDA with the mean topics and the α of a fitted scikit-learn, gensim or tomotopy model.
 
     Columns are in that library's order: scikit-learn's features, gensim's ids, or tomotopy's `used_vocabs`.
     For the last two, `vocabulary` puts them in its order instead, with probability 0 for a word that was not fitted.
+    It lists the words, or maps each to its column as a CountVectorizer's `vocabulary_` does.
     """
     library = _library_of(model)
     topics, alpha, words = {"sklearn": _scikit_learn, "gensim": _gensim, "tomotopy": _tomotopy}[library](model)
@@ -26,7 +27,7 @@ def from_fitted(model: Any, vocabulary: Sequence[str] | None = None) -> LDA:
             raise ValueError(
                 "vocabulary: scikit-learn's model knows no words, and its columns are those that it was fitted to"
             )
-        topics = _reordered(topics, words, vocabulary)
+        topics = _reordered(topics, words, _columns(vocabulary))
     return LDA(topics, alpha)
 
 
@@ -47,7 +48,7 @@ def _scikit_learn(model: Any) -> tuple[Floats, Any, None]:
 
 def _gensim(model: Any) -> tuple[Floats, Any, list[str]]:
     _require_fitted(model.num_updates > 0)
-    words = [model.id2word[column] for column in range(model.num_terms)]
+    words = [model.id2word.get(column) for column in range(model.num_terms)]
     return np.asarray(model.get_topics(), dtype=np.float64), model.alpha, words
 
 
@@ -62,10 +63,20 @@ def _require_fitted(fitted: bool) -> None:
         raise ValueError("model has not been fitted")
 
 
-def _reordered(topics: Floats, words: list[str], vocabulary: Sequence[str]) -> Floats:
+def _columns(vocabulary: Sequence[str] | Mapping[str, int]) -> Mapping[str, int]:
+    if isinstance(vocabulary, Mapping):
+        if set(vocabulary.values()) != set(range(len(vocabulary))):
+            raise ValueError("vocabulary must map each word to a column of its own, from 0 up; or be a list of words")
+        return vocabulary
+    if isinstance(vocabulary, str) or not hasattr(vocabulary, "__getitem__"):
+        raise ValueError(f"vocabulary must be a list of words in order, not a {type(vocabulary).__name__}")
     columns = {word: column for column, word in enumerate(vocabulary)}
     if len(columns) != len(vocabulary):
         raise ValueError("vocabulary holds a word twice")
+    return columns
+
+
+def _reordered(topics: Floats, words: list[str], columns: Mapping[str, int]) -> Floats:
     if missing := [word for word in words if word not in columns]:
         raise ValueError(f"vocabulary lacks {len(missing)} of the model's words, such as {missing[0]!r}")
     result = np.zeros((len(topics), len(columns)))

@@ -130,7 +130,10 @@ def read(path: Path) -> tuple[Subject, dict[str, Any]]:
         if isinstance(document, dict) and isinstance(name := document.get("topics"), str):
             topics = read_topics(path.parent, name)
             try:
-                document["topics"] = check_topics(topics).tolist()
+                topics = check_topics(topics)
+                if len(topics) > _MOST_TOPICS:  # before each row becomes a list
+                    raise ValueError(f"topics has {len(topics):,} rows, over the limit of {_MOST_TOPICS:,}")
+                document["topics"] = topics.tolist()
             except ValueError as error:
                 raise ValueError(f"in {name}, {error}") from error
         return parse(document)

@@ -53,3 +53,12 @@ def test_what_is_not_a_fitted_lda_is_refused():
         from_fitted(LatentDirichletAllocation())
     with pytest.raises(ValueError, match="not CTModel"):
         from_fitted(pytest.importorskip("tomotopy").CTModel(k=2))
+
+
+def test_a_vocabulary_that_maps_words_to_columns_is_read_by_its_columns():
+    fitted, _ = gensim()
+    columns = {word: WORDS.index(word) for word in sorted(WORDS)}
+    assert (from_fitted(fitted, columns).topics == from_fitted(fitted, WORDS).topics).all()
+    for unordered in (set(WORDS), dict(enumerate(WORDS))):
+        with pytest.raises(ValueError, match="a list of words"):
+            from_fitted(fitted, unordered)
