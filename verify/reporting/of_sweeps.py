@@ -116,13 +116,16 @@ def _verdicts(table: pd.DataFrame, points: pd.DataFrame, axes: list[str]) -> Lis
         tallies.setdefault(key(row), Counter())[row["verdict"]] += 1
     measured: dict[tuple[str, ...], list[list[str]]] = {}
     for row in points.to_dict("records"):
-        sides = [row["statement"], number(row["left"]), number(row["stderr"], 2), number(row["right"])]
-        measured.setdefault(key(row), []).append(sides)
+        sides = [number(row["left"]), number(row["stderr"], 2), number(row["right"])]
+        measured.setdefault(key(row), []).append([row["statement"], str(row["n_seeds"]), *sides])
     rows = [
         [*point, ", ".join(f"{n} {verdict}" for verdict, n in tally.most_common()) * (index == 0), *sides]
         for point, tally in tallies.items()
-        for index, sides in enumerate(measured.get(point, [[""] * 4]))
+        for index, sides in enumerate(measured.get(point, [[""] * 5]))
     ]
-    headers = [*(SYMBOLS.get(axis, axis) for axis in axes), "verdicts", "statement", "left", "s.e.", "right"]
-    note = "The sides are means over the seeds. A verdict covers every part of its claim, and not only the one shown."
+    headers = [*(SYMBOLS.get(axis, axis) for axis in axes), "verdicts", "statement", "seeds", "left", "s.e.", "right"]
+    note = (
+        "The sides are means over the seeds counted beside them: for a claim of several parts, those that this part "
+        "decided. A verdict covers every part of its claim, and not only the one shown."
+    )
     return Listing("Verdicts", note, headers, rows)

@@ -15,6 +15,7 @@ from verify.sweeping.files import read_axes
 from verify.sweeping.grid import CRITICS, LOSSES, Grid
 
 _MOST_NAMED = 20
+_SIZES = "whole numbers, written as 1024,"
 
 
 def _axis(text: str) -> Any:
@@ -51,8 +52,7 @@ def sweep(
         raise ValueError("give --seeds or --seed, not both")
     flags = {
         **_parsed(float, "numbers", eps=eps, alpha=alpha),
-        **_parsed(int, "whole numbers", n_landmarks=n_landmarks, n_topics=n_topics, vocab_size=vocab_size),
-        **_parsed(int, "whole numbers", n_train=n_train),
+        **_parsed(_size, _SIZES, n_landmarks=n_landmarks, n_topics=n_topics, vocab_size=vocab_size, n_train=n_train),
         **_parsed(str, "names", claim=claim, family=family, dial=dial, label=label, critic=critic, loss=loss),
         **_parsed(_pair, "pairs such as 4x4", lengths=lengths),
         "seeds": _parsed(int, "whole numbers", seed=seed).get("seed", seeds),
@@ -64,7 +64,7 @@ def sweep(
             raise ValueError(f"give --{name.replace('_', '-')}, or {name} in a sweep file")
     grid = Grid(axes)
     if dry_run:
-        return _count(grid, out)
+        return _count(grid, out, jobs, scheduler)
     if out is None:
         raise ValueError("give --out, the folder for the results")
     try:
@@ -79,15 +79,25 @@ def _parsed(convert: Callable[[str], Any], kind: str, **flags: str | None) -> di
     return {name: parse_list(text, convert, f"--{name.replace('_', '-')}", kind) for name, text in given.items()}
 
 
+def _size(text: str) -> int:
+    if len(text) == 3 and text.startswith("0"):  # 1,024 would pass for 1 and 24
+        raise ValueError(text)
+    return int(text)
+
+
 def _pair(text: str) -> tuple[int, int]:
     x_length, z_length = text.lower().split("x")
     return int(x_length), int(z_length)
 
 
-def _count(grid: Grid, out: Path | None) -> None:
-    from verify.sweeping.runner import Missing  # these are slow to import
+def _count(grid: Grid, out: Path | None, jobs: int, scheduler: str | None) -> None:
+    from verify.sweeping.api import check_engine  # these are slow to import
+    from verify.sweeping.runner import Missing
     from verify.sweeping.store import Store
 
+    check_engine(jobs, scheduler)
+    if out is not None and out.is_file():
+        raise ValueError(f"out: {out} is a file, and not a folder")
     missing = Missing(grid, None if out is None else Store(out, grid.claims), progress=True)
     print(f"{len(grid)} cells: {len(grid) - len(missing)} stored, {len(missing)} to compute")
 

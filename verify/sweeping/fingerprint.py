@@ -7,7 +7,8 @@ import copyreg
 import dis
 import hashlib
 import sys
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 from importlib.util import find_spec
@@ -17,7 +18,7 @@ from typing import Any
 
 from verify import provenance
 from verify.claims.claim import Claim
-from verify.sweeping.own_code import in_catalogue, is_own_file, is_own_module
+from verify.sweeping.own_code import in_catalogue, is_own_file, is_own_folder, is_own_module
 
 _BOOKKEEPING = {
     "__builtins__", "__cached__", "__file__", "__path__", "__loader__", "__spec__", "__module__", "__firstlineno__",
@@ -46,10 +47,10 @@ def _parts(value: Any) -> list[Any]:
     if type(value) in (list, tuple, set, frozenset):
         return list(value)
     if isinstance(value, Mapping):
-        return [type(value), *value.items()]
+        attributes = getattr(value, "__dict__", None) if is_own_module(type(value).__module__) else None
+        return [type(value), *value.items(), attributes, isinstance(value, defaultdict) and value.default_factory]
     if isinstance(value, CodeType):
-        code = [value.co_code, value.co_consts, value.co_names, value.co_varnames, value.co_exceptiontable]
-        return [*code, *_imported_sources(value)]
+        return [value.co_code, value.co_consts, value.co_names, value.co_varnames, value.co_exceptiontable]
     if isinstance(value, FunctionType):
         return _function_parts(value)
     if isinstance(value, ModuleType):
@@ -59,10 +60,11 @@ def _parts(value: Any) -> list[Any]:
         return [value.__qualname__, *([value.__bases__, _contents(value)] if own else _library(value.__module__))]
     if isinstance(value, property | cached_property):
         return [value.fget if isinstance(value, property) else value.func]
-    if hasattr(value, "__wrapped__"):  # a cache, a static method, a compiled kernel
+    own = is_own_module(module := type(value).__module__)
+    if not own and hasattr(value, "__wrapped__"):  # a cache, a static method, a compiled kernel
         return [type(value), value.__wrapped__, getattr(value, "__self__", None)]
     # A library's own object, such as scipy.stats.norm, may hold a random state that differs in every process.
-    home = {} if is_own_module(module := type(value).__module__) else vars(sys.modules[module])
+    home = {} if own else vars(sys.modules[module])
     if name := next((name for name, held in home.items() if held is value), None):
         return [*_library(module), name]
     try:
@@ -82,7 +84,8 @@ def _function_parts(function: FunctionType) -> list[Any]:
     if not is_own_module(module := function.__globals__.get("__name__")):
         return [*_library(str(module)), function.__qualname__, held]
     used = {name: function.__globals__[name] for name in _names(function.__code__) if name in function.__globals__}
-    return [function.__code__, function.__defaults__, function.__kwdefaults__, held, used]
+    imported = _sources(_imports(function.__code__, function.__globals__.get("__package__") or ""))
+    return [function.__code__, function.__defaults__, function.__kwdefaults__, vars(function), held, used, imported]
 
 
 def _names(code: CodeType) -> Iterator[str]:
@@ -92,15 +95,40 @@ def _names(code: CodeType) -> Iterator[str]:
             yield from _names(inner)
 
 
-def _imported_sources(code: CodeType) -> Iterator[bytes]:
-    """The user's modules and packages that are imported inside a function, and so may not be loaded yet."""
-    for step in dis.get_instructions(code):
-        top = step.argval.partition(".")[0] if step.opname == "IMPORT_NAME" else ""
-        spec = find_spec(top) if top and top not in (*provenance.PACKAGES, "__main__") else None
-        if spec and spec.origin and is_own_file(spec.origin):
-            file = Path(spec.origin)
-            for path in sorted(file.parent.rglob("*.py")) if spec.submodule_search_locations else [file]:
-                yield path.read_bytes()
+def _imports(code: CodeType, package: str) -> Iterator[str]:
+    """The top-level modules and packages that this code imports. A relative import names its own `package`."""
+    steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
+    for level, step in zip(steps, steps[2:], strict=False):
+        if step.opname == "IMPORT_NAME":
+            yield (package if level.argval else step.argval).partition(".")[0]
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            yield from _imports(inner, package)
+
+
+def _sources(names: Iterable[str]) -> list[Any]:
+    """Of the user's modules among these, and those that they import. A function's imports may not be loaded yet."""
+    waiting, found = list(names), dict[str, list[bytes]]()
+    while waiting:
+        if (name := waiting.pop()) not in found:
+            found[name] = [path.read_bytes() for path in _own_files(name)]
+            for source in found[name]:
+                with suppress(SyntaxError, ValueError):
+                    waiting += _imports(compile(source, name, "exec"), name)
+    return sorted(found.items())
+
+
+def _own_files(name: str) -> list[Path]:
+    try:
+        spec = None if name in ("", "__main__", *provenance.PACKAGES) else find_spec(name)
+    except ValueError:  # a module that was made by hand
+        return []
+    if spec is None:
+        return []
+    if spec.submodule_search_locations is None:
+        return [Path(str(spec.origin))] if is_own_file(spec.origin) else []
+    folders = filter(is_own_folder, spec.submodule_search_locations)
+    return [path for folder in folders for path in sorted(Path(folder).rglob("*.py")) if path.is_file()]
 
 
 def _contents(namespace: object) -> dict[str, Any]:

@@ -1,11 +1,15 @@
 """A user's own claim: where it lives, and how it travels to a worker that cannot import it."""
 
+import io
 import site
 import sys
 import sysconfig
+from contextlib import suppress
 from functools import cache
+from importlib.machinery import NamespaceLoader
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 import cloudpickle
 
@@ -23,6 +27,10 @@ def in_catalogue(claim: Claim) -> bool:
 def is_own_file(file: str | None) -> bool:
     """Python source that is neither an installed library's nor the standard library's."""
     return isinstance(file, str) and file.endswith(".py") and not file.startswith(_library_folders())
+
+
+def is_own_folder(folder: str) -> bool:
+    return is_own_file(str(Path(folder, "__init__.py")))
 
 
 def is_own_module(name: str | None) -> bool:
@@ -52,7 +60,8 @@ def packed(claim: Claim) -> bytes:
     for module in modules:
         cloudpickle.register_pickle_by_value(module)
     try:
-        return bytes(cloudpickle.dumps(claim))
+        _Pickler(file := io.BytesIO()).dump(claim)
+        return file.getvalue()
     except Exception as error:  # whatever the user's objects raise
         raise ValueError(f"the claim {claim.name!r} cannot be sent to a worker ({error}): use jobs=1") from error
     finally:
@@ -60,17 +69,30 @@ def packed(claim: Claim) -> bytes:
             cloudpickle.unregister_pickle_by_value(module)
 
 
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, value: Any) -> Any:
+        """A module is made first and filled afterwards, since a package and its modules may hold each other."""
+        if _file_of(value) and value.__name__ in cloudpickle.list_registry_pickle_by_value():
+            loading = ("__builtins__", "__loader__", "__spec__", "__path__")
+            return ModuleType, (value.__name__,), {k: v for k, v in vars(value).items() if k not in loading}
+        return super().reducer_override(value)
+
+
 def _own_modules() -> list[ModuleType]:
     return [
         module
         for name, module in list(sys.modules.items())
-        if _file_of(module) and name != "__main__" and is_own_module(name) and module.__name__ == name
+        if name != "__main__" and is_own_module(name) and module.__name__ == name
     ]
 
 
 def _file_of(module: object) -> str | None:
-    # Not getattr, which would wake lazy modules.
-    return vars(module).get("__file__") if type(module) is ModuleType else None
+    """For a folder with no __init__.py, the place where that would be."""
+    names = vars(module) if type(module) is ModuleType else {}  # not getattr, which would wake lazy modules
+    if isinstance(names.get("__loader__"), NamespaceLoader):
+        with suppress(KeyError):  # its parent has been unloaded
+            return next((str(Path(folder, "__init__.py")) for folder in names["__path__"]), None)
+    return names.get("__file__")
 
 
 @cache

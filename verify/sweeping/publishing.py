@@ -12,6 +12,7 @@ from verify.sweeping.store import Store
 
 TABLE, RECORD = "results.csv", "sweep.json"
 _PLOTS = ("sweep.png", "sweep.pdf")
+_MADE_FROM_THE_TABLE = (*_PLOTS, "report.html", "tables.tex")
 
 
 class SweepRecord(Record):
@@ -29,7 +30,10 @@ def publish(grid: Grid, store: Store, folder: Path) -> None:
                 tables.write_rows(map(store.row, grid), partial)
             except OSError as error:
                 raise OSError(f"cannot write {folder / TABLE}: {error.strerror or error}") from error
-            keep_earlier(folder / TABLE, partial, beside=(RECORD, *_PLOTS, "report.html", "tables.tex"))
+            keep_earlier(folder / TABLE, partial, beside=(*_MADE_FROM_THE_TABLE, RECORD))
+            if not (folder / TABLE).exists() and _recorded_checksum(folder) not in (None, checksum(partial)):
+                # Their table was deleted, or moved by a sweep that was then killed.
+                keep_earlier(folder / RECORD, partial, beside=_MADE_FROM_THE_TABLE)
         record = SweepRecord.of(
             ["sweep", *grid.flags(), "--out", str(folder)],
             table_sha256=checksum(folder / TABLE),
@@ -39,6 +43,15 @@ def publish(grid: Grid, store: Store, folder: Path) -> None:
         write_bytes(folder / RECORD, record.as_bytes())
         if not all((folder / name).exists() for name in _PLOTS):
             _plot(folder)
+
+
+def _recorded_checksum(folder: Path) -> str | None:
+    try:
+        return SweepRecord.read(folder / RECORD).table_sha256
+    except FileNotFoundError:
+        return None
+    except ValueError:
+        return "unknown"
 
 
 def _plot(folder: Path) -> None:

@@ -37,7 +37,7 @@ def attempt(versions: str, uses_torch: bool, work: Callable[..., Any], *argument
             import_module("contrastive.estimator")  # before the threads are limited
         with one_thread():
             return work(*arguments)
-    except Exception as error:  # one bad cell must not cost the others
+    except (Exception, SystemExit) as error:  # one bad cell must not cost the others
         return Failure(f"{type(error).__name__}: {error}")
 
 

@@ -1,11 +1,16 @@
+import importlib
+import pickle
 import shutil
 import sys
 from pathlib import Path
 
 import pytest
 
+import verify
+from topicsim import with_redundancy
 from verify import provenance
 from verify.sweeping.fingerprint import code_of
+from verify.sweeping.own_code import packed
 
 SCRIPT = """
 import dataclasses, functools, threading
@@ -78,3 +83,80 @@ def test_our_source_counts_wherever_it_lies_except_what_only_shows_results(tmp_p
         digests.append(provenance.source_digest())
     assert digests[0] == digests[1]
     assert len(set(digests)) == 4
+
+
+HELD = """
+import collections, functools, verify
+
+class Scaled:
+    def __init__(self, function, factor):
+        functools.update_wrapper(self, function)
+        self.factor = factor
+
+class Table(dict):
+    pass
+
+def plain(): pass
+plain.factor, table = 1, Table()
+table.factor = 2
+decorated, defaults = Scaled(plain, 3), collections.defaultdict(lambda: 4)
+
+@verify.inequality("words")
+def claim(q):
+    return q.eps, plain.factor + table.factor + decorated.factor + defaults[q]
+"""
+
+
+@pytest.mark.parametrize("old", "1234")
+def test_values_count_wherever_they_are_held(old):
+    assert code(HELD.replace(old, "9")) != code(HELD)
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """Loads a user's claim afresh, with the helper study_tools/factors.py in a folder that has no __init__.py."""
+
+    def forget():
+        for name in [name for name in sys.modules if name.startswith("study_")]:
+            del sys.modules[name]
+
+    def load(top, inside, factor):
+        (tmp_path / "study_tools/factors.py").write_text(f"FACTOR = {factor}\ndef get(): return FACTOR")
+        (tmp_path / "study_tools/claims.py").write_text(
+            f"import verify\n{top}\n@verify.inequality('words')\ndef claim(q):\n    {inside}"
+        )
+        forget()
+        importlib.invalidate_caches()
+        return importlib.import_module("study_tools.claims").claim
+
+    (tmp_path / "study_tools").mkdir()
+    (tmp_path / "study_between.py").write_text("from study_tools.factors import FACTOR")
+    monkeypatch.setattr(sys, "path", [str(tmp_path), *sys.path])
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    load.forget = forget
+    yield load
+    forget()
+
+
+@pytest.mark.parametrize(
+    ("top", "inside"),
+    [
+        ("import study_tools.factors", "return q.eps, study_tools.factors.FACTOR"),
+        ("", "from study_tools.factors import FACTOR; return q.eps, FACTOR"),
+        ("", "from . import factors; return q.eps, factors.FACTOR"),
+        ("", "import study_between; return q.eps, study_between.FACTOR"),
+    ],
+)
+def test_a_helper_counts_however_it_is_imported(project, top, inside):
+    first, second, again = (code_of(project(top, inside, factor)) for factor in (4, 5, 4))
+    assert first == again != second
+
+
+@pytest.mark.parametrize("marker", ["__init__.py", "notes.txt"])
+def test_a_folder_of_helpers_travels_with_the_claim(project, tmp_path, marker):
+    (tmp_path / "study_tools" / marker).touch()
+    sent = packed(project("import study_tools.factors", "return q.eps, study_tools.factors.get()", 4))
+    project.forget()
+    del sys.path[0]
+    problem = with_redundancy(0.1, "single", lengths=(1, 1))
+    assert verify.check(pickle.loads(sent), problem).deciding_part.right == 4

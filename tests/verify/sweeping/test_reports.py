@@ -15,7 +15,7 @@ from verify.results import Part, Result, Verdict
 from verify.sweeping import tables
 from verify.sweeping.columns import COLUMNS
 from verify.sweeping.grid import Grid
-from verify.sweeping.pooling import pool
+from verify.sweeping.pooling import HEADLINE, pool
 from verify.sweeping.store import Store
 
 FORMATS = Path(__file__).parents[2] / "formats"
@@ -53,6 +53,7 @@ def test_a_sweeps_page_has_its_slopes_and_the_command_that_reproduces_it(command
     slope = f"{np.polyfit(np.log(means.index), np.log(means), 1)[0]:.4g}"
     assert slope in page.texts
     assert float(slope) == pytest.approx(-1, abs=0.05)
+    assert page.texts[page.texts.index(HEADLINE) + 1] == "2"  # the seeds behind the means
     assert f"& {slope} &" in (tmp_path / "s/tables.tex").read_text("ascii")
     assert command(f"{page.command()} --jobs 1 --out again")[0] == 0
     assert (tmp_path / "again/results.csv").read_bytes() == (tmp_path / "s/results.csv").read_bytes()

@@ -181,3 +181,30 @@ def test_a_store_of_another_format_is_left_alone(command, own, tmp_path):
     status, _, err = command(f"{own.line} --out s")
     assert (status, "format_version 2" in err) == (2, True)
     assert [path.name for path in (tmp_path / "s").rglob("*")] == ["store", "format.json"]
+
+
+def test_the_plot_and_report_of_a_deleted_table_do_not_pass_for_the_next_ones(command, own, tmp_path):
+    command(f"{own.line} --jobs 1 --out s")
+    for name in ("sweep.png", "report.html"):
+        (tmp_path / "s" / name).write_text("of the first table")
+    for flags, place in (("", "s"), ("--n-landmarks 4", "s/earlier-1")):
+        (tmp_path / "s/results.csv").unlink()
+        command(f"{own.line} {flags} --jobs 1 --out s")
+        found = [path.parent for name in ("sweep.png", "report.html") for path in tmp_path.rglob(name)]
+        assert found == [tmp_path / place] * 2
+
+
+def test_a_claim_that_exits_fails_its_cell_and_not_the_sweep(command, own, tmp_path):
+    helpers = tmp_path / "sweep_helpers.py"
+    helpers.write_text(helpers.read_text().replace('MemoryError("no room")', "SystemExit(0)"))
+    (own.traps / "raise").touch()
+    status, out, _ = command(f"{own.line} --jobs 1 --out s")
+    assert (status, "3 holds, 1 failed" in out) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"), [("--n-landmarks 1,024", "1024"), ("--jobs 0", "jobs"), ("--out sweep_claims.py", "a file")]
+)
+def test_a_dry_run_refuses_what_a_run_would(command, own, flags, cause):
+    status, _, err = command(f"{own.line} {flags} --dry-run")
+    assert (status, cause in err) == (2, True)
