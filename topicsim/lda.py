@@ -21,6 +21,8 @@ from topicsim.rows import rows_of
 
 _MOMENTS_AT_ONCE = 2**14
 _PER_MOMENT, _PER_MOMENT_AND_TOPIC = 10.0, 3.0
+# Work that takes no longer than weighing the other way would.
+_QUICK = 1e6
 
 
 class LDA(TopicModel):
@@ -138,14 +140,17 @@ class LDA(TopicModel):
         # Documents of one length share the table of the counts' moments.
         table = n_terms * (_PER_MOMENT + _PER_MOMENT_AND_TOPIC * self.n_topics)
         from_counts = math.inf if self.route == "subsets" else float(Cost(whole.time + table, whole.memory).total)
+        in_all = len(rows) * whole.time + table
+        if from_counts <= self.max_cost and in_all <= max(_QUICK, len(exponents) * plan.cost.time[rows].sum()):
+            return True
         evenest = np.bincount(np.arange(order) % self.n_topics, minlength=self.n_topics)
         each = routes.joined_at_most(plan.largest(rows), routes.plan(sparse.csr_array(evenest[None])).largest())
         one_by_one = Cost(len(exponents) * each.time, each.memory)
         if (least := min(from_counts, float(one_by_one.total))) > self.max_cost:
             what = f"x: row {rows[plan.cost.time[rows].argmax()]}: the posterior of order {order} after {length} words"
             raise refusal(what, least, self.max_cost, "Use a lower order, or raise LDA's max_cost")
-        return from_counts <= self.max_cost and (
-            one_by_one.total > self.max_cost or whole.time + table / len(rows) <= one_by_one.time
+        return bool(
+            from_counts <= self.max_cost and (one_by_one.total > self.max_cost or in_all <= len(rows) * one_by_one.time)
         )
 
     def _moments_from_counts(self, docs: Counts, length: int, exponents: Ints) -> Floats:

@@ -92,7 +92,7 @@ class Routes:
     def _choose(self, lengths: Ints, n_bags: Floats, n_held: Floats, n_words: Ints) -> tuple[NDArray[np.bool_], Cost]:
         distinct, group = np.unique(lengths, return_inverse=True)
         costs = np.array([self.lattice_cost(length) for length in distinct.tolist()]).reshape(-1, 2)
-        first, second = Cost(*costs[group].T), self.subsets_cost(n_bags, n_held, n_words * 1.0)
+        first, second = Cost(*costs[group].T), self.subsets_cost(n_bags, n_held, n_words.astype(np.float64))
         both_fit = np.maximum(first.total, second.total) <= self.max_cost
         cheaper = np.where(both_fit, first.time <= second.time, first.total <= second.total)
         by_lattice = cheaper if self.route == "auto" else np.full(len(lengths), self.route == "lattice")
