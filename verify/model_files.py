@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from topicsim import LDA, Label, Poisson, Problem, SingleTopic, Table, TopicModel
 from topicsim.cost import MAX_COST
+from topicsim.data import Floats
 from topicsim.labelled import LabelledTable
 from topicsim.parameters import check_topics
 from verify.subjects import Subject
@@ -127,16 +128,16 @@ def read(path: Path) -> tuple[Subject, dict[str, Any]]:
     """The subject, and the file's checked contents."""
     try:
         document = _decode(path)
-        if isinstance(document, dict) and isinstance(name := document.get("topics"), str):
-            topics = read_topics(path.parent, name)
-            try:
-                topics = check_topics(topics)
-                if len(topics) > _MOST_TOPICS:  # before each row becomes a list
-                    raise ValueError(f"topics has {len(topics):,} rows, over the limit of {_MOST_TOPICS:,}")
-                document["topics"] = topics.tolist()
-            except ValueError as error:
-                raise ValueError(f"in {name}, {error}") from error
-        return parse(document)
+        if not (isinstance(document, dict) and isinstance(name := document.get("topics"), str)):
+            return parse(document)
+        topics = read_topics(path.parent, name)
+        try:
+            topics = check_topics(topics)
+            if len(topics) > _MOST_TOPICS:
+                raise ValueError(f"topics has {len(topics):,} rows, over the limit of {_MOST_TOPICS:,}")
+        except ValueError as error:
+            raise ValueError(f"in {name}, {error}") from error
+        return parse(document | {"topics": []}, topics)
     except RecursionError:
         raise ValueError(f"{path}: its lists are nested too deeply") from None
     except OSError as error:
@@ -145,7 +146,8 @@ def read(path: Path) -> tuple[Subject, dict[str, Any]]:
         raise ValueError(f"{path}: {error}") from error
 
 
-def parse(document: Any) -> tuple[Subject, dict[str, Any]]:
+def parse(document: Any, topics: Floats | None = None) -> tuple[Subject, dict[str, Any]]:
+    """`topics` replace the document's. They stay an array, since as lists they could take gigabytes."""
     if not isinstance(document, dict):
         raise ValueError(f"a model file holds one object with named keys, not a {type(document).__name__}")
     if (version := document.get("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
@@ -159,7 +161,11 @@ def parse(document: Any) -> tuple[Subject, dict[str, Any]]:
         checked = _FAMILIES[family].model_validate(document)
     except ValidationError as error:
         raise ValueError(_explain(error, family)) from None
-    return checked.build(), checked.model_dump(exclude_none=True)
+    contents = checked.model_dump(exclude_none=True)
+    if topics is not None:
+        checked = checked.model_copy(update={"topics": topics})
+        contents["topics"] = topics if checked.witness is None else topics.tolist()
+    return checked.build(), contents
 
 
 def _decode(path: Path) -> Any:
