@@ -77,6 +77,8 @@ def tally(owners: Ints, words: Ints, shape: tuple[int, int]) -> Counts:
 
 def check_counts(docs: CountsLike, name: str = "x", vocab_size: int | None = None) -> Counts:
     """Return a count matrix in sparse integer form, which may be `docs` itself, or raise a ValueError."""
+    if sparse.issparse(docs) and docs.ndim == 2 and docs.format in ("csr", "csc"):
+        _check_indices(docs, name)
     if _is_checked(docs, vocab_size):
         return docs
     if sparse.issparse(docs):
@@ -111,6 +113,17 @@ def check_counts(docs: CountsLike, name: str = "x", vocab_size: int | None = Non
             )
     matrix.eliminate_zeros()
     return matrix.astype(np.int64)
+
+
+def _check_indices(docs: Any, name: str) -> None:
+    """SciPy takes those of a matrix that was put together by hand on trust, and so do the kernels."""
+    by_rows = docs.format == "csr"
+    ids, size = docs.indices, docs.shape[by_rows]
+    if ids.min(initial=0) < 0 or ids.max(initial=-1) >= size:
+        entry = int(((ids < 0) | (ids >= size)).argmax())
+        outer, inner = ("row", "word") if by_rows else ("column", "row")
+        place = np.searchsorted(docs.indptr, entry, side="right") - 1
+        raise ValueError(f"{name}: {outer} {place} has the {inner} id {ids[entry]}; ids run from 0 to {size - 1}")
 
 
 def _is_checked(docs: CountsLike, vocab_size: int | None) -> bool:

@@ -118,16 +118,6 @@ class LDA(TopicModel):
         # The joined documents cost the most, so they go first and any refusal comes at once.
         return routes.evaluate(x + z, "x and z joined")[0] - routes.evaluate(x, "x")[0] - routes.evaluate(z, "z")[0]
 
-    def _check(self, docs: CountsLike, name: str) -> Counts:
-        """SciPy takes the word ids of a matrix that was put together by hand on trust, and so do the kernels."""
-        checked = super()._check(docs, name)
-        ids, size = checked.indices, self.vocab_size
-        if ids.min(initial=0) < 0 or ids.max(initial=0) >= size:
-            entry = int(((ids < 0) | (ids >= size)).argmax())
-            row = np.searchsorted(checked.indptr, entry, side="right") - 1
-            raise ValueError(f"{name}: row {row} has the word id {ids[entry]}; ids run from 0 to {size - 1}")
-        return checked
-
     def _means(self, docs: Counts, name: str) -> Floats:
         log_prob, means = self._routes.evaluate(docs, name)
         require_possible(log_prob, name)

@@ -31,8 +31,8 @@ class Pairs:
         routes, shape = self.routes, (self.x.shape[0], self.z.shape[0])
         if 0 in shape:
             return np.empty(shape)
-        setup, total = self._product_cost()
-        feasible = setup <= routes.max_cost and routes.route != "subsets"
+        total = self.product_time()
+        feasible = total < float("inf")
         if feasible and total < shape[0] * shape[1] * _JOINING:
             return self._through_moments()
         row, column = (int(plan.cost.time.argmax()) for plan in (self.x_plan, self.z_plan))
@@ -47,6 +47,11 @@ class Pairs:
                 return self._through_moments()
             raise
         return self._by_joining()
+
+    def product_time(self) -> float:
+        """The estimated time through the joint moments, or infinity if that route is closed."""
+        setup, total = self._product_cost()
+        return total if setup <= self.routes.max_cost and self.routes.route != "subsets" else float("inf")
 
     def _require_joined_reach(self) -> None:
         """The costliest two need not be the costliest pair, since words that they share make it cheaper."""

@@ -12,6 +12,7 @@ import numpy as np
 from topicsim import Critic, Estimate, Problem
 from topicsim.readout import precision_of
 from verify import intervals, judging, landmark_sets
+from verify.affording import require_time
 from verify.draws import TableDraws, resampled
 from verify.exact import Exact, larger
 from verify.quantities import Inputs, Quantities, table_inputs
@@ -51,6 +52,7 @@ class Measurement:
             self.inputs = table_inputs(table, **settings, **learned)
         else:
             problem = topic_problem(subject)
+            require_time(problem, problem.n_samples * effort)
             self.subject = resampled(problem, problem.n_samples * effort, rng)
 
     def view(self, as_intervals: bool = False, jitter: float = 0.0) -> "_View":

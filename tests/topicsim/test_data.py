@@ -48,3 +48,10 @@ def test_stored_zeros_are_no_words_and_the_input_is_untouched():
 
 def test_a_row_of_a_sparse_array_is_one_document():
     assert check_counts(topicsim.counts([[0], [1, 1]], 2)[1]).toarray().tolist() == [[0, 2]]
+
+
+@pytest.mark.parametrize("kind", [sparse.csr_array, sparse.csc_matrix])
+@pytest.mark.parametrize("wrong", [3, -1])
+def test_ids_outside_a_hand_made_matrix_are_refused(kind, wrong):
+    with pytest.raises(ValueError, match=f"id {wrong}; ids run from 0 to 2"):
+        check_counts(kind(([1], [wrong], [0, 1, 1, 1]), shape=(3, 3)))

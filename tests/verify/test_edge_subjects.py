@@ -81,3 +81,9 @@ def _single(lengths, **options):
 )
 def test_a_twin_or_demonstration_that_was_not_checked_does_not_hold(claim, subject, settings):
     assert verify.check(claim, subject, **settings).verdict == "not-applicable"
+
+
+@pytest.mark.parametrize("claim", ["consistency", "factorisation", "redundancy"])
+def test_a_check_that_would_take_hours_says_so_at_once(claim):
+    problem = Problem(LDA(anchor_topics(20, 2000, 0.001, seed=0), 0.1), (11, 11))
+    assert "its samples would cost about" in verify.check(claim, problem).deciding_part.note

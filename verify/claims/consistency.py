@@ -22,6 +22,7 @@ from scipy.special import expit
 from topicsim import LDA, Corpus, PointPrior, Poisson, Problem, SingleTopic, TopicModel
 from topicsim.data import Counts, Floats, Ints, check_integer, doc_lengths
 from verify import judging, problems
+from verify.affording import require_time
 from verify.claims.claim import Case, Claim, Findings
 from verify.results import Part, Verdict
 from verify.streams import stream
@@ -34,6 +35,7 @@ _SMALLEST_RELATIVE = 1e-280
 
 def run(subject: Subject, critic: None, seed: int, twin: str | None, *, n_docs: int = 16_000) -> Findings:
     problem, n_docs = topic_problem(subject), check_integer(n_docs, "n_docs", minimum=100)
+    require_time(problem, 2 * n_docs)
     model, rng = problem.model, stream(seed, "words")
     chances = np.exp(model.log_prob(_documents(np.arange(model.vocab_size), model)))
     words = rng.permutation(np.flatnonzero(chances > 0))[:_MOST_WORDS]

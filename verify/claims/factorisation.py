@@ -21,6 +21,7 @@ from topicsim.data import Counts, Floats, check_integer, doc_lengths, odds_of
 from topicsim.odds import to_odds
 from topicsim.readout import precision_of
 from verify import judging, problems
+from verify.affording import require_time
 from verify.claims.claim import PAPER_B, Case, Claim, Findings
 from verify.results import Part
 from verify.streams import stream
@@ -67,6 +68,7 @@ def run(
 ) -> Findings:
     problem = topic_problem(subject)
     n_docs, n_landmarks = check_integer(n_docs, "n_docs", 1), check_integer(n_landmarks, "n_landmarks", 1)
+    require_time(problem, 2 * n_docs * n_landmarks)
     wrong_prior = _with_wrong_prior(problem.model) if twin == "wrong-prior" else None
     sides = measure(problem, n_docs, n_landmarks, seed, wrong_prior)
     # log P carries round-off in proportion to its size, and exp turns that into relative error.

@@ -20,6 +20,7 @@ import numpy as np
 from topicsim import Critic, Estimate, Table, with_redundancy
 from topicsim.data import Floats, check_integer
 from verify import intervals, judging, problems, shares
+from verify.affording import require_time
 from verify.claims.claim import PAPER_A, Case, Claim, Findings, demanded
 from verify.draws import TableDraws, resampled, sampled_best_risks, sampled_spreads
 from verify.exact import larger
@@ -69,6 +70,8 @@ def run(
         raise ValueError(f"demonstrate must be one of {_DEMONSTRATIONS}, not {demonstrate!r}")
     if twin == "root-rate" and not rate:
         raise ValueError("twin='root-rate' is about the rate, so it needs rate=True")
+    if not has_table(problem, merge=critic is None):
+        require_time(problem, topic_problem(problem).n_samples, n_blocks=8 * _SPREAD_BATCHES)
     require_signal(problem)
     study = _Study(
         problem, critic, seed, twin, shares.check_delta(delta), check_integer(n_draws, "n_draws", minimum=32)
