@@ -16,6 +16,7 @@ from verify.arguments import named_claim
 from verify.budget import FALSE_ALARM
 from verify.cases import CASES, run_case
 from verify.claims import CLAIMS
+from verify.corpora.command import inspect
 from verify.model_runs import ModelRun
 from verify.outputs import prepare_folder, unused_path
 from verify.reporting.command import report
@@ -61,6 +62,8 @@ def run(
             workers = 1
     else:
         file = ModelRun(model)
+        for note in file.notes:
+            print(f"note: {note}", file=sys.stderr)
         chosen = chosen or file.default_claims()
         checks = [(c.name, partial(file.check, c, seed, effort, FALSE_ALARM / len(chosen))) for c in chosen]
         workers = 1  # the checks share one table
@@ -151,6 +154,7 @@ def figures(
 
 app.command()(sweep)
 app.command()(report)
+app.command()(inspect)
 
 
 def main() -> None:
