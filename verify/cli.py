@@ -19,6 +19,7 @@ from verify.claims import CLAIMS
 from verify.corpora.command import inspect
 from verify.model_runs import ModelRun
 from verify.outputs import prepare_folder, unused_path
+from verify.recovery.command import recover
 from verify.reporting.command import report
 from verify.running import check_jobs, run_checks
 from verify.sweeping.command import sweep
@@ -154,6 +155,7 @@ def figures(
 
 app.command()(sweep)
 app.command()(report)
+app.command()(recover)
 app.command()(inspect)
 
 
