@@ -33,6 +33,12 @@ bench: $(READY)
 	$(BIN)/python benchmarks/exact_scaling.py
 	$(BIN)/python benchmarks/sweep_speed.py
 
+.PHONY: recovery
+recovery: $(READY)
+	$(BIN)/topic-verify recover --out recovery
+	cp recovery/results.csv figures/recovery.csv
+	cp recovery/recovery.png recovery/recovery.pdf figures
+
 accuracy: $(READY)
 	$(BIN)/python benchmarks/critic_accuracy.py
 

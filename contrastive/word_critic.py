@@ -44,7 +44,8 @@ class WordCritic:
         lengths = doc_lengths(z)
         if len(wrong := np.flatnonzero(lengths != 1)):
             raise ValueError(f"z: row {wrong[0]} has {lengths[wrong[0]]} words, and this critic scores exactly one")
-        return np.log(self._weights(tokens_of(x)).astype(np.float64) @ self.factors[z.indices].T)
+        odds: Floats = self._weights(tokens_of(x)).astype(np.float64) @ self.factors[z.indices].T
+        return np.log(odds)
 
     def _weights(self, x: Tokens, pull: Singles = _NO_PULL) -> Singles:
         return kernels.mixing_weights(x, self.factors, self.smoothing, _N_STEPS, pull)
