@@ -22,7 +22,9 @@ from verify.outputs import prepare_folder, unused_path
 from verify.recovery.command import recover
 from verify.reporting.command import report
 from verify.running import check_jobs, run_checks
+from verify.studying.command import study
 from verify.sweeping.command import sweep
+from verify.text_embedding.command import embed
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print only a JSON list of the results.")]
 _CLAIMS_HELP = "Names from list, or module:claim for your own. Default: every claim."
@@ -157,6 +159,8 @@ app.command()(sweep)
 app.command()(report)
 app.command()(recover)
 app.command()(inspect)
+app.command()(embed)
+app.command()(study)
 
 
 def main() -> None:
