@@ -9,7 +9,7 @@ from verify.plots import style
 
 _SERIES: dict[str, dict[str, Any]] = {
     "published_": {"label": "published", "color": style.ORANGE, "marker": "s"},
-    "start_": {"label": "our critic before training", "color": style.GREEN, "marker": "^", "linestyle": ":"},
+    "start_": {"label": "our spectral start", "color": style.GREEN, "marker": "^", "linestyle": ":"},
     "": {"label": "our trained critic", "color": style.BLUE, "marker": "o"},
     "reference_": {"label": "given the true topics", "color": "black", "linestyle": "--", "linewidth": 0.9},
 }
@@ -27,6 +27,7 @@ def draw(table: pd.DataFrame) -> Figure:
                 bottom.plot(means.index, means[f"{who}l2"], **look)
             top.set_title(f"$c$ = {concentration:g}")
             bottom.set_xlabel(r"$\alpha$")
+            bottom.set_xticks(ticks := means.index[::2], [f"{alpha:g}" for alpha in ticks])
         grid[0, 0].set(ylabel="top topic is right", ylim=(0, 1.04))
         grid[1, 0].set(ylabel=r"$\ell_2$ distance to $\theta$", ylim=(0, None))
         style.shared_legend(figure, 4 if len(columns) > 1 else 2)

@@ -42,7 +42,7 @@ class Run(NamedTuple):
 
 
 def measure(run: Run) -> dict[str, float]:
-    """The scores of the trained critic, of the same critic before training, and of the reference."""
+    """The scores of the trained critic, of its spectral start, and of the reference."""
     began, sizes, model = time.process_time(), run.sizes, model_of(run)
     whole = partial(model.sample, lengths=(Poisson(sizes.mean_length), 0))
     docs = whole(sizes.n_train, seed=run.stream("training documents")).x

@@ -13,7 +13,7 @@ from verify.printing import console
 from verify.recovery.store import SCORES
 
 TABLE, FIGURE = "results.csv", "recovery"
-_SOURCES = {"trained critic": "", "published": "published_", "true topics": "reference_", "before training": "start_"}
+_SOURCES = {"trained critic": "", "published": "published_", "true topics": "reference_", "spectral start": "start_"}
 
 
 def publish(table: pd.DataFrame, folder: Path) -> None:
