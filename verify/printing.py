@@ -84,7 +84,9 @@ def print_sweep(rows: Iterable[Row], axes: Sequence[str]) -> None:
 
 def _sides(row: Row) -> tuple[str, str]:
     if row["bound"] is not None and row["verdict"] in (Verdict.HOLDS, Verdict.VACUOUS):
-        risk = f"best linear risk {row['best_linear_risk']:.4g} ± {row['best_linear_risk_stderr']:.2g}"
+        # Not the standard error, which is 0 when every draw agrees.
+        interval = f"[{row['best_linear_risk_low']:.3g}, {row['best_linear_risk_high']:.3g}]"
+        risk = f"best linear risk {row['best_linear_risk']:.4g} {interval}"
         return risk, f"4ε + σ²/M = {row['bound']:.4g}"
     left, right = ("" if row[side] is None else f"{row[side]:.4g}" for side in ("left", "right"))
     return f"{row['part']}: {left}".removesuffix(": "), right
