@@ -1,7 +1,7 @@
 """A critic that is an inner product gives an embedding without landmarks.
 
 Setting: two views with a table, ĝ(x, z) = η(x)·ψ(z), and w = E[f_Z·ψ(Z)].
-Statement: E[(w·η − μ)²] ≤ E[Y²]·E_⊗[(ĝ − g*)²], and ≤ E[Y²](1+G)⁴Δ if 0 ≤ ĝ ≤ G and g* ≤ G.
+Statement: E[(w·η − μ)²] ≤ E[Y²]·E_⊗[(ĝ − g*)²], and ≤ E[Y²]·(1+G)⁴Δ if 0 ≤ ĝ ≤ G and g* ≤ G.
     Both are checked with E[f²], the least that E[Y²] can be.
 Tight: the first is, when ĝ − g* is a multiple of f_Z at each x and Y = f_Z; the second is not.
 Source: Tosh, Krishnamurthy and Hsu (ALT 2021), Lemma 6 and Theorem 11.
@@ -112,13 +112,13 @@ class _Judge:
         row: dict[str, Any] = {"series": critic.series, "strength": critic.strength, "error": error}
         row |= {"odds_error": odds_error, "odds_error_bound": first.right}
         if critic.odds.min() < 0:
-            second = judging.not_applicable(f"{where}: E[(w·η − μ)²] ≤ E[f²](1+G)⁴Δ", "bound", "ĝ < 0 somewhere")
+            second = judging.not_applicable(f"{where}: E[(w·η − μ)²] ≤ E[f²]·(1+G)⁴Δ", "bound", "ĝ < 0 somewhere")
         else:
             excess, largest = table.excess_cross_entropy(log(critic.odds)).value, table.odds_bound(log(critic.odds))
             if self.twin == "no-constant":
                 second = under("E[f²]·Δ", excess)
             else:
-                second = under("E[f²](1+G)⁴Δ", math.prod([excess, *[1 + largest] * 4]))
+                second = under("E[f²]·(1+G)⁴Δ", math.prod([excess, *[1 + largest] * 4]))
             row |= {"excess_cross_entropy": excess, "odds_bound": largest, "excess_bound": second.right}
         return row, [judging.headline(first), second]
 
@@ -201,7 +201,7 @@ def _theorem_11(q: Quantities) -> Sides:
 
 CLAIM = Claim(
     name="direct",
-    statement="for ĝ = η·ψ and w = E[f_Z·ψ]: E[(w·η − μ)²] ≤ E[Y²]·E_⊗[(ĝ − g*)²], and ≤ E[Y²](1+G)⁴Δ",
+    statement="for ĝ = η·ψ and w = E[f_Z·ψ]: E[(w·η − μ)²] ≤ E[Y²]·E_⊗[(ĝ − g*)²], and ≤ E[Y²]·(1+G)⁴Δ",
     source=f"{PAPER_A}, Lemma 6 and Theorem 11",
     assumptions="a table of the views; ĝ is linear in the critic's transform(x); ĝ ≥ 0 for the second bound",
     twins={
@@ -211,7 +211,7 @@ CLAIM = Claim(
     run=run,
     bounds=(
         Bound("lemma-6", "E[(w·η − μ)²] ≤ E[f²]·E_⊗[(ĝ − g*)²]", _lemma_6),
-        Bound("theorem-11", "E[(w·η − μ)²] ≤ E[f²](1+G)⁴Δ", _theorem_11),
+        Bound("theorem-11", "E[(w·η − μ)²] ≤ E[f²]·(1+G)⁴Δ", _theorem_11),
     ),
     cases=tuple(_cases()),
     takes_critic=True,
