@@ -56,6 +56,13 @@ class Layout:
             check_integer(width, "each of hidden", minimum=1)
         check_fraction(self.dropout, "dropout")
 
+    def require_weights(self, architecture: str, n_stored: int) -> None:
+        """A file's header could ask for any size, so its network is first built without memory."""
+        with torch.device("meta"):
+            needed = sum(value.numel() for value in self.build(architecture).state_dict().values())
+        if needed != n_stored:
+            raise ValueError(f"its layout needs {needed:,} weights, and it holds {n_stored:,}")
+
     def build(self, architecture: str | nn.Module) -> Network:
         defaults_of(architecture)
         if isinstance(architecture, nn.Module):

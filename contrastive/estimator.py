@@ -218,6 +218,8 @@ class OddsEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             hidden = None if settings["hidden"] is None else tuple(settings["hidden"])
             architecture = module if own else settings["architecture"]
             estimator = cls(**settings | {"architecture": architecture, "hidden": hidden, "device": device})
+            if not own:
+                layout.require_weights(architecture, sum(value.numel() for value in states["weights"].values()))
             with torch.random.fork_rng(devices=[]):
                 network = layout.build(estimator.architecture)
             network.load_state_dict(states.pop("weights"))

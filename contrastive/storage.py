@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from scipy import sparse
 
+from contrastive.archives import array_shapes
 from contrastive.training import State
 from topicsim.data import Counts, check_counts
 
@@ -52,6 +53,7 @@ def read(file: File, kind: str = "critic") -> tuple[dict[str, Any], dict[str, St
     with Path(file).open("rb") if isinstance(file, str | os.PathLike) else nullcontext(file) as opened:
         try:
             with np.lib.npyio.NpzFile(opened, allow_pickle=False) as archive:
+                array_shapes(archive.zip, opened.seek(0, os.SEEK_END))
                 header = json.loads(archive["header"].tobytes())
                 found, version = header["format"], header["format_version"]
                 if (found, version) == (expected, latest):
@@ -59,7 +61,7 @@ def read(file: File, kind: str = "critic") -> tuple[dict[str, Any], dict[str, St
                         if "/" in key:
                             group, name = key.split("/", 1)
                             states.setdefault(group, {})[name] = torch.from_numpy(archive[key])
-        except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError) as error:
+        except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, TypeError, ValueError) as error:
             raise ValueError(f"{source} is not a whole {kind} file: {error}") from error
     if found != expected:
         article = "an" if kind[0] in "aeiou" else "a"

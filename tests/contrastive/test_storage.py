@@ -89,7 +89,7 @@ def test_an_infonce_critic_never_loads_unnormalised(change, tmp_path):
         (lambda header, arrays: header.update(format="other"), "not a critic file"),
         (lambda header, arrays: header.pop("layout"), "cannot be loaded"),
         (lambda header, arrays: arrays.pop("weights/weight_logits"), "cannot be loaded"),
-        (lambda header, arrays: arrays.update({"weights/x": np.array([print], dtype=object)}), "pickle"),
+        (lambda header, arrays: arrays.update({"weights/x": np.array([print], dtype=object)}), "does not hold numbers"),
         (lambda header, arrays: header["settings"].update(architecture=None), "pass module="),
     ],
 )
@@ -119,3 +119,18 @@ def test_a_failed_save_leaves_the_earlier_file(saved, monkeypatch):
     with pytest.raises(OSError, match="No space"):
         critic.save(saved)
     assert [path.read_bytes() for path in saved.parent.iterdir()] == [before]
+
+
+def test_a_header_that_declares_a_huge_network_is_refused(saved):
+    rewrite(saved, lambda header, arrays: header["layout"].update(vocab_size=10**12))
+    with pytest.raises(ValueError, match=r"needs \d\d,000,000,000,0\d\d weights, and it holds"):
+        OddsEstimator.load(saved)
+
+
+def test_a_compressed_file_is_refused_before_it_is_unpacked(saved):
+    with np.load(saved) as archive:
+        arrays = dict(archive)
+    with saved.open("wb") as file:
+        np.savez_compressed(file, **arrays)
+    with pytest.raises(ValueError, match="compressed parts"):
+        OddsEstimator.load(saved)

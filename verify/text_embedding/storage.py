@@ -10,8 +10,7 @@ import zipfile
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
+from contrastive.archives import array_shapes, check_parts
 from verify.corpora import limits
 from verify.outputs import write_bytes
 
@@ -43,7 +42,7 @@ def read(path: Path) -> Saved:
     limits.check(size, MOST_BYTES, "bytes")
     try:
         with zipfile.ZipFile(path) as archive:
-            _check_parts(archive, size)
+            check_parts(archive, size)
             header = json.loads(archive.read("header.json"))
             if header["format"] != FORMAT:
                 raise KeyError(f"its format is {header['format']!r}")
@@ -64,28 +63,10 @@ def read(path: Path) -> Saved:
         ) from None
 
 
-def _check_parts(archive: zipfile.ZipFile, size: int) -> None:
-    parts = archive.infolist()
-    if any(part.compress_type != zipfile.ZIP_STORED for part in parts):
-        raise zipfile.BadZipFile("it has compressed parts, which embed never writes")
-    if sum(max(part.file_size, part.compress_size) for part in parts) > size:
-        raise zipfile.BadZipFile("its parts declare more bytes than it has")
-
-
 def _check_arrays(embedding: bytes) -> None:
-    """NumPy allocates whatever shape an array declares, before it reads a number."""
     with zipfile.ZipFile(io.BytesIO(embedding)) as archive:
-        _check_parts(archive, len(embedding))
-        for part in archive.infolist():
-            with archive.open(part) as file:
-                if np.lib.format.read_magic(file) != (1, 0):
-                    raise TypeError(f"{part.filename!r} has a header of an unknown kind")
-                shape, _, dtype = np.lib.format.read_array_header_1_0(file)
-                if dtype.kind not in "biuf":
-                    raise TypeError(f"{part.filename!r} does not hold numbers")
-                if math.prod(shape) * dtype.itemsize != part.file_size - file.tell():
-                    raise TypeError(f"{part.filename!r} declares the shape {shape}, which it does not hold")
-            # Loading encodes the landmarks, which takes the product of these two.
-            if part.filename == "landmarks/offsets.npy":
-                limits.check(math.prod(shape) - 1, MOST_LANDMARKS, "landmarks")
-            limits.check(math.prod(shape[1:]), MOST_WIDTH, f"columns in {part.filename!r}")
+        shapes = array_shapes(archive, len(embedding))
+    # Loading encodes the landmarks, which takes the product of these two.
+    limits.check(math.prod(shapes["landmarks/offsets.npy"]) - 1, MOST_LANDMARKS, "landmarks")
+    for name, shape in shapes.items():
+        limits.check(math.prod(shape[1:]), MOST_WIDTH, f"columns in {name!r}")
