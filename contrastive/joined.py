@@ -52,7 +52,7 @@ class JoinedTrainer:
     """RMSProp on halves dealt afresh, one false pair for each true one. Weights and dropout use torch's generator."""
 
     def __init__(
-        self, vocab_size: int, device: torch.device, dropout: float = 0.1, rate: float = 0.001, batch_size: int = 512
+        self, vocab_size: int, device: torch.device, dropout: float = 0.1, rate: float = 0.002, batch_size: int = 512
     ) -> None:
         network = Pair(vocab_size, _HIDDEN, dropout).to(device)
         self._words = RMSPropWords(torch.cat([network.first_x.weight, network.first_z.weight]).detach())

@@ -41,7 +41,7 @@ def write(file: File, header: dict[str, Any], states: dict[str, State], kind: st
             np.savez(opened, header=text, **arrays)
         partial.replace(path)
     except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from error
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
     finally:
         partial.unlink(missing_ok=True)
 

@@ -14,7 +14,7 @@ from verify.studying.probe import Features
 from verify.studying.study import Study, shown
 
 _SVD_RANK = 300
-_LDA_TOPICS, _LDA_BATCH, _LDA_PASSES, _LDA_LEAST_PASSES_OF = 50, 1024, 4, 40_000
+_LDA_TOPICS, _LDA_BATCH, _LDA_PASSES, _LDA_LEAST_PASSES_OF = 20, 1024, 4, 40_000
 _COMMON_SHARE, _MOST_COMMON_WORDS = 0.05, 0.01
 WORD2VEC = {"vector_size": 100, "window": 15, "sample": 1e-4, "epochs": 10}
 _WORD2VEC_LEAST_TOKENS, _MOST_EPOCHS = 10**7, 50
@@ -35,14 +35,14 @@ def svd(study: Study) -> Features:
 
 
 def lda(study: Study) -> Features:
-    """Square roots of the topic proportions. The commonest words are left out, as a stop list would do."""
+    """Topic proportions. The commonest words are left out, as a stop list would do."""
     docs, rng = study.split.train.counts, stream(study.seed, "lda")
     n_docs, vocab_size = docs.shape
     frequency = np.bincount(docs.indices, minlength=vocab_size)
     kept = frequency <= max(_COMMON_SHARE * n_docs, np.quantile(frequency, 1 - _MOST_COMMON_WORDS, method="higher"))
     model = LatentDirichletAllocation(
         _LDA_TOPICS,
-        doc_topic_prior=0.2,
+        doc_topic_prior=0.3,
         topic_word_prior=0.05,
         batch_size=min(_LDA_BATCH, max(16, n_docs // 8)),
         total_samples=n_docs,
@@ -52,7 +52,7 @@ def lda(study: Study) -> Features:
     passes = int(np.clip(_LDA_LEAST_PASSES_OF // n_docs, _LDA_PASSES, _MOST_EPOCHS))
     for _ in shown(range(passes), passes, "lda"):
         model.partial_fit(docs[rng.permutation(n_docs)][:, kept])
-    return np.sqrt(model.transform(study.documents[:, kept]))
+    return model.transform(study.documents[:, kept])
 
 
 def word2vec(study: Study) -> Features:

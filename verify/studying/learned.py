@@ -5,7 +5,6 @@ from collections import deque
 
 import numpy as np
 import torch
-from scipy.special import expit
 
 from contrastive.documents import unit_odds
 from contrastive.joined import JoinedTrainer
@@ -13,7 +12,7 @@ from verify.streams import stream
 from verify.studying.probe import Features
 from verify.studying.study import Study, shown
 
-_PAIR_EPOCHS, _PAIR_LEAST_STEPS, _PAIR_LANDMARKS = 30, 300, 100
+_PAIR_EPOCHS, _PAIR_LEAST_STEPS, _PAIR_LANDMARKS = 20, 300, 100
 
 
 def landmark(study: Study, n_landmarks: int = 1000) -> Features:
@@ -26,7 +25,7 @@ def direct(study: Study) -> Features:
 
 
 def pair(study: Study) -> Features:
-    """ĝ/(1 + ĝ) for the talk's critic, whose odds are heavy-tailed."""
+    """log ĝ of the talk's critic. Its odds are heavy-tailed, and probe worse."""
     docs, rng, device = study.split.train.counts, stream(study.seed, "pair"), study.device
     with torch.random.fork_rng(devices=range(torch.cuda.device_count()) if device.type == "cuda" else []):
         torch.manual_seed(study.seed_for("pair"))
@@ -34,4 +33,4 @@ def pair(study: Study) -> Features:
         epochs = max(_PAIR_EPOCHS, math.ceil(_PAIR_LEAST_STEPS / max(1, docs.shape[0] // trainer.batch_size)))
         deque(shown(trainer.run(docs, epochs, rng), epochs, "pair"), maxlen=0)
     landmarks = docs[np.resize(rng.permutation(docs.shape[0]), _PAIR_LANDMARKS)]
-    return expit(trainer.critic().log_odds(study.documents, landmarks))
+    return trainer.critic().log_odds(study.documents, landmarks)

@@ -54,7 +54,7 @@ class Study:
         path = self._store / f"{name}.csv"
         if not path.exists():
             write_table(measure(), path)
-        return pd.read_csv(path, float_precision="round_trip")
+        return pd.read_csv(path)
 
     def has_scored(self, name: str, size: int) -> bool:
         return (self._store / f"{name}-{size}x{self.n_draws}.csv").exists()
