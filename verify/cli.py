@@ -23,6 +23,7 @@ from verify.reporting.command import report
 from verify.running import check_jobs, run_checks
 from verify.studying.command import study
 from verify.sweeping.command import sweep
+from verify.text_embedding.command import embed
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print only a JSON list of the results.")]
 _CLAIMS_HELP = "Names from list, or module:claim for your own. Default: every claim."
@@ -63,6 +64,8 @@ def run(
             workers = 1
     else:
         file = ModelRun(model)
+        for note in file.notes:
+            print(f"note: {note}", file=sys.stderr)
         chosen = chosen or file.default_claims()
         checks = [(c.name, partial(file.check, c, seed, effort, FALSE_ALARM / len(chosen))) for c in chosen]
         workers = 1  # the checks share one table
@@ -154,6 +157,7 @@ def figures(
 app.command()(sweep)
 app.command()(report)
 app.command()(inspect)
+app.command()(embed)
 app.command()(study)
 
 
