@@ -78,7 +78,7 @@ class CosineTrainer:
                 self._step(self._docs[rows], 1 - (epoch + step / self.steps_per_epoch) / self.epochs)
             yield epoch + 1
 
-    @torch.enable_grad()  # type: ignore[no-untyped-call]
+    @torch.enable_grad()
     def _step(self, batch: Counts, remaining: float) -> None:
         sums = self._words.forward(sparse.vstack(split_words(batch, self._rng), format="csr"))
         x, z = normalize(sums, dim=1, eps=1e-2).view(2, -1, self._group, sums.shape[1])

@@ -16,7 +16,8 @@ def read_split(
     if not isinstance(test, Path):
         return Split.of(*hold_out(Part.of(corpus, train), test, seed), corpus, min_count)
     training = Part.of(corpus, train)
-    other = read_corpus(test, like=corpus, **reading | {"label_file": test_labels})
+    flags: Reading = reading | {"label_file": test_labels}
+    other = read_corpus(test, like=corpus, **flags)
     print_notes(test, other.notes)
     testing = Part.of(other, test)
     seen = set(training.bags()) - {b""}

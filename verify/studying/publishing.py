@@ -28,7 +28,7 @@ def publish(study: Study, found: dict[str, pd.DataFrame], folder: Path, about: d
     """Different results that are already in the folder move to earlier-N."""
     split = study.split
     sizes = {"n_train": len(split.train), "n_test": len(split.test)}
-    record = {"format_version": FORMAT_VERSION, **about, **sizes, "vocabulary": len(split.vocabulary)}
+    record: dict[str, Any] = {"format_version": FORMAT_VERSION, **about, **sizes, "vocabulary": len(split.vocabulary)}
     record |= {"classes": split.classes, "seed": study.seed, "device": str(study.device), "versions": all_versions()}
     others = ["study.json", *(f"{name}.{kind}" for name in DRAWINGS for kind in ("csv", "png", "pdf"))]
     with folder_lock(folder):

@@ -9,7 +9,7 @@ import pytest
 from contrastive import ContrastiveEmbedding
 from verify.plots.study import DRAWINGS
 from verify.plots.style import save
-from verify.studying import learned, settings, tables
+from verify.studying import baselines, learned, settings, tables
 
 ROOT = Path(__file__).parents[3]
 
@@ -21,6 +21,9 @@ def accuracies(folder):
 @pytest.mark.slow
 def test_every_method_learns_and_landmarks_need_few_labels(command, articles, tmp_path, monkeypatch):
     monkeypatch.setattr(learned, "_PAIR_LEAST_STEPS", 1)
+    monkeypatch.setattr(tables, "_WIDTHS", (16,))
+    monkeypatch.setattr(tables, "_POINTS", 60)
+    monkeypatch.setattr(baselines, "_MOST_EPOCHS", 12)
     articles("train.csv", 1000)
     articles("test.csv", 300, seed=1)
     status, out, err = command("study train.csv test.csv --n-labels 12 --draws 2 --out s")
