@@ -14,7 +14,7 @@ from verify.studying.probe import Features
 from verify.studying.study import Study, shown
 
 _SVD_RANK = 300
-_LDA_TOPICS, _LDA_BATCH, _LDA_PASSES, _LDA_LEAST_PASSES_OF = 20, 1024, 4, 40_000
+_LDA_TOPICS, _LDA_BATCH, _LDA_PASSES, _LDA_LEAST_PASSES_OF = 20, 8192, 5, 40_000
 _COMMON_SHARE, _MOST_COMMON_WORDS = 0.05, 0.01
 WORD2VEC = {"vector_size": 100, "window": 15, "sample": 1e-4, "epochs": 10}
 _WORD2VEC_LEAST_TOKENS, _MOST_EPOCHS = 10**7, 50
@@ -42,9 +42,11 @@ def lda(study: Study) -> Features:
     kept = frequency <= max(_COMMON_SHARE * n_docs, np.quantile(frequency, 1 - _MOST_COMMON_WORDS, method="higher"))
     model = LatentDirichletAllocation(
         _LDA_TOPICS,
-        doc_topic_prior=0.3,
+        doc_topic_prior=0.5,
         topic_word_prior=0.05,
         batch_size=min(_LDA_BATCH, max(16, n_docs // 8)),
+        learning_offset=1.01,
+        learning_decay=0.51,
         total_samples=n_docs,
         max_doc_update_iter=30,
         random_state=study.seed_for("lda"),
