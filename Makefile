@@ -8,7 +8,7 @@ READY := $(VENV)/.ready
 # Naming another index names another stamp, which replaces the installed torch.
 TORCH := $(VENV)/.torch$(if $(TORCH_INDEX),-$(firstword $(shell echo '$(TORCH_INDEX)' | cksum)))
 
-.PHONY: verify test lint figures catalogue bench accuracy install clean
+.PHONY: verify test lint figures catalogue bench recovery accuracy install clean
 
 verify: $(READY)
 	$(BIN)/topic-verify run
@@ -34,7 +34,6 @@ bench: $(READY)
 	$(BIN)/python benchmarks/sweep_speed.py
 	$(BIN)/python benchmarks/critic_speed.py
 
-.PHONY: recovery
 recovery: $(READY)
 	$(BIN)/topic-verify recover --out recovery
 	cp recovery/results.csv figures/recovery.csv

@@ -39,7 +39,7 @@ def growth():
         "posterior mean, subsets": on(many.posterior_mean, 5000, 8),
         "LDA log_odds": on(few.log_odds, 10_000, 20, landmarks),
         "single-topic log_odds": on(single.log_odds, 10_000, 20, single.sample(1000, (20, 0), seed=2).x),
-        "sampling": lambda scale: partial(many.sample, 30_000 * scale, (100, 0), 0),
+        "sampling": lambda scale: partial(many.sample, 100_000 * scale, (100, 0), 0),
     }.items():
         works = {scale: make(scale) for scale in (1, 10)}
         times, _ = best_times(works, rounds=3)

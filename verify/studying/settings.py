@@ -24,7 +24,9 @@ def check_methods(names: Sequence[str]) -> list[str]:
         if name not in METHODS:
             raise ValueError(f"--methods: there is no method {name!r}; the methods are {', '.join(METHODS)}")
     if "word2vec" in names and find_spec("gensim") is None:
-        raise ValueError("word2vec needs gensim: pip install 'topic-verify[study]', or leave word2vec out of --methods")
+        raise ValueError(
+            'word2vec needs gensim: run pip install ".[study]" in a clone, or leave word2vec out of --methods'
+        )
     return list(dict.fromkeys(names))
 
 

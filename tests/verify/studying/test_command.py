@@ -104,7 +104,7 @@ def test_a_missing_gensim_names_the_install_command(command, monkeypatch):
     monkeypatch.setattr(settings, "find_spec", lambda name: None)
     status, _, err = command("study all.csv")
     assert status == 2
-    assert "pip install 'topic-verify[study]'" in err
+    assert 'pip install ".[study]"' in err
 
 
 @pytest.mark.parametrize("name", DRAWINGS)
