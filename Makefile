@@ -14,7 +14,7 @@ verify: $(READY)
 	$(BIN)/topic-verify run
 
 test: $(READY)
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 8
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 8 --dist worksteal
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -53,9 +53,9 @@ $(BIN)/pip:
 
 $(TORCH): requirements-torch.txt | $(BIN)/pip
 	$(if $(TORCH_INDEX),rm -f $(VENV)/.torch* && $(BIN)/pip uninstall --yes torch)
-	$(BIN)/pip install --no-compile -r requirements-torch.txt $(if $(TORCH_INDEX),--index-url '$(TORCH_INDEX)')
+	$(BIN)/pip install -r requirements-torch.txt $(if $(TORCH_INDEX),--index-url '$(TORCH_INDEX)')
 	touch $@ $(VENV)/.torch
 
 $(READY): pyproject.toml $(TORCH)
-	$(BIN)/pip install --quiet --no-compile --constraint requirements-torch.txt --editable '.[dev]'
+	$(BIN)/pip install --quiet --constraint requirements-torch.txt --editable '.[dev]'
 	touch $@

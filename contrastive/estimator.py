@@ -219,7 +219,8 @@ class OddsEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             architecture = module if own else settings["architecture"]
             estimator = cls(**settings | {"architecture": architecture, "hidden": hidden, "device": device})
             if not own:
-                layout.require_weights(architecture, sum(value.numel() for value in states["weights"].values()))
+                n_stored = sum(value.numel() for value in states["weights"].values())
+                layout.require_weights(settings["architecture"], n_stored)
             with torch.random.fork_rng(devices=[]):
                 network = layout.build(estimator.architecture)
             network.load_state_dict(states.pop("weights"))

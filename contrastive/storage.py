@@ -53,6 +53,7 @@ def read(file: File, kind: str = "critic") -> tuple[dict[str, Any], dict[str, St
     with Path(file).open("rb") if isinstance(file, str | os.PathLike) else nullcontext(file) as opened:
         try:
             with np.lib.npyio.NpzFile(opened, allow_pickle=False) as archive:
+                assert archive.zip is not None
                 array_shapes(archive.zip, opened.seek(0, os.SEEK_END))
                 header = json.loads(archive["header"].tobytes())
                 found, version = header["format"], header["format_version"]
