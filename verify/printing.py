@@ -31,10 +31,14 @@ def print_verdicts(results: Sequence[Result], details: bool, own_model: bool) ->
     out, surprising = console(), partial(Result.surprising, own_model=own_model)
     # A narrow terminal keeps the numbers, and leaves the rest to --details.
     extras = ["bag of words", "deciding part"] if out.width >= _ROOMY_WIDTH else []
-    table = _table("claim and model", "verdict", "sides [interval]", *extras)
+    table = _table(
+        f"claim, on {results[0].model}" if own_model else "claim and model", "verdict", "sides [interval]", *extras
+    )
     for claim, group in groupby(results, key=lambda result: result.claim):
         known_false = claim in CLAIMS and CLAIMS[claim].repaired_by
-        table.add_row(f"{claim} (known false)" if known_false else claim, style="bold")
+        title = f"{claim} (known false)" if known_false else claim
+        if not own_model:  # one model needs no row of its own under each claim
+            table.add_row(title, style="bold")
         for result in group:
             part, control = result.deciding_part, result.details.get("bag_of_words_risk")
             model = f"  {result.model}" + (f", twin {result.twin}" if result.twin else "")
@@ -42,7 +46,7 @@ def print_verdicts(results: Sequence[Result], details: bool, own_model: bool) ->
             if surprising(result):
                 verdict = Text(f"{result.verdict}, EXPECTED {result.expected}", style="bold red")
             cells = ["" if control is None else f"{control.value:.3g}", part.name]
-            table.add_row(model, verdict, part.sides(), *cells[: len(extras)])
+            table.add_row(title if own_model else model, verdict, part.sides(), *cells[: len(extras)])
     _print(out, table)
     for result in results:
         if details or surprising(result) or result.verdict == Verdict.INCONCLUSIVE:
