@@ -27,6 +27,7 @@ from verify import canonical, judging, predecessor_problems, problems
 from verify.claims.claim import Case, Claim, Findings
 from verify.exact import larger
 from verify.joined import joined_odds, relative_roundoff
+from verify.monomials import MACHINE_EPSILON
 from verify.quantities import Quantities
 from verify.results import Part, Verdict
 from verify.search.bound import Bound, Sides
@@ -34,7 +35,6 @@ from verify.search.shapes import LDA, SINGLE, TABLES
 from verify.subjects import Inapplicable, Subject, eps_of, table_of
 
 _DEMONSTRATIONS = (None, "nonlinear")
-_MACHINE_EPSILON = float(np.finfo(np.float64).eps)
 # The product of two words' mean counts must not underflow.
 _RAREST_WORD = 1e-100
 
@@ -60,7 +60,7 @@ def run(
     gaps = {name: max(risk - joint_risk, 0.0) for name, risk in risks.items()}
     eps, eps_linear = eps_of(table).value, max(gaps.values())
     second_moment = table.risk(np.zeros(len(table.p_x)))
-    tolerance = second_moment * max(judging.ROUNDOFF, 100 * _MACHINE_EPSILON * condition)
+    tolerance = second_moment * max(judging.ROUNDOFF, 100 * MACHINE_EPSILON * condition)
     symbol, limit = {"1.5-eps": ("1.5ε_lin", 1.5 * eps_linear), "nonlinear-eps": ("4ε", 4 * eps)}.get(
         twin or "", ("4ε_lin", 4 * eps_linear)
     )

@@ -24,13 +24,13 @@ from topicsim.data import Counts, Floats, Ints, check_integer, doc_lengths
 from verify import judging, problems
 from verify.affording import require_time
 from verify.claims.claim import Case, Claim, Findings
+from verify.monomials import SMALLEST_RELATIVE
 from verify.results import Part, Verdict
 from verify.streams import stream
 from verify.subjects import Subject, topic_problem
 
 _EXACT_DOCS, _MOST_WORDS = 8, 32
 _RELATIVE_TOLERANCE = 1e-10
-_SMALLEST_RELATIVE = 1e-280
 
 
 def run(subject: Subject, critic: None, seed: int, twin: str | None, *, n_docs: int = 16_000) -> Findings:
@@ -60,7 +60,7 @@ def _next_word(model: TopicModel, x: Counts, words: Ints) -> Part:
     predicted = (model.posterior_mean(x) @ model.topics[:, words]).ravel()
     # Round-off in log P grows with its size, and exp turns that into relative error.
     relative = max(_RELATIVE_TOLERANCE, 4 * float(np.finfo(np.float64).eps * np.abs(log_x).max()))
-    return judging.agreement("P(x w)/P(x) = E[θ | x]·β_w", joined, predicted, relative * predicted + _SMALLEST_RELATIVE)
+    return judging.agreement("P(x w)/P(x) = E[θ | x]·β_w", joined, predicted, relative * predicted + SMALLEST_RELATIVE)
 
 
 def _word_pairs(model: TopicModel, words: Ints) -> Part:
@@ -77,12 +77,12 @@ def _word_pairs(model: TopicModel, words: Ints) -> Part:
     wanted = (model.topics[:, words].T @ moments @ model.topics[:, words]).ravel()
     pairs = _documents(np.repeat(words, len(words)), model) + _documents(np.tile(words, len(words)), model)
     found = np.exp(model.log_prob(pairs))
-    return judging.agreement(name, found, wanted, _RELATIVE_TOLERANCE * wanted + _SMALLEST_RELATIVE)
+    return judging.agreement(name, found, wanted, _RELATIVE_TOLERANCE * wanted + SMALLEST_RELATIVE)
 
 
 def _views(problem: Problem, corpus: Corpus, chances: Floats) -> Iterator[Part]:
     # A score that is high on the commonest words, and one that is high on the first topic's.
-    lean = problem.model.topics[0] / np.maximum(problem.model.topics.sum(axis=0), _SMALLEST_RELATIVE)
+    lean = problem.model.topics[0] / np.maximum(problem.model.topics.sum(axis=0), SMALLEST_RELATIVE)
     scores = {"common words": chances / chances.max(), "words of topic 0": (0.25 + 0.75 * lean / lean.max())}
     for view, docs, length in zip("xz", (corpus.x, corpus.z), problem.lengths, strict=True):
         sizes = doc_lengths(docs)

@@ -23,14 +23,12 @@ from topicsim.readout import precision_of
 from verify import judging, problems
 from verify.affording import require_time
 from verify.claims.claim import PAPER_B, Case, Claim, Findings
+from verify.monomials import MACHINE_EPSILON, SMALLEST_RELATIVE
 from verify.results import Part
 from verify.streams import stream
 from verify.subjects import Subject, topic_problem
 
 _RELATIVE_TOLERANCE = 1e-10
-_MACHINE_EPSILON = float(np.finfo(np.float64).eps)
-# Under this, a product of float64 numbers has lost digits to underflow, and errors count as absolute.
-_SMALLEST_RELATIVE = 1e-280
 
 
 @dataclass(frozen=True)
@@ -72,7 +70,7 @@ def run(
     wrong_prior = _with_wrong_prior(problem.model) if twin == "wrong-prior" else None
     sides = measure(problem, n_docs, n_landmarks, seed, wrong_prior)
     # log P carries round-off in proportion to its size, and exp turns that into relative error.
-    roundoff = _MACHINE_EPSILON * max(100, 4 * sides.largest_log)
+    roundoff = MACHINE_EPSILON * max(100, 4 * sides.largest_log)
     tolerance = max(_RELATIVE_TOLERANCE, roundoff)
     scored = odds_of(problem.model if critic is None else critic, sides.x, sides.landmarks)
     scorer_tolerance = tolerance if critic is None else max(tolerance, precision_of(scored))
@@ -80,7 +78,7 @@ def run(
 
     singular = np.linalg.svd(sides.matrix, compute_uv=False)
     dimension = sides.matrix.shape[1]
-    rank = int((singular > singular[0] * max(sides.matrix.shape) * _MACHINE_EPSILON).sum())
+    rank = int((singular > singular[0] * max(sides.matrix.shape) * MACHINE_EPSILON).sum())
     sigma_min = float(singular[-1]) if n_landmarks >= dimension else 0.0
     spectrum = f"rank {rank} of {dimension}, σ_min {sigma_min:.3g}"
     if rank == dimension:
@@ -97,14 +95,14 @@ def run(
 
 
 def relative_errors(left: Floats, right: Floats) -> Floats:
-    return np.asarray(np.abs(left - right) / np.maximum(np.abs(right), _SMALLEST_RELATIVE))
+    return np.asarray(np.abs(left - right) / np.maximum(np.abs(right), SMALLEST_RELATIVE))
 
 
 def _agree(name: str, left: Floats, right: Floats, tolerance: float) -> Part:
     with np.errstate(over="ignore"):
         errors = relative_errors(left, right)
     worst = np.unravel_index(errors.argmax(), errors.shape)
-    allowed = tolerance * max(abs(right[worst]), _SMALLEST_RELATIVE)
+    allowed = tolerance * max(abs(right[worst]), SMALLEST_RELATIVE)
     note = f"the worst of {errors.size} pairs, {errors[worst]:.2g} relative"
     return judging.identity(name, left[worst], right[worst], allowed, note)
 

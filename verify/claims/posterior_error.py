@@ -28,6 +28,7 @@ from verify.quantities import Quantities
 from verify.results import Part, Verdict
 from verify.search.bound import Bound, Sides
 from verify.search.shapes import topic_model
+from verify.shares import check_delta
 from verify.streams import stream
 from verify.subjects import Inapplicable, Subject, topic_problem
 
@@ -56,8 +57,7 @@ def run(
     n_draws, strength = check_integer(n_draws, "n_draws", 32), check_number(strength, "strength", 0, 10)
     if check_integer(n_landmarks, "n_landmarks", 1) > _MOST_LANDMARKS:
         raise ValueError(f"n_landmarks must be at most {_MOST_LANDMARKS:.0e}, not {n_landmarks!r}")
-    if not 0 < check_number(delta, "delta") < 1:
-        raise ValueError(f"delta must lie strictly between 0 and 1, not {delta!r}")
+    check_delta(delta)
     problem = topic_problem(subject)
     table = monomials.affordable_table(problem, merge=critic is None)
     # An error that depends on x alone is the kind that more landmarks do not average away.

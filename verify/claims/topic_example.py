@@ -30,6 +30,7 @@ from verify.quantities import Quantities
 from verify.results import Part, Verdict
 from verify.search.bound import Bound, Sides
 from verify.search.shapes import Coordinates, Shape
+from verify.shares import check_delta
 from verify.subjects import Inapplicable, Subject, label_bound, model_of, table_of, topic_problem
 
 _MOST_TOPICS = 256
@@ -59,8 +60,7 @@ def run(
     if not len(ladder) or ladder[-1] > _MOST_TOPICS:
         raise ValueError(f"n_topics must hold one or more numbers from 2 to {_MOST_TOPICS}, not {n_topics!r}")
     alpha = check_number(alpha, "alpha", 1e-6, 1e6)
-    if not 0 < check_number(delta, "delta") < 1:
-        raise ValueError(f"delta must lie strictly between 0 and 1, not {delta!r}")
+    check_delta(delta)
     groups = math.ceil(-math.log2(delta))
     scale = 2 / (check_integer(n_landmarks, "n_landmarks", groups) // groups)
     problem, model = topic_problem(subject), _example_model(subject)

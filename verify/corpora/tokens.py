@@ -45,5 +45,5 @@ def _character(entity: re.Match[str]) -> str:
     if not name.startswith("#"):
         return html5.get(f"{name};", entity[0])
     character = html.unescape(f"&{name};")
-    # "issue #65;" is likelier than an escaped A.
+    # "room #65;" is likelier than an escaped A.
     return entity[0] if entity[2] and character.isascii() and character.isalnum() else character or " "

@@ -16,7 +16,7 @@ from verify.corpora import read_corpus, tokenise
         ("firm #39;s quot;plan quot; &lt;b&gt;now&lt;/b&gt;", "firm s plan now"),
         ('quot;see &lt;A HREF="http://x.org/a?b=c"&gt;this&lt;/A&gt;<br/>page', "see this page"),
         ("caf #233; caf&eacute; AT amp;T &amp;quot;x&amp;quot; wait #151;no", "café café at t x wait no"),
-        ("if a <b and c> d; R&D; issue #65; copy; R&notice", "if a b and c d r d issue 65 copy r notice"),
+        ("if a <b and c> d; R&D; room #65; copy; R&notice", "if a b and c d r d room 65 copy r notice"),
         (unicodedata.normalize("NFD", "Éte À Besançon"), "éte à besançon"),
         ("Привет, МИР и ΟΔΟΣ İzmir Straße", "привет мир и οδος izmir straße"),
         ("हिन्दी भाषा كَتَبَ 東京 한국어", "हिन्दी भाषा كَتَبَ 東京 한국어"),
