@@ -5,8 +5,8 @@ from pathlib import Path
 from joblib import Parallel, delayed
 
 import verify
-from verify.cases import run_case
-from verify.tightening import STARTS, at_least
+from verify.checks.running import run_case
+from verify.checks.tightening import STARTS, at_least
 
 HEAD = """# Catalogue of verdicts
 

@@ -15,9 +15,9 @@ from timing import against
 
 from contrastive import ContrastiveEmbedding
 from topicsim.threads import n_threads
+from verify.cli.study_files import read_split
 from verify.streams import stream
 from verify.studying.baselines import tfidf
-from verify.studying.loading import read_split
 from verify.studying.study import Study
 
 QUICK = {"width": 128, "epochs": 6}  # chosen on held-out training articles of AG News

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from verify.sweeping.threads import WORKER_ENVIRONMENT
+from verify.jobs.threads import WORKER_ENVIRONMENT
 
 EPS = ",".join(f"{eps:.3g}" for eps in np.geomspace(0.005, 0.4, 20))
 SIZES = ",".join(str(2**power) for power in range(10))

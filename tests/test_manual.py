@@ -3,6 +3,7 @@
 import re
 import runpy
 import sys
+import textwrap
 from importlib import import_module
 from pathlib import Path
 
@@ -10,8 +11,9 @@ import pandas as pd
 import pytest
 
 import topicsim
-from verify.figures import FIGURES
-from verify.plots.style import save
+import verify
+from verify.output.style import save
+from verify.plots.figures import FIGURES
 
 ROOT = Path(__file__).parents[1]
 PAGES = [
@@ -19,27 +21,51 @@ PAGES = [
 ]
 
 
+# Patterns in what each page prints: exact values to the digits shown, and trained ones to their order of magnitude.
+PRINTED = {
+    "README.md": [r"^holds holds: M=64: E\[best linear risk\] ≤ 4ε \+ σ²/M: 0\.050\d* .* ≤ 0\.2381 "],
+    "auditing.md": [r"excess cross-entropy Δ +0\.1133", r"critic +0\.1199 .* 0\.2946", r"g\* +0\.05 .* 0\.08165"],
+    "claims.md": [r"holds: risk\(μ\) ≤ ε_X \+ ε_Z: 0\.8564 ≤ 0\.9 ", r"^violated$"],
+    "corpora.md": [r"^\(1, 8\) \[1\] \('sport', 'business'\)", r"^\(1, 4\)$"],
+    "exact.md": [r"^\[-59\.9922\d* -71\.2264\d*\]", "20 topics and 100 words is out of reach", r"^\[-54[01]\."],
+    "learning.md": [r"^0\.00[01]\d+$", r"^\(200, 50\)$"],
+    "losses.md": [rf"^{loss} 0\.[0-4]\d* " for loss in ("logistic", "spectral", "infonce")],
+    "models.md": [r"0\.27915093 0\.52449469 0\.19635439", r"^0\.0460582 0\.0460582 0\.0496311$", r"^0\.01 0\.2$"],
+    "own-claims.md": [r"holds: risk\(μ\) ≤ 1\.9ε: 0\.1358 ≤ 0\.19 ", r"refuted\. .* at least 1\.99"],
+    "sweeps.md": [r"0\.01 +16 +0 +0\.01\d+ +0\.194457 +holds", r"0\.10 +4 +1 +0\.3\d+ +0\.931071 +holds"],
+    "tutorial.md": [r"0\.76864641 0\.23135359", r"^bag of words 0\.119888$", r"violated: .* 0\.8715 ≤ 0\.675 "],
+}
+
+
+def missing(patterns, printed):
+    return [pattern for pattern in patterns if not re.search(pattern, printed, flags=re.MULTILINE)]
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_code_in_the_manual_runs(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     exec("\n".join(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), flags=re.DOTALL)), {})
-    assert capsys.readouterr().out
+    assert not missing(PRINTED[page.name], capsys.readouterr().out)
 
 
 @pytest.mark.parametrize(
     ("name", "printed"),
     [
-        ("own_claim", "risk(μ) ≤ 1.9ε: refuted"),
-        ("audit_critic", "normalisation error"),
-        ("own_prior", "redundancy: holds"),
-        pytest.param("compare_losses", "infonce", marks=pytest.mark.slow),
+        ("own_claim", [r"single +0\.45 +0\.856415 +0\.855 +violated", r"1\.9ε: refuted\. .* at least 1\.99"]),
+        ("audit_critic", [r"excess cross-entropy Δ +0\.1133", r"critic +0\.06989 .* 14\.59, vacuous"]),
+        ("own_prior", [r"^g\*\(x, z\): 2\.0431$", "^redundancy: holds$"]),
+        pytest.param(
+            "compare_losses",
+            [r"^logistic +0\.0", r"^spectral +0\.0", r"^infonce +0\.0", r"^untrained 1\."],
+            marks=pytest.mark.slow,
+        ),
     ],
 )
 def test_an_example(name, printed, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     runpy.run_path(str(ROOT / "examples" / f"{name}.py"), run_name="__main__")
-    assert printed in capsys.readouterr().out
+    assert not missing(printed, capsys.readouterr().out)
 
 
 def test_the_sweep_example(tmp_path, monkeypatch):
@@ -89,3 +115,12 @@ def test_every_link_leads_somewhere(page):
 def test_the_api_page_has_every_public_name(package):
     page = (ROOT / "docs" / "api.md").read_text("utf-8")
     assert not [name for name in import_module(package).__all__ if not re.search(rf"`{name}\b", page)]
+
+
+def test_the_claim_on_the_architecture_page_is_whole():
+    (code,) = re.findall(r"```py\n(.*?)```", (ROOT / "docs" / "architecture.md").read_text("utf-8"), flags=re.DOTALL)
+    exec(textwrap.dedent(code), names := {})
+    claim = names["CLAIM"]
+    verdicts = [verify.check(claim, case.problem(), twin=case.twin).verdict for case in claim.cases]
+    assert verdicts == ["holds", "violated"]
+    assert not verify.tighten(claim, starts=2).refuted

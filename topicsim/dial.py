@@ -17,7 +17,7 @@ from topicsim.compositions import compositions, log_multinomial
 from topicsim.data import Floats, check_integer
 from topicsim.label import Label
 from topicsim.lda import LDA
-from topicsim.parameters import check_number
+from topicsim.parameters import check_choice, check_number
 from topicsim.problem import Problem
 from topicsim.sampling import check_lengths
 from topicsim.single import SingleTopic
@@ -65,13 +65,9 @@ def with_redundancy(
     >>> round(with_redundancy(0.05, family="single").eps_x().value, 9)
     0.05
     """
-    for name, value, choices in (
-        ("family", family, FAMILIES),
-        ("dial", dial, DIALS),
-        ("label", label, LABELS),
-    ):
-        if value not in choices:
-            raise ValueError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+    check_choice(family, "family", FAMILIES)
+    check_choice(dial, "dial", DIALS)
+    check_choice(label, "label", LABELS)
     if family == "single" and label == "purity":
         raise ValueError("label='purity' needs family='lda': with one topic a document, Σθ² is always 1")
     x_length, z_length = (check_integer(n, "each of lengths", minimum=1) for n in check_lengths(lengths))

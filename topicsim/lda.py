@@ -15,7 +15,7 @@ from topicsim.lattice import BLOCK_ENTRIES
 from topicsim.logspace import log_inner, log_sum
 from topicsim.model import TopicModel, require_possible
 from topicsim.pairs import Pairs
-from topicsim.parameters import check_array, check_number
+from topicsim.parameters import check_array, check_choice, check_number
 from topicsim.routes import ROUTES, Plan, Routes, by_length
 from topicsim.rows import rows_of
 
@@ -51,9 +51,7 @@ class LDA(TopicModel):
         self.alpha = check_array(np.broadcast_to(given, self.n_topics), "alpha")
         if not 1e-150 <= given.min() <= given.max() <= 1e150:
             raise ValueError("alpha must lie between 1e-150 and 1e150, so that its ratios fit in float64")
-        if not isinstance(route, str) or route not in ROUTES:
-            raise ValueError(f"route must be one of {', '.join(ROUTES)}, not {route!r}")
-        self._routes = Routes(self.topics, self.alpha, route, MAX_COST)
+        self._routes = Routes(self.topics, self.alpha, check_choice(route, "route", ROUTES), MAX_COST)
         self.max_cost = max_cost
 
     @property
@@ -187,3 +185,9 @@ class LDA(TopicModel):
 
     def _log_weighted_odds(self, x: Counts, z: Counts, form: Floats) -> Floats:
         return Pairs(self._routes, x, z, form).log_odds()
+
+
+def time_of_pairs(model: LDA, x: Counts, z: Counts) -> tuple[float, float]:
+    """The steps that one of these documents takes, joined row by row; and those of `log_odds` on all pairs."""
+    each = float(model._routes.plan(x + z).cost.time.mean())
+    return each, min(Pairs(model._routes, x, z).product_time(), x.shape[0] * z.shape[0] * each)

@@ -2,17 +2,17 @@
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeAlias
+from typing import Protocol, TypeAlias
 
 import numpy as np
 
 from topicsim import readout
 from topicsim.data import AnyCritic, Counts, Floats, check_scores, odds_of, score_pairs
 from topicsim.estimate import Estimate
+from topicsim.model import TopicModel
 from topicsim.odds import bregman, softplus
-
-if TYPE_CHECKING:
-    from topicsim.problem import Problem
+from topicsim.population import Route
+from topicsim.sampling import Length
 
 _Scorer: TypeAlias = Callable[[AnyCritic, Counts, Counts], Floats]
 
@@ -21,14 +21,27 @@ _FEWEST_BLOCKS = 32
 FEWEST_SAMPLES = 4 * _FEWEST_BLOCKS
 
 
-class MonteCarlo:
+class Labelled(Protocol):
+    """What a sample needs of a Problem."""
+
+    model: TopicModel
+    lengths: tuple[Length, Length]
+    n_samples: int
+    seed: int
+
+    def f(self, x: Counts, z: Counts) -> Floats: ...
+    def f_x(self, x: Counts) -> Floats: ...
+    def f_z(self, z: Counts) -> Floats: ...
+
+
+class MonteCarlo(Route):
     """Means over one sample of documents, and over a second, independent one where P_X ⊗ P_Z is needed.
 
     Means over independent views use all pairs within blocks of documents. Blocks share nothing, so
     the standard error comes from their spread.
     """
 
-    def __init__(self, problem: "Problem") -> None:
+    def __init__(self, problem: Labelled) -> None:
         self._problem = problem
         streams = np.random.SeedSequence(problem.seed).spawn(2)
         self._main, self._other = (problem.model.sample(problem.n_samples, problem.lengths, s) for s in streams)
@@ -46,6 +59,9 @@ class MonteCarlo:
 
     def eps_z(self) -> Estimate:
         return Estimate.mean_of((self._problem.f_z(self._main.z) - self._f) ** 2)
+
+    def f_z_moment(self) -> Estimate:
+        return Estimate.mean_of(self._other_f_z**2)
 
     def risk(self, predictor: Callable[[Counts], Floats]) -> Estimate:
         return Estimate.mean_of((predictor(self._main.x) - self._f) ** 2)

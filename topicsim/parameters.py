@@ -1,12 +1,17 @@
 """Checks on the numbers that define a model or a label."""
 
 import math
+from collections.abc import Callable, Collection, Hashable, Iterable
 from numbers import Real
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
-from topicsim.data import Floats, Seed
+from topicsim.data import Counts, Floats, Seed, check_integer
+
+T = TypeVar("T")
 
 # Wide enough for probabilities stored in float32.
 _SUM_TOLERANCE = 1e-5
@@ -32,6 +37,26 @@ def check_number(value: object, name: str, low: float = -math.inf, high: float =
     if not low <= float(value) <= high:
         raise ValueError(f"{name} must lie between {low:g} and {high:g}, not {value!r}")
     return float(value)
+
+
+def check_share(value: object, name: str) -> float:
+    if not 0 < (number := check_number(value, name)) < 1:
+        raise ValueError(f"{name} must lie strictly between 0 and 1, not {value!r}")
+    return number
+
+
+def check_choice(value: T, name: str, choices: Collection[object]) -> T:
+    if not isinstance(value, Hashable) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(str, choices))}, not {value!r}")
+    return value
+
+
+def check_sizes(values: object, name: str, minimum: int = 1) -> list[int]:
+    """One whole number or several, in rising order."""
+    given = values if isinstance(values, Iterable) else [values]
+    if not (sizes := sorted({check_integer(value, name, minimum) for value in given})):
+        raise ValueError(f"{name} is empty")
+    return sizes
 
 
 def check_distribution(values: ArrayLike, name: str, ndim: int) -> Floats:
@@ -74,3 +99,17 @@ def _place(wrong: ArrayLike) -> str:
     if len(index) == 2:
         return f": row {index[0]}, column {index[1]}"
     return f": entry {index[0]}" if len(index) else ""
+
+
+def check_function(function: Callable[[Counts], Any], name: str, ndim: int) -> Callable[[Counts], Floats]:
+    if not callable(function):
+        raise ValueError(f"{name} must be a function of a count matrix; a Table takes arrays of values")
+
+    def call(x: Counts) -> Floats:
+        result = function(x)
+        values = check_array(result.toarray() if sparse.issparse(result) else result, name, ndim)
+        if len(values) != x.shape[0]:
+            raise ValueError(f"{name} gave {len(values)} rows for {x.shape[0]} documents")
+        return values
+
+    return call

@@ -1,9 +1,10 @@
 """A prediction problem: a topic model, two view lengths and a label."""
 
+import copy
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -24,15 +25,16 @@ from topicsim.estimate import Estimate
 from topicsim.label import BoundLabel, Label
 from topicsim.model import TopicModel, require_possible
 from topicsim.montecarlo import FEWEST_SAMPLES, MonteCarlo
-from topicsim.parameters import check_array, check_number, generator
-from topicsim.readout import FLOAT64_PRECISION
+from topicsim.parameters import check_function, check_number, generator
+from topicsim.population import Population, Route
+from topicsim.roundoff import ROUNDOFF, of_probabilities
 from topicsim.sampling import Corpus, Length, Poisson, chance_of_a_word, check_lengths
 from topicsim.table import Table
 
 MAX_CELLS = 10**7
 
 
-class Problem:
+class Problem(Population):
     """The population quantities of predicting Y from the view X, where f = E[Y | X, Z].
 
     With no `label`, Y is θ₀, the share of the first topic.
@@ -91,11 +93,9 @@ class Problem:
         return self._label.given_one(check_counts(z, "z", self.model.vocab_size), self.label.z_weight, unseen, "z")
 
     def has_table(self, merge: bool = False) -> bool:
-        """Whether `table(merge)` fits: with `merge`, g* is then exact, and without, every critic is."""
         return self._enumerate(merge) is not None
 
     def table(self, merge: bool = False) -> Table:
-        """Every possible pair of views. `merge` counts interchangeable words as one, and serves g* only."""
         table = self._table(merge)
         if table is None:
             raise ValueError(
@@ -106,60 +106,62 @@ class Problem:
         return table
 
     def label_mean(self) -> Estimate:
-        """E[Y]."""
         return self._route().label_mean()
 
     def label_variance(self) -> Estimate:
-        """Var f, the risk of the best constant."""
         return self._route().label_variance()
 
     def eps_x(self) -> Estimate:
-        """ε_X = E[(f_X − f)²], the least risk of any function of X."""
         return self._route().eps_x()
 
     def eps_z(self) -> Estimate:
-        """ε_Z = E[(f_Z − f)²]."""
         return self._route().eps_z()
 
-    def eps(self) -> Estimate:
-        """ε, the larger of ε_X and ε_Z."""
-        return max(self.eps_x(), self.eps_z(), key=float)
+    def f_z_moment(self) -> Estimate:
+        return self._route().f_z_moment()
 
     def surrogate_risk(self, critic: AnyCritic | None = None) -> Estimate:
-        """risk(μ), where μ(x) = E[f_Z g(x, Z)] over Z ~ P_Z: the plug-in readout at M = ∞."""
         return self._route(critic).surrogate_risk(critic)
 
     def surrogate_error(self, critic: AnyCritic | None) -> Estimate:
-        """E[(μ̂ − μ)²]."""
         return self._route(critic).surrogate_error(critic)
 
     def landmark_variance(self, critic: AnyCritic | None = None) -> Estimate:
-        """σ² = E_X Var_Z[f_Z g(X, Z)] over Z ~ P_Z."""
         return self._route(critic).landmark_variance(critic)
 
     def cross_entropy(self, critic: AnyCritic | None = None) -> Estimate:
-        """The balanced logistic loss of telling true pairs from independent ones."""
         return self._route(critic).cross_entropy(critic)
 
-    def bayes_cross_entropy(self) -> Estimate:
-        """CE(g*), the least loss of any critic."""
-        return self.cross_entropy()
-
     def excess_cross_entropy(self, critic: AnyCritic | None) -> Estimate:
-        """Δ = CE(ĝ) − CE(g*)."""
         return self._route(critic).excess_cross_entropy(critic)
 
     def odds_error(self, critic: AnyCritic | None) -> Estimate:
-        """E[(ĝ − g*)²] over independent views."""
         return self._route(critic).odds_error(critic)
 
     def odds_bound(self, critic: AnyCritic | None = None) -> float:
-        """G, the largest of g* and |ĝ|. It needs the table: a maximum over a sample is no bound."""
         return self.table(merge=critic is None).odds_bound(critic)
+
+    def label_bound(self) -> float:
+        label = self.label
+        word = 0.0 if label.word is None else float(np.abs(label.word).max())
+        return float(np.abs(self._label.form).max()) + (abs(label.x_weight) + abs(label.z_weight)) * word
+
+    def landmark_labels(self, merge: bool = False) -> Floats:
+        return self.f_z(self.table(merge).z_views)
+
+    def roundoff(self, merge: bool = False) -> float:
+        table = self.table(merge)
+        return max(ROUNDOFF, of_probabilities(*map(self.model.log_prob, (table.x_views, table.z_views))))
+
+    def resampled(self, factor: float, rng: np.random.Generator) -> Self:
+        fresh = copy.copy(self)
+        fresh.n_samples, fresh.seed = round(self.n_samples * factor), int(rng.integers(2**63))
+        vars(fresh).pop("_monte_carlo", None)
+        return fresh
 
     def risk(self, predictor: Callable[[Counts], Any]) -> Estimate:
         """E[(h(X) − f)²] for any h that maps a count matrix to a value a row."""
-        return self._risk(_checked(predictor, "predictor", ndim=1), merge=False)
+        return self._risk(check_function(predictor, "predictor", ndim=1), merge=False)
 
     def linear_risk(
         self, features: Callable[[Counts], Any], ridge: float = 0.0, precision: float | None = None
@@ -167,7 +169,7 @@ class Problem:
         """The risk of the best linear readout of any features; see `Table.linear_fit`."""
         ridge = check_number(ridge, "ridge", low=0)
         precision = None if precision is None else check_number(precision, "precision", 0, 1)
-        return self._linear_risk(_checked(features, "features", ndim=2), False, ridge, precision)
+        return self._linear_risk(check_function(features, "features", ndim=2), False, ridge, precision)
 
     def plug_in_risk(self, landmarks: CountsLike, critic: AnyCritic | None = None) -> Estimate:
         """risk(w·φ) with w_i = f_Z(l_i)/M."""
@@ -179,13 +181,12 @@ class Problem:
         return self._linear_risk(self._embedding(landmarks, critic), merge=critic is None)
 
     def bag_of_words_risk(self) -> Estimate:
-        """The control: the least risk of a linear function of the word counts."""
         # With p the law of one word, E[xxᵀ] is diag(p) plus a form in the topics, and E[xY] is a mix of the topics
         # and p·word. So the best weights are a mix of topics/p and word: K + 1 features, whatever the vocabulary.
         chances = np.exp(self.model.log_prob(sparse.eye_array(self.model.vocab_size, format="csr")))
         lifts = self.model.topics / np.where(chances > 0, chances, np.inf)
         directions = np.vstack([lifts, self._label.word]).T
-        return self._linear_risk(lambda x: x @ directions, merge=True, precision=FLOAT64_PRECISION)
+        return self._linear_risk(lambda x: x @ directions, merge=True, precision=ROUNDOFF)
 
     def _embedding(self, landmarks: CountsLike, critic: AnyCritic | None) -> Callable[[Counts], Floats]:
         landmarks = check_counts(landmarks, "landmarks", self.model.vocab_size)
@@ -210,7 +211,7 @@ class Problem:
             return self._monte_carlo.linear_risk(features, ridge, precision)
         return Estimate(table.linear_fit(features(table.x_views), ridge, precision).risk)
 
-    def _route(self, critic: AnyCritic | None = None) -> Table | MonteCarlo:
+    def _route(self, critic: AnyCritic | None = None) -> Route:
         return self._table(merge=critic is None) or self._monte_carlo
 
     def _table(self, merge: bool) -> Table | None:
@@ -229,17 +230,3 @@ class Problem:
     @cached_property
     def _monte_carlo(self) -> MonteCarlo:
         return MonteCarlo(self)
-
-
-def _checked(function: Callable[[Counts], Any], name: str, ndim: int) -> Callable[[Counts], Floats]:
-    if not callable(function):
-        raise ValueError(f"{name} must be a function of a count matrix; a Table takes arrays of values")
-
-    def call(x: Counts) -> Floats:
-        result = function(x)
-        values = check_array(result.toarray() if sparse.issparse(result) else result, name, ndim)
-        if len(values) != x.shape[0]:
-            raise ValueError(f"{name} gave {len(values)} rows for {x.shape[0]} documents")
-        return values
-
-    return call

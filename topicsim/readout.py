@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from topicsim.data import Floats
+from topicsim.roundoff import ROUNDOFF
 
-# Relative error of a feature. Odds are exponentials of sums of logs, so they carry many roundings.
-FLOAT64_PRECISION = 1e-12
 # For bfloat16, float16 and float32, by the bits in the significand: a few of that type's roundings.
 _PRECISIONS = {8: 2.0**-6, 11: 2.0**-8, 24: 2.0**-19}
 _MANY = 8
@@ -30,14 +29,14 @@ def precision_of(features: Floats) -> float:
     """
     values = np.abs(features[features != 0])
     if (values == np.round(values)).all():
-        return FLOAT64_PRECISION
+        return ROUNDOFF
     logs = np.log(values)
     for bits, precision in _PRECISIONS.items():
         # Near 0 a grid is so fine that every number seems to lie on it.
-        if np.abs(logs).max() * 2.0**-bits > FLOAT64_PRECISION and _on_grid(logs, 1e-15, bits):
+        if np.abs(logs).max() * 2.0**-bits > ROUNDOFF and _on_grid(logs, 1e-15, bits):
             return precision
     if not _on_grid(values, 0.0, 24):
-        return FLOAT64_PRECISION
+        return ROUNDOFF
     return next((_PRECISIONS[bits] for bits in (8, 11) if _fills(values, bits)), _PRECISIONS[24])
 
 

@@ -1,7 +1,7 @@
 """Every population quantity, as an exact sum over a finite table of views."""
 
 from functools import cached_property
-from typing import TypeAlias
+from typing import Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,12 +13,14 @@ from topicsim.estimate import Estimate
 from topicsim.logspace import log
 from topicsim.odds import bregman, softplus, to_odds
 from topicsim.parameters import check_array, check_distribution, check_number
+from topicsim.population import Population
 from topicsim.readout import LinearFit
+from topicsim.roundoff import ROUNDOFF
 
 TableCritic: TypeAlias = AnyCritic | Floats | None
 
 
-class Table:
+class Table(Population):
     """Two finite views: `joint[i, j]` = P(X = i, Z = j) and `f[i, j]` = E[Y | X = i, Z = j].
 
     A `critic` is None for g*, a matrix of log odds, or an object with `log_odds` or signed `odds`.
@@ -45,6 +47,27 @@ class Table:
         self.f_x: Floats = weighted.sum(axis=1) / self._safe_p_x
         self.f_z: Floats = weighted.sum(axis=0) / self._safe_p_z
         self.mu: Floats = self.joint @ self.f_z / self._safe_p_x
+
+    def __repr__(self) -> str:
+        return "Table({} × {})".format(*self.joint.shape)
+
+    def has_table(self, merge: bool = False) -> bool:
+        return True
+
+    def table(self, merge: bool = False) -> "Table":
+        return self
+
+    def landmark_labels(self, merge: bool = False) -> Floats:
+        return self.f_z
+
+    def roundoff(self, merge: bool = False) -> float:
+        return ROUNDOFF
+
+    def resampled(self, factor: float, rng: np.random.Generator) -> Self:
+        return self
+
+    def label_bound(self) -> float:
+        return float(np.abs(self.f[self.joint > 0]).max())
 
     def scores(self, critic: TableCritic = None) -> Floats:
         """The critic's log odds in every cell."""
@@ -112,8 +135,11 @@ class Table:
         scores = self.scores(critic)
         return Estimate((_weighted_sum(self.joint, softplus(-scores)) + self._product_mean(softplus(scores))) / 2)
 
-    def bayes_cross_entropy(self) -> Estimate:
-        return self.cross_entropy()
+    def f_z_moment(self) -> Estimate:
+        return Estimate(float(self.p_z @ self.f_z**2))
+
+    def bag_of_words_risk(self) -> Estimate:
+        return Estimate(self.linear_fit(self.x_views, precision=ROUNDOFF).risk)
 
     def excess_cross_entropy(self, critic: TableCritic) -> Estimate:
         return Estimate(self._product_mean(bregman(self.scores(), self.scores(critic))) / 2)

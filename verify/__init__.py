@@ -4,22 +4,22 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from verify import provenance  # noqa: F401 (notes the source now, before anyone can edit it)
-from verify.auditing import Audit, audit
-from verify.checking import check
+from verify.checks.checking import check
+from verify.checks.inequalities import inequality
+from verify.checks.tightening import WorstCase, tighten
 from verify.claims import CLAIMS
-from verify.decomposition import Decomposition, decompose
-from verify.gaussian import GaussianTable
-from verify.inequalities import inequality
-from verify.model_files import load_model
-from verify.quantities import Quantities
-from verify.results import Part, Result, Verdict
-from verify.tightening import WorstCase, tighten
+from verify.diagnostics.auditing import Audit, audit
+from verify.diagnostics.decomposition import Decomposition, decompose
+from verify.measures import Quantities
+from verify.problems.gaussian import GaussianTable
+from verify.problems.model_files import load_model
+from verify.verdicts import Part, Result, Verdict
 
 if TYPE_CHECKING:
+    from verify.checks.testing import as_test
     from verify.plots.decomposition import plot_decomposition
-    from verify.plots.sweep import plot_sweep
     from verify.sweeping.api import sweep
-    from verify.testing import as_test
+    from verify.sweeping.drawing import plot_sweep
     from verify.text_embedding.transformer import TextEmbedding
 
 __all__ = [
@@ -48,9 +48,9 @@ __all__ = [
 # These need pandas, matplotlib or pytest, which are slow to import.
 _ON_DEMAND = {
     "sweep": "verify.sweeping.api",
-    "plot_sweep": "verify.plots.sweep",
+    "plot_sweep": "verify.sweeping.drawing",
     "plot_decomposition": "verify.plots.decomposition",
-    "as_test": "verify.testing",
+    "as_test": "verify.checks.testing",
     "TextEmbedding": "verify.text_embedding.transformer",
 }
 

@@ -1,6 +1,7 @@
 """Which code made a result: a digest of our source, and the libraries' versions."""
 
 import hashlib
+import re
 import sys
 from functools import cache
 from importlib import metadata
@@ -8,7 +9,7 @@ from pathlib import Path
 
 PACKAGES = ("topicsim", "contrastive", "verify")
 # These show results and compute none, so a change in them keeps what is stored.
-_PRESENTATION = ("verify/plots/", "verify/reporting/", "verify/printing.py")
+_PRESENTATION = re.compile(r"verify/(plots/|reporting/|cli/printing|output/style|\w+/drawing)")
 _LIBRARIES = ("topic-verify", "numpy", "scipy", "numba", "scikit-learn", "mpmath", "torch")
 
 
@@ -18,7 +19,7 @@ def source_digest() -> str:
     paths = (path for package in PACKAGES for path in (root / package).rglob("*.py"))
     for name in sorted(path.relative_to(root).as_posix() for path in paths):
         # Editors and notebooks leave hidden copies beside the source.
-        if not name.startswith(_PRESENTATION) and "/." not in name:
+        if not _PRESENTATION.match(name) and "/." not in name:
             digest.update(name.encode() + b"\0" + (root / name).read_bytes().replace(b"\r\n", b"\n") + b"\0")
     return digest.hexdigest()[:16]
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from verify.cases import CASES, run_case
+from verify.checks.running import CASES, run_case
+from verify.checks.testing import require_expected
 from verify.claims.claim import Case
-from verify.testing import require_expected
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import topicsim
-from contrastive import word_kernels as kernels
-from contrastive.word_critic import WordCritic, train
+from contrastive.word_model import kernels as kernels
+from contrastive.word_model.critic import WordCritic, train
 
 FACTORS = np.random.default_rng(0).gamma(0.5, 2, (7, 3)).astype(np.float32)
 CRITIC = WordCritic(FACTORS, 0.1)

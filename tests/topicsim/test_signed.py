@@ -8,7 +8,8 @@ from tests.doubles import Altered, Constant
 from tests.topicsim.signed import Signed
 from topicsim import LDA, Label, Problem, Table
 from topicsim.data import odds_of
-from topicsim.readout import FLOAT64_PRECISION, precision_of
+from topicsim.readout import precision_of
+from topicsim.roundoff import ROUNDOFF
 
 BITS = Table([[0.375, 0.125], [0.125, 0.375]], f=[[-1, 0], [0, 1]])
 MODEL = LDA(topicsim.dirichlet_topics(3, 5, seed=0), [0.5, 0.3, 0.2])
@@ -98,7 +99,7 @@ def test_the_round_off_of_signed_odds_is_not_fitted(rounding, bits):
     table, unrounded = problem.table(), Signed(MODEL, lambda odds: odds - 1)
     critic = Signed(MODEL, lambda odds: rounding(odds - 1))
     features, truth = table.odds(critic), problem.best_linear_risk(table.z_views, unrounded).value
-    assert precision_of(table.odds(unrounded)) == FLOAT64_PRECISION
+    assert precision_of(table.odds(unrounded)) == ROUNDOFF
     assert 2.0**-bits < precision_of(features) <= 32 * 2.0**-bits
     assert problem.best_linear_risk(table.z_views, critic).value > truth - 1e-4
     assert table.linear_fit(features, precision=1e-14).risk < truth - 1e-4

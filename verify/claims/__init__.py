@@ -37,3 +37,7 @@ _MODULES = (
 CLAIMS: Mapping[str, Claim] = MappingProxyType(
     {claim.name: claim for claim in (import_module(f"verify.claims.{name}").CLAIM for name in _MODULES)}
 )
+
+
+def in_catalogue(claim: Claim) -> bool:
+    return CLAIMS.get(claim.name) is claim

@@ -17,48 +17,48 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from topicsim import LDA, Critic, dirichlet
+from topicsim import LDA, dirichlet
 from topicsim.data import Counts, Floats, Ints, check_integer, doc_lengths
-from verify import judging, monomials, problems
-from verify.claims.claim import PAPER_B, Case, Claim, Findings
-from verify.posterior_problems import separated, with_anchors
-from verify.results import Part, Verdict
+from topicsim.roundoff import SMALLEST_RELATIVE, of_probabilities
+from verify.claims.claim import PAPER_B, Ask, Case, Claim, Findings, refused
+from verify.measures import monomials
+from verify.measures.joined import joined_log_prob
+from verify.problems import model_of, topic_problem, toys
+from verify.problems.affording import affordable, dimension, require_affordable, usual_lengths
+from verify.problems.toys import separated, with_anchors
 from verify.streams import stream
-from verify.subjects import Subject, model_of, topic_problem
+from verify.verdicts import Part, judging
 
 _MOST_LANDMARKS = 500
 _HIGHEST_DEFAULT_ORDER = 8
 
 
-def run(
-    subject: Subject, critic: Critic | None, seed: int, twin: str | None, *, order: int | None = None, n_docs: int = 50
-) -> Findings:
+def run(ask: Ask, *, order: int | None = None, n_docs: int = 50) -> Findings:
     n_docs = check_integer(n_docs, "n_docs", 1)
     order = None if order is None else check_integer(order, "order", 1)
-    problem, model = topic_problem(subject), model_of(subject, LDA)
-    words = _nearest_to_anchors(model) if twin == "near-anchors" else monomials.own_words(model)[0]
-    x = model.sample(n_docs, problem.lengths, stream(seed, "documents")).x
+    problem, model = topic_problem(ask.subject), model_of(ask.subject, LDA)
+    words = _nearest_to_anchors(model) if ask.twin == "near-anchors" else monomials.own_words(model)[0]
+    x = model.sample(n_docs, problem.lengths, stream(ask.seed, "documents")).x
     longest = int(doc_lengths(x).max())
     if order is None:
-        order, highest = 1, min(monomials.usual_lengths(problem)[1], _HIGHEST_DEFAULT_ORDER)
+        order, highest = 1, min(usual_lengths(problem)[1], _HIGHEST_DEFAULT_ORDER)
         while order < highest and _is_quick(model, longest, order + 1, n_docs):
             order += 1
-    monomials.require_affordable(model, longest + order, n_docs * monomials.dimension(model, order))
-    parts = [part for degree in range(1, order + 1) for part in _at_order(model, x, words, degree, twin)]
+    require_affordable(model, longest + order, n_docs * dimension(model, order))
+    parts = [part for degree in range(1, order + 1) for part in _at_order(model, x, words, degree, ask.twin)]
     return parts, {"anchors": words.tolist(), "order": order}
 
 
 def _is_quick(model: LDA, longest: int, order: int, n_docs: int) -> bool:
-    n_landmarks = monomials.dimension(model, order)
-    return n_landmarks <= _MOST_LANDMARKS and monomials.affordable(model, longest + order, 10 * n_docs * n_landmarks)
+    n_landmarks = dimension(model, order)
+    return n_landmarks <= _MOST_LANDMARKS and affordable(model, longest + order, 10 * n_docs * n_landmarks)
 
 
 def _at_order(model: LDA, x: Counts, words: Ints, order: int, twin: str | None) -> list[Part]:
     exponents, n_topics = model.exponents(order), model.n_topics
     to_words = sparse.csr_array((np.ones(n_topics), (np.arange(n_topics), words)), shape=model.topics.shape)
     landmarks = sparse.csr_array(exponents) @ to_words
-    rows, columns = np.divmod(np.arange(x.shape[0] * len(exponents)), len(exponents))
-    log_joined = model.log_prob(x[rows] + landmarks[columns]).reshape(x.shape[0], -1)
+    log_joined = joined_log_prob(model, x, landmarks)
     log_odds = log_joined - model.log_prob(x)[:, None] - model.log_prob(landmarks)
     if twin == "product-of-means":
         log_prior, symbol = exponents @ np.log(model.alpha / model.alpha.sum()), "∏E[θ_k]^a_k"
@@ -66,7 +66,7 @@ def _at_order(model: LDA, x: Counts, words: Ints, order: int, twin: str | None) 
         log_prior, symbol = dirichlet.log_moments(model.alpha, exponents), "E[θ^a]"
     moments = model.posterior(x, order)
     # Three logs of probabilities and one of a moment, each with its own round-off.
-    tolerance = 4 * monomials.roundoff_of(log_joined) * np.maximum(moments, monomials.SMALLEST_RELATIVE)
+    tolerance = 4 * of_probabilities(log_joined) * np.maximum(moments, SMALLEST_RELATIVE)
 
     def compare(route: str, scores: Floats) -> Part:
         # Multiplied through by E[θ^a], since at tiny α the ratio overflows.
@@ -77,18 +77,17 @@ def _at_order(model: LDA, x: Counts, words: Ints, order: int, twin: str | None) 
 
 
 def _nearest_to_anchors(model: LDA) -> Ints:
-    return np.asarray((model.topics / np.maximum(model.topics.sum(axis=0), monomials.SMALLEST_RELATIVE)).argmax(axis=1))
+    return np.asarray((model.topics / np.maximum(model.topics.sum(axis=0), SMALLEST_RELATIVE)).argmax(axis=1))
 
 
 def _cases() -> Iterator[Case]:
-    case, skip = partial(Case, "anchors"), partial(Case, "anchors", expected=Verdict.NOT_APPLICABLE)
     anchored, nearly = partial(with_anchors, "lda", (6, 4)), partial(separated, "lda", (6, 4), 0.999)
-    yield case("lda anchors", anchored)
-    yield case("lda anchors poisson", partial(problems.anchored, "lda"))
-    yield case("lda anchors", anchored, twin="product-of-means")
-    yield case("lda near-anchors", nearly, twin="near-anchors")
-    yield skip("lda near-anchors", nearly, why="every word occurs in every topic")
-    yield skip("single anchors", partial(with_anchors, "single", (6, 4)), why="two anchors never share a document")
+    yield Case("lda anchors", anchored)
+    yield Case("lda anchors poisson", partial(toys.anchored, "lda"))
+    yield Case("lda anchors", anchored, twin="product-of-means")
+    yield Case("lda near-anchors", nearly, twin="near-anchors")
+    yield refused("lda near-anchors", nearly, why="every word occurs in every topic")
+    yield refused("single anchors", partial(with_anchors, "single", (6, 4)), why="two anchors never share a document")
 
 
 CLAIM = Claim(
@@ -96,7 +95,7 @@ CLAIM = Claim(
     statement="g*(x, l_a) = E[θ^a | x]/E[θ^a], where l_a holds a_k copies of topic k's anchor word",
     source=f"{PAPER_B}, Theorem 3",
     assumptions="LDA; each topic has a word that no other topic uses",
-    twins={
+    false_twins={
         "product-of-means": "the same with ∏E[θ_k]^a_k for E[θ^a] (true at order 1 only)",
         "near-anchors": "the same with each topic's most exclusive word, anchor or not",
     },

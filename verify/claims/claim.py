@@ -2,18 +2,27 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 from topicsim import Critic
-from verify.results import Part, Verdict
-from verify.search.bound import Bound
-from verify.subjects import Inapplicable, Subject
+from verify.problems import Inapplicable, Subject
+from verify.statements.statement import Statement
+from verify.verdicts import Part, Verdict
 
 Findings = tuple[list[Part], dict[str, Any]]
 
 PAPER_A = "Tosh, Krishnamurthy and Hsu, ALT 2021"
 PAPER_B = "Tosh, Krishnamurthy and Hsu, JMLR 2021"
+
+
+class Ask(NamedTuple):
+    """What a check is asked about. `critic` is None for g*, and `twin` None for the claim itself."""
+
+    subject: Subject
+    critic: Critic | None
+    seed: int
+    twin: str | None
 
 
 @dataclass(frozen=True)
@@ -24,7 +33,6 @@ class Case:
     case declares what is `expected` and says `why`. `critic` builds a critic for the problem.
     """
 
-    claim: str
     model: str
     problem: Callable[[], Subject]
     settings: Mapping[str, Any] = field(default_factory=dict)
@@ -33,6 +41,7 @@ class Case:
     expected: Verdict | None = None
     why: str = ""
     trains: bool = False
+    claim: str = ""  # its Claim fills this in
 
     def __post_init__(self) -> None:
         check_expectation(self.expected, self.why)
@@ -43,27 +52,54 @@ class Case:
 
 
 @dataclass(frozen=True)
-class Claim:
-    """`run(problem, critic, seed, twin, *, settings…)` measures both sides and judges them.
+class InSweeps:
+    """What a claim adds to a sweep: `settings` for each cell, and the `columns` of the `plotted` statement."""
 
-    `twins` names false statements. Each changes one thing in the same code, and should come out violated.
-    `bounds` are its inequalities, for `tighten`. A claim that is known to be false names its repair.
+    plotted: Statement
+    settings: Mapping[str, Any]
+    columns: Callable[[Mapping[str, Any]], dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Claim:
+    """`run(ask, *, settings…)` measures both sides and judges them.
+
+    `bounds` are its inequalities. `false_twins` should come out violated: each is a variant of one of the bounds,
+    which takes its place, or else describes one change that `run` makes. A known-false claim names its repair.
     """
 
     name: str
     statement: str
     source: str
     assumptions: str
-    twins: Mapping[str, str]
     run: Callable[..., Findings]
+    false_twins: Mapping[str, Statement | str] = field(default_factory=dict)
     cases: tuple[Case, ...] = ()
-    bounds: tuple[Bound, ...] = ()
+    bounds: tuple[Statement, ...] = ()
     takes_critic: bool = False
     repaired_by: str | None = None
+    in_sweeps: InSweeps | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "cases", tuple(replace(case, claim=self.name) for case in self.cases))
 
     @property
     def settings(self) -> list[str]:
         return [name for name, p in inspect.signature(self.run).parameters.items() if p.kind == p.KEYWORD_ONLY]
+
+    @property
+    def twins(self) -> dict[str, str]:
+        return {name: twin if isinstance(twin, str) else twin.statement for name, twin in self.false_twins.items()}
+
+    def stated(self, twin: str | None) -> dict[str, Statement]:
+        """The bounds by name, with the twin in the place of the one that it changes."""
+        changed = self.false_twins.get(twin or "")
+        return {each.name: each for each in (*self.bounds, changed) if isinstance(each, Statement)}
+
+
+def refused(model: str, problem: Callable[[], Subject], why: str, **others: Any) -> Case:
+    """A case that shows an assumption being checked."""
+    return Case(model, problem, expected=Verdict.NOT_APPLICABLE, why=why, **others)
 
 
 def check_expectation(expected: str | None, why: str) -> None:

@@ -8,7 +8,7 @@ Tight: this is an experiment and no theorem. Its preconditions are ours, and are
 Source: after Blum and Mitchell (1998).
 
 >>> import verify
->>> from verify.predecessor_problems import many_words
+>>> from verify.problems.toys import many_words
 >>> print(verify.check("co-training", many_words(), n_replicates=16).verdict)
 holds
 """
@@ -20,15 +20,15 @@ from typing import Any
 
 import numpy as np
 
-from topicsim import Corpus, Critic, Estimate, SingleTopic
+from topicsim import Corpus, Estimate, SingleTopic
 from topicsim.data import Floats, check_integer
-from verify import budget, intervals, judging
-from verify.claims.claim import Case, Claim, Findings
-from verify.cotraining import RAREST_CLASS, Experiment
-from verify.predecessor_problems import many_words
-from verify.results import Part, Verdict
+from topicsim.parameters import check_choice
+from verify.claims.claim import Ask, Case, Claim, Findings, refused
+from verify.claims.co_training_experiment import RAREST_CLASS, Experiment
+from verify.problems import Inapplicable, topic_problem
+from verify.problems.toys import many_words
 from verify.streams import stream
-from verify.subjects import Inapplicable, Subject, topic_problem
+from verify.verdicts import Part, Verdict, budget, intervals, judging
 
 _DEMONSTRATIONS = (None, "dependent-views")
 _CENSUS_DOCS = 20_000
@@ -40,10 +40,7 @@ _GAIN = "co-trained error − error on the labels alone < 0"
 
 
 def run(
-    subject: Subject,
-    critic: Critic | None,
-    seed: int,
-    twin: str | None,
+    ask: Ask,
     *,
     n_labels: int = 2,
     n_unlabelled: int = 500,
@@ -53,18 +50,17 @@ def run(
 ) -> Findings:
     n_labels, n_unlabelled = check_integer(n_labels, "n_labels", 1), check_integer(n_unlabelled, "n_unlabelled", 1)
     n_rounds, n_replicates = check_integer(n_rounds, "n_rounds", 1), check_integer(n_replicates, "n_replicates", 16)
-    if demonstrate not in _DEMONSTRATIONS:
-        raise ValueError(f"demonstrate must be one of {_DEMONSTRATIONS}, not {demonstrate!r}")
-    problem = topic_problem(subject)
+    check_choice(demonstrate, "demonstrate", _DEMONSTRATIONS)
+    problem = topic_problem(ask.subject)
     model, single = problem.model, isinstance(problem.model, SingleTopic)
-    census = model.sample(_CENSUS_DOCS * budget.effort(), problem.lengths, stream(seed, "census"))
+    census = model.sample(_CENSUS_DOCS * budget.effort(), problem.lengths, stream(ask.seed, "census"))
     shares = np.bincount(census.theta.argmax(axis=1), minlength=model.n_topics) / len(census.theta)
     if (shares >= RAREST_CLASS).sum() < 2:
         raise Inapplicable(f"it needs two topics that each lead {RAREST_CLASS:.0%} of the documents")
     experiment = Experiment(problem, shares, n_labels, n_unlabelled, n_rounds)
 
     # The preconditions get replicates of their own, so that passing them does not bias the gain.
-    pilot = experiment.errors(_PILOT_REPLICATES if single else n_replicates, stream(seed, "pilot"))
+    pilot = experiment.errors(_PILOT_REPLICATES if single else n_replicates, stream(ask.seed, "pilot"))
     details = _summary(pilot)
     parts: list[Part] = []
     if single:
@@ -88,10 +84,12 @@ def run(
         return [*parts, judging.headline(judging.not_applicable(_GAIN, "bound", reason))], details
 
     def attempt(effort: int) -> list[Part]:
-        errors = experiment.errors(n_replicates * effort, stream(seed, "replicates", effort), twin != "unpaired")
+        errors = experiment.errors(
+            n_replicates * effort, stream(ask.seed, "replicates", effort), ask.twin != "unpaired"
+        )
         details.update(_summary(errors))
         name, rival = _GAIN, "labels_alone"
-        if twin == "beats-true-labels":
+        if ask.twin == "beats-true-labels":
             name, rival = "co-trained error − error with every true label < 0", "fully_labelled"
         change = Estimate.mean_of(errors["co_trained"] - errors[rival])
         note = f"{details['co_trained'].value:.3f} against {details[rival].value:.3f}, {change.n_samples} replicates"
@@ -131,17 +129,17 @@ def _calibration(view: str, posterior: Floats, census: Corpus) -> Part:
 
 
 def _cases() -> Iterator[Case]:
-    case = partial(Case, "co-training")
-    inapplicable = partial(case, expected=Verdict.NOT_APPLICABLE)
-    yield case("single", many_words)
-    yield case("lda alpha=0.05", partial(many_words, 0.05), {"demonstrate": "dependent-views"})
+    yield Case("single", many_words)
+    yield Case("lda alpha=0.05", partial(many_words, 0.05), {"demonstrate": "dependent-views"})
     why = "the views share θ, and not only its largest topic; what is left of the gain is reported"
-    yield inapplicable("lda alpha=1", partial(many_words, 1.0), why=why)
+    yield refused("lda alpha=1", partial(many_words, 1.0), why=why)
     why = "neither view tells the topic"
-    yield inapplicable("single weak-views", partial(many_words, separation=0.2), why=why)
-    yield inapplicable("single many-labels", many_words, {"n_labels": 50}, why="the labels alone leave no room to gain")
-    yield case("single", many_words, twin="unpaired")
-    yield case("single small-pool", many_words, {"n_unlabelled": 30}, twin="beats-true-labels")
+    yield refused("single weak-views", partial(many_words, separation=0.2), why=why)
+    yield refused(
+        "single many-labels", many_words, settings={"n_labels": 50}, why="the labels alone leave no room to gain"
+    )
+    yield Case("single", many_words, twin="unpaired")
+    yield Case("single small-pool", many_words, {"n_unlabelled": 30}, twin="beats-true-labels")
 
 
 CLAIM = Claim(
@@ -152,7 +150,7 @@ CLAIM = Claim(
         "a single-topic model; each view's Bayes error is at most 0.1; the labels alone err at most ⅔ as often as "
         "a guess; every true label would save at least 0.05. These are estimated, and not proved to suffice"
     ),
-    twins={
+    false_twins={
         "unpaired": "the gain survives when the unlabelled views come from different documents",
         "beats-true-labels": "co-training beats the same classifiers given every true label",
     },

@@ -11,61 +11,60 @@ Source: Tosh, Krishnamurthy and Hsu (JMLR 2021), Section 8.2.2.
 holds
 """
 
-import math
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from topicsim import Critic, Estimate, Label, Poisson, Problem, SingleTopic, Table
+from topicsim import Estimate, Label, Poisson, Problem, SingleTopic, Table
 from topicsim.data import Floats, check_integer
-from verify import intervals, judging, monomials
-from verify.claims.claim import PAPER_B, Case, Claim, Findings, demanded
-from verify.posterior_problems import separated, with_anchors
-from verify.quantities import Quantities, divided
-from verify.results import Part, Verdict
-from verify.search.bound import Bound, Sides
-from verify.search.shapes import Coordinates, Shape, topic_model
+from topicsim.roundoff import ROUNDOFF, of_probabilities
+from verify.claims.claim import PAPER_B, Ask, Case, Claim, Findings, demanded, refused
+from verify.measures import Inputs, Quantities, Readings, monomials
+from verify.measures.quantities import divided
+from verify.problems import Inapplicable, model_of, topic_problem
+from verify.problems.toys import separated, with_anchors
+from verify.statements.shapes import Coordinates, Shape, topic_model
+from verify.statements.statement import Statement
 from verify.streams import stream
-from verify.subjects import Inapplicable, Subject, model_of, topic_problem
+from verify.verdicts import Part, intervals, judging
 
-_FLOOR = 1 - 1 / math.e
-_HEADLINE = "1 − 1/e ≤ λ_min(E[ψψᵀ])"
 _LINK = "E[ψψᵀ] ⪰ diag(c_k/prior_k): 1 ≤ λ_min of their ratio"
 _MOST_VIEWS = 200_000
 _BATCH_PER_TOPIC = 32
 
 
-def run(subject: Subject, critic: Critic | None, seed: int, twin: str | None, *, n_batches: int = 64) -> Findings:
+def run(ask: Ask, *, n_batches: int = 64) -> Findings:
     n_batches = check_integer(n_batches, "n_batches", 2)
-    problem, model = topic_problem(subject), model_of(subject, SingleTopic)
+    problem, model = topic_problem(ask.subject), model_of(ask.subject, SingleTopic)
     if not model.prior.all():
         raise Inapplicable(f"topic {model.prior.argmin()} has prior 0, so no landmark comes from it")
     chances, length = monomials.own_words(model)[1], problem.lengths[1]
     if isinstance(length, Poisson):
         raise Inapplicable("z needs at least 1/a_min words, and a Poisson length can be 0")
-    if length == 0 or (length * chances.min() < 1 - judging.ROUNDOFF and twin != "any-length"):
+    if length == 0 or (length * chances.min() < 1 - ROUNDOFF and ask.twin != "any-length"):
         raise Inapplicable(f"z needs at least 1/a_min = {1 / chances.min():.4g} words, and has {length}")
     # Only z matters, so x is left empty and far longer views still enumerate.
     alone = Problem(model, (0, length), Label(np.zeros(model.n_topics)), max_cells=min(problem.max_cells, _MOST_VIEWS))
     if alone.has_table(merge=True):
-        seen = np.ones(model.n_topics) if twin == "certain-anchor" else 1 - (1 - chances) ** length
+        seen = np.ones(model.n_topics) if ask.twin == "certain-anchor" else 1 - (1 - chances) ** length
         parts = _exact(model, alone.table(merge=True), seen)
     else:
 
         def attempt(effort: int) -> list[Part]:
-            return [_sampled(model, length, n_batches * effort, stream(seed, "landmarks", effort))]
+            return [_sampled(model, length, n_batches * effort, stream(ask.seed, "landmarks", effort))]
 
         parts = judging.until_decided((1, 4, 16), attempt)
         parts.append(judging.not_applicable(_LINK, "bound", "it needs a table"))
-    if twin == "certain-anchor":
+    if ask.twin == "certain-anchor":
         demanded([parts[1]])
     return [judging.headline(parts[0]), *parts[1:]], {"a_min": float(chances.min()), "length": length}
 
 
 def _exact(model: SingleTopic, table: Table, seen: Floats) -> list[Part]:
     psi, root = monomials.ratios(model, table.z_views, 1), np.sqrt(model.prior)
-    roundoff = max(judging.ROUNDOFF, monomials.roundoff_of(model.log_prob(table.z_views)))
+    roundoff = max(ROUNDOFF, of_probabilities(model.log_prob(table.z_views)))
     # Scaled by the prior, the matrix has its eigenvalues in (0, 1], so a rare topic costs no digits.
     scaled = np.sqrt(table.p_z)[:, None] * psi * root
     moment = scaled.T @ scaled
@@ -74,7 +73,7 @@ def _exact(model: SingleTopic, table: Table, seen: Floats) -> list[Part]:
     least = 1 / float(np.linalg.norm(root[:, None] * vectors / np.sqrt(np.maximum(values, roundoff)), 2)) ** 2
     ratio = float(np.linalg.eigvalsh(moment / np.sqrt(np.outer(seen, seen)))[0])
     return [
-        judging.bound(_HEADLINE, Estimate(_FLOOR), Estimate(least), relative * least),
+        _EIGENVALUE.judge(Readings(square=1.0, along=least), relative * least),
         judging.bound(_LINK, Estimate(1), Estimate(ratio), roundoff / float(seen.min())),
         judging.agreement("E[ψ] = 1", table.p_z @ psi, np.ones(model.n_topics), roundoff),
     ]
@@ -100,33 +99,32 @@ def _sampled(model: SingleTopic, length: int, n_batches: int, rng: np.random.Gen
     high = intervals.bounded_mean(np.concatenate(along), float(((direction / prior) ** 2).max()))[1]
     least = float(np.linalg.eigvalsh(total)[0])
     # The sampled side has to be on the left, where a part keeps its interval.
-    shortfall = Estimate(_FLOOR - least, n_samples=size * n_batches)
+    floor = _EIGENVALUE.estimates(Readings(square=1.0, along=least))[0].value
+    shortfall = Estimate(floor - least, n_samples=size * n_batches)
     name, note = "1 − 1/e − λ_min(E[ψψᵀ]) ≤ 0", f"λ_min is about {least:.3g}"
-    return judging.bound(name, shortfall, Estimate(0), 0.0, interval=(_FLOOR - high, _FLOOR - low), note=note)
+    return judging.bound(name, shortfall, Estimate(0), 0.0, interval=(floor - high, floor - low), note=note)
 
 
 def _cases() -> Iterator[Case]:
-    case, skip = partial(Case, "conditioning"), partial(Case, "conditioning", expected=Verdict.NOT_APPLICABLE)
     single = partial(with_anchors, "single")
     # With one shared word, a view without an anchor says nothing.
     hardest, short = partial(single, (1, 100), 0.01, 4), partial(single, (1, 20), 0.01, 4)
-    yield case("single anchors", partial(single, (4, 4)))
-    yield case("single rare-anchors", hardest)
-    yield case("single sampled", partial(single, (1, 20), 0.05, 50))
-    yield case("single rare-anchors", hardest, twin="certain-anchor")
-    yield case("single short-views", short, twin="any-length")
-    yield skip("single short-views", short, why="the views have fewer than 1/a_min words")
-    yield skip("single no-anchors", partial(separated, "single", (4, 4)), why="every word occurs in every topic")
-    yield skip("lda anchors", partial(with_anchors, "lda", (4, 4)), why="it is about single-topic models")
+    yield Case("single anchors", partial(single, (4, 4)))
+    yield Case("single rare-anchors", hardest)
+    yield Case("single sampled", partial(single, (1, 20), 0.05, 50))
+    yield Case("single rare-anchors", hardest, twin="certain-anchor")
+    yield Case("single short-views", short, twin="any-length")
+    yield refused("single short-views", short, why="the views have fewer than 1/a_min words")
+    yield refused("single no-anchors", partial(separated, "single", (4, 4)), why="every word occurs in every topic")
+    yield refused("lda anchors", partial(with_anchors, "lda", (4, 4)), why="it is about single-topic models")
 
 
-def _sides(q: Quantities) -> Sides:
-    topics, length, direction = (q._inputs.required(name) for name in ("topics", "lengths", "direction"))
+def _terms(q: Quantities, inputs: Inputs) -> dict[str, Any]:
+    topics, length, direction = (inputs.required(name) for name in ("topics", "lengths", "direction"))
     anchors = np.where((topics > 0).sum(axis=0) == 1, topics, 0).max(axis=1)
     if anchors.min() * length[1] < 1:
         raise Inapplicable("z needs at least 1/a_min words")
-    floor = 1 - np.exp(0 * q.p_z[0] - 1)  # in the arithmetic of the table
-    return floor * (direction @ direction), divided((direction @ q._inputs["emit_z"]) ** 2, q.p_z).sum()
+    return {"square": direction @ direction, "along": divided((direction @ inputs["emit_z"]) ** 2, q.p_z).sum()}
 
 
 def _anchored(length: int) -> Shape:
@@ -139,16 +137,25 @@ def _anchored(length: int) -> Shape:
     return topic_model("single", 2, 3, (1, length), topics=topics)
 
 
+_EIGENVALUE = Statement(
+    "eigenvalue",
+    "1 − 1/e ≤ λ_min(E[ψψᵀ])",
+    lambda q: ((1 - np.exp(0 * q.square - 1)) * q.square, q.along),  # 0·square: e in the search's own arithmetic
+    shapes=(_anchored(2), _anchored(4)),
+    terms=_terms,
+    remark="searched as (1 − 1/e)·‖v‖² ≤ E[(v·ψ)²]",
+)
+
 CLAIM = Claim(
     name="conditioning",
     statement="E[ψψᵀ] ⪰ (1 − 1/e)·I, where ψ = λ(Z)/P(Z)",
     source=f"{PAPER_B}, Section 8.2.2",
     assumptions="single-topic, with no prior of 0; anchor words of probability ≥ a_min; z has at least 1/a_min words",
-    twins={
+    false_twins={
         "any-length": "the same for views shorter than 1/a_min",
         "certain-anchor": "E[ψψᵀ] ⪰ diag(1/prior), as if every view held its anchor",
     },
     run=run,
-    bounds=(Bound("eigenvalue", "(1 − 1/e)·‖v‖² ≤ E[(v·ψ)²]", _sides, shapes=(_anchored(2), _anchored(4))),),
+    bounds=(_EIGENVALUE,),
     cases=tuple(_cases()),
 )

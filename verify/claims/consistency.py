@@ -21,30 +21,32 @@ from scipy.special import expit
 
 from topicsim import LDA, Corpus, PointPrior, Poisson, Problem, SingleTopic, TopicModel
 from topicsim.data import Counts, Floats, Ints, check_integer, doc_lengths
-from verify import judging, problems
-from verify.affording import require_time
-from verify.claims.claim import Case, Claim, Findings
-from verify.monomials import SMALLEST_RELATIVE
-from verify.results import Part, Verdict
+from topicsim.roundoff import SMALLEST_RELATIVE, of_probabilities
+from verify.claims.claim import Ask, Case, Claim, Findings
+from verify.measures.joined import joined_log_prob
+from verify.problems import topic_problem, toys
+from verify.problems.affording import require_time
 from verify.streams import stream
-from verify.subjects import Subject, topic_problem
+from verify.verdicts import Part, Verdict, judging
 
 _EXACT_DOCS, _MOST_WORDS = 8, 32
 _RELATIVE_TOLERANCE = 1e-10
 
 
-def run(subject: Subject, critic: None, seed: int, twin: str | None, *, n_docs: int = 16_000) -> Findings:
-    problem, n_docs = topic_problem(subject), check_integer(n_docs, "n_docs", minimum=100)
+def run(ask: Ask, *, n_docs: int = 16_000) -> Findings:
+    problem, n_docs = topic_problem(ask.subject), check_integer(n_docs, "n_docs", minimum=100)
     require_time(problem, 2 * n_docs)
-    model, rng = problem.model, stream(seed, "words")
+    model, rng = problem.model, stream(ask.seed, "words")
     chances = np.exp(model.log_prob(_documents(np.arange(model.vocab_size), model)))
     words = rng.permutation(np.flatnonzero(chances > 0))[:_MOST_WORDS]
     probe = model.sample(_EXACT_DOCS, problem.lengths, rng)
     parts = [judging.headline(_next_word(model, probe.x, words)), _word_pairs(model, words)]
 
     def attempt(effort: int) -> list[Part]:
-        first, second = (model.sample(n_docs * effort, problem.lengths, stream(seed, name, effort)) for name in "12")
-        if twin:
+        first, second = (
+            model.sample(n_docs * effort, problem.lengths, stream(ask.seed, name, effort)) for name in "12"
+        )
+        if ask.twin:
             first = replace(first, z=model.sample(n_docs * effort, problem.lengths, rng).z)
         return [*_views(problem, first, chances), _dependence(model, first, second.z), _calibration(model, first)]
 
@@ -54,12 +56,10 @@ def run(subject: Subject, critic: None, seed: int, twin: str | None, *, n_docs: 
 
 
 def _next_word(model: TopicModel, x: Counts, words: Ints) -> Part:
-    rows, columns = np.divmod(np.arange(x.shape[0] * len(words)), len(words))
     log_x = model.log_prob(x)
-    joined = np.exp(model.log_prob(x[rows] + _documents(words[columns], model)) - log_x[rows])
-    predicted = (model.posterior_mean(x) @ model.topics[:, words]).ravel()
-    # Round-off in log P grows with its size, and exp turns that into relative error.
-    relative = max(_RELATIVE_TOLERANCE, 4 * float(np.finfo(np.float64).eps * np.abs(log_x).max()))
+    joined = np.exp(joined_log_prob(model, x, _documents(words, model)) - log_x[:, None])
+    predicted = model.posterior_mean(x) @ model.topics[:, words]
+    relative = max(_RELATIVE_TOLERANCE, of_probabilities(log_x))
     return judging.agreement("P(x w)/P(x) = E[θ | x]·β_w", joined, predicted, relative * predicted + SMALLEST_RELATIVE)
 
 
@@ -116,12 +116,12 @@ def _documents(words: Ints, model: TopicModel) -> Counts:
 
 
 def _cases() -> Iterator[Case]:
-    for family in problems.FAMILY_NAMES:
-        case, random = partial(Case, "consistency"), partial(problems.random_topics, family)
-        yield case(family, random)
-        yield case(f"{family} anchors poisson", partial(problems.anchored, family))
-        yield case(family, random, twin="fresh-theta")
-    yield Case("consistency", "correlated points", problems.correlated)
+    for family in toys.FAMILY_NAMES:
+        random = partial(toys.random_topics, family)
+        yield Case(family, random)
+        yield Case(f"{family} anchors poisson", partial(toys.anchored, family))
+        yield Case(family, random, twin="fresh-theta")
+    yield Case("correlated points", toys.correlated)
 
 
 CLAIM = Claim(
@@ -129,7 +129,7 @@ CLAIM = Claim(
     statement="the model's sampler, probabilities and posteriors describe one law",
     source="ours, from the definition of the model",
     assumptions="a topic model",
-    twins={"fresh-theta": "the same holds when z comes from a θ of its own"},
+    false_twins={"fresh-theta": "the same holds when z comes from a θ of its own"},
     run=run,
     cases=tuple(_cases()),
 )

@@ -19,20 +19,33 @@ from typing import Any
 
 import numpy as np
 
-from topicsim import Critic, Estimate, Problem, Table, with_redundancy
+from topicsim import Critic, Problem, Table, with_redundancy
 from topicsim.data import Floats
 from topicsim.logspace import log
 from topicsim.parameters import check_array, check_number
 from topicsim.readout import precision_of
-from verify import judging, monomials, problems
-from verify.claims.claim import PAPER_A, Case, Claim, Findings, demanded
-from verify.posterior_problems import separated
-from verify.quantities import Quantities
-from verify.results import Part, Verdict
-from verify.search.bound import Bound, Sides
+from topicsim.roundoff import of_a_square
+from verify.claims.claim import PAPER_A, Ask, Case, Claim, Findings, demanded
+from verify.measures import Readings, monomials
+from verify.problems import Inapplicable, Subject, table_of, toys
+from verify.problems.affording import affordable_table, dimension, usual_lengths
+from verify.problems.critics import fit_mixture
+from verify.problems.toys import separated
+from verify.statements.statement import Statement, odds_factor, product
 from verify.streams import stream
-from verify.subjects import Inapplicable, Subject, label_bound, landmark_labels
-from verify.training import fit_mixture
+from verify.verdicts import Part, Verdict, judging
+
+# On a table every ĝ is an inner product, and w·η is then μ̂.
+_statement = partial(Statement, terms=lambda q, _: {"second_moment": q.risk(0 * q.p_x)})
+_ERROR = "E[(w·η − μ)²]"
+_LEMMA = _statement(
+    "lemma-6", f"{_ERROR} ≤ E[f²]·E_⊗[(ĝ − g*)²]", lambda q: (q.surrogate_error, product(q.second_moment, q.odds_error))
+)
+_THEOREM = _statement(
+    "theorem-11",
+    f"{_ERROR} ≤ E[f²]·(1+G)⁴Δ",
+    lambda q: (q.surrogate_error, product(q.second_moment, product(odds_factor(q), q.excess_cross_entropy))),
+)
 
 
 @dataclass(frozen=True)
@@ -46,20 +59,14 @@ class Factored:
     odds: Floats
 
 
-def run(
-    subject: Subject,
-    critic: Critic | None,
-    seed: int,
-    twin: str | None,
-    *,
-    strengths: float | Sequence[float] = (0.001, 0.03, 0.3),
-) -> Findings:
+def run(ask: Ask, *, strengths: float | Sequence[float] = (0.001, 0.03, 0.3)) -> Findings:
+    subject, critic, seed, twin = ask
     given = strengths if isinstance(strengths, Iterable) else [strengths]
     steps = [check_number(strength, "each of strengths", 0, 10) for strength in given]
     if not steps:
         raise ValueError("strengths is empty")
-    table = monomials.affordable_table(subject, merge=critic is None)
-    judge = _Judge(subject, table, twin)
+    table = affordable_table(subject, merge=critic is None)
+    judge = _Judge(subject, critic is None, twin)
     if critic is None:
         eta, psi = _true_factors(subject, table)
         parts, series = [judge.without_error(eta, psi)], _perturbed(eta, psi, judge.f_z, steps, seed)
@@ -76,16 +83,13 @@ def run(
 
 
 class _Judge:
-    def __init__(self, subject: Subject, table: Table, twin: str | None) -> None:
-        self.table, self.twin, self.f_z = table, twin, landmark_labels(subject, table)
+    def __init__(self, subject: Subject, merge: bool, twin: str | None) -> None:
+        self.table = table = table_of(subject, merge)
+        self.stated, self.f_z = CLAIM.stated(twin), subject.landmark_labels(merge)
         self.second_moment = table.risk(np.zeros(len(table.p_x)))
         self.variance = float(table.p_x @ (table.mu - table.p_x @ table.mu) ** 2)
-        roundoff = judging.ROUNDOFF
-        if isinstance(subject, Problem):
-            logs = (subject.model.log_prob(views) for views in (table.x_views, table.z_views))
-            roundoff = max(roundoff, sum(map(monomials.roundoff_of, logs)))
         # How far round-off can move μ, whose terms are as large as the label.
-        self.shift = roundoff * label_bound(subject)
+        self.shift = subject.roundoff(merge) * subject.label_bound()
 
     def error(self, eta: Floats, psi: Floats) -> float:
         weights = (self.table.p_z * self.f_z) @ psi
@@ -102,24 +106,25 @@ class _Judge:
         shift = mismatch + self.shift * max(1.0, math.sqrt(_mean_square(table, critic.odds)))
         where = critic.series + (f", t={critic.strength:g}" if critic.series != "given" else "")
 
-        def under(symbol: str, factor: float) -> Part:
-            name, limit = f"{where}: E[(w·η − μ)²] ≤ {symbol}", self.second_moment and self.second_moment * factor
-            tolerance, vacuous_from = shift * (2 * math.sqrt(error) + shift), self.variance - self.shift**2
-            return judging.bound(name, Estimate(error), Estimate(limit), tolerance, vacuous_from=vacuous_from)
+        known = {"surrogate_error": error, "odds_error": odds_error, "second_moment": self.second_moment}
 
-        share, prefix = (0.9, "0.9·") if self.twin == "0.9-constant" else (1, "")
-        first = under(f"{prefix}E[f²]·E_⊗[(ĝ − g*)²]", share * odds_error)
+        def under(name: str, **errors: float) -> Part:
+            readings = Readings(**known | errors)
+            return self.stated[name].judge(readings, of_a_square(error, shift), where, self.variance - self.shift**2)
+
+        first = under("lemma-6")
         row: dict[str, Any] = {"series": critic.series, "strength": critic.strength, "error": error}
         row |= {"odds_error": odds_error, "odds_error_bound": first.right}
         if critic.odds.min() < 0:
-            second = judging.not_applicable(f"{where}: E[(w·η − μ)²] ≤ E[f²]·(1+G)⁴Δ", "bound", "ĝ < 0 somewhere")
+            second = judging.not_applicable(f"{where}: {_THEOREM.wording}", "bound", "ĝ < 0 somewhere")
         else:
-            excess, largest = table.excess_cross_entropy(log(critic.odds)).value, table.odds_bound(log(critic.odds))
-            if self.twin == "no-constant":
-                second = under("E[f²]·Δ", excess)
-            else:
-                second = under("E[f²]·(1+G)⁴Δ", math.prod([excess, *[1 + largest] * 4]))
-            row |= {"excess_cross_entropy": excess, "odds_bound": largest, "excess_bound": second.right}
+            scores = log(critic.odds)
+            errors = {
+                "excess_cross_entropy": table.excess_cross_entropy(scores).value,
+                "odds_bound": table.odds_bound(scores),
+            }
+            second = under("theorem-11", **errors)
+            row |= errors | {"excess_bound": second.right}
         return row, [judging.headline(first), second]
 
 
@@ -130,8 +135,8 @@ def _mean_square(table: Table, values: Floats) -> float:
 def _true_factors(subject: Subject, table: Table) -> tuple[Floats, Floats]:
     """π and λ/P. Where they are not to be had, or are wider than the table, z is its own hidden variable."""
     if isinstance(subject, Problem):
-        model, order = subject.model, monomials.usual_lengths(subject)[1]
-        if monomials.dimension(model, order) * max(table.joint.shape) <= subject.max_cells:
+        model, order = subject.model, usual_lengths(subject)[1]
+        if dimension(model, order) * max(table.joint.shape) <= subject.max_cells:
             return model.posterior(table.x_views, order), monomials.ratios(model, table.z_views, order)
     odds, (rows, columns) = table.odds(), table.joint.shape
     return (odds, np.eye(columns)) if columns <= rows else (np.eye(rows), odds.T)
@@ -173,15 +178,15 @@ def _from_transform(critic: Critic, table: Table) -> Factored:
 
 
 def _cases() -> Iterator[Case]:
-    case, train = partial(Case, "direct"), partial(fit_mixture, n_docs=20_000, rank=8, learning_rate=0.03, max_epochs=6)
-    for family in problems.FAMILY_NAMES:
+    train = partial(fit_mixture, n_docs=20_000, rank=8, learning_rate=0.03, max_epochs=6)
+    for family in toys.FAMILY_NAMES:
         problem = partial(separated, family, (4, 4) if family == "single" else (3, 2))
-        yield case(f"{family} perturbed", problem)
-        yield case(f"{family} trained", partial(problems.learnable, family), critic=train, trains=True)
-        yield case(f"{family} perturbed", problem, twin="no-constant")
-        yield case(f"{family} eps=0.05", partial(with_redundancy, 0.05, family), twin="0.9-constant")
-    yield case("table", partial(Table, [[0.3, 0.1, 0.0], [0.1, 0.2, 0.3]], [[-2, 0, 0], [0, 1, 2]]))
-    yield case(
+        yield Case(f"{family} perturbed", problem)
+        yield Case(f"{family} trained", partial(toys.learnable, family), critic=train, trains=True)
+        yield Case(f"{family} perturbed", problem, twin="no-constant")
+        yield Case(f"{family} eps=0.05", partial(with_redundancy, 0.05, family), twin="0.9-constant")
+    yield Case("table", partial(Table, [[0.3, 0.1, 0.0], [0.1, 0.2, 0.3]], [[-2, 0, 0], [0, 1, 2]]))
+    yield Case(
         "single no-embedding",
         partial(separated, "single", (2, 2)),
         critic=lambda problem: problem.model,
@@ -190,29 +195,21 @@ def _cases() -> Iterator[Case]:
     )
 
 
-def _lemma_6(q: Quantities) -> Sides:
-    """On a table every ĝ is an inner product, and w·η is then μ̂."""
-    return q.surrogate_error, q.risk(0 * q.p_x) * q.odds_error
-
-
-def _theorem_11(q: Quantities) -> Sides:
-    return q.surrogate_error, q.risk(0 * q.p_x) * (1 + q.odds_bound) ** 4 * q.excess_cross_entropy
-
-
 CLAIM = Claim(
     name="direct",
     statement="for ĝ = η·ψ and w = E[f_Z·ψ]: E[(w·η − μ)²] ≤ E[Y²]·E_⊗[(ĝ − g*)²], and ≤ E[Y²]·(1+G)⁴Δ",
     source=f"{PAPER_A}, Lemma 6 and Theorem 11",
     assumptions="a table of the views; ĝ is linear in the critic's transform(x); ĝ ≥ 0 for the second bound",
-    twins={
-        "0.9-constant": "E[(w·η − μ)²] ≤ 0.9·E[f²]·E_⊗[(ĝ − g*)²] (false once ε_Z is under a tenth of E[f²])",
-        "no-constant": "E[(w·η − μ)²] ≤ E[f²]·Δ, without the factor (1+G)⁴",
+    false_twins={
+        "0.9-constant": _LEMMA.but(
+            f"{_ERROR} ≤ 0.9·E[f²]·E_⊗[(ĝ − g*)²]", 0.9, remark="false once ε_Z is under a tenth of E[f²]"
+        ),
+        "no-constant": _THEOREM.but(
+            f"{_ERROR} ≤ E[f²]·Δ", right=lambda q: product(q.second_moment, q.excess_cross_entropy)
+        ),
     },
     run=run,
-    bounds=(
-        Bound("lemma-6", "E[(w·η − μ)²] ≤ E[f²]·E_⊗[(ĝ − g*)²]", _lemma_6),
-        Bound("theorem-11", "E[(w·η − μ)²] ≤ E[f²]·(1+G)⁴Δ", _theorem_11),
-    ),
+    bounds=(_LEMMA, _THEOREM),
     cases=tuple(_cases()),
     takes_critic=True,
 )

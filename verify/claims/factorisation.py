@@ -16,17 +16,17 @@ from functools import partial
 
 import numpy as np
 
-from topicsim import LDA, Critic, Estimate, PointPrior, Problem, SingleTopic, TopicModel
+from topicsim import LDA, Estimate, PointPrior, Problem, SingleTopic, TopicModel
 from topicsim.data import Counts, Floats, check_integer, doc_lengths, odds_of
 from topicsim.odds import to_odds
 from topicsim.readout import precision_of
-from verify import judging, problems
-from verify.affording import require_time
-from verify.claims.claim import PAPER_B, Case, Claim, Findings
-from verify.monomials import MACHINE_EPSILON, SMALLEST_RELATIVE
-from verify.results import Part
+from topicsim.roundoff import MACHINE_EPSILON, SMALLEST_RELATIVE, of_probabilities
+from verify.claims.claim import PAPER_B, Ask, Case, Claim, Findings
+from verify.measures.joined import joined_log_prob
+from verify.problems import topic_problem, toys
+from verify.problems.affording import require_time
 from verify.streams import stream
-from verify.subjects import Subject, topic_problem
+from verify.verdicts import Part, judging
 
 _RELATIVE_TOLERANCE = 1e-10
 
@@ -40,15 +40,14 @@ class Sides:
     joined: Floats
     posterior: Floats
     matrix: Floats
-    largest_log: float
+    roundoff: float
 
 
 def measure(problem: Problem, n_docs: int, n_landmarks: int, seed: int, prior_from: TopicModel | None = None) -> Sides:
     model = problem.model
     x = model.sample(n_docs, problem.lengths, stream(seed, "documents")).x
     landmarks = model.sample(n_landmarks, problem.lengths, stream(seed, "landmarks")).z
-    rows, columns = np.divmod(np.arange(n_docs * n_landmarks), n_landmarks)
-    log_joined = model.log_prob(x[rows] + landmarks[columns]).reshape(n_docs, n_landmarks)
+    log_joined = joined_log_prob(model, x, landmarks)
     log_x, log_landmarks = model.log_prob(x), model.log_prob(landmarks)
     order = int(doc_lengths(landmarks).max())
     with np.errstate(over="ignore"):
@@ -57,21 +56,17 @@ def measure(problem: Problem, n_docs: int, n_landmarks: int, seed: int, prior_fr
     if not (np.isfinite(matrix).all() and np.isfinite(posterior).all()):
         raise ValueError(f"π or L is not finite at order {order}: use shorter landmarks, or check the model")
     joined = to_odds(log_joined - log_x[:, None] - log_landmarks)
-    largest_log = float(np.abs(log_joined[np.isfinite(log_joined)]).max(initial=0))
-    return Sides(x, landmarks, joined, posterior, matrix, largest_log)
+    return Sides(x, landmarks, joined, posterior, matrix, of_probabilities(log_joined))
 
 
-def run(
-    subject: Subject, critic: Critic | None, seed: int, twin: str | None, *, n_landmarks: int = 64, n_docs: int = 100
-) -> Findings:
+def run(ask: Ask, *, n_landmarks: int = 64, n_docs: int = 100) -> Findings:
+    subject, critic, seed, twin = ask
     problem = topic_problem(subject)
     n_docs, n_landmarks = check_integer(n_docs, "n_docs", 1), check_integer(n_landmarks, "n_landmarks", 1)
     require_time(problem, 2 * n_docs * n_landmarks)
     wrong_prior = _with_wrong_prior(problem.model) if twin == "wrong-prior" else None
     sides = measure(problem, n_docs, n_landmarks, seed, wrong_prior)
-    # log P carries round-off in proportion to its size, and exp turns that into relative error.
-    roundoff = MACHINE_EPSILON * max(100, 4 * sides.largest_log)
-    tolerance = max(_RELATIVE_TOLERANCE, roundoff)
+    tolerance = max(_RELATIVE_TOLERANCE, sides.roundoff)
     scored = odds_of(problem.model if critic is None else critic, sides.x, sides.landmarks)
     scorer_tolerance = tolerance if critic is None else max(tolerance, precision_of(scored))
     scorer = "the model's log_odds" if critic is None else "the critic"
@@ -82,7 +77,7 @@ def run(
     sigma_min = float(singular[-1]) if n_landmarks >= dimension else 0.0
     spectrum = f"rank {rank} of {dimension}, σ_min {sigma_min:.3g}"
     if rank == dimension:
-        recovery = _recovery(sides, roundoff * float(singular[0]) / sigma_min, spectrum)
+        recovery = _recovery(sides, sides.roundoff * float(singular[0]) / sigma_min, spectrum)
     else:
         recovery = judging.not_applicable("π = L⁺φ*", "identity", f"L lacks full rank: {spectrum}")
     parts = [
@@ -131,16 +126,16 @@ def _with_wrong_prior(model: TopicModel) -> TopicModel:
 
 
 def _cases() -> Iterator[Case]:
-    for family in problems.FAMILY_NAMES:
-        case, random = partial(Case, "factorisation"), partial(problems.random_topics, family)
-        yield case(family, random)
-        yield case(f"{family} anchors poisson", partial(problems.anchored, family))
+    for family in toys.FAMILY_NAMES:
+        random = partial(toys.random_topics, family)
+        yield Case(family, random)
+        yield Case(f"{family} anchors poisson", partial(toys.anchored, family))
         long_views = (500, 500) if family == "single" else (30, 10)
-        yield case(f"{family} long-views", partial(random, long_views), {"n_docs": 10, "n_landmarks": 16})
-        yield case(f"{family} rank-deficient", random, {"n_landmarks": 2})
-        yield case(family, random, twin="wrong-prior")
+        yield Case(f"{family} long-views", partial(random, long_views), {"n_docs": 10, "n_landmarks": 16})
+        yield Case(f"{family} rank-deficient", random, {"n_landmarks": 2})
+        yield Case(family, random, twin="wrong-prior")
     for twin in (None, "wrong-prior"):
-        yield Case("factorisation", "correlated points", problems.correlated, twin=twin)
+        yield Case("correlated points", toys.correlated, twin=twin)
 
 
 CLAIM = Claim(
@@ -148,7 +143,7 @@ CLAIM = Claim(
     statement="φ*(x) = Lπ(x), and π(x) = L⁺φ*(x) when L has full rank",
     source=f"{PAPER_B}, Lemmas 1–2",
     assumptions="a topic model; L of full rank for the second statement",
-    twins={"wrong-prior": "φ* = Lπ with π taken under another prior (α + 1, or a tilted one)"},
+    false_twins={"wrong-prior": "φ* = Lπ with π taken under another prior (α + 1, or a tilted one)"},
     run=run,
     cases=tuple(_cases()),
     takes_critic=True,

@@ -18,19 +18,19 @@ from functools import partial
 
 import numpy as np
 
-from topicsim import Critic, Estimate
-from verify import judging, problems
-from verify.claims.claim import PAPER_A, Case, Claim, Findings
-from verify.gaussian import GaussianTable
-from verify.results import Part, Verdict
-from verify.subjects import Inapplicable, Subject
+from topicsim import Estimate
+from verify.claims.claim import PAPER_A, Ask, Case, Claim, Findings, refused
+from verify.problems import Inapplicable, toys
+from verify.problems.gaussian import GaussianTable
+from verify.verdicts import Part, judging
 
 _CUTOFFS = (4, 16, 64, 256)
 _QUADRATURE = "by quadrature"
 _DIVERGENCE = "E[r²] diverges: log(2T·(1+s)²/((1+2s)√(2πs))) ≤ log E[r²; |H| ≤ T]"
 
 
-def run(subject: Subject, critic: Critic | None, seed: int, twin: str | None) -> Findings:
+def run(ask: Ask) -> Findings:
+    subject, _, _, twin = ask
     if not isinstance(subject, GaussianTable):
         raise Inapplicable("it is about one Gaussian model: check it on verify.GaussianTable(variance=…)")
     s, root = subject.variance, np.sqrt(np.outer(subject.p_x, subject.p_z))
@@ -84,9 +84,9 @@ def _divergence(table: GaussianTable, denied: bool) -> Part:
 def _cases() -> Iterator[Case]:
     twins = (0.3, "linear"), (0.1, "no-root"), (0.5, "always-finite")
     for s, twin in (*((s, None) for s in (0.1, 0.3, 0.499, 0.5, 3.0)), *twins):
-        yield Case("gaussian-example", f"gaussian s={s:g}", partial(GaussianTable, s), twin=twin)
-    other, why = partial(problems.random_topics, "lda"), "a topic model is not the Gaussian model"
-    yield Case("gaussian-example", "lda", other, expected=Verdict.NOT_APPLICABLE, why=why)
+        yield Case(f"gaussian s={s:g}", partial(GaussianTable, s), twin=twin)
+    other, why = partial(toys.random_topics, "lda"), "a topic model is not the Gaussian model"
+    yield refused("lda", other, why=why)
 
 
 CLAIM = Claim(
@@ -94,7 +94,7 @@ CLAIM = Claim(
     statement="E_⊗[g*²] = (1+s)²/(1+2s); E[r²] = (1+s)²/√(1−4s²) for s < ½, and is infinite otherwise",
     source=f"{PAPER_A}, Propositions 5 and 9; the check of divergence is ours",
     assumptions="H ~ N(0, s) and X, Z ~ N(H, 1), given as verify.GaussianTable(variance=s)",
-    twins={
+    false_twins={
         "linear": "E_⊗[g*²] = 1 + s",
         "no-root": "E[r²] = (1+s)²/(1−4s²)",
         "always-finite": "E[r²] is finite for s ≥ ½ too",

@@ -13,15 +13,16 @@ holds
 
 from functools import partial
 
-from topicsim import Estimate, Table
+from topicsim import Table
 from topicsim.labelled import LabelledTable
-from verify import judging, problems
-from verify.claims.claim import PAPER_A, Case, Claim, Findings
-from verify.quantities import Quantities, table_inputs
-from verify.results import Verdict
-from verify.search.bound import Bound
-from verify.search.shapes import TABLES
-from verify.subjects import Subject, table_of
+from topicsim.roundoff import ROUNDOFF
+from verify.claims.claim import PAPER_A, Ask, Case, Claim, Findings
+from verify.measures import Quantities, Readings
+from verify.measures.quantities import table_inputs
+from verify.problems import Subject, table_of, toys
+from verify.statements.shapes import TABLES
+from verify.statements.statement import Statement
+from verify.verdicts import Verdict, judging
 
 
 def counterexample() -> Table:
@@ -29,59 +30,51 @@ def counterexample() -> Table:
     return LabelledTable([[0.5, 0.5]], values=[-1, 1], law=[[[1, 0], [0, 1]]])
 
 
-def judge(subject: Subject, constant: float) -> Findings:
+REMARK = Statement("remark", "ε_X ≤ 2·I(Y; Z | X)", lambda q: (q.eps_x, 2 * q.information_x), 2, TABLES)
+_SWAPPED = str.maketrans("XZ", "ZX")
+
+
+def judge(statement: Statement, subject: Subject) -> Findings:
     table = table_of(subject, merge=True)
     q = Quantities(table_inputs(table))
     unit = float(q.label_bound) ** 2 or 1.0
     note = "" if isinstance(table, LabelledTable) else "Y is ±1 with mean f/max|f|"
     details = {"information_x": float(q.information_x), "information_z": float(q.information_z)}
-    parts = [
-        judging.bound(
-            f"ε_{view} ≤ {constant:g}·I(Y; {other} | {view})",
-            eps / unit,
-            Estimate(constant * information),
-            judging.ROUNDOFF,
-            vacuous_from=table.label_variance().value / unit - judging.ROUNDOFF,
-            note=note,
+    useless = table.label_variance().value / unit - ROUNDOFF
+    of_x, of_z = (
+        stated.judge(Readings(eps_x=eps / unit, information_x=information), ROUNDOFF, "", useless, note)
+        for stated, eps, information in (
+            (statement, table.eps_x(), details["information_x"]),
+            (statement.but(statement.wording.translate(_SWAPPED)), table.eps_z(), details["information_z"]),
         )
-        for view, other, eps, information in zip(
-            "XZ", "ZX", (table.eps_x(), table.eps_z()), details.values(), strict=True
-        )
-    ]
-    return [judging.headline(parts[0]), parts[1]], details
+    )
+    return [judging.headline(of_x), of_z], details
 
 
-def run(subject: Subject, critic: None, seed: int, twin: str | None) -> Findings:
-    return judge(subject, 1.9 if twin else 2)
-
-
-def bound(constant: float) -> Bound:
-    statement = f"ε_X ≤ {constant:g}·I(Y; Z | X)"
-    return Bound("remark", statement, lambda q: (q.eps_x, constant * q.information_x), constant, TABLES)
+def run(ask: Ask) -> Findings:
+    return judge(CLAIM.stated(ask.twin)["remark"], ask.subject)
 
 
 def _faint_sign() -> Table:
     return LabelledTable([[0.5, 0.5]], values=[-1, 1], law=[[[0.6, 0.4], [0.4, 0.6]]])
 
 
-_case = partial(Case, "information")
-
 CLAIM = Claim(
     name="information",
     statement="ε_X ≤ 2·I(Y; Z | X) for Y in [−1, 1]",
     source=f"ours, by Pinsker's inequality; it repairs a remark on page 3 of {PAPER_A}",
     assumptions="Y in [−1, 1], to which it is rescaled; a table of the views",
-    twins={"1.9": "ε_X ≤ 1.9·I(Y; Z | X)"},
+    false_twins={"1.9": REMARK.but("ε_X ≤ 1.9·I(Y; Z | X)", 1.9)},
     run=run,
     cases=(
-        *(_case(family, partial(problems.moderate, family)) for family in problems.FAMILY_NAMES),
-        _case(
+        *(Case(family, partial(toys.moderate, family)) for family in toys.FAMILY_NAMES),
+        Case(
             "sign in z",
             counterexample,
             expected=Verdict.VACUOUS,
             why="it holds on the printed form's counterexample, where X is no better than a constant",
         ),
-        _case("faint sign", _faint_sign, twin="1.9"),
+        Case("faint sign", _faint_sign, twin="1.9"),
     ),
-    bounds=(bound(2),),
+    bounds=(REMARK,),
 )

@@ -12,14 +12,13 @@ Source: Tosh, Krishnamurthy and Hsu (ALT 2021), the remark on page 3, as printed
 
 from functools import partial
 
-from verify import problems
 from verify.claims import information
-from verify.claims.claim import PAPER_A, Case, Claim, Findings
-from verify.subjects import Subject
+from verify.claims.claim import PAPER_A, Ask, Case, Claim, Findings
+from verify.problems import toys
 
 
-def run(subject: Subject, critic: None, seed: int, twin: str | None) -> Findings:
-    return information.judge(subject, 0.5)
+def run(ask: Ask) -> Findings:
+    return information.judge(CLAIM.bounds[0], ask.subject)
 
 
 CLAIM = Claim(
@@ -27,12 +26,11 @@ CLAIM = Claim(
     statement="ε_X ≤ ½·I(Y; Z | X) for Y in [−1, 1]",
     source=f"{PAPER_A}, the remark on page 3, as printed",
     assumptions=information.CLAIM.assumptions,
-    twins={},
     run=run,
     cases=(
-        Case("information-printed", "sign in z", information.counterexample),
-        *(Case("information-printed", name, partial(problems.moderate, name)) for name in problems.FAMILY_NAMES),
+        Case("sign in z", information.counterexample),
+        *(Case(name, partial(toys.moderate, name)) for name in toys.FAMILY_NAMES),
     ),
-    bounds=(information.bound(0.5),),
+    bounds=(information.REMARK.but("ε_X ≤ 0.5·I(Y; Z | X)", 0.5),),
     repaired_by="information",
 )

@@ -12,29 +12,45 @@ holds
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from topicsim import Table
 from topicsim.data import Floats
-from verify import judging, problems
-from verify.claims.claim import PAPER_A, Case, Claim, Findings
-from verify.quantities import Quantities, table_inputs
-from verify.search.bound import Bound, Sides
-from verify.shifting import Shifted, check_law, table_and_shift
+from topicsim.roundoff import ROUNDOFF
+from verify.claims.claim import PAPER_A, Ask, Case, Claim, Findings
+from verify.measures import Inputs, Quantities, Readings
+from verify.measures.quantities import table_inputs
+from verify.measures.shifting import Shifted, check_law, table_and_shift
+from verify.problems import Inapplicable, Subject, toys
+from verify.statements.statement import Statement
 from verify.streams import stream
-from verify.subjects import Inapplicable, Subject
+from verify.verdicts import judging
 
 COUNTEREXAMPLE_SETTINGS = {"shift": [0.9, 0.1], "landmark_law": [0.75, 0.25]}
-_STATEMENT = "V(a*) ≤ V(a) for a*(z) ∝ |f_Z(z)|·√(Σ_x q(x)·p(z | x)²)"
 _NUDGES = (0.01, 0.1, 1.0)
 _RIVALS_PER_NUDGE = 8
 
 
+def _terms(p: Quantities, inputs: Inputs) -> dict[str, Any]:
+    shifted = Shifted(p, inputs["shift"])
+    return {"least": shifted.least_variance(), "rival": shifted.variance(inputs.required("landmark_law"))}
+
+
+_BEST_LAW = Statement(
+    "best-law",
+    "V(a*) ≤ V(a)",
+    lambda q: (q.least, q.rival),
+    terms=_terms,
+    remark="a*(z) ∝ |f_Z(z)|·√(Σ_x q(x)·p(z | x)²)",
+)
+
+
 def counterexample() -> Table:
     """V(q_Z) is 1, and a law that favours the rare view has 0.6."""
-    return problems.copied([0.9, 0.1], [1, 1])
+    return toys.copied([0.9, 0.1], [1, 1])
 
 
 def prepare(subject: Subject, shift: ArrayLike | None, law: ArrayLike | None) -> tuple[Shifted, Floats | None, float]:
@@ -43,52 +59,39 @@ def prepare(subject: Subject, shift: ArrayLike | None, law: ArrayLike | None) ->
     shifted = Shifted(Quantities(table_inputs(table)), q_x)
     if not shifted.usefulness().any():
         raise Inapplicable("f_Z is 0 everywhere, so every law has V = 0")
-    roundoff = judging.ROUNDOFF * float(shifted.variance(shifted.q.p_z) + shifted.q.risk(0 * q_x))
+    roundoff = ROUNDOFF * float(shifted.variance(shifted.q.p_z) + shifted.q.risk(0 * q_x))
     return shifted, None if law is None else check_law(law, "landmark_law", len(table.p_z)), roundoff
 
 
-def run(
-    subject: Subject,
-    critic: None,
-    seed: int,
-    twin: str | None,
-    *,
-    shift: ArrayLike | None = None,
-    landmark_law: ArrayLike | None = None,
-) -> Findings:
-    shifted, given, roundoff = prepare(subject, shift, landmark_law)
-    best = np.abs(shifted.q.f_z) * shifted.q.p_z if twin else shifted.usefulness()
-    best, rng = best / best.sum(), stream(seed, "rivals")
+def run(ask: Ask, *, shift: ArrayLike | None = None, landmark_law: ArrayLike | None = None) -> Findings:
+    shifted, given, roundoff = prepare(ask.subject, shift, landmark_law)
+    best = np.abs(shifted.q.f_z) * shifted.q.p_z if ask.twin else shifted.usefulness()
+    best, rng = best / best.sum(), stream(ask.seed, "rivals")
     nudged = [best * np.exp(t * rng.uniform(-1, 1, len(best))) for t in _NUDGES for _ in range(_RIVALS_PER_NUDGE)]
     rivals = [shifted.q.p_z, shifted.p.p_z, *nudged, *([] if given is None else [given])]
     values, least = np.array([shifted.variance(law / law.sum()) for law in rivals]), float(shifted.variance(best))
+    closest = Readings(least=least, rival=float(values.min()))
     parts = [
-        judging.headline(judging.bound_on_each("V(a*) ≤ V(a)", 0 * values + least, values, 0 * values + roundoff)),
+        judging.headline(_BEST_LAW.judge(closest, roundoff, note=f"the closest of {len(values)} draws")),
         judging.identity("V(a*) = (Σ_z |f_Z|·√(Σ_x q·p²))² − (E_q f)²", least, shifted.least_variance(), roundoff),
     ]
     return parts, {"least_variance": least, "variance_under_q": float(values[0])}
 
 
-def _sides(p: Quantities) -> Sides:
-    shifted = Shifted.searched(p)
-    return shifted.least_variance(), shifted.variance(p._inputs.required("landmark_law"))
-
-
 def _cases() -> Iterator[Case]:
-    case = partial(Case, "landmark-law")
-    yield case("rare view", counterexample, COUNTEREXAMPLE_SETTINGS)
-    for family in problems.FAMILY_NAMES:
+    yield Case("rare view", counterexample, COUNTEREXAMPLE_SETTINGS)
+    for family in toys.FAMILY_NAMES:
         for twin in (None, "label-only"):
-            yield case(family, partial(problems.moderate, family), twin=twin)
+            yield Case(family, partial(toys.moderate, family), twin=twin)
 
 
 CLAIM = Claim(
     name="landmark-law",
-    statement=_STATEMENT,
+    statement=_BEST_LAW.statement,
     source=f"ours, by Cauchy–Schwarz; it repairs Lemma 16 of {PAPER_A}",
     assumptions="a is positive wherever f_Z·q_Z is not 0; a table of the views",
-    twins={"label-only": "the best law is proportional to |f_Z|·q_Z"},
+    false_twins={"label-only": "the best law is proportional to |f_Z|·q_Z"},
     run=run,
     cases=tuple(_cases()),
-    bounds=(Bound("best-law", _STATEMENT, _sides),),
+    bounds=(_BEST_LAW,),
 )

@@ -15,48 +15,41 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from topicsim import Estimate
-from verify import judging
 from verify.claims import landmark_law
-from verify.claims.claim import PAPER_A, Case, Claim, Findings
+from verify.claims.claim import PAPER_A, Ask, Case, Claim, Findings
 from verify.claims.landmark_law import prepare
-from verify.quantities import variance
-from verify.search.bound import Bound, Sides
-from verify.shifting import Shifted
-from verify.subjects import Subject
-
-_STATEMENT = "V(q_Z) ≤ V(a) + Var f_Z"
+from verify.measures import Readings
+from verify.measures.quantities import variance
+from verify.measures.shifting import Shifted
+from verify.statements.statement import Statement
 
 
-def _sides(shifted: Shifted, law: Any) -> Sides:
-    return shifted.variance(shifted.q.p_z), shifted.variance(law) + variance(shifted.q.p_z, shifted.q.f_z)
+def _terms(shifted: Shifted, law: Any) -> dict[str, Any]:
+    q = shifted.q
+    return {"under_q": shifted.variance(q.p_z), "rival": shifted.variance(law), "f_z_variance": variance(q.p_z, q.f_z)}
 
 
-def run(
-    subject: Subject,
-    critic: None,
-    seed: int,
-    twin: str | None,
-    *,
-    shift: ArrayLike | None = None,
-    landmark_law: ArrayLike | None = None,
-) -> Findings:
-    shifted, given, roundoff = prepare(subject, shift, landmark_law)
+_LEMMA = Statement(
+    "lemma-16",
+    "V(q_Z) ≤ V(a) + Var f_Z",
+    lambda q: (q.under_q, q.rival + q.f_z_variance),
+    terms=lambda p, inputs: _terms(Shifted(p, inputs["shift"]), inputs.required("landmark_law")),
+)
+
+
+def run(ask: Ask, *, shift: ArrayLike | None = None, landmark_law: ArrayLike | None = None) -> Findings:
+    shifted, given, roundoff = prepare(ask.subject, shift, landmark_law)
     law = shifted.usefulness() / shifted.usefulness().sum() if given is None else given
-    left, right = _sides(shifted, law)
-    return [judging.bound(_STATEMENT, Estimate(left), Estimate(right), roundoff)], {}
+    return [_LEMMA.judge(Readings(**_terms(shifted, law)), roundoff)], {}
 
 
 CLAIM = Claim(
     name="landmark-law-printed",
-    statement=f"{_STATEMENT} for every law a of the landmarks, where V(a) = Var[f_Z·g*·p_Z/a]",
+    statement=f"{_LEMMA.wording} for every law a of the landmarks, where V(a) = Var[f_Z·g*·p_Z/a]",
     source=f"{PAPER_A}, Lemma 16, as printed",
     assumptions=landmark_law.CLAIM.assumptions,
-    twins={},
     run=run,
-    cases=(
-        Case("landmark-law-printed", "rare view", landmark_law.counterexample, landmark_law.COUNTEREXAMPLE_SETTINGS),
-    ),
-    bounds=(Bound("lemma-16", _STATEMENT, lambda p: _sides(Shifted.searched(p), p._inputs.required("landmark_law"))),),
+    cases=(Case("rare view", landmark_law.counterexample, landmark_law.COUNTEREXAMPLE_SETTINGS),),
+    bounds=(_LEMMA,),
     repaired_by="landmark-law",
 )

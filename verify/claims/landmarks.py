@@ -14,62 +14,66 @@ holds
 from functools import partial
 
 from topicsim import Table
-from verify import problems, shares
-from verify.claims.claim import PAPER_A, Case, Claim, Findings
-from verify.quantities import Quantities
-from verify.results import Verdict
-from verify.search.bound import Bound, Sides
-from verify.subjects import Subject, table_of
+from verify.claims import shares
+from verify.claims.claim import PAPER_A, Ask, Case, Claim, Findings
+from verify.problems import Subject, table_of, toys
+from verify.statements.statement import LIKELY, Statement
+from verify.verdicts import Verdict
 
 COUNTEREXAMPLE_SETTINGS = {"n_landmarks": 1, "delta": 0.9}
 
 
 def counterexample() -> Table:
     """One landmark misses half of X, so the error is always ½; the printed bound is ⅓."""
-    return problems.copied([0.5, 0.5], [1, 1])
+    return toys.copied([0.5, 0.5], [1, 1])
 
 
-def judge(subject: Subject, seed: int, n_landmarks: int, delta: float, rounded: bool, factor: float = 1) -> Findings:
-    table = table_of(subject, merge=True)
-    eps_lm = shares.landmark_error(shares.pair_variance(table), n_landmarks, delta, rounded)
-    name = f"min_w E[(w·φ* − μ)²] > {'' if factor == 1 else factor}ε_lm"
-    part = shares.share_missing_mu(name, table, table.scores(), factor * eps_lm, n_landmarks, delta, seed)
-    return [part], {"eps_lm": eps_lm}
+def lemma_2(rounded: bool, remark: str) -> Statement:
+    return Statement(
+        "lemma-2",
+        LIKELY + "min_w E[(w·φ* − μ)²] ≤ ε_lm",
+        lambda q: (q.missing_mu, shares.eps_lm(q, rounded)),
+        constant=2,
+        terms=lambda q, _: shares.missing_mu(q, q.odds, q.n_landmarks, q.delta),
+        remark=remark,
+    )
 
 
-def run(
-    subject: Subject, critic: None, seed: int, twin: str | None, *, n_landmarks: int = 256, delta: float = 0.05
-) -> Findings:
-    return judge(subject, seed, n_landmarks, delta, rounded=True, factor=0.1 if twin else 1)
+_LEMMA = lemma_2(True, "ε_lm = 2·Var/⌊M/⌈log₂(1/δ)⌉⌋")
 
 
-def sides(q: Quantities, rounded: bool = True) -> Sides:
-    left = shares.mu_quantile(q, q.odds, q.n_landmarks, q.delta)
-    return left, shares.landmark_error(q.pair_variance, q.n_landmarks, q.delta, rounded)
+def judge(statement: Statement, subject: Subject, seed: int, n_landmarks: int, delta: float) -> Findings:
+    table, given = table_of(subject, merge=True), shares.checked(n_landmarks, delta)
+    variance = shares.pair_variance(table)
+    part, limit = shares.share_missing_mu(statement, table, table.scores(), seed, pair_variance=variance, **given)
+    return [part], {"eps_lm": limit * _LEMMA.constant / statement.constant}
 
 
-_case = partial(Case, "landmarks")
+def run(ask: Ask, *, n_landmarks: int = 256, delta: float = 0.05) -> Findings:
+    return judge(CLAIM.stated(ask.twin)["lemma-2"], ask.subject, ask.seed, n_landmarks, delta)
+
+
 # 60 landmarks miss the rare view three times in ten.
-_rare, _RARE_SETTINGS = partial(problems.copied, [0.49, 0.49, 0.02], [-0.2, 0.2, 1]), {"n_landmarks": 60, "delta": 0.25}
+_rare, _RARE_SETTINGS = partial(toys.copied, [0.49, 0.49, 0.02], [-0.2, 0.2, 1]), {"n_landmarks": 60, "delta": 0.25}
 
 CLAIM = Claim(
     name="landmarks",
     statement="with probability 1 − δ, some w has E[(w·φ* − μ)²] ≤ ε_lm = 2·Var[f_Z·g*]/⌊M/⌈log₂(1/δ)⌉⌋",
     source=f"{PAPER_A}, Lemma 2; rounding the logarithm up is ours",
     assumptions="M ≥ ⌈log₂(1/δ)⌉; a table of the views",
-    twins={"tenth": "the same with ε_lm/10"},
+    false_twins={"tenth": _LEMMA.but(LIKELY + "min_w E[(w·φ* − μ)²] ≤ 0.1ε_lm", 0.2)},
     run=run,
     cases=(
-        *(_case(family, partial(problems.moderate, family)) for family in problems.FAMILY_NAMES),
-        _case(
+        *(Case(family, partial(toys.moderate, family)) for family in toys.FAMILY_NAMES),
+        Case(
             "copied bit",
             counterexample,
             COUNTEREXAMPLE_SETTINGS,
             expected=Verdict.VACUOUS,
             why="it holds on the printed form's counterexample, where μ is a constant",
         ),
-        _case("rare view", _rare, _RARE_SETTINGS | {"n_landmarks": 200}),
-        _case("rare view", _rare, _RARE_SETTINGS, twin="tenth"),
+        Case("rare view", _rare, _RARE_SETTINGS | {"n_landmarks": 200}),
+        Case("rare view", _rare, _RARE_SETTINGS, twin="tenth"),
     ),
-    bounds=(Bound("lemma-2", "with probability 1 − δ, E[(w·φ* − μ)²] ≤ 2·Var/⌊M/⌈log₂(1/δ)⌉⌋", sides, constant=2),),
+    bounds=(_LEMMA,),
 )

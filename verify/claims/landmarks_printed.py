@@ -10,30 +10,23 @@ Source: Tosh, Krishnamurthy and Hsu (ALT 2021), Lemma 2, as printed.
 violated
 """
 
-from functools import partial
-
 from verify.claims import landmarks
-from verify.claims.claim import PAPER_A, Case, Claim, Findings
-from verify.search.bound import Bound
-from verify.subjects import Subject
+from verify.claims.claim import PAPER_A, Ask, Case, Claim, Findings
 
-_STATEMENT = "with probability 1 − δ, E[(w·φ* − μ)²] ≤ 2·Var/⌊M/log₂(1/δ)⌋"
+_LEMMA = landmarks.lemma_2(False, "ε_lm = 2·Var/⌊M/log₂(1/δ)⌋")
 
 
-def run(
-    subject: Subject, critic: None, seed: int, twin: str | None, *, n_landmarks: int = 1, delta: float = 0.9
-) -> Findings:
-    return landmarks.judge(subject, seed, n_landmarks, delta, rounded=False)
+def run(ask: Ask, *, n_landmarks: int = 1, delta: float = 0.9) -> Findings:
+    return landmarks.judge(_LEMMA, ask.subject, ask.seed, n_landmarks, delta)
 
 
 CLAIM = Claim(
     name="landmarks-printed",
-    statement=_STATEMENT,
+    statement=_LEMMA.statement,
     source=f"{PAPER_A}, Lemma 2, as printed",
     assumptions="M ≥ log₂(1/δ); a table of the views",
-    twins={},
     run=run,
-    cases=(Case("landmarks-printed", "copied bit", landmarks.counterexample, landmarks.COUNTEREXAMPLE_SETTINGS),),
-    bounds=(Bound("lemma-2", _STATEMENT, partial(landmarks.sides, rounded=False), constant=2),),
+    cases=(Case("copied bit", landmarks.counterexample, landmarks.COUNTEREXAMPLE_SETTINGS),),
+    bounds=(_LEMMA,),
     repaired_by="landmarks",
 )

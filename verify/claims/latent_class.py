@@ -19,23 +19,22 @@ from itertools import permutations
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from topicsim import Critic, Estimate, SingleTopic
-from topicsim.data import Counts, Floats
+from topicsim import Estimate, SingleTopic
+from topicsim.data import Counts
 from topicsim.odds import softplus
-from topicsim.parameters import check_array
+from topicsim.parameters import check_function
+from topicsim.roundoff import ROUNDOFF
 from topicsim.sampling import chance_of_a_word
-from verify import intervals, judging, predecessor_problems, problems, triplets
-from verify.claims.claim import Case, Claim, Findings
-from verify.joined import relative_roundoff
-from verify.quantities import Quantities
-from verify.results import Part, Verdict
-from verify.search.bound import Bound, Sides
-from verify.search.shapes import SINGLE
+from verify.claims import latent_class_losses
+from verify.claims.claim import Ask, Case, Claim, Findings, refused
+from verify.claims.latent_class_losses import Features, Loss
+from verify.measures import Inputs, Quantities, Readings
+from verify.problems import Inapplicable, model_of, topic_problem, toys
+from verify.statements.shapes import SINGLE
+from verify.statements.statement import Statement
 from verify.streams import stream
-from verify.subjects import Inapplicable, Subject, model_of, topic_problem
-from verify.triplets import Features, Loss
+from verify.verdicts import Part, intervals, judging
 
 _MOST_TRIPLETS = 2 * 10**7
 _BATCHES = 32
@@ -44,34 +43,27 @@ _NOISE_FEATURES = 4
 _LEAST_DIFFERING = 1e-9
 
 
-def run(
-    subject: Subject,
-    critic: Critic | None,
-    seed: int,
-    twin: str | None,
-    *,
-    features: Callable[[Counts], Any] | None = None,
-) -> Findings:
-    if features is not None and not callable(features):
-        raise ValueError(f"features must be a function from a count matrix to a row a document, not {features!r}")
-    problem, model = topic_problem(subject), model_of(subject, SingleTopic)
-    study = _Study(model, twin)
+def run(ask: Ask, *, features: Callable[[Counts], Any] | None = None) -> Findings:
+    problem, model = topic_problem(ask.subject), model_of(ask.subject, SingleTopic)
+    study = _Study(model, ask.twin)
     if study.differing < _LEAST_DIFFERING:
         raise Inapplicable(f"two draws from the prior must be able to differ, and 1 − τ is {study.differing:.3g}")
     merge = features is None
     table = problem.table(merge) if problem.has_table(merge) else None
     if features is not None:
-        chosen = {"given h": _checked(features)}
+        chosen = {"given h": check_function(features, "features", ndim=2)}
     else:
-        chosen = {"h = 2π and noise": _noisy_posterior(model, seed)}
+        chosen = {"h = 2π and noise": _noisy_posterior(model, ask.seed)}
 
     if table is not None and table.joint.size * len(table.p_z) <= _MOST_TRIPLETS:
         if features is None:
             # These can meet the bound with equality, which no sample could settle.
             chosen |= {"h = 2π": lambda docs: 2 * model.posterior_mean(docs), "h = π": model.posterior_mean}
-        parts, roundoff = [], relative_roundoff(problem, table)
+        parts, roundoff = [], problem.roundoff(merge)
         for name, h in chosen.items():
-            *sides, margins = triplets.exact_losses(model, table, h, [*study.losses.values(), lambda margin: margin])
+            *sides, margins = latent_class_losses.exact_losses(
+                model, table, h, [*study.losses.values(), lambda margin: margin]
+            )
             size = 1 + math.prod(float(np.linalg.norm(h(v), axis=1).max()) for v in (table.x_views, table.z_views))
             parts += study.bounds(name, [(Estimate(a), Estimate(b)) for a, b in sides], roundoff * size)
             # With no curvature Jensen's inequality loses nothing, so this catches what the bound's slack would hide.
@@ -83,11 +75,13 @@ def run(
         ((name, h),) = chosen.items()
 
         def attempt(effort: int) -> list[Part]:
-            rng, losses = stream(seed, "triplets", effort), list(study.losses.values())
-            batches = [triplets.sampled_losses(problem, model, h, losses, rng) for _ in range(_BATCHES * effort)]
+            rng, losses = stream(ask.seed, "triplets", effort), list(study.losses.values())
+            batches = [
+                latent_class_losses.sampled_losses(problem, model, h, losses, rng) for _ in range(_BATCHES * effort)
+            ]
             sides = [(Estimate.mean_of(a), Estimate.mean_of(b)) for a, b in np.moveaxis(np.array(batches), 0, -1)]
-            unseen = triplets.unseen_loss(problem, model, h, len(batches), rng)
-            return study.bounds(name, sides, judging.ROUNDOFF, unseen)
+            unseen = latent_class_losses.unseen_loss(problem, model, h, len(batches), rng)
+            return study.bounds(name, sides, ROUNDOFF, unseen)
 
         parts = judging.until_decided((1, 4, 16), attempt)
     return parts, {"tau": study.tau, "losses": list(study.rows.values())}
@@ -96,7 +90,7 @@ def run(
 class _Study:
     def __init__(self, model: SingleTopic, twin: str | None) -> None:
         self.twin, self.tau = twin, float(model.prior @ model.prior)
-        self.differing = float(triplets.differing_pairs(model).sum())
+        self.differing = float(latent_class_losses.differing_pairs(model).sum())
         unit = 1.0 if twin == "natural-log" else math.log(2)
         self.losses: dict[str, Loss] = {
             "hinge": lambda margin: np.maximum(0, 1 - margin),
@@ -107,12 +101,14 @@ class _Study:
     def bounds(
         self, name: str, sides: list[tuple[Estimate, Estimate]], roundoff: float, unseen: float = 0.0
     ) -> list[Part]:
-        symbol, divisor = ("", 1.0) if self.twin == "no-rescaling" else ("/(1 − τ)", self.differing)
+        dropped, divisor = ("/(1 − τ)", 1.0) if self.twin == "no-rescaling" else ("", self.differing)
         parts, tolerance = [], roundoff / self.differing
-        for loss, (classifier, triplet) in zip(self.losses, sides, strict=True):
-            limit = (triplet - Estimate(self.tau)) / divisor
-            self.rows[name, loss] = {"features": name, "loss": loss, "classifier": classifier, "triplet": triplet}
-            title = f"{name}, {loss}: class-mean loss ≤ (triplet loss − τ){symbol}"
+        for stated, (classifier, triplet) in zip(_BOUNDS, sides, strict=True):
+            limit = stated.estimates(Readings(classifier=classifier, triplet=triplet, tau=self.tau, differing=divisor))[
+                1
+            ]
+            row = {"features": name, "loss": stated.name, "classifier": classifier, "triplet": triplet}
+            self.rows[name, stated.name], title = row, f"{name}, {stated.wording.removesuffix(dropped)}"
             width = intervals.half_width(classifier, limit, roundoff=tolerance) + unseen / divisor
             interval = classifier.value - width, classifier.value + width
             # Features that are all 0 have the loss 1.
@@ -128,54 +124,43 @@ def _noisy_posterior(model: SingleTopic, seed: int) -> Features:
     return lambda docs: np.hstack([2 * model.posterior_mean(docs), np.cos(docs @ frequencies)])
 
 
-def _checked(features: Callable[[Counts], Any]) -> Features:
-    def h(docs: Counts) -> Floats:
-        result = features(docs)
-        values = check_array(result.toarray() if sparse.issparse(result) else result, "features", ndim=2)
-        if len(values) != docs.shape[0]:
-            raise ValueError(f"features gave {len(values)} rows for {docs.shape[0]} documents")
-        return values
-
-    return h
-
-
 def _cases() -> Iterator[Case]:
-    case, uneven = partial(Case, "latent-class"), partial(predecessor_problems.uneven, "single")
-    yield case("single", uneven)
-    yield case("single disjoint", predecessor_problems.disjoint)
-    yield case("single poisson", partial(problems.anchored, "single"))
+    uneven = partial(toys.uneven, "single")
+    yield Case("single", uneven)
+    yield Case("single disjoint", toys.disjoint)
+    yield Case("single poisson", partial(toys.anchored, "single"))
     why = "under LDA a document has no one class"
-    yield case("lda", partial(predecessor_problems.uneven, "lda"), expected=Verdict.NOT_APPLICABLE, why=why)
-    yield case("single", uneven, twin="no-rescaling")
-    yield case("single", uneven, twin="natural-log")
+    yield refused("lda", partial(toys.uneven, "lda"), why=why)
+    yield Case("single", uneven, twin="no-rescaling")
+    yield Case("single", uneven, twin="natural-log")
 
 
-def _bound(name: str, loss: Loss) -> Bound:
-    def sides(q: Quantities) -> Sides:
-        prior, emit, h = (q._inputs.required(key) for key in ("prior", "emit_x", "features"))
-        if len(set(q._inputs["lengths"])) > 1:
+def _statement(name: str, loss: Loss) -> Statement:
+    def terms(q: Quantities, inputs: Inputs) -> dict[str, Any]:
+        prior, emit, h = (inputs.required(key) for key in ("prior", "emit_x", "features"))
+        if len(set(inputs["lengths"])) > 1:
             raise Inapplicable("the search is over views of one length")
         by_class, by_view, tau = h @ (emit @ h).T, h @ h.T, prior @ prior
         pairs = permutations(range(len(prior)), 2)
         classifier = sum(prior[c] * prior[d] * (emit[c] @ loss(by_class[:, c] - by_class[:, d])) for c, d in pairs)
         triplet = (q.joint * (loss(by_view[:, :, None] - by_view[:, None]) @ q.p_z)).sum()
-        return classifier / (1 - tau), (triplet - tau) / (1 - tau)
+        return {"classifier": classifier / (1 - tau), "triplet": triplet, "tau": tau, "differing": 1 - tau}
 
-    return Bound(name, f"{name}: class-mean loss ≤ (triplet loss − τ)/(1 − τ)", sides, shapes=SINGLE)
+    wording = f"{name}: class-mean loss ≤ (triplet loss − τ)/(1 − τ)"
+    return Statement(name, wording, lambda q: (q.classifier, (q.triplet - q.tau) / q.differing), 1, SINGLE, terms)
 
 
 _BOUNDS = (
-    _bound("hinge", lambda margin: np.maximum(0, 1 - margin)),
-    _bound("logistic", lambda margin: np.log(1 + np.exp(-margin)) / np.log(0 * margin.flat[0] + 2)),
+    _statement("hinge", lambda margin: np.maximum(0, 1 - margin)),
+    _statement("logistic", lambda margin: np.log(1 + np.exp(-margin)) / np.log(0 * margin.flat[0] + 2)),
 )
-
 
 CLAIM = Claim(
     name="latent-class",
     statement="the class-mean classifier's loss is at most (E ℓ(h(x)·(h(x⁺) − h(x⁻))) − τ)/(1 − τ), with τ = Σ prior²",
     source="after Arora et al. 2019",
     assumptions="a single-topic model in which two topics can occur; ℓ is convex, with ℓ(0) = 1",
-    twins={
+    false_twins={
         "no-rescaling": "the bound without its division by 1 − τ",
         "natural-log": "the bound for the logistic loss in nats, whose ℓ(0) is not 1",
     },

@@ -15,72 +15,69 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-import numpy as np
-
-from topicsim import Critic
 from topicsim.parameters import check_number
-from verify import critics, problems, shares
-from verify.claims.claim import PAPER_A, Case, Claim, Findings
-from verify.quantities import Quantities
-from verify.results import Verdict
-from verify.search.bound import Bound, Sides
-from verify.subjects import Subject, table_for
-
-_LIMIT = "2ε_lm + 4(1+G)²√(2Δ·ε_lm) + 16(1+G)⁴Δ"
-_STATEMENT = f"with probability 1 − δ, E[(w·φ − μ)²] ≤ {_LIMIT}"
+from verify.claims import shares
+from verify.claims.claim import PAPER_A, Ask, Case, Claim, Findings
+from verify.problems import critics, table_for, toys
+from verify.statements.statement import LIKELY, Statement, odds_factor, product
+from verify.verdicts import Verdict
 
 
-def limit(eps_lm: Any, excess: Any, largest_odds: Any, label_bound: Any) -> Any:
-    """The bound, in the label's own units."""
-    cost = (1 + largest_odds) ** 4 * label_bound**2 * excess if label_bound else 0
-    return 2 * eps_lm + (4 * (2 * cost * eps_lm) ** 0.5 if eps_lm else 0) + 16 * cost
+def _limit(q: Any) -> Any:
+    """In the label's own units."""
+    eps_lm, cost = shares.eps_lm(q), product(odds_factor(q) * q.label_bound**2, q.excess_cross_entropy)
+    return 2 * eps_lm + 4 * (2 * product(cost, eps_lm)) ** 0.5 + 16 * cost
 
 
-def run(
-    subject: Subject,
-    critic: Critic | None,
-    seed: int,
-    twin: str | None,
-    *,
-    n_landmarks: int = 1024,
-    delta: float = 0.05,
-    strength: float = 3e-4,
-) -> Findings:
+_ERROR = LIKELY + "min_w E[(w·φ − μ)²]"
+_THEOREM = Statement(
+    "theorem-10",
+    f"{_ERROR} ≤ 2ε_lm + 4(1+G)²√(2Δ·ε_lm) + 16(1+G)⁴Δ",
+    lambda q: (q.missing_mu, _limit(q)),
+    terms=lambda q, _: shares.missing_mu(q, q.learned.odds, q.n_landmarks, q.delta),
+)
+
+
+def run(ask: Ask, *, n_landmarks: int = 1024, delta: float = 0.05, strength: float = 3e-4) -> Findings:
     """Without a critic, ĝ is g*·exp(strength·u(x)): the kind of error that more landmarks do not undo."""
+    subject, critic, seed, twin = ask
     table, strength = table_for(subject, critic), check_number(strength, "strength", 0, 10)
     scores = critics.perturbed(table, "u(x)", strength, seed).scores if critic is None else table.scores(critic)
-    eps_lm = shares.landmark_error(shares.pair_variance(table), n_landmarks, delta)
-    excess, largest = table.excess_cross_entropy(scores).value, table.odds_bound(scores)
-    label_bound = float(np.abs(table.f[table.joint > 0]).max())
-    claimed, text = (2 * eps_lm, "2ε_lm") if twin else (limit(eps_lm, excess, largest, label_bound), _LIMIT)
-    part = shares.share_missing_mu(f"min_w E[(w·φ − μ)²] > {text}", table, scores, claimed, n_landmarks, delta, seed)
-    return [part], {"eps_lm": eps_lm, "excess_cross_entropy": excess, "odds_bound": largest, "bound": claimed}
-
-
-def _sides(q: Quantities) -> Sides:
-    right = limit(shares.eps_lm(q), q.excess_cross_entropy, q.odds_bound, q.label_bound)
-    return shares.mu_quantile(q, q.learned.odds, q.n_landmarks, q.delta), right
+    given = shares.checked(n_landmarks, delta) | {"pair_variance": shares.pair_variance(table)}
+    errors = {"excess_cross_entropy": table.excess_cross_entropy(scores).value, "odds_bound": table.odds_bound(scores)}
+    statement, eps_lm = (
+        CLAIM.stated(twin)["theorem-10"],
+        shares.landmark_error(given["pair_variance"], n_landmarks, delta),
+    )
+    part, limit = shares.share_missing_mu(
+        statement, table, scores, seed, label_bound=table.label_bound(), **given, **errors
+    )
+    return [part], {"eps_lm": eps_lm, **errors, "bound": limit}
 
 
 def _cases() -> Iterator[Case]:
-    for family in problems.FAMILY_NAMES:
-        case, problem = partial(Case, "learned-landmarks"), partial(problems.moderate, family)
-        yield case(f"{family} slight error", problem)
+    for family in toys.FAMILY_NAMES:
+        problem = partial(toys.moderate, family)
+        yield Case(f"{family} slight error", problem)
         why = "16(1+G)⁴Δ is large once ĝ is off by 10%"
-        yield case(f"{family} 10% error", problem, {"strength": 0.1}, expected=Verdict.VACUOUS, why=why)
+        yield Case(f"{family} 10% error", problem, {"strength": 0.1}, expected=Verdict.VACUOUS, why=why)
         # With landmarks as long as x, LDA's embedding spans every function of x, and no error could cost anything.
-        short_landmarks = partial(problems.random_topics, family, (4, 1), 5)
-        yield case(f"{family} large error", short_landmarks, {"strength": 1.0, "n_landmarks": 4096}, twin="free-critic")
+        short_landmarks = partial(toys.random_topics, family, (4, 1), 5)
+        yield Case(f"{family} large error", short_landmarks, {"strength": 1.0, "n_landmarks": 4096}, twin="free-critic")
 
 
 CLAIM = Claim(
     name="learned-landmarks",
-    statement=_STATEMENT,
+    statement=_THEOREM.statement,
     source=f"{PAPER_A}, Theorem 10, with the logarithm rounded up",
     assumptions="Y in [−1, 1], to which it is rescaled; a table of the views, so that G bounds g* and ĝ",
-    twins={"free-critic": "the same with 2ε_lm alone, as if the critic's error cost nothing"},
+    false_twins={
+        "free-critic": _THEOREM.but(
+            f"{_ERROR} ≤ 2ε_lm", right=lambda q: 2 * shares.eps_lm(q), remark="as if the critic's error cost nothing"
+        )
+    },
     run=run,
     cases=tuple(_cases()),
-    bounds=(Bound("theorem-10", _STATEMENT, _sides),),
+    bounds=(_THEOREM,),
     takes_critic=True,
 )

@@ -17,15 +17,16 @@ from functools import partial
 
 import numpy as np
 
-from topicsim import Critic, Estimate, Problem
+from topicsim import Estimate, Problem
 from topicsim.data import Floats, check_integer, doc_lengths
-from verify import judging, monomials, problems
-from verify.claims.claim import PAPER_B, Case, Claim, Findings, demanded
-from verify.monomials import MACHINE_EPSILON
-from verify.posterior_problems import separated
-from verify.results import Part, Verdict
+from topicsim.roundoff import MACHINE_EPSILON, SMALLEST_RELATIVE, of_probabilities
+from verify.claims.claim import PAPER_B, Ask, Case, Claim, Findings, demanded, refused
+from verify.measures import monomials
+from verify.problems import Inapplicable, topic_problem, toys
+from verify.problems.affording import dimension, on_corners, require_affordable, usual_lengths
+from verify.problems.toys import separated
 from verify.streams import stream
-from verify.subjects import Inapplicable, Subject, topic_problem
+from verify.verdicts import Part, judging
 
 _N_THETAS = 16
 _ERROR = "relative error ≤ round-off"
@@ -34,32 +35,23 @@ _NEXT = f"order m_z + 1 is linear in φ*: {_ERROR}"
 _GAP = "order m_z + 1 is not linear in φ*: round-off < relative error of the best fit"
 
 
-def run(
-    subject: Subject,
-    critic: Critic | None,
-    seed: int,
-    twin: str | None,
-    *,
-    n_landmarks: int = 256,
-    n_docs: int = 256,
-    demonstrate: bool = False,
-) -> Findings:
+def run(ask: Ask, *, n_landmarks: int = 256, n_docs: int = 256, demonstrate: bool = False) -> Findings:
     n_landmarks, n_docs = check_integer(n_landmarks, "n_landmarks", 1), check_integer(n_docs, "n_docs", 1)
     if not isinstance(demonstrate, bool):
         raise ValueError(f"demonstrate must be True or False, not {demonstrate!r}")
-    readouts = _Readouts(topic_problem(subject), n_landmarks, n_docs, seed)
+    readouts = _Readouts(topic_problem(ask.subject), n_landmarks, n_docs, ask.seed)
     model, longer = readouts.model, readouts.x_length > readouts.order
     parts = [judging.headline(readouts.low_orders())]
-    if monomials.on_corners(model):
+    if on_corners(model):
         parts += [readouts.density(), judging.not_applicable(_GAP, "bound", "θ is a corner: all orders are the same")]
     elif not longer:
         parts += [readouts.density(), readouts.next_order(), judging.not_applicable(_GAP, "bound", "m_x ≤ m_z")]
     else:
         parts.append(judging.not_applicable(_DENSITY, "bound", "m_x > m_z"))
-        parts.append(readouts.gap(demonstrate, denied=twin == "next-order"))
-    if twin == "next-order":
+        parts.append(readouts.gap(demonstrate, denied=ask.twin == "next-order"))
+    if ask.twin == "next-order":
         demanded(parts[-1:])
-    if twin == "squared-mean":
+    if ask.twin == "squared-mean":
         error, roundoff = readouts.best_fit(model.posterior_mean(readouts.x) ** 2)
         parts.append(_within(f"E[θ_k | x]² is linear in φ*: {_ERROR}", error, roundoff))
     details = {"m_x": readouts.x_length, "m_z": readouts.order, "dimension": readouts.rank, "condition": readouts.cond}
@@ -70,16 +62,16 @@ class _Readouts:
     """Weights come from L and the prior alone. No document x enters them, so each one is a test."""
 
     def __init__(self, problem: Problem, n_landmarks: int, n_docs: int, seed: int) -> None:
-        self.model, self.seed, self.order = problem.model, seed, monomials.usual_lengths(problem)[1]
-        model, size = self.model, monomials.dimension(problem.model, self.order)
+        self.model, self.seed, self.order = problem.model, seed, usual_lengths(problem)[1]
+        model, size = self.model, dimension(problem.model, self.order)
         if size > n_landmarks:
             raise Inapplicable(f"L lacks full rank: it has {size:,} columns, and n_landmarks={n_landmarks}")
         self.x = model.sample(n_docs, problem.lengths, stream(seed, "documents")).x
         self.x_length = int(doc_lengths(self.x).max())
-        monomials.require_affordable(model, self.x_length + self.order + 1, n_docs)
+        require_affordable(model, self.x_length + self.order + 1, n_docs)
         landmarks = model.sample(n_landmarks, (0, self.order), stream(seed, "landmarks")).z
         self.log_x, self.phi = model.log_prob(self.x), np.exp(model.log_odds(self.x, landmarks))
-        self.roundoff = monomials.roundoff_of(self.log_x) + monomials.roundoff_of(model.log_prob(landmarks))
+        self.roundoff = of_probabilities(self.log_x) + of_probabilities(model.log_prob(landmarks))
         # A topic that never occurs has no column, and equal column sizes make the rank independent of scale.
         self.live = monomials.prior_moments(model, self.order) > 0
         matrix = monomials.ratios(model, landmarks, self.order)[:, self.live]
@@ -106,10 +98,10 @@ class _Readouts:
 
     def low_orders(self) -> Part:
         model, order = self.model, self.order
-        orders = [order] if monomials.on_corners(model) else list(range(order + 1))
+        orders = [order] if on_corners(model) else list(range(order + 1))
         functionals = [monomials.raising(model, low, order) for low in orders]
         targets = [model.posterior(self.x, low) for low in orders]
-        if order or monomials.on_corners(model):
+        if order or on_corners(model):
             functionals.append(model.exponents(1).T @ monomials.raising(model, 1, order))
             targets.append(model.posterior_mean(self.x))
         name = f"each moment of order ≤ m_z is linear in φ*: {_ERROR}"
@@ -165,20 +157,19 @@ def _within(name: str, error: float, allowed: float, note: str = "") -> Part:
 
 
 def _column_sizes(matrix: Floats) -> Floats:
-    return np.asarray(np.maximum(np.abs(matrix).max(axis=0), monomials.SMALLEST_RELATIVE))
+    return np.asarray(np.maximum(np.abs(matrix).max(axis=0), SMALLEST_RELATIVE))
 
 
 def _cases() -> Iterator[Case]:
-    case = partial(Case, "moments")
-    for family in problems.FAMILY_NAMES:
-        short, long = (partial(problems.random_topics, family, (length, 3)) for length in (3, 4))
-        yield case(f"{family} m_x=m_z", short)
-        yield case(f"{family} m_x>m_z", long, {"demonstrate": family == "lda"})
-        yield case(f"{family} anchors poisson", partial(problems.anchored, family))
-        yield case(f"{family} m_x=m_z", short, twin="squared-mean")
-    yield case("lda m_x>m_z", partial(problems.random_topics, "lda", (4, 3)), twin="next-order")
+    for family in toys.FAMILY_NAMES:
+        short, long = (partial(toys.random_topics, family, (length, 3)) for length in (3, 4))
+        yield Case(f"{family} m_x=m_z", short)
+        yield Case(f"{family} m_x>m_z", long, {"demonstrate": family == "lda"})
+        yield Case(f"{family} anchors poisson", partial(toys.anchored, family))
+        yield Case(f"{family} m_x=m_z", short, twin="squared-mean")
+    yield Case("lda m_x>m_z", partial(toys.random_topics, "lda", (4, 3)), twin="next-order")
     identical = partial(separated, "lda", (2, 2), 0.0)
-    yield case("lda identical-topics", identical, expected=Verdict.NOT_APPLICABLE, why="L has rank 1")
+    yield refused("lda identical-topics", identical, why="L has rank 1")
 
 
 CLAIM = Claim(
@@ -187,7 +178,7 @@ CLAIM = Claim(
     "but in general not order m_z + 1 if m_x > m_z",
     source=f"{PAPER_B}, Lemma 2; the last two statements are ours",
     assumptions="a topic model; L of full rank",
-    twins={
+    false_twins={
         "next-order": "moments of order m_z + 1 are linear in φ* even when m_x > m_z",
         "squared-mean": "E[θ_k | x]², a function of the posterior that is no expectation, is linear in φ*",
     },

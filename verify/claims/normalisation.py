@@ -11,46 +11,56 @@ Source: after Gutmann and Hyvärinen (2010), and Steinwart et al. (2005). The bo
 holds
 """
 
-import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import asdict
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from topicsim import Critic, Estimate, Problem, Table, with_redundancy
+from topicsim import Estimate, Problem, Table, with_redundancy
 from topicsim.data import check_integer
-from topicsim.parameters import check_number
-from verify import critics, judging, predecessor_problems, problems
-from verify.claims.claim import Case, Claim, Findings, demanded
-from verify.critics import Scored
-from verify.levels import Levels, constant_disagreement, trained_on_more
-from verify.normalised import true_odds_parts
-from verify.quantities import Quantities
-from verify.results import Part, Verdict
-from verify.search.bound import Bound, Sides
-from verify.subjects import Subject, has_table, table_of, topic_problem
+from topicsim.parameters import check_choice, check_share
+from topicsim.roundoff import ROUNDOFF
+from verify.claims.claim import Ask, Case, Claim, Findings, demanded
+from verify.claims.normalisation_levels import Levels, constant_disagreement, trained_on_more
+from verify.claims.normalisation_truth import true_odds_parts
+from verify.measures import Inputs, Quantities, Readings
+from verify.problems import critics, table_of, topic_problem, toys
+from verify.problems.critics import Scored
+from verify.statements.statement import Statement
+from verify.verdicts import Part, Verdict, judging
 
 _STRENGTHS = (1e-3, 0.03, 1.0)
 _TRAININGS = (None, "sample-sizes")
 
 
-def run(
-    subject: Subject,
-    critic: Critic | None,
-    seed: int,
-    twin: str | None,
-    *,
-    tolerance: float = 0.05,
-    training: str | None = None,
-    n_docs: int = 40_000,
-) -> Findings:
-    if not 0 < check_number(tolerance, "tolerance") < 1:
-        raise ValueError(f"tolerance must lie strictly between 0 and 1, not {tolerance!r}")
+def _terms(q: Quantities, _: Inputs) -> dict[str, Any]:
+    odds, wrong = np.maximum(q.odds, q.learned.odds), ((q.learned.odds > 1) != (q.odds > 1)).astype(int)
+    return {
+        "normalisation_error": (q.p_x @ (q.learned.odds @ q.p_z - 1) ** 2) ** 0.5,
+        "curvature": ((odds * (1 + odds)) @ q.p_z).max(),
+        "disagreement": q.product_mean(np.abs(q.odds - 1) * wrong),
+    }
+
+
+# The claim holds a given critic to a tolerance, which a searched one need not meet.
+_statement = partial(Statement, terms=_terms, lends_critic=False)
+_ERROR, _WRONG = "rms of E_Z ĝ(x, Z) − 1", "the level sets' weighted disagreement"
+_MEAN = _statement(
+    "mean",
+    f"{_ERROR} ≤ 2√(CΔ)",
+    lambda q: (q.normalisation_error, 2 * (q.curvature * q.excess_cross_entropy) ** 0.5),
+    2,
+)
+_LEVEL = _statement("level-set", f"{_WRONG} ≤ √(8Δ)", lambda q: (q.disagreement, (8 * q.excess_cross_entropy) ** 0.5))
+
+
+def run(ask: Ask, *, tolerance: float = 0.05, training: str | None = None, n_docs: int = 40_000) -> Findings:
+    subject, critic, seed, twin = ask
+    check_share(tolerance, "tolerance")
     n_docs = check_integer(n_docs, "n_docs", minimum=2048)
-    if training not in _TRAININGS:
-        raise ValueError(f"training must be one of {_TRAININGS}, not {training!r}")
+    check_choice(training, "training", _TRAININGS)
     if training and critic is not None:
         raise ValueError("give critic or training, not both: training fits critics of its own")
     learned = critic is not None or training is not None
@@ -63,7 +73,7 @@ def run(
         demanded(parts[:1])
     elif twin:
         table_of(subject, merge=not learned)
-    if not learned and not has_table(subject, merge=True):
+    if not learned and not subject.has_table(merge=True):
         return [*parts, judging.not_applicable("the bounds in Δ", "bound", "they need a table")], {}
     table = table_of(subject, merge=not learned)
     if training:
@@ -71,11 +81,13 @@ def run(
     else:
         series = perturbed_critics(table, seed) if critic is None else iter([Scored("given", 0, table.scores(critic))])
     rows, constant = [Levels.of(table, scored) for scored in series], constant_disagreement(table)
-    parts += _bounds(rows, constant, twin)
+    stated = CLAIM.stated(twin)
+    # The critic ĝ = 0 has the normalisation error 1.
+    parts += [_closest(stated["mean"], rows, 1.0), _closest(stated["level-set"], rows, constant)]
     if learned:
         error = Estimate(rows[-1].normalisation_error)
         name = f"{'the last critic: ' if training else ''}rms of E_Z ĝ(x, Z) − 1 ≤ tolerance"
-        parts.append(judging.headline(judging.bound(name, error, Estimate(tolerance), judging.ROUNDOFF)))
+        parts.append(judging.headline(judging.bound(name, error, Estimate(tolerance), ROUNDOFF)))
     if training:
         parts += _progress(rows[1], rows[-1], constant, tolerance)
     details: dict[str, Any] = {"constant_disagreement": constant, "critics": list(map(asdict, rows))}
@@ -91,79 +103,40 @@ def perturbed_critics(table: Table, seed: int) -> Iterator[Scored]:
         yield Scored("across 1", reach, np.where(np.abs(truth) < reach, -1e-6 * np.sign(truth), truth))
 
 
-def _bounds(rows: list[Levels], constant: float, twin: str | None) -> list[Part]:
-    def normalisation(row: Levels) -> tuple[float, float]:
-        curvature = 1.0 if twin == "no-curvature" else row.curvature
-        return row.normalisation_error, 2 * math.sqrt(curvature * row.excess_cross_entropy)
+def _closest(statement: Statement, rows: list[Levels], trivial: float) -> Part:
+    def judged(row: Levels) -> Part:
+        note = f"critic: {row.series}, {row.step:g}; Δ = {row.excess_cross_entropy:.3g}"
+        return statement.judge(Readings(**asdict(row)), ROUNDOFF, vacuous_from=trivial - ROUNDOFF, note=note)
 
-    factor, symbol = 4 if twin == "4-delta" else 8, "Δ" if twin == "no-curvature" else "(CΔ)"
-
-    def level_set(row: Levels) -> tuple[float, float]:
-        return row.disagreement, math.sqrt(factor * row.excess_cross_entropy)
-
-    # The critic ĝ = 0 has the normalisation error 1.
-    return [
-        _closest(f"rms of E_Z ĝ(x, Z) − 1 ≤ 2√{symbol}", rows, normalisation, 1.0),
-        _closest(f"the level sets' weighted disagreement ≤ √({factor}Δ)", rows, level_set, constant),
-    ]
-
-
-def _closest(name: str, rows: list[Levels], sides: Callable[[Levels], tuple[float, float]], trivial: float) -> Part:
-    """One bound over many critics: a violation if there is one, else the closest call that is not vacuous."""
-    order, calls = [Verdict.VIOLATED, Verdict.HOLDS, Verdict.VACUOUS], []
-    for row in rows:
-        left, right = sides(row)
-        note = f"critic: {row.series}, {row.step:g}, of {len(rows)}; Δ = {row.excess_cross_entropy:.3g}"
-        useless = trivial - judging.ROUNDOFF
-        part = judging.bound(name, Estimate(left), Estimate(right), judging.ROUNDOFF, vacuous_from=useless, note=note)
-        calls.append(((order.index(part.verdict), -left / (right + judging.ROUNDOFF)), part))
-    return min(calls, key=lambda call: call[0])[1]
+    return judging.most_telling(list(map(judged, rows)))
 
 
 def _progress(first: Levels, last: Levels, constant: float, tolerance: float) -> list[Part]:
     """A critic near the constant 1 is normalised without learning anything, so the level set and Δ must improve too."""
     names = "the last critic: disagreement ≤ tolerance × a constant's", "the last critic: Δ < the first's"
-    if constant <= judging.ROUNDOFF:
+    if constant <= ROUNDOFF:
         return [judging.not_applicable(name, "bound", "the views are independent") for name in names]
     before, after = Estimate(first.excess_cross_entropy), Estimate(last.excess_cross_entropy)
     return [
-        judging.bound(names[0], Estimate(last.disagreement), Estimate(tolerance * constant), judging.ROUNDOFF),
-        judging.bound(names[1], after, before, judging.ROUNDOFF, strict=True),
+        judging.bound(names[0], Estimate(last.disagreement), Estimate(tolerance * constant), ROUNDOFF),
+        judging.bound(names[1], after, before, ROUNDOFF, strict=True),
     ]
 
 
 def _cases(family: str) -> Iterator[Case]:
-    case, uneven = partial(Case, "normalisation"), partial(predecessor_problems.uneven, family)
-    yield case(family, uneven)
-    yield case(f"{family} poisson", partial(problems.anchored, family))
+    uneven = partial(toys.uneven, family)
+    yield Case(family, uneven)
+    yield Case(f"{family} poisson", partial(toys.anchored, family))
     if family == "lda":
-        yield case("lda eps=1e-06", partial(with_redundancy, 1e-6, family))
+        yield Case("lda eps=1e-06", partial(with_redundancy, 1e-6, family))
     for name, critic, why in (
-        ("unbalanced", predecessor_problems.unbalanced_optimum, "unequal classes scale the optimal odds"),
-        ("infonce", predecessor_problems.infonce_optimum, "InfoNCE leaves a factor in x free"),
+        ("unbalanced", critics.unbalanced_optimum, "unequal classes scale the optimal odds"),
+        ("infonce", critics.infonce_optimum, "InfoNCE leaves a factor in x free"),
     ):
-        yield case(f"{family} {name}", uneven, critic=critic, expected=Verdict.VIOLATED, why=why)
-    yield case(f"{family} trained", partial(problems.learnable, family), {"training": "sample-sizes"}, trains=True)
+        yield Case(f"{family} {name}", uneven, critic=critic, expected=Verdict.VIOLATED, why=why)
+    yield Case(f"{family} trained", partial(toys.learnable, family), {"training": "sample-sizes"}, trains=True)
     for twin in ("unigram-landmarks", "no-curvature", "4-delta"):
-        yield case(family, uneven, twin=twin)
-
-
-def _normalisation_sides(q: Quantities) -> Sides:
-    odds = np.maximum(q.odds, q.learned.odds)
-    curvature = ((odds * (1 + odds)) @ q.p_z).max()
-    return (q.p_x @ (q.learned.odds @ q.p_z - 1) ** 2) ** 0.5, 2 * (curvature * q.excess_cross_entropy) ** 0.5
-
-
-def _level_sides(q: Quantities) -> Sides:
-    wrong = ((q.learned.odds > 1) != (q.odds > 1)).astype(int)
-    return q.product_mean(np.abs(q.odds - 1) * wrong), (8 * q.excess_cross_entropy) ** 0.5
-
-
-# The claim holds a given critic to a tolerance, which a searched one need not meet.
-_BOUNDS = (
-    Bound("mean", "rms of E_Z ĝ(x, Z) − 1 ≤ 2√(CΔ)", _normalisation_sides, constant=2, lends_critic=False),
-    Bound("level-set", "the level sets' weighted disagreement ≤ √(8Δ)", _level_sides, lends_critic=False),
-)
+        yield Case(family, uneven, twin=twin)
 
 
 CLAIM = Claim(
@@ -171,13 +144,13 @@ CLAIM = Claim(
     statement="E_Z g*(x, Z) = 1 for every x; as Δ → 0, ĝ becomes normalised and {ĝ > 1} approaches {g* > 1}",
     source="after Gutmann and Hyvärinen 2010, and Steinwart et al. 2005; the bounds in Δ are ours",
     assumptions="any two views; a critic needs their table, since no sample bounds the tail of its odds",
-    twins={
+    false_twins={
         "unigram-landmarks": "E_Z g*(x, Z) = 1 when a landmark's words are drawn independently of each other",
-        "no-curvature": "the normalisation error is at most 2√Δ, without the factor C",
-        "4-delta": "the level sets' weighted disagreement is at most √(4Δ)",
+        "no-curvature": _MEAN.but(f"{_ERROR} ≤ 2√Δ", right=lambda q: 2 * q.excess_cross_entropy**0.5),
+        "4-delta": _LEVEL.but(f"{_WRONG} ≤ √(4Δ)", 0.5**0.5),
     },
     run=run,
-    bounds=_BOUNDS,
-    cases=tuple(case for family in problems.FAMILY_NAMES for case in _cases(family)),
+    bounds=(_MEAN, _LEVEL),
+    cases=tuple(case for family in toys.FAMILY_NAMES for case in _cases(family)),
     takes_critic=True,
 )

@@ -13,61 +13,50 @@ holds
 import math
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from topicsim import Critic, Problem, Table, readout
+from topicsim import Problem, Table
 from topicsim.data import Floats, check_integer
 from topicsim.odds import to_odds
-from topicsim.parameters import check_number
-from verify import critics, judging, monomials, problems
-from verify.claims.claim import PAPER_B, Case, Claim, Findings
-from verify.posterior_problems import separated
-from verify.quantities import Quantities
-from verify.results import Part, Verdict
-from verify.search.bound import Bound, Sides
-from verify.search.shapes import topic_model
-from verify.shares import check_delta
+from topicsim.parameters import check_number, check_share
+from topicsim.roundoff import of_a_square
+from verify.claims.claim import PAPER_B, Ask, Case, Claim, Findings
+from verify.measures import Inputs, Quantities, Readings, TableDraws, monomials
+from verify.measures.quantities import fits
+from verify.problems import Inapplicable, critics, topic_problem, toys
+from verify.problems.affording import affordable_table, dimension, usual_lengths
+from verify.problems.toys import separated
+from verify.statements.shapes import topic_model
+from verify.statements.statement import LIKELY, Statement, odds_factor
 from verify.streams import stream
-from verify.subjects import Inapplicable, Subject, topic_problem
+from verify.verdicts import Part, Verdict, judging
 
 _MOST_LANDMARKS = 10**15
 _MOST_COLUMNS = 256
 _ASSUMPTION = "share of draws with σ_min(L) < s√M ≤ δ/2"
 _LINK = "for w = L⁺ᵀv, E[(v·π − w·φ)²] ≤ ‖v‖²·E‖φ − φ*‖²/σ_min(L)²"
-_BOUNDS = {
-    None: "‖v‖²(1+G)⁴/s² · (Δ + √(2 log(2/δ)/M))",
-    "no-excess": "‖v‖²(1+G)⁴/s² · √(2 log(2/δ)/M)",
-    "no-constant": "‖v‖²/s² · (Δ + √(2 log(2/δ)/M))",
-}
 
 
 def run(
-    subject: Subject,
-    critic: Critic | None,
-    seed: int,
-    twin: str | None,
-    *,
-    n_landmarks: int = 10**10,
-    delta: float = 0.05,
-    strength: float = 0.01,
-    n_draws: int = 1024,
+    ask: Ask, *, n_landmarks: int = 10**10, delta: float = 0.05, strength: float = 0.01, n_draws: int = 1024
 ) -> Findings:
+    subject, critic, seed, twin = ask
     n_draws, strength = check_integer(n_draws, "n_draws", 32), check_number(strength, "strength", 0, 10)
     if check_integer(n_landmarks, "n_landmarks", 1) > _MOST_LANDMARKS:
         raise ValueError(f"n_landmarks must be at most {_MOST_LANDMARKS:.0e}, not {n_landmarks!r}")
-    check_delta(delta)
+    check_share(delta, "delta")
     problem = topic_problem(subject)
-    table = monomials.affordable_table(problem, merge=critic is None)
+    table = affordable_table(problem, merge=critic is None)
     # An error that depends on x alone is the kind that more landmarks do not average away.
     scores = critics.perturbed(table, "u(x)", strength, seed).scores if critic is None else table.scores(critic)
-    study = _Study(problem, table, scores, int(n_landmarks))
+    study = _Study(problem, table, scores, int(n_landmarks), problem.roundoff(merge=critic is None))
     s_squared = study.guaranteed(delta / 2)
     excess, largest = table.excess_cross_entropy(scores).value, table.odds_bound(scores)
-    constant = 1 if twin == "no-constant" else math.prod([1 + largest] * 4)
-    error = (0 if twin == "no-excess" else excess) + math.sqrt(2 * math.log(2 / delta) / n_landmarks)
-    limit = float(study.v @ study.v) * constant / s_squared * error
+    stated, sampling = CLAIM.stated(twin)["limit"], math.sqrt(2 * math.log(2 / delta) / n_landmarks)
+    known: dict[str, Any] = {"excess_cross_entropy": excess, "odds_bound": largest, "sampling": sampling}
+    limit = stated.limit(Readings(error=math.nan, gain=float(study.v @ study.v) / s_squared, **known))
     variance = float(table.p_x @ (study.target - table.p_x @ study.target) ** 2)
     details = {"s": math.sqrt(s_squared), "excess_cross_entropy": excess, "odds_bound": largest}
     details |= {"bound": limit, "target_variance": variance}
@@ -80,9 +69,9 @@ def run(
             row = study.constructed(counts / n_landmarks, s_squared)
             # The best readout is no worse than the constructed one, so it is fitted only when that one fails.
             if row is None or row[0] > limit:
-                failures += study.best_risk(counts > 0) > limit
+                failures += study.draws.best_with(counts > 0)[0] > limit
             rows += [row] if row else []
-        name = f"share of draws with min_w E[(v·π − w·φ)²] > {_BOUNDS[twin]} ≤ δ"
+        name = f"share of draws with {stated.wording.removeprefix(LIKELY).replace(' ≤ ', ' > ')} ≤ δ"
         note = f"the bound is {limit:.4g}, and Var(v·π) = {variance:.4g}"
         parts = [
             judging.headline(judging.share(name, failures, trials, delta, limit >= variance, note)),
@@ -100,15 +89,15 @@ def run(
 class _Study:
     """The target v·π is E[t·θ | x], with t the label's linear part or, if that is constant, the first topic."""
 
-    def __init__(self, problem: Problem, table: Table, scores: Floats, n_landmarks: int) -> None:
-        model, order = problem.model, monomials.usual_lengths(problem)[1]
+    def __init__(self, problem: Problem, table: Table, scores: Floats, n_landmarks: int, roundoff: float) -> None:
+        model, order = problem.model, usual_lengths(problem)[1]
         if order == 0:
             raise Inapplicable("z has no words, so L says nothing of θ")
-        if (size := monomials.dimension(model, order)) > len(table.p_z):
+        if (size := dimension(model, order)) > len(table.p_z):
             raise Inapplicable(f"L lacks full rank: it has {size:,} columns, and only {len(table.p_z)} distinct rows")
         if size > _MOST_COLUMNS:
             raise Inapplicable(f"L has {size:,} columns, too many to find σ_min on every draw")
-        self.table, self.n_landmarks = table, n_landmarks
+        self.table, self.n_landmarks, self.roundoff = table, n_landmarks, roundoff
         linear = problem.label.topic if np.ptp(problem.label.topic) else np.eye(model.n_topics)[0]
         live = monomials.prior_moments(model, order) > 0
         self.v: Floats = (model.exponents(1) @ linear @ monomials.raising(model, 1, order))[live]
@@ -116,9 +105,7 @@ class _Study:
         self.psi = monomials.ratios(model, table.z_views, order)[:, live]
         self.odds = to_odds(scores)
         self.column_errors: Floats = table.p_x @ (self.odds - table.odds()) ** 2
-        logs = (model.log_prob(views) for views in (table.x_views, table.z_views))
-        self.roundoff = max(judging.ROUNDOFF, sum(map(monomials.roundoff_of, logs)))
-        self._fits: dict[bytes, float] = {}
+        self.draws = TableDraws.aimed_at(self.target, table, self.odds)
 
     def guaranteed(self, chance: float) -> float:
         """An s² that fails with at most this chance, by the matrix Chernoff bound, before any landmark is drawn."""
@@ -142,60 +129,60 @@ class _Study:
         size = float(self.v @ self.v)
         # The readout's terms are as large as the target or, for a poor critic, as its error.
         shift = self.roundoff * (math.sqrt(size) + math.sqrt(risk)) * float(values[-1] / values[0])
-        return risk, size * float(shares @ self.column_errors / values[0]), shift * (2 * math.sqrt(risk) + shift)
-
-    def best_risk(self, present: NDArray[np.bool_]) -> float:
-        key = np.packbits(present).tobytes()
-        if key not in self._fits:
-            features = self.odds[:, present]
-            weights, _ = readout.solve(features, self.target, self.table.p_x, 0.0, readout.precision_of(features))
-            self._fits[key] = float(self.table.p_x @ (features @ weights - self.target) ** 2)
-        return self._fits[key]
+        return risk, size * float(shares @ self.column_errors / values[0]), of_a_square(risk, shift)
 
 
 def _cases() -> Iterator[Case]:
-    case = partial(Case, "posterior-error")
-    for family in problems.FAMILY_NAMES:
+    for family in toys.FAMILY_NAMES:
         name = f"{family} separated"
         problem = partial(separated, family, (8, 4) if family == "single" else (8, 1))
-        yield case(f"{name} M=1e10", problem)
+        yield Case(f"{name} M=1e10", problem)
         why = "the term in 1/√M alone exceeds Var(v·π)"
-        yield case(f"{name} M=1000", problem, {"n_landmarks": 1000, "strength": 0}, expected=Verdict.VACUOUS, why=why)
+        yield Case(f"{name} M=1000", problem, {"n_landmarks": 1000, "strength": 0}, expected=Verdict.VACUOUS, why=why)
         for twin in ("no-excess", "no-constant"):
-            yield case(f"{name} M=1e15", problem, {"n_landmarks": 10**15, "strength": 0.3}, twin=twin)
+            yield Case(f"{name} M=1e15", problem, {"n_landmarks": 10**15, "strength": 0.3}, twin=twin)
     few = partial(separated, "single", (4, 4))
     why = "so few landmarks often miss a topic"
-    yield case("single separated M=8", few, {"n_landmarks": 8}, expected=Verdict.NOT_APPLICABLE, why=why)
+    yield Case("single separated M=8", few, {"n_landmarks": 8}, expected=Verdict.NOT_APPLICABLE, why=why)
 
 
-def _limit_sides(q: Quantities) -> Sides:
+def _terms(q: Quantities, inputs: Inputs) -> dict[str, Any]:
     """As M → ∞, with two topics, where s² is the smaller eigenvalue of E[ψψᵀ]."""
-    prior, v, psi = q._inputs.required("prior"), q._inputs.required("direction"), q._inputs["emit_z"] / q.p_z
+    prior, v, psi = inputs.required("prior"), inputs.required("direction"), inputs["emit_z"] / q.p_z
     if len(prior) != 2 or len(q.p_z) != 2:
         raise Inapplicable("the search is over two topics and two landmarks")
     (a, b), (_, c) = (psi * q.p_z) @ psi.T
     s_squared = 2 * (a * c - b**2) / (a + c + ((a - c) ** 2 + 4 * b**2) ** 0.5)
-    target = (v * prior) @ q._inputs["emit_x"] / q.p_x
-    left = min(error for _, error in q._fits(target, q.learned.odds, 2))
-    return left, (v @ v) * (1 + q.odds_bound) ** 4 * q.excess_cross_entropy / s_squared
+    target = (v * prior) @ inputs["emit_x"] / q.p_x
+    left = min(error for _, error in fits(q, target, q.learned.odds, 2))
+    return {"error": left, "gain": (v @ v) / s_squared, "sampling": 0}
 
 
-_LIMIT = Bound(
+_ERROR, _SAMPLING = LIKELY + "min_w E[(v·π − w·φ)²]", "√(2 log(2/δ)/M)"
+_THEOREM = Statement(
     "limit",
-    "as M → ∞, min_w E[(v·π − w·φ)²] ≤ ‖v‖²(1+G)⁴Δ/s²",
-    _limit_sides,
+    f"{_ERROR} ≤ ‖v‖²(1+G)⁴/s² · (Δ + {_SAMPLING})",
+    lambda q: (q.error, q.gain * odds_factor(q) * (q.excess_cross_entropy + q.sampling)),
     shapes=(topic_model("single", 2, 2, (2, 1)), topic_model("single", 2, 2, (3, 1))),
+    terms=_terms,
+    remark="searched as M → ∞",
 )
-
 
 CLAIM = Claim(
     name="posterior-error",
-    statement=f"with probability 1 − δ, min_w E[(v·π − w·φ)²] ≤ {_BOUNDS[None]}",
+    statement=_THEOREM.wording,
     source=f"{PAPER_B}, Theorems 4–5",
     assumptions="a topic model with a table, so that G bounds g* and ĝ; σ_min(L) ≥ s√M with probability 1 − δ/2",
-    twins={"no-excess": "the same without Δ", "no-constant": "the same without the factor (1+G)⁴"},
+    false_twins={
+        "no-excess": _THEOREM.but(
+            f"{_ERROR} ≤ ‖v‖²(1+G)⁴/s² · {_SAMPLING}", right=lambda q: q.gain * odds_factor(q) * q.sampling
+        ),
+        "no-constant": _THEOREM.but(
+            f"{_ERROR} ≤ ‖v‖²/s² · (Δ + {_SAMPLING})", right=lambda q: q.gain * (q.excess_cross_entropy + q.sampling)
+        ),
+    },
     run=run,
-    bounds=(_LIMIT,),
+    bounds=(_THEOREM,),
     cases=tuple(_cases()),
     takes_critic=True,
 )

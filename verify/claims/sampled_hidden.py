@@ -12,22 +12,22 @@ holds
 """
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from topicsim import Critic, Estimate
+from topicsim import Estimate
 from topicsim.data import check_integer
-from verify import judging, problems
-from verify.claims.claim import PAPER_A, Case, Claim, Findings, demanded
-from verify.hidden import HiddenValues
-from verify.posterior_problems import separated
-from verify.quantities import Quantities
-from verify.results import Part, Verdict
-from verify.search.bound import Bound, Sides
-from verify.search.shapes import SINGLE
+from topicsim.parameters import check_sizes
+from verify.claims.claim import PAPER_A, Ask, Case, Claim, Findings, demanded, refused
+from verify.claims.sampled_hidden_values import HiddenValues
+from verify.measures import Inputs, Quantities, Readings
+from verify.problems import toys
+from verify.problems.toys import separated
+from verify.statements.shapes import SINGLE
+from verify.statements.statement import Statement
 from verify.streams import stream
-from verify.subjects import Subject
+from verify.verdicts import Part, Verdict, judging
 
 _MOST_DRAWN = 16
 _MOST_CELLS_DRAWN = 10**5
@@ -35,33 +35,21 @@ _MOST_CELLS_DRAWN = 10**5
 _CLEARANCE = 1e4
 
 
-def run(
-    subject: Subject,
-    critic: Critic | None,
-    seed: int,
-    twin: str | None,
-    *,
-    n_hidden: int | Sequence[int] = (2, 6, 1024),
-    n_draws: int = 8192,
-) -> Findings:
-    given = n_hidden if isinstance(n_hidden, Iterable) else [n_hidden]
-    sizes, n_draws = sorted({check_integer(m, "n_hidden", 1) for m in given}), check_integer(n_draws, "n_draws", 1024)
-    if not sizes:
-        raise ValueError("n_hidden is empty")
-    hidden = HiddenValues(subject)
+def run(ask: Ask, *, n_hidden: int | Sequence[int] = (2, 6, 1024), n_draws: int = 8192) -> Findings:
+    sizes, n_draws = check_sizes(n_hidden, "n_hidden"), check_integer(n_draws, "n_draws", 1024)
+    hidden = HiddenValues(ask.subject)
     roundoff, constant = hidden.roundoff * hidden.second_moment, hidden.odds_moment - 1
-    share, prefix = (0.5, "0.5·") if twin == "half-variance" else (1, "")
     claimed, symbol = hidden.second_moment - hidden.odds_moment, "(E[r²] − E_⊗[g*²])/m"
-    if twin == "equality":
+    if ask.twin == "equality":
         claimed, symbol = hidden.variance, "Var[r]/m"
     rows: dict[int, dict[str, Any]] = {
         m: {"n_hidden": m, "error": hidden.error_of_one / m, "bound": hidden.variance / m} for m in sizes
     }
 
     def bound(m: int) -> Part:
-        name = f"m={m}: E E_⊗[(η·ψ − g*)²] ≤ {prefix}Var[r]/m"
-        left, right = Estimate(hidden.error_of_one / m), Estimate(share * hidden.variance / m)
-        return judging.headline(judging.bound(name, left, right, roundoff / m, vacuous_from=constant - roundoff / m))
+        readings = Readings(error=hidden.error_of_one / m, r_variance=hidden.variance, n_hidden=m)
+        lemma = CLAIM.stated(ask.twin)["lemma-7"]
+        return judging.headline(lemma.judge(readings, roundoff / m, f"m={m}", constant - roundoff / m))
 
     def drawn(m: int, effort: int) -> list[Part]:
         name = f"m={m}: over drawn θ, E E_⊗[(η·ψ − g*)²] = {symbol}"
@@ -70,7 +58,7 @@ def run(
             return [judging.not_applicable(name, "identity", reason)]
         if hidden.error_of_one <= _CLEARANCE * roundoff:
             return [judging.not_applicable(name, "identity", "r is g* at every θ, or too near it for float64")]
-        rows[m]["drawn_error"] = hidden.drawn_error(m, n_draws * effort, stream(seed, "hidden", m, effort))
+        rows[m]["drawn_error"] = hidden.drawn_error(m, n_draws * effort, stream(ask.seed, "hidden", m, effort))
         return [judging.equality(name, rows[m]["drawn_error"], Estimate(claimed / m))]
 
     # With no bias, the errors of the m values are uncorrelated, and the exact left side is that of one value over m.
@@ -80,40 +68,43 @@ def run(
     for m in sizes:
         refuted = any(part.verdict == Verdict.VIOLATED for part in parts)
         parts += judging.until_decided((1,) if refuted else (1, 4, 16, 64), partial(drawn, m))
-    if twin == "equality":
+    if ask.twin == "equality":
         demanded(parts[-len(sizes) :])
     moments = {"r_second_moment": hidden.second_moment, "odds_second_moment": hidden.odds_moment}
     return parts, moments | {"by_hidden": list(rows.values())}
 
 
 def _cases() -> Iterator[Case]:
-    case = partial(Case, "sampled-hidden")
-    for family in problems.FAMILY_NAMES:
+    for family in toys.FAMILY_NAMES:
         name, problem = f"{family} separated", partial(separated, family, (3, 2) if family == "single" else (2, 1))
-        yield case(name, problem)
+        yield Case(name, problem)
         for twin in ("half-variance", "equality"):
-            yield case(name, problem, {"n_hidden": 2}, twin=twin)
-    no_table = partial(problems.anchored, "single")
-    yield case("single poisson", no_table, expected=Verdict.NOT_APPLICABLE, why="random lengths have no table")
+            yield Case(name, problem, {"n_hidden": 2}, twin=twin)
+    no_table = partial(toys.anchored, "single")
+    yield refused("single poisson", no_table, why="random lengths have no table")
 
 
-def _sides(q: Quantities) -> Sides:
-    prior, on_x, on_z = q._inputs.required("prior"), q._inputs["emit_x"] / q.p_x, q._inputs["emit_z"] / q.p_z
+def _terms(q: Quantities, inputs: Inputs) -> dict[str, Any]:
+    prior, on_x, on_z = inputs.required("prior"), inputs["emit_x"] / q.p_x, inputs["emit_z"] / q.p_z
     ratios = on_x[:, :, None] * on_z[:, None]
     error, spread = (prior @ [q.product_mean((r - centre) ** 2) for r in ratios] for centre in (q.odds, 1))
-    return error, spread
+    return {"error": error, "r_variance": spread, "n_hidden": 1}
 
+
+_LEMMA = Statement(
+    "lemma-7", "E E_⊗[(η·ψ − g*)²] ≤ Var[r]/m", lambda q: (q.error, q.r_variance / q.n_hidden), 1, SINGLE, _terms
+)
 
 CLAIM = Claim(
     name="sampled-hidden",
     statement="with m sampled hidden values, E E_⊗[(η·ψ − g*)²] = (E[r²] − E_⊗[g*²])/m ≤ Var[r]/m",
     source=f"{PAPER_A}, Lemma 7; the equality is ours",
     assumptions="an LDA or single-topic model with a table; the hidden value is θ",
-    twins={
-        "half-variance": "E E_⊗[(η·ψ − g*)²] ≤ 0.5·Var[r]/m",
+    false_twins={
+        "half-variance": _LEMMA.but("E E_⊗[(η·ψ − g*)²] ≤ 0.5·Var[r]/m", 0.5),
         "equality": "E E_⊗[(η·ψ − g*)²] = Var[r]/m (too large by Var_⊗[g*]/m)",
     },
     run=run,
-    bounds=(Bound("lemma-7", "m·E E_⊗[(η·ψ − g*)²] ≤ Var[r]", _sides, shapes=SINGLE),),
+    bounds=(_LEMMA,),
     cases=tuple(_cases()),
 )

@@ -12,42 +12,31 @@ holds
 """
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from topicsim import Critic, Estimate, Table
-from topicsim.data import Floats, check_integer
-from verify import judging, predecessor_problems, problems
-from verify.claims.claim import Case, Claim, Findings, demanded
-from verify.joined import joined_odds, relative_roundoff
-from verify.lowrank import SpectralLoss, sweeps_for
-from verify.results import Part, Verdict
+from topicsim import Estimate, Problem
+from topicsim.data import Floats
+from topicsim.parameters import check_choice, check_sizes
+from verify.claims.claim import Ask, Case, Claim, Findings, demanded, refused
+from verify.claims.spectral_loss import SpectralLoss, sweeps_for
+from verify.measures.joined import joined_odds
+from verify.problems import Subject, critics, table_of, topic_problem, toys
 from verify.streams import stream
-from verify.subjects import Subject, table_for
+from verify.verdicts import Part, judging
 
 _DEMONSTRATIONS = (None, "negative")
 
 
-def run(
-    subject: Subject,
-    critic: Critic | None,
-    seed: int,
-    twin: str | None,
-    *,
-    ranks: int | Sequence[int] = (1, 2, 3, 4),
-    demonstrate: str | None = None,
-) -> Findings:
-    given = ranks if isinstance(ranks, Iterable) else [ranks]
-    wanted = sorted({check_integer(rank, "ranks", minimum=1) for rank in given})
-    if not wanted:
-        raise ValueError("ranks is empty")
-    if demonstrate not in _DEMONSTRATIONS:
-        raise ValueError(f"demonstrate must be one of {_DEMONSTRATIONS}, not {demonstrate!r}")
-    table = table_for(subject, critic)
-    study = _Study(subject, table, seed, twin)
+def run(ask: Ask, *, ranks: int | Sequence[int] = (1, 2, 3, 4), demonstrate: str | None = None) -> Findings:
+    subject, critic, seed, twin = ask
+    wanted = check_sizes(ranks, "ranks")
+    check_choice(demonstrate, "demonstrate", _DEMONSTRATIONS)
+    study = _Study(subject, critic is None, seed, twin)
+    table = study.table
     if critic is None:
         odds = study.odds + stream(seed, "perturbation").standard_normal(study.odds.shape)
     else:
@@ -67,16 +56,17 @@ def run(
 class _Study:
     """The loss reads the table's joint law. g* and its singular values come from joined documents."""
 
-    def __init__(self, subject: Subject, table: Table, seed: int, twin: str | None) -> None:
+    def __init__(self, subject: Subject, merge: bool, seed: int, twin: str | None) -> None:
+        table = table_of(subject, merge)
         self.table, self.seed, self.twin, self.loss = table, seed, twin, SpectralLoss(table)
-        if isinstance(subject, Table):
-            self.odds = table.odds()
-        else:
-            self.odds = joined_odds(subject.model, table.x_views, table.z_views)
+        modelled = isinstance(subject, Problem)
+        self.odds = (
+            joined_odds(topic_problem(subject).model, table.x_views, table.z_views) if modelled else table.odds()
+        )
         truth = self.loss.scale * self.odds
         self.singular = np.linalg.svd(truth, compute_uv=False)
         self.least_loss, self.size = self.loss(truth), float((truth**2).sum())
-        self.roundoff = relative_roundoff(subject, table)
+        self.roundoff = subject.roundoff(merge)
 
     def excess(self, odds: Floats, note: str) -> Part:
         scaled = self.loss.scale * odds
@@ -120,17 +110,16 @@ class _Study:
 
 
 def _cases() -> Iterator[Case]:
-    case = partial(Case, "spectral")
-    for family in problems.FAMILY_NAMES:
-        problem = partial(predecessor_problems.uneven, family)
-        yield case(family, problem, {"ranks": (1, 2, 3, 4, 6, 10)})
-        yield case(f"{family} tied", partial(problems.moderate, family))
-        yield case(f"{family} negative", problem, {"ranks": 2, "demonstrate": "negative"})
-        yield case(f"{family} critic", problem, {"ranks": 1}, critic=predecessor_problems.unbalanced_optimum)
+    for family in toys.FAMILY_NAMES:
+        problem = partial(toys.uneven, family)
+        yield Case(family, problem, {"ranks": (1, 2, 3, 4, 6, 10)})
+        yield Case(f"{family} tied", partial(toys.moderate, family))
+        yield Case(f"{family} negative", problem, {"ranks": 2, "demonstrate": "negative"})
+        yield Case(f"{family} critic", problem, {"ranks": 1}, critic=critics.unbalanced_optimum)
         for twin in ("true-pairs", "unsquared"):
-            yield case(family, problem, {"ranks": 2}, twin=twin)
+            yield Case(family, problem, {"ranks": 2}, twin=twin)
     why = "views of random length have no table"
-    yield case("lda poisson", partial(problems.anchored, "lda"), expected=Verdict.NOT_APPLICABLE, why=why)
+    yield refused("lda poisson", partial(toys.anchored, "lda"), why=why)
 
 
 CLAIM = Claim(
@@ -138,7 +127,7 @@ CLAIM = Claim(
     statement="E_⊗[g²] − 2E[g] has the excess E_⊗[(g − g*)²], whose least value at rank r is Σ_{i>r} σ_i²",
     source="ours",
     assumptions="a table of the views",
-    twins={
+    false_twins={
         "true-pairs": "the excess is the mean of (g − g*)² over true pairs, not independent ones",
         "unsquared": "the least excess at rank r is Σ_{i>r} σ_i, without the squares",
     },

@@ -14,24 +14,23 @@ holds
 """
 
 import math
-from collections.abc import Iterable, Iterator, Sequence, Set
+from collections.abc import Iterator, Sequence, Set
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from topicsim import LDA, Critic, Estimate, Label, Problem, SingleTopic, TopicModel
+from topicsim import LDA, Estimate, Label, Problem, SingleTopic, TopicModel
 from topicsim.data import Floats, check_integer
-from topicsim.parameters import check_number
-from verify import judging
-from verify.claims.claim import PAPER_A, Case, Claim, Findings
-from verify.posterior_problems import disjoint_words, separated
-from verify.quantities import Quantities
-from verify.results import Part, Verdict
-from verify.search.bound import Bound, Sides
-from verify.search.shapes import Coordinates, Shape
-from verify.shares import check_delta
-from verify.subjects import Inapplicable, Subject, label_bound, model_of, table_of, topic_problem
+from topicsim.parameters import check_number, check_share, check_sizes
+from topicsim.roundoff import ROUNDOFF
+from verify.claims.claim import PAPER_A, Ask, Case, Claim, Findings, refused
+from verify.measures import Readings
+from verify.problems import Inapplicable, Subject, model_of, table_of, topic_problem
+from verify.problems.toys import disjoint_words, separated
+from verify.statements.shapes import Coordinates, Shape
+from verify.statements.statement import Statement
+from verify.verdicts import Part, judging
 
 _MOST_TOPICS = 256
 
@@ -40,36 +39,32 @@ def measure(problem: Problem) -> tuple[float, float]:
     """E_⊗[g*²] and Var_⊗[f_Z·g*] as sums over the table, with Y scaled down into [−1, 1] if it leaves it."""
     table = table_of(problem, merge=True)
     mass, odds = np.outer(table.p_x, table.p_z), table.odds()
-    terms = odds * problem.f_z(table.z_views) / max(1.0, label_bound(problem))
+    terms = odds * problem.f_z(table.z_views) / max(1.0, problem.label_bound())
     return float((mass * odds**2).sum()), float((mass * (terms - (mass * terms).sum()) ** 2).sum())
 
 
 def run(
-    subject: Subject,
-    critic: Critic | None,
-    seed: int,
-    twin: str | None,
+    ask: Ask,
     *,
     n_topics: Sequence[int] = (2, 4, 8, 16, 32, 64),
     alpha: float = 1.0,
     n_landmarks: int = 10**6,
     delta: float = 0.05,
 ) -> Findings:
-    given = n_topics if isinstance(n_topics, Iterable) else [n_topics]
-    ladder = np.array(sorted({check_integer(size, "n_topics", 2) for size in given}))
-    if not len(ladder) or ladder[-1] > _MOST_TOPICS:
+    ladder = np.array(check_sizes(n_topics, "n_topics", 2))
+    if ladder[-1] > _MOST_TOPICS:
         raise ValueError(f"n_topics must hold one or more numbers from 2 to {_MOST_TOPICS}, not {n_topics!r}")
     alpha = check_number(alpha, "alpha", 1e-6, 1e6)
-    check_delta(delta)
+    check_share(delta, "delta")
     groups = math.ceil(-math.log2(delta))
     scale = 2 / (check_integer(n_landmarks, "n_landmarks", groups) // groups)
-    problem, model = topic_problem(subject), _example_model(subject)
+    problem, model = topic_problem(ask.subject), _example_model(ask.subject)
 
     size, own_alpha = model.n_topics, float(model.alpha[0])
     moment, variance = measure(problem)
-    top, symbol = (size, "K") if twin == "k-for-k-1" else (size - 1, "(K−1)")
+    top, symbol = (size, "K") if ask.twin == "k-for-k-1" else (size - 1, "(K−1)")
     formula, exact = (1 + n / (size * own_alpha + 1) / (size * own_alpha + 1) for n in (top, size - 1))
-    tolerance = judging.ROUNDOFF * moment
+    tolerance = ROUNDOFF * moment
     parts = [
         judging.headline(judging.identity(f"E_⊗[g*²] = 1 + {symbol}/(Kα+1)²", moment, formula, tolerance)),
         judging.bound("E_⊗[g*²] ≤ K", Estimate(moment), Estimate(size), tolerance),
@@ -82,13 +77,14 @@ def run(
     rungs, ceiling = ladder.tolist(), np.full(len(ladder), scale * (1 + 1 / (4 * alpha * (alpha + 1))))
     dense = eps_lm(np.full(len(ladder), alpha))
     sparse = {"1/K": eps_lm(1 / ladder), "1/K²": eps_lm(1 / ladder**2)}
-    where, bounded = ("1/K", sparse["1/K"]) if twin == "bounded-when-sparse" else (f"{alpha:g}", dense)
+    where, bounded = ("1/K", sparse["1/K"]) if ask.twin == "bounded-when-sparse" else (f"{alpha:g}", dense)
     name = f"ladder, α={where}: ε_lm ≤ 2(1 + 1/(4a(a+1)))/n with a={alpha:g}, whatever K"
     parts.append(_closest(name, rungs, bounded, ceiling))
+    limits = np.array([_VARIANCE.limit(Readings(pair_variance=math.nan, n_topics=k, label_bound=1)) for k in rungs])
     for where, values in sparse.items():
         parts += [
             _closest(f"ladder, α={where}: ε_lm ≤ 2K²/n", rungs, values, scale * ladder**2),
-            _closest(f"ladder, α={where}: ε_lm ≤ 2K/n", rungs, values, scale * ladder),
+            _closest(f"ladder, α={where}: ε_lm ≤ 2K/n", rungs, values, scale * limits),
             _closest(f"ladder, α={where}: (K−1)/(2n) ≤ ε_lm", rungs, scale * (ladder - 1) / 4, values, math.inf),
         ]
     by_alpha = {f"alpha={where}": values.tolist() for where, values in ({f"{alpha:g}": dense} | sparse).items()}
@@ -111,7 +107,7 @@ def _closest(name: str, sizes: list[int], left: Floats, right: Floats, vacuous_f
     worst = int(np.argmax(left / right))
     note = f"K = {sizes[worst]}" + (f", the closest of {len(sizes)}" if len(sizes) > 1 else "")
     sides = Estimate(left[worst]), Estimate(right[worst])
-    return judging.bound(name, *sides, judging.ROUNDOFF * right[worst], vacuous_from=vacuous_from, note=note)
+    return judging.bound(name, *sides, ROUNDOFF * right[worst], vacuous_from=vacuous_from, note=note)
 
 
 def _uneven_blocks(alpha: float | None) -> Problem:
@@ -122,14 +118,13 @@ def _uneven_blocks(alpha: float | None) -> Problem:
 
 
 def _cases() -> Iterator[Case]:
-    case, skip = partial(Case, "topic-example"), partial(Case, "topic-example", expected=Verdict.NOT_APPLICABLE)
     short = {"n_topics": (2, 8)}
-    yield case("lda disjoint alpha=1", partial(_uneven_blocks, 1.0))
-    yield case("lda disjoint alpha=1e-6", partial(_uneven_blocks, 1e-6), short)
+    yield Case("lda disjoint alpha=1", partial(_uneven_blocks, 1.0))
+    yield Case("lda disjoint alpha=1e-6", partial(_uneven_blocks, 1e-6), short)
     for twin in ("k-for-k-1", "bounded-when-sparse"):
-        yield case("lda disjoint alpha=1", partial(_uneven_blocks, 1.0), short, twin=twin)
-    yield skip("lda overlapping", partial(separated, "lda", (1, 1)), why="the topics share words")
-    yield skip("single disjoint", partial(_uneven_blocks, None), why="it is about LDA")
+        yield Case("lda disjoint alpha=1", partial(_uneven_blocks, 1.0), short, twin=twin)
+    yield refused("lda overlapping", partial(separated, "lda", (1, 1)), why="the topics share words")
+    yield refused("single disjoint", partial(_uneven_blocks, None), why="it is about LDA")
 
 
 def _shape(size: int) -> Shape:
@@ -140,20 +135,24 @@ def _shape(size: int) -> Shape:
     return Shape("lda", size, size, model, size)
 
 
-def _sides(q: Quantities) -> Sides:
-    return q.pair_variance, len(q.p_z) * q.label_bound**2
-
+_VARIANCE = Statement(
+    "variance",
+    "Var[f_Z·g*] ≤ K·max Y²",
+    lambda q: (q.pair_variance, q.n_topics * q.label_bound**2),
+    shapes=(_shape(2), _shape(3), _shape(4)),
+    terms=lambda q, _: {"n_topics": len(q.p_z)},
+)
 
 CLAIM = Claim(
     name="topic-example",
     statement="ε_lm is O(1/M) for α of order 1, and O(K²/M) for α ≤ 1/K; E_⊗[g*²] = 1 + (K−1)/(Kα+1)² ≤ K",
     source=f"{PAPER_A}, Proposition 4; the formula and the explicit constants are ours",
     assumptions="LDA with disjoint topics and a symmetric α; one word a view; Y is rescaled into [−1, 1]",
-    twins={
+    false_twins={
         "k-for-k-1": "E_⊗[g*²] = 1 + K/(Kα+1)²",
         "bounded-when-sparse": "ε_lm stays bounded as K grows at α = 1/K too",
     },
     run=run,
-    bounds=(Bound("variance", "Var[f_Z·g*] ≤ K·max Y²", _sides, shapes=(_shape(2), _shape(3), _shape(4))),),
+    bounds=(_VARIANCE,),
     cases=tuple(_cases()),
 )

@@ -4,8 +4,9 @@ import re
 from pathlib import Path
 
 from verify.corpora import limits
-from verify.corpora.files import naming, plain_name, read_lines
+from verify.corpora.files import plain_name, read_lines
 from verify.corpora.notes import quoted, skipped
+from verify.output.files import naming
 
 
 def find_vocabulary(path: Path) -> Path | None:

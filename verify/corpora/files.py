@@ -5,8 +5,6 @@ import gzip
 import io
 import re
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from verify.corpora import limits
@@ -23,19 +21,6 @@ _ARCHIVES = {
 }
 _UNICODE = ("ascii", "utf-8", "utf-16le", "utf-16be", "utf-32le", "utf-32be")
 _UTF8_LETTER = re.compile(rb"[\xc2-\xc5\xce-\xd1][\x80-\xbf]|\xe2\x80[\x80-\xbf]|(?:[\xe0-\xef][\x80-\xbf]{2}){2}")
-
-
-@contextmanager
-def naming(path: Path | str) -> Iterator[None]:
-    """Whatever goes wrong inside is said of this file."""
-    try:
-        yield
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
-    except OSError as error:
-        raise ValueError(f"{path}: cannot be read: {error.strerror or error}") from None
-    except MemoryError:
-        raise ValueError(f"{path}: too large for the memory available") from None
 
 
 def plain_name(path: Path) -> Path:

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from verify.corpora import limits
 from verify.corpora.contents import Contents
-from verify.corpora.files import decode, naming, plain_name, read_bytes
+from verify.corpora.files import decode, plain_name, read_bytes
 from verify.corpora.notes import amount, listed
+from verify.output.files import naming
 
 _LITTER = {"thumbs.db", "desktop.ini", "__macosx"}
 _ABOUT = {"readme", "license", "licence"}

@@ -11,12 +11,13 @@ from verify.corpora.contents import Contents
 from verify.corpora.corpus import Corpus
 from verify.corpora.count_files import read_counts
 from verify.corpora.counting import check_size
-from verify.corpora.files import naming, read_lines
+from verify.corpora.files import read_lines
 from verify.corpora.folders import read_folder
 from verify.corpora.formats import COUNT_FORMATS, FORMATS, find_format
 from verify.corpora.json_lines import read_json_lines
 from verify.corpora.notes import skipped
 from verify.corpora.tables import read_table
+from verify.output.files import naming
 
 _TABLES = ("csv", "tsv")
 _APPLIES_TO = {

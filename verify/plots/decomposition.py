@@ -8,11 +8,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from topicsim import Estimate
-from verify.decomposition import TERMS, Decomposition, decompose
-from verify.plots.learned import tabled_problem, trained_critic
-from verify.plots.style import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, flat, panels, points, shared_legend
-from verify.problems import FAMILY_NAMES
-from verify.trials import BAG_OF_WORDS
+from verify.diagnostics.decomposition import TERMS, Decomposition, decompose
+from verify.diagnostics.trials import BAG_OF_WORDS
+from verify.output.plain import flat
+from verify.output.style import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, panels, points, shared_legend
+from verify.plots.families import tabled_problem, trained_critic
+from verify.problems.toys import FAMILY_NAMES
 
 _FILLS: dict[str, dict[str, Any]] = {
     "redundancy": {"color": "#CCCCCC", "label": "redundancy"},
@@ -93,8 +94,8 @@ def _stack(axes: Axes, rows: pd.DataFrame) -> None:
         for term, risk in own["risk"].drop("total").items():
             axes.bar(place, risk, 0.55, bottom=ends[risk >= 0], edgecolor="white", linewidth=0, **_FILLS[term])
             ends[risk >= 0] += risk
-        total, stderr = own.loc["total", ["risk", "risk_stderr"]]
-        points(axes, [place], [total], [stderr], color="black", marker="_", markersize=14, ls="none", label="total")
+        total = own.loc["total", "risk"]
+        points(axes, [place], own.loc[["total"]], "risk", color="black", marker="_", ms=14, ls="none", label="total")
         axes.annotate(f"{total:.3g}", (place + 0.3, total), va="center", fontsize=8)
     axes.axhline(0, color="black", linewidth=0.6)
     axes.set_xticks(range(len(_MARKS)), list(_MARKS))
@@ -105,7 +106,7 @@ def _beside_bounds(axes: Axes, terms: pd.DataFrame, ceiling: float) -> None:
     for shift, (features, look) in zip((-0.2, 0.03, 0.26), _MARKS.items(), strict=True):
         own = terms[terms["features"] == features]
         places = own["term"].map(TERMS.index) + shift
-        points(axes, places, own["risk"], own["risk_stderr"], linestyle="none", label=features, **look)
+        points(axes, places, own, "risk", linestyle="none", label=features, **look)
     for place, bound in enumerate(terms[terms["features"] == "critic"]["bound"]):
         if bound <= ceiling / 2:
             axes.plot(place - 0.2, bound, "_", color=RED, markersize=14, markeredgewidth=2, label="critic's bound")

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from verify.checking import check
-from verify.hidden import HiddenValues
-from verify.plots.style import BLUE, GREEN, GREY, ORANGE, flat, panels, points
-from verify.posterior_problems import separated
-from verify.problems import FAMILY_NAMES
+from verify.checks.checking import check
+from verify.claims.sampled_hidden_values import HiddenValues
+from verify.output.plain import flat
+from verify.output.style import BLUE, GREEN, GREY, ORANGE, panels, points
+from verify.problems.toys import FAMILY_NAMES, separated
 from verify.streams import stream
 
 
@@ -39,9 +39,7 @@ def draw_direct(table: pd.DataFrame) -> Figure:
             sizes = hidden["n_hidden"]
             top.loglog(sizes, hidden["bound"], "--", color="black", label="bound Var$[r]/m$")
             top.loglog(sizes, hidden["mean"], color=BLUE, linewidth=0.8, label=r"$(E[r^2] - E_\otimes[g^{*2}])/m$")
-            points(
-                top, sizes, hidden["drawn"], hidden["drawn_stderr"], fmt="o", color=BLUE, label="drawn, 95% interval"
-            )
+            points(top, sizes, hidden, "drawn", fmt="o", color=BLUE, label="drawn, 95% interval")
             top.axhline(hidden["constant"].iloc[0], color=GREY, linestyle=":", label=r"error of $\hat g = 1$")
             top.set(title=f"{name}: sampled hidden values", xlabel="hidden values $m$")
 

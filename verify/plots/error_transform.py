@@ -9,32 +9,22 @@ from matplotlib.figure import Figure
 from scipy.optimize import brentq
 
 from topicsim import Problem, Table
-from verify import critics
-from verify.checking import check
+from verify.checks.checking import check
 from verify.claims.error_transform import Chain
-from verify.critics import ERROR_KINDS, TRAININGS, UNTRAINED, Scored
-from verify.plots.style import (
-    BLUE,
-    GREEN,
-    GREY,
-    LANDMARKS,
-    ORANGE,
-    PURPLE,
-    RED,
-    flat,
-    panels,
-    points,
-    resolved,
-    shared_legend,
-)
-from verify.problems import FAMILY_NAMES, learnable, moderate
+from verify.output import style
+from verify.output.plain import flat
+from verify.output.style import panels, points, resolved, shared_legend
+from verify.plots.families import by_family
+from verify.problems import critics
+from verify.problems.critics import ERROR_KINDS, TRAININGS, UNTRAINED, Scored
+from verify.problems.toys import FAMILY_NAMES, learnable, moderate
 
 _LOOKS: dict[str, dict[str, Any]] = {
-    "u(x)": {"color": BLUE, "marker": "o", "label": r"$\hat g = g^* e^{t\,u(x)}$"},
-    "u(x,z)": {"color": ORANGE, "marker": "s", "label": r"$\hat g = g^* e^{t\,u(x,z)}$"},
-    "u(z)": {"color": GREEN, "marker": "^", "label": r"$\hat g = g^* e^{t\,u(z)}$"},
-    "checkpoints": {"color": BLUE, "marker": "o", "label": "checkpoints of one run"},
-    "sample-sizes": {"color": ORANGE, "marker": "s", "label": "growing training sets"},
+    "u(x)": {"color": style.BLUE, "marker": "o", "label": r"$\hat g = g^* e^{t\,u(x)}$"},
+    "u(x,z)": {"color": style.ORANGE, "marker": "s", "label": r"$\hat g = g^* e^{t\,u(x,z)}$"},
+    "u(z)": {"color": style.GREEN, "marker": "^", "label": r"$\hat g = g^* e^{t\,u(z)}$"},
+    "checkpoints": {"color": style.BLUE, "marker": "o", "label": "checkpoints of one run"},
+    "sample-sizes": {"color": style.ORANGE, "marker": "s", "label": "growing training sets"},
     UNTRAINED: {"color": "black", "marker": "*", "markersize": 9, "label": "untrained control"},
 }
 _DELTA = r"excess cross-entropy $\Delta$"
@@ -75,26 +65,27 @@ def draw(table: pd.DataFrame) -> Figure:
                 look, x = _LOOKS[series] | {"linestyle": "none"}, rows["excess_cross_entropy"]
                 top.plot(x, rows["surrogate_error"], **look)
                 middle.plot(x, rows["plug_in_risk"], **look)
-                points(
-                    middle,
-                    x,
-                    rows["best_linear_risk"],
-                    rows["best_linear_risk_stderr"],
-                    mfc="none",
-                    **look | {"label": None},
-                )
+                points(middle, x, rows, "best_linear_risk", mfc="none", **look | {"label": None})
                 _costs(bottom, rows, "excess_cross_entropy", look)
             # Each critic has its own G, and so its own bound.
-            top.plot(delta, own["surrogate_error_bound"], "_", color=RED, markersize=7, label="explicit bound")
+            top.plot(delta, own["surrogate_error_bound"], "_", color=style.RED, markersize=7, label="explicit bound")
             ends = delta.iloc[[0, -1]]
             guide = (own["surrogate_error"] / delta).median()
-            top.plot(ends, guide * ends, ":", color=GREY, label="slope 1", zorder=0)
-            middle.plot(delta, own["bound"], "_", color=RED, markersize=7)
+            top.plot(ends, guide * ends, ":", color=style.GREY, label="slope 1", zorder=0)
+            middle.plot(delta, own["bound"], "_", color=style.RED, markersize=7)
             middle.axhline(
-                own["label_variance"].iloc[0], color=GREY, linestyle="--", linewidth=0.8, label="Var $f$: vacuous above"
+                own["label_variance"].iloc[0],
+                color=style.GREY,
+                linestyle="--",
+                linewidth=0.8,
+                label="Var $f$: vacuous above",
             )
             middle.axhline(
-                own["bag_of_words_risk"].iloc[0], color=PURPLE, linestyle="-.", linewidth=0.8, label="bag of words"
+                own["bag_of_words_risk"].iloc[0],
+                color=style.PURPLE,
+                linestyle="-.",
+                linewidth=0.8,
+                label="bag of words",
             )
             top.set(
                 title=rf"{name}, $K$ = {own['n_topics'].iloc[0]}, $\varepsilon$ = {own['eps_x'].iloc[0]:.2g}",
@@ -122,19 +113,20 @@ def measure_kinds(sizes: tuple[int, ...] = (16, 32, 64, 128, 256), n_draws: int 
         table = problem.table()
         series = [_at_fixed_delta(table, kind) for kind in ERROR_KINDS]
         for size in sizes:
-            chain = Chain(problem, table, size, n_draws, seed=0)
+            chain = Chain(problem, False, size, n_draws, seed=0)
             rows += [flat({"family": family, "n_landmarks": size} | chain.follow(critic)[0]) for critic in series]
     return pd.DataFrame(rows)
 
 
 def draw_kinds(table: pd.DataFrame) -> Figure:
     with panels(1, 2, height=3.5, sharey=True) as (figure, grid):
-        for axes, (family, name) in zip(grid[0], FAMILY_NAMES.items(), strict=True):
-            own = table[table["family"] == family]
+        for axes, name, own in by_family(grid[0], table):
             for series, rows in own.groupby("series"):
                 _costs(axes, rows, "n_landmarks", _LOOKS[series])
             axes.set(
-                title=rf"{name}, $\Delta$ = {own['excess_cross_entropy'].mean():.1g}", xlabel=LANDMARKS, yscale="log"
+                title=rf"{name}, $\Delta$ = {own['excess_cross_entropy'].mean():.1g}",
+                xlabel=style.LANDMARKS,
+                yscale="log",
             )
             axes.set_xscale("log", base=2)
         grid[0, 0].set_ylabel(_COST)
@@ -144,7 +136,7 @@ def draw_kinds(table: pd.DataFrame) -> Figure:
 
 def _costs(axes: Any, rows: pd.DataFrame, x: str, look: Mapping[str, Any]) -> None:
     shown = resolved(rows, "best_linear_cost")
-    points(axes, shown[x], shown["best_linear_cost"], shown["best_linear_cost_stderr"], **look)
+    points(axes, shown[x], shown, "best_linear_cost", **look)
     rest = rows.drop(shown.index)[x]
     on_axis = {**look, "label": None, "linestyle": "none", "mfc": "none", "clip_on": False}
     if len(rest):

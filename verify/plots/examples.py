@@ -7,9 +7,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from verify.claims import topic_example
-from verify.gaussian import GaussianTable
-from verify.plots.style import BLUE, GREEN, GREY, ORANGE, RED, panels
-from verify.posterior_problems import disjoint_words
+from verify.output.style import BLUE, GREEN, GREY, ORANGE, RED, panels
+from verify.problems.gaussian import GaussianTable
+from verify.problems.toys import disjoint_words
 
 _REGIMES = {"1": (0, BLUE, "o"), "1/K": (1, ORANGE, "s"), "1/K^2": (2, GREEN, "^")}
 

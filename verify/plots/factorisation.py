@@ -5,8 +5,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from verify.claims import factorisation
-from verify.plots.style import BLUE, GREEN, GREY, ORANGE, RED, panels
-from verify.problems import FAMILY_NAMES, random_topics
+from verify.output.style import BLUE, GREEN, GREY, ORANGE, RED, panels
+from verify.plots.families import by_family
+from verify.problems.toys import FAMILY_NAMES, random_topics
 
 
 def measure_sides() -> pd.DataFrame:
@@ -21,8 +22,7 @@ def measure_sides() -> pd.DataFrame:
 
 def draw_sides(table: pd.DataFrame) -> Figure:
     with panels(1, 2, height=3.3) as (figure, grid):
-        for axes, (family, name) in zip(grid[0], FAMILY_NAMES.items(), strict=True):
-            rows = table[table["family"] == family]
+        for axes, name, rows in by_family(grid[0], table):
             ends = [rows["l_pi"].min(), rows["l_pi"].max()]
             axes.loglog(
                 rows["l_pi"], rows["phi"], "o", color=BLUE, alpha=0.4, mec="none", label=f"{len(rows)} pairs $(x, l)$"

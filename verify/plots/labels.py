@@ -6,12 +6,13 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from topicsim import Estimate
-from verify import readouts
-from verify.plots.learned import tabled_problem, trained_critic
-from verify.plots.style import BLUE, GREY, ORANGE, PURPLE, flat, panels, points, shared_legend
-from verify.problems import FAMILY_NAMES
-from verify.trials import BAG_OF_WORDS, Trials
-from verify.untrained import RandomMixture
+from verify.diagnostics import readouts
+from verify.diagnostics.trials import BAG_OF_WORDS, Trials
+from verify.output.plain import flat
+from verify.output.style import BLUE, GREY, ORANGE, PURPLE, panels, points, shared_legend
+from verify.plots.families import by_family, tabled_problem, trained_critic
+from verify.problems.critics import RandomMixture
+from verify.problems.toys import FAMILY_NAMES
 
 _LOOKS: dict[str, dict[str, Any]] = {
     "g*": {"color": BLUE, "marker": "o", "label": "$g^*$"},
@@ -58,11 +59,10 @@ def measure_labels() -> pd.DataFrame:
 
 def draw_labels(table: pd.DataFrame) -> Figure:
     with panels(1, 2, height=3.7, sharey=True) as (figure, grid):
-        for axes, (family, name) in zip(grid[0], FAMILY_NAMES.items(), strict=True):
-            own = table[table["family"] == family]
+        for axes, name, own in by_family(grid[0], table):
             for features, look in _LOOKS.items():
                 rows = own[own["features"] == features]
-                points(axes, rows["n_labels"], rows["risk"], rows["risk_stderr"], **look)
+                points(axes, rows["n_labels"], rows, "risk", **look)
             axes.axhline(own["eps_x"].iloc[0], color=GREY, linewidth=0.8, label=r"$\varepsilon_X$, the least possible")
             title = f"{name}, $V$ = {own['vocab_size'].iloc[0]}, quadratic label"
             axes.set(title=title, xlabel="labels $n$", yscale="log")

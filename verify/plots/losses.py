@@ -6,13 +6,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from verify.checking import check
+from verify.checks.checking import check
 from verify.claims.normalisation import perturbed_critics
-from verify.critics import UNTRAINED
-from verify.levels import Levels, constant_disagreement, trained_on_more
-from verify.plots.style import BLUE, GREY, ORANGE, panels, shared_legend
-from verify.predecessor_problems import uneven
-from verify.problems import FAMILY_NAMES
+from verify.claims.normalisation_levels import Levels, constant_disagreement, trained_on_more
+from verify.output.style import BLUE, GREY, ORANGE, panels, shared_legend
+from verify.problems.critics import UNTRAINED
+from verify.problems.toys import FAMILY_NAMES, uneven
 
 _LOOKS = {"single": (BLUE, "o"), "lda": (ORANGE, "s")}
 

@@ -6,9 +6,11 @@ from matplotlib.figure import Figure
 
 from topicsim import Estimate, Table, with_redundancy
 from topicsim.overlap import shared_words
-from verify.draws import TableDraws
-from verify.plots.style import BLUE, EPS, GREEN, GREY, ORANGE, PURPLE, RED, flat, panels, points, shared_legend
-from verify.problems import FAMILY_NAMES
+from verify.measures import TableDraws
+from verify.output.plain import flat
+from verify.output.style import BLUE, EPS, GREEN, GREY, ORANGE, PURPLE, RED, panels, points, shared_legend
+from verify.plots.families import by_family
+from verify.problems.toys import FAMILY_NAMES
 from verify.streams import stream
 
 _LENGTH, _N_LANDMARKS, _N_DRAWS = 6, 64, 1024
@@ -43,8 +45,7 @@ def measure_shared_words() -> pd.DataFrame:
 def draw_shared_words(table: pd.DataFrame) -> Figure:
     size, length = table["n_landmarks"].iloc[0], table["length"].iloc[0]
     with panels(1, 2, height=4.2, sharey=True) as (figure, grid):
-        for axes, (family, name) in zip(grid[0], FAMILY_NAMES.items(), strict=True):
-            rows = table[table["family"] == family]
+        for axes, name, rows in by_family(grid[0], table):
             shared, eps = rows["n_shared"], rows["eps"]
             for factor, dashes in ((1, "-"), (2, "--"), (4, ":")):
                 axes.plot(shared, factor * eps, dashes, color=GREY, label=f"{factor}{EPS}" if factor > 1 else EPS)
@@ -56,7 +57,7 @@ def draw_shared_words(table: pd.DataFrame) -> Figure:
                 ("best_linear_risk", {"color": BLUE, "marker": "o", "markersize": 3, "label": "best linear"}),
                 ("plug_in_risk", {"color": ORANGE, "marker": "s", "label": "plug-in"}),
             ):
-                points(axes, shared, rows[column], rows[f"{column}_stderr"], linestyle="none", **look)
+                points(axes, shared, rows, column, linestyle="none", **look)
             axes.set(title=f"{name}, quadratic label", xlabel=f"shared words, of {length} in each view")
         grid[0, 0].set_ylabel("risk (Var $f$ = 1)")
         shared_legend(figure, 4, f"Means over draws of $M$ = {size} landmarks, with 95% intervals")

@@ -5,10 +5,11 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from topicsim import Estimate
-from verify.checking import check
-from verify.cotraining import Experiment
-from verify.plots.style import BLUE, GREEN, GREY, ORANGE, RED, flat, panels, points
-from verify.predecessor_problems import faint_marker, many_words
+from verify.checks.checking import check
+from verify.claims.co_training_experiment import Experiment
+from verify.output.plain import flat
+from verify.output.style import BLUE, GREEN, GREY, ORANGE, RED, panels, points
+from verify.problems.toys import faint_marker, many_words
 from verify.streams import stream
 
 _REPLICATES = 64
@@ -53,7 +54,7 @@ def draw(table: pd.DataFrame) -> Figure:
             ("fully_labelled", "given their true labels", GREEN, "^", "--"),
         ):
             look = {"color": colour, "marker": marker, "linestyle": dash, "label": label}
-            points(right, places, rows[arm], rows[f"{arm}_stderr"], **look)
+            points(right, places, rows, arm, **look)
         right.set_xticks(places, [f"{alpha:g}" if alpha else "single-topic" for alpha in rows["alpha"]])
         title = f"Co-training: {rows['n_replicates'].iloc[0]:.0f} replicates, 95% intervals"
         right.set(title=title, xlabel=r"$\alpha$ of LDA", ylabel="test error on the largest topic", ylim=(0, 0.9))

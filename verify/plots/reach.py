@@ -9,7 +9,7 @@ from scipy import sparse
 from topicsim import LDA
 from topicsim.cost import MAX_COST
 from topicsim.routes import Routes
-from verify.plots import style
+from verify.output import style
 
 _TOPICS = (2, 3, 4, 5, 6, 8, 10, 15, 20, 30, 50, 100)
 _LENGTHS = (2, 4, 8, 12, 16, 18, 20, 24, 30, 40, 60, 100, 200, 500, 1000, 2000, 10_000)

@@ -7,28 +7,17 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from topicsim import Estimate, Problem, with_redundancy
-from verify import problems
-from verify.draws import TableDraws
-from verify.plots.style import (
-    BLUE,
-    EPS,
-    GREEN,
-    GREY,
-    LANDMARKS,
-    ORANGE,
-    PURPLE,
-    RED,
-    flat,
-    panels,
-    points,
-    resolved,
-    shared_legend,
-)
-from verify.problems import FAMILY_NAMES
+from verify.measures import TableDraws
+from verify.output import style
+from verify.output.plain import flat
+from verify.output.style import panels, points, resolved, shared_legend
+from verify.plots.families import by_family
+from verify.problems import toys
+from verify.problems.toys import FAMILY_NAMES
 from verify.streams import stream
 
-_BEST: dict[str, Any] = {"color": BLUE, "marker": "o"}
-_PLUG_IN: dict[str, Any] = {"color": ORANGE, "marker": "s"}
+_BEST: dict[str, Any] = {"color": style.BLUE, "marker": "o"}
+_PLUG_IN: dict[str, Any] = {"color": style.ORANGE, "marker": "s"}
 _SIZES = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64, 128, 256)
 
 
@@ -67,34 +56,34 @@ def measure_eps() -> pd.DataFrame:
 def draw_eps(table: pd.DataFrame) -> Figure:
     size = table["n_landmarks"].iloc[0]
     with panels(2, 2, height=5.8, sharex=True, sharey="row", height_ratios=(3, 2)) as (figure, grid):
-        for (top, bottom), (family, name) in zip(grid.T, FAMILY_NAMES.items(), strict=True):
-            rows = table[table["family"] == family]
+        for (top, bottom), name, rows in by_family(grid.T, table):
             eps = rows["eps"]
             for axes, unit in ((top, 1), (bottom, eps)):
                 for factor, dashes in ((1, "-"), (2, "--"), (4, ":")):
-                    label = f"{factor}{EPS}" if factor > 1 else EPS
-                    axes.plot(eps, factor * eps / unit, dashes, color=GREY, linewidth=0.8, label=label)
+                    label = f"{factor}{style.EPS}" if factor > 1 else style.EPS
+                    axes.plot(eps, factor * eps / unit, dashes, color=style.GREY, linewidth=0.8, label=label)
                 surrogate = rows["surrogate_risk"] / unit
-                axes.plot(eps, surrogate, "^", color=GREEN, markersize=6, mfc="none", label=r"risk($\mu$), exact")
-                best, stderr = rows["best_linear_risk"] / unit, rows["best_linear_risk_stderr"] / unit
+                axes.plot(eps, surrogate, "^", color=style.GREEN, markersize=6, mfc="none", label=r"risk($\mu$), exact")
                 points(
-                    axes, eps, best, stderr, linestyle="none", markersize=3, label=f"best linear, $M$ = {size}", **_BEST
+                    axes,
+                    eps,
+                    rows,
+                    "best_linear_risk",
+                    unit,
+                    linestyle="none",
+                    markersize=3,
+                    label=f"best linear, $M$ = {size}",
+                    **_BEST,
                 )
-            points(
-                top,
-                eps,
-                rows["plug_in_risk"],
-                rows["plug_in_risk_stderr"],
-                linestyle="none",
-                label=f"plug-in, $M$ = {size}",
-                **_PLUG_IN,
+            points(top, eps, rows, "plug_in_risk", linestyle="none", label=f"plug-in, $M$ = {size}", **_PLUG_IN)
+            top.plot(
+                eps, 4 * eps + rows["landmark_variance"] / size, color=style.RED, label=r"$4\varepsilon + \sigma^2/M$"
             )
-            top.plot(eps, 4 * eps + rows["landmark_variance"] / size, color=RED, label=r"$4\varepsilon + \sigma^2/M$")
-            top.plot(eps, rows["bag_of_words_risk"], "x", color=PURPLE, label="bag of words, exact")
+            top.plot(eps, rows["bag_of_words_risk"], "x", color=style.PURPLE, label="bag of words, exact")
             top.set(title=f"{name}, linear label", xscale="log", yscale="log")
-            bottom.set(xlabel=f"redundancy {EPS}", ylim=(0.8, 4.2))
+            bottom.set(xlabel=f"redundancy {style.EPS}", ylim=(0.8, 4.2))
         grid[0, 0].set_ylabel("risk (Var $f$ = 1)")
-        grid[1, 0].set_ylabel(f"risk / {EPS}")
+        grid[1, 0].set_ylabel(f"risk / {style.EPS}")
         shared_legend(figure, 4, "Means over draws of landmarks, with 95% intervals")
     return figure
 
@@ -102,8 +91,8 @@ def draw_eps(table: pd.DataFrame) -> Figure:
 def measure_landmarks() -> pd.DataFrame:
     rows = []
     for family in FAMILY_NAMES:
-        rows += _rows(problems.moderate(family), _SIZES, family=family, label="shared")
-        rows += _rows(problems.private(family), _SIZES, family=family, label="private")
+        rows += _rows(toys.moderate(family), _SIZES, family=family, label="shared")
+        rows += _rows(toys.private(family), _SIZES, family=family, label="private")
     return pd.DataFrame(rows)
 
 
@@ -121,14 +110,14 @@ def draw_landmarks(table: pd.DataFrame) -> Figure:
                 (
                     private,
                     "best_excess",
-                    {"color": GREEN, "marker": "^"},
+                    {"color": style.GREEN, "marker": "^"},
                     r"the same, private label ($\varepsilon_X$ = 0.05, $\varepsilon_Z$ = 0.15)",
                 ),
             ):
                 shown = resolved(rows, column)
-                points(axes, shown["n_landmarks"], shown[column], shown[f"{column}_stderr"], label=label, **look)
+                points(axes, shown["n_landmarks"], shown, column, label=label, **look)
             control = (shared["bag_of_words_risk"] - shared["eps_x"]).iloc[0]
-            axes.axhline(control, color=PURPLE, linestyle="-.", label=r"bag-of-words risk $-\ \varepsilon_X$")
+            axes.axhline(control, color=style.PURPLE, linestyle="-.", label=r"bag-of-words risk $-\ \varepsilon_X$")
             (slope, _), covariance = np.polyfit(
                 np.log(sizes),
                 np.log(shared["plug_in_excess"]),
@@ -138,7 +127,7 @@ def draw_landmarks(table: pd.DataFrame) -> Figure:
             )
             fitted = f"plug-in slope ${slope:.3f} \\pm {1.96 * covariance[0, 0] ** 0.5:.3f}$"
             axes.text(0.98, 0.96, fitted, transform=axes.transAxes, ha="right", fontsize=8)
-            axes.set(title=f"{name}, {EPS} = {shared['eps'].iloc[0]:.2g}", xlabel=LANDMARKS, yscale="log")
+            axes.set(title=f"{name}, {style.EPS} = {shared['eps'].iloc[0]:.2g}", xlabel=style.LANDMARKS, yscale="log")
             axes.set_xscale("log", base=2)
         grid[0, 0].set_ylabel("mean excess risk (Var $f$ = 1)")
         shared_legend(figure, 2, "95% intervals; a curve ends where its interval reaches 0")
@@ -149,32 +138,26 @@ def measure_quadratic() -> pd.DataFrame:
     return pd.DataFrame(
         row
         for family in FAMILY_NAMES
-        for row in _rows(problems.needs_embedding(family), (1, 2, 4, 8, 16, 32, 64), family=family)
+        for row in _rows(toys.needs_embedding(family), (1, 2, 4, 8, 16, 32, 64), family=family)
     )
 
 
 def draw_quadratic(table: pd.DataFrame) -> Figure:
     with panels(1, 2, height=3.4, sharey=True) as (figure, grid):
-        for axes, (family, name) in zip(grid[0], FAMILY_NAMES.items(), strict=True):
-            rows = table[table["family"] == family]
+        for axes, name, rows in by_family(grid[0], table):
             sizes = rows["n_landmarks"]
-            axes.plot(sizes, rows["bag_of_words_risk"], "-.", color=PURPLE, label="bag of words")
+            axes.plot(sizes, rows["bag_of_words_risk"], "-.", color=style.PURPLE, label="bag of words")
             axes.plot(
                 sizes,
                 4 * rows["eps"] + rows["landmark_variance"] / sizes,
-                color=RED,
+                color=style.RED,
                 label=r"$4\varepsilon + \sigma^2/M$",
             )
-            axes.plot(sizes, rows["eps_x"], color=GREY, linewidth=0.8, label=r"$\varepsilon_X$, the least possible")
-            points(
-                axes,
-                sizes,
-                rows["best_linear_risk"],
-                rows["best_linear_risk_stderr"],
-                label=r"best linear on $\phi^*$",
-                **_BEST,
+            axes.plot(
+                sizes, rows["eps_x"], color=style.GREY, linewidth=0.8, label=r"$\varepsilon_X$, the least possible"
             )
-            axes.set(title=f"{name}, quadratic label", xlabel=LANDMARKS, ylim=(0, 1.25))
+            points(axes, sizes, rows, "best_linear_risk", label=r"best linear on $\phi^*$", **_BEST)
+            axes.set(title=f"{name}, quadratic label", xlabel=style.LANDMARKS, ylim=(0, 1.25))
             axes.set_xscale("log", base=2)
         grid[0, 0].set_ylabel("risk (Var $f$ = 1)")
         shared_legend(figure, 4, "Means over draws of landmarks, with 95% intervals")

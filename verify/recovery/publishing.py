@@ -3,14 +3,12 @@
 from pathlib import Path
 
 import pandas as pd
-from rich import box
-from rich.table import Table
 
-from verify.outputs import folder_lock, keep_earlier, replacing, write_table
-from verify.plots.recovery import draw
-from verify.plots.style import save
-from verify.printing import console
-from verify.recovery.store import SCORES
+from verify.output.files import folder_lock, keep_earlier, replacing, write_table
+from verify.output.style import save
+from verify.output.terminal import console, plain_table
+from verify.recovery.drawing import draw
+from verify.recovery.stored_runs import SCORES
 
 TABLE, FIGURE = "results.csv", "recovery"
 _SOURCES = {"trained critic": "", "published": "published_", "true topics": "reference_", "spectral start": "start_"}
@@ -28,8 +26,7 @@ def publish(table: pd.DataFrame, folder: Path) -> None:
 def print_summary(table: pd.DataFrame) -> None:
     cells = table.groupby(["concentration", "alpha"])
     means, n_runs = cells[list(SCORES)].mean(), cells.size()
-    lines = Table("c", "α", "runs", *_SOURCES, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    lines.collapse_padding = True
+    lines = plain_table("c", "α", "runs", *_SOURCES)
     for (concentration, alpha), scores in means.iterrows():
         lines.add_row(f"{concentration:g}", f"{alpha:g}", str(n_runs.loc[concentration, alpha]), *_pairs(scores))
     if len(means) > 1:

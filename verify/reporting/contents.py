@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from matplotlib.figure import Figure
 
 from verify import provenance
-from verify.records import Record
+from verify.output.records import Record
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,11 @@
 from collections import Counter
 from pathlib import Path
 
-from verify.budget import FALSE_ALARM
+from verify.checks.run_files import NAME, RunRecord
 from verify.reporting.contents import Listing, Report, interval, number
 from verify.reporting.pictures import draw_bounds
-from verify.results import Result
-from verify.run_files import NAME, RunRecord
+from verify.verdicts import Result
+from verify.verdicts.budget import FALSE_ALARM
 
 
 def describe(folder: Path) -> Report:

@@ -5,17 +5,17 @@ from pathlib import Path
 
 import pandas as pd
 
-from verify.budget import FALSE_ALARM
-from verify.outputs import checksum
-from verify.plots.sweep import draw_points
+from verify.output.files import checksum
 from verify.reporting.contents import Listing, Report, interval, number
 from verify.reporting.pictures import draw_slopes
 from verify.reporting.slopes import Slope, fit_slopes
 from verify.sweeping.columns import AXES, SYMBOLS, setting_name, shown
-from verify.sweeping.own_code import UNKNOWN_MODULE
+from verify.sweeping.drawing import draw_points
+from verify.sweeping.grid import UNKNOWN_MODULE
 from verify.sweeping.pooling import pool, varied_axes
 from verify.sweeping.publishing import RECORD, TABLE, SweepRecord
 from verify.sweeping.tables import read_table
+from verify.verdicts.budget import FALSE_ALARM
 
 
 def describe(folder: Path) -> Report:

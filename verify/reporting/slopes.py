@@ -9,7 +9,7 @@ from scipy.special import ndtri, stdtrit
 
 from topicsim.data import Floats
 from verify.sweeping.columns import setting_name
-from verify.sweeping.pooling import HEADLINE, sides, varied_axes
+from verify.sweeping.pooling import PLOTTED, sides, varied_axes
 
 # A quantity's column, its name, and the axes that it is fitted along.
 _QUANTITIES = (
@@ -51,7 +51,7 @@ def fit_slopes(table: pd.DataFrame) -> list[Slope]:
         cells = cells.dropna(subset="value").drop_duplicates([*others, "seed"])
         slopes += [slope for axis in axes for slope in _along(cells, name, axis, others)]
     for statement, cells in sides(finished).groupby("statement", sort=False):
-        if statement != HEADLINE:
+        if statement not in PLOTTED.values():
             cells = cells.assign(value=cells["left"], stderr=np.nan)
             for axis in ("n_landmarks", "eps", "n_train"):
                 slopes += _along(cells, f"the left side of {statement}", axis, varied)

@@ -4,10 +4,11 @@ import math
 from dataclasses import dataclass
 from fractions import Fraction
 
-from verify.exact import Exact, exactly, rounded_down
-from verify.results import Part, Verdict
-from verify.search.bound import Bound
+from verify.measures import Exact
+from verify.measures.exact import exactly, rounded_down
 from verify.search.tabulation import Document, inputs_of
+from verify.statements.statement import Statement
+from verify.verdicts import Part, Verdict
 
 # A constant such as 1/3 reaches us rounded, so a smaller excess might be no more than that.
 _MARGIN = Fraction(1, 10**9)
@@ -19,7 +20,7 @@ class Confirmed:
     right: Exact
 
     @classmethod
-    def on(cls, bound: Bound, document: Document, constant: float | None) -> "Confirmed":
+    def on(cls, bound: Statement, document: Document, constant: float | None) -> "Confirmed":
         return cls(*map(Exact.of, bound.evaluate(inputs_of(document, exactly), constant)))
 
     @property

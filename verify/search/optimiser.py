@@ -9,10 +9,10 @@ import numpy as np
 from scipy.optimize import minimize
 
 from topicsim.data import Floats
-from verify.search.bound import Bound
-from verify.search.shapes import Coordinates, Shape
+from verify.problems import Inapplicable
 from verify.search.tabulation import inputs_of
-from verify.subjects import Inapplicable
+from verify.statements.shapes import Coordinates, Shape
+from verify.statements.statement import Statement
 
 _EXTRAS = frozenset({"n_landmarks", "delta", "landmark_law", "shift", "odds_factor", "features", "direction", "law"})
 _MOST_COORDINATES = 500
@@ -27,13 +27,13 @@ _ROUNDING_LOSS = 1e-4
 class Landscape:
     """The ratio of a bound's two sides over one shape of model."""
 
-    bound: Bound
+    bound: Statement
     constant: float | None
     shape: Shape
     needs: Set[str]
 
     @classmethod
-    def of(cls, bound: Bound, constant: float | None, shape: Shape, rng: np.random.Generator) -> "Landscape":
+    def of(cls, bound: Statement, constant: float | None, shape: Shape, rng: np.random.Generator) -> "Landscape":
         """Only what the bound reads is varied, which a few trial evaluations reveal."""
         read: set[str] = set()
         for point in rng.normal(size=(_TRIALS_PER_START, _MOST_COORDINATES)):
@@ -77,7 +77,7 @@ class Landscape:
         return self.document(point)
 
 
-def _score(bound: Bound, inputs: Any, constant: float | None) -> float:
+def _score(bound: Statement, inputs: Any, constant: float | None) -> float:
     """left/right, continued to a negative right side so that above 1 still means left > right."""
     try:
         with np.errstate(all="ignore"):

@@ -1,6 +1,6 @@
 """From a model file's contents to the inputs of `Quantities`, in floats or in exact numbers.
 
-This shares no code with `topicsim`: it sums over every assignment of topics to words, which only tiny models allow.
+A deliberate second route beside `topicsim`: it sums over every assignment of topics, which only tiny models allow.
 """
 
 import math
@@ -13,7 +13,8 @@ import numpy as np
 
 from topicsim.compositions import compositions, n_compositions
 from topicsim.data import Ints
-from verify.quantities import Inputs, divided
+from verify.measures import Inputs
+from verify.measures.quantities import divided
 
 Document = Mapping[str, Any]
 Convert = Callable[[Any], Any]

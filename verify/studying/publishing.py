@@ -6,10 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from verify.outputs import folder_lock, keep_earlier, replacing, write_bytes, write_table
-from verify.plots import style
-from verify.plots.study import DRAWINGS
+from verify.output import style
+from verify.output.files import folder_lock, keep_earlier, replacing, write_bytes, write_table
 from verify.studying import tables
+from verify.studying.drawing import DRAWINGS
 from verify.studying.study import Study, all_versions
 
 FORMAT_VERSION = 1

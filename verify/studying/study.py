@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -13,8 +13,9 @@ import torch
 from scipy import stats
 
 from contrastive import ContrastiveEmbedding
-from verify.outputs import prepare_folder, write_table
-from verify.progress import progress_steps
+from verify.jobs.store import Store
+from verify.output.files import prepare_folder, write_table
+from verify.output.progress import progress_steps
 from verify.provenance import versions
 from verify.streams import derive_seed, stream
 from verify.studying.data import Split, stratified_order
@@ -34,30 +35,27 @@ class Study:
         self._draws, self._labels = np.searchsorted(rows, labelled), split.train.labels[rows]
         self.documents = split.documents(rows)
         identity = f"{split.digest} {seed} {device.type} {all_versions()}"
-        self._store = prepare_folder(folder / "store" / hashlib.sha256(identity.encode()).hexdigest()[:16])
+        self._store = Store(prepare_folder(folder / "store" / hashlib.sha256(identity.encode()).hexdigest()[:16]))
 
     def seed_for(self, purpose: str) -> int:
         return derive_seed(self.seed, purpose) % 2**32  # the most that scikit-learn and gensim take
 
     @cached_property
     def embedding(self) -> ContrastiveEmbedding:
-        path = self._store / "embedding.npz"
-        try:
-            return ContrastiveEmbedding.load(path, device=self.device)
-        except (FileNotFoundError, ValueError):
+        embedding = self._store.get("embedding.npz", partial(ContrastiveEmbedding.load, device=self.device))
+        if embedding is None:
             embedding = ContrastiveEmbedding(random_state=self.seed_for("critic"), device=self.device, verbose=True)
-            embedding.fit(self.split.train.counts).save(path)
-            return embedding
+            embedding.fit(self.split.train.counts).save(self._store.place("embedding.npz"))
+        return embedding
 
     def stored(self, name: str, measure: Callable[[], pd.DataFrame]) -> pd.DataFrame:
         """The table of an earlier run with the same documents, seed and code, or else a new one."""
-        path = self._store / f"{name}.csv"
-        if not path.exists():
-            write_table(measure(), path)
-        return pd.read_csv(path)
+        if self._store.get(f"{name}.csv", pd.read_csv) is None:
+            write_table(measure(), self._store.place(f"{name}.csv"))
+        return self._store.get(f"{name}.csv", pd.read_csv)
 
     def has_scored(self, name: str, size: int) -> bool:
-        return (self._store / f"{name}-{size}x{self.n_draws}.csv").exists()
+        return self._store.get(f"{name}-{size}x{self.n_draws}.csv", pd.read_csv) is not None
 
     def scored(self, name: str, features: Callable[[], Features], size: int) -> dict[str, Any]:
         """A summary of the accuracy over the draws. `features` is called only if that is not stored."""

@@ -7,13 +7,13 @@ from pathlib import Path
 import pandas as pd
 
 from verify.claims.claim import Claim
-from verify.outputs import prepare_folder
-from verify.running import check_jobs
+from verify.jobs.engines import check_engine
+from verify.output.files import prepare_folder
 from verify.sweeping import tables
 from verify.sweeping.grid import DEFAULTS, Grid
 from verify.sweeping.publishing import publish
 from verify.sweeping.runner import Missing, fill
-from verify.sweeping.store import Store
+from verify.sweeping.stored_cells import StoredCells
 
 
 def sweep(
@@ -56,18 +56,10 @@ def sweep(
     check_engine(jobs, scheduler)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch) if out is None else prepare_folder(out)
-        store = Store(folder, grid.claims)
+        store = StoredCells(folder, grid.claims)
         fill(store, Missing(grid, store, progress), jobs, scheduler, progress)
         if out is not None:
             publish(grid, store, folder)
         # Not the published table, which another sweep into the folder may have replaced by now.
         tables.write_rows(map(store.row, grid), own := Path(scratch) / "table.csv")
         return tables.read_table(own)
-
-
-def check_engine(jobs: int, scheduler: str | None) -> None:
-    check_jobs(jobs, "jobs")
-    if scheduler is not None and (not isinstance(scheduler, str) or not scheduler.strip()):
-        raise ValueError(f"scheduler must be an address such as tcp://127.0.0.1:8786, not {scheduler!r}")
-    if scheduler is not None and jobs != -1:
-        raise ValueError("give jobs or scheduler, not both: a cluster has its own workers")

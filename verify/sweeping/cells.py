@@ -2,9 +2,10 @@
 
 from typing import NamedTuple
 
-from verify.budget import FALSE_ALARM
+from verify.jobs.store import Row
 from verify.streams import derive_seed
-from verify.sweeping.columns import EXACT_CRITIC, Row
+from verify.sweeping.columns import EXACT_CRITIC
+from verify.verdicts.budget import FALSE_ALARM
 
 # Every cell has the same share of the budget in any grid, so its verdict never depends on the others.
 MOST_CELLS = 1_000_000

@@ -6,8 +6,6 @@ from typing import Any
 FORMAT_VERSION = 2
 EXACT_CRITIC = "exact"
 
-Row = dict[str, Any]
-
 # Together with the seed, these tell one cell from another.
 AXES = (
     "claim", "family", "label", "dial", "n_topics", "vocab_size", "asked_lengths", "asked_alpha", "eps",

@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
+from verify.output.files import naming
 from verify.sweeping.grid import KEYS
 
 FORMAT_VERSION = 1
@@ -13,15 +14,9 @@ FORMAT_VERSION = 1
 
 def read_axes(path: Path) -> dict[str, Any]:
     """The file's keys, which `Grid` then checks as it does arguments and flags."""
-    try:
+    with naming(path):
         data = path.read_bytes()
         return _check_keys(tomllib.loads(data.decode(json.detect_encoding(data))))
-    except RecursionError:
-        raise ValueError(f"{path}: its lists are nested too deeply") from None
-    except OSError as error:
-        raise ValueError(f"{path}: {error.strerror}") from error
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from error
 
 
 def _check_keys(document: dict[str, Any]) -> dict[str, Any]:

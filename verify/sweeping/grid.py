@@ -7,13 +7,13 @@ from typing import Any, TypeVar
 
 from topicsim.data import check_integer
 from topicsim.dial import DIALS, FAMILIES, LABELS
-from topicsim.parameters import check_number
-from verify.arguments import named_claim
-from verify.checking import find_claim
+from topicsim.parameters import check_choice, check_number
+from verify.checks.checking import find_claim, named_claim
+from verify.claims import in_catalogue
 from verify.claims.claim import Claim
+from verify.jobs.own_code import import_name
 from verify.sweeping.cells import MOST_CELLS, Cell, Learner, Setting
 from verify.sweeping.columns import AXES, EXACT_CRITIC
-from verify.sweeping.own_code import import_name
 
 # Named here since `contrastive` would import torch.
 CRITICS = (EXACT_CRITIC, "mixture", "towers", "pair")
@@ -23,6 +23,7 @@ DEFAULTS: Mapping[str, Any] = {
     "lengths": (4, 4), "alpha": 0.3, "critic": EXACT_CRITIC, "loss": "logistic", "n_train": 20_000, "seeds": 1,
     "n_draws": 1024,
 }  # fmt: skip
+UNKNOWN_MODULE = "YOUR_MODULE"
 KEYS = ("eps", "n_landmarks", *DEFAULTS)
 
 T = TypeVar("T")
@@ -85,7 +86,7 @@ class Grid:
         """The command line for this grid. It spells out every axis, so that it outlives a change of defaults."""
         axes = self.axes | {"lengths": ["{}x{}".format(*pair) for pair in self.axes["lengths"]]}
         axes |= {"seeds": [len(self.seeds)]} if isinstance(self.seeds, range) else {"seed": list(self.seeds)}
-        axes = {"claim": list(map(import_name, self.claims.values())), **axes, "n_draws": [self.n_draws]}
+        axes = {"claim": list(map(_flag_of, self.claims.values())), **axes, "n_draws": [self.n_draws]}
         unused = self._unused_axes()
         return [
             word
@@ -120,6 +121,11 @@ class Grid:
                 raise ValueError(f"{name} would have no effect: it needs {needed}")
 
 
+def _flag_of(claim: Claim) -> str:
+    """What `--claim` calls it. One that no module holds gets a placeholder."""
+    return claim.name if in_catalogue(claim) else import_name(claim) or f"{UNKNOWN_MODULE}:{claim.name}"
+
+
 def _is_list(value: object) -> bool:
     return (
         isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping) and getattr(value, "ndim", 1) > 0
@@ -136,10 +142,8 @@ def _axis(values: object, name: str, check: Callable[[Any, str], T]) -> list[T]:
     return list(dict.fromkeys(checked))
 
 
-def _check_choice(choices: Sequence[str], value: object, name: str) -> str:
-    if not isinstance(value, str) or (choice := value.strip().lower()) not in choices:
-        raise ValueError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
-    return choice
+def _check_choice(choices: Sequence[str], value: Any, name: str) -> Any:
+    return check_choice(value.strip().lower() if isinstance(value, str) else value, name, choices)
 
 
 def _check_lengths(value: object, name: str) -> tuple[int, int]:

@@ -5,9 +5,12 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
+from verify.claims import CLAIMS
 from verify.sweeping.columns import AXES, shown
+from verify.sweeping.grid import DEFAULTS
 
-HEADLINE = "E[best linear risk] ≤ 4ε + σ²/M"
+# The claims that fill the columns of the best linear risk and its bound, and what those then state.
+PLOTTED = {name: claim.in_sweeps.plotted.wording for name, claim in CLAIMS.items() if claim.in_sweeps}
 _Z_95 = 1.96
 _TOTALS = {
     "n_seeds": "sum", "left": "sum", "right": "sum", "variance": "sum", "low": "min", "high": "max", "vacuous": "min",
@@ -20,7 +23,7 @@ def varied_axes(table: pd.DataFrame) -> list[str]:
 
 
 def sides(table: pd.DataFrame) -> pd.DataFrame:
-    """The cells that have two sides: the redundancy claim's headline, and any other claim's deciding part.
+    """The cells that have two sides: the statement that a claim has plotted, or else its deciding part.
 
     `statement` names the part, without its M, so that different parts are never averaged together.
     """
@@ -31,7 +34,7 @@ def sides(table: pd.DataFrame) -> pd.DataFrame:
     headline, risk, stderr = full["bound"].notna(), full["best_linear_risk"], full["best_linear_risk_stderr"]
     statement = full["part"].map(shown).astype(str).str.replace(r"^M=\d+: ", "", regex=True)
     cells = full.assign(
-        statement=statement.mask(headline, HEADLINE),
+        statement=statement.mask(headline, full["claim"].astype(object).fillna(DEFAULTS["claim"]).map(PLOTTED)),
         left=full["left"].mask(headline, risk),
         right=full["right"].mask(headline, full["bound"]),
         # One seed's error says nothing of how trained critics vary, so theirs is the span of the seeds.
@@ -57,7 +60,7 @@ def pool(parts: Iterable[pd.DataFrame]) -> pd.DataFrame:
     assert totals is not None
     points = totals.infer_objects()
     points["left"], points["right"] = points["left"] / points["n_seeds"], points["right"] / points["n_seeds"]
-    independent = (points["statement"] == HEADLINE) & points["n_train"].isna()
+    independent = points["statement"].isin(PLOTTED.values()) & points["n_train"].isna()
     points["stderr"] = (np.sqrt(points.pop("variance")) / points["n_seeds"]).where(independent)
     points["low"] = points["low"].mask(independent, points["left"] - _Z_95 * points["stderr"])
     points["high"] = points["high"].mask(independent, points["left"] + _Z_95 * points["stderr"])

@@ -2,13 +2,14 @@
 
 from pathlib import Path
 
-from verify.outputs import checksum, folder_lock, keep_earlier, replacing, write_bytes
-from verify.records import Record
-from verify.sweeping import own_code, tables
+from verify.claims import in_catalogue
+from verify.output.files import checksum, folder_lock, keep_earlier, replacing, write_bytes
+from verify.output.records import Record
+from verify.sweeping import tables
 from verify.sweeping.columns import FORMAT_VERSION
 from verify.sweeping.grid import Grid
 from verify.sweeping.pooling import pool
-from verify.sweeping.store import Store
+from verify.sweeping.stored_cells import StoredCells
 
 TABLE, RECORD = "results.csv", "sweep.json"
 _PLOTS = ("sweep.png", "sweep.pdf")
@@ -22,7 +23,7 @@ class SweepRecord(Record):
     known_false: list[str]
 
 
-def publish(grid: Grid, store: Store, folder: Path) -> None:
+def publish(grid: Grid, store: StoredCells, folder: Path) -> None:
     """A different table that is there already moves to earlier-N, with all that was made from it."""
     with folder_lock(folder):
         with replacing(folder / TABLE) as partial:
@@ -37,7 +38,7 @@ def publish(grid: Grid, store: Store, folder: Path) -> None:
         record = SweepRecord.of(
             ["sweep", *grid.flags(), "--out", str(folder)],
             table_sha256=checksum(folder / TABLE),
-            own_claims=[name for name, claim in grid.claims.items() if not own_code.in_catalogue(claim)],
+            own_claims=[name for name, claim in grid.claims.items() if not in_catalogue(claim)],
             known_false=[name for name, claim in grid.claims.items() if claim.repaired_by],
         )
         write_bytes(folder / RECORD, record.as_bytes())
@@ -55,8 +56,8 @@ def _recorded_checksum(folder: Path) -> str | None:
 
 
 def _plot(folder: Path) -> None:
-    from verify.plots.style import save  # matplotlib is slow to import
-    from verify.plots.sweep import draw_points
+    from verify.output.style import save  # matplotlib is slow to import
+    from verify.sweeping.drawing import draw_points
 
     if not (points := pool(tables.read_in_parts(folder / TABLE))).empty:
         save(draw_points(points), folder / "sweep")

@@ -7,22 +7,24 @@ from itertools import groupby
 from operator import attrgetter
 
 from verify import provenance
+from verify.claims import in_catalogue
 from verify.claims.claim import Claim
-from verify.progress import progress_steps
-from verify.sweeping import own_code, work
+from verify.jobs import own_code
+from verify.jobs.engines import Engine, InProcess, Task, start_engine
+from verify.jobs.tasks import Failure, attempt
+from verify.jobs.threads import one_thread
+from verify.output.progress import progress_steps
+from verify.sweeping import work
 from verify.sweeping.cells import Cell, Training
 from verify.sweeping.columns import setting_name
-from verify.sweeping.engines import Engine, InProcess, Task, start_engine
 from verify.sweeping.grid import Grid
-from verify.sweeping.store import Store
-from verify.sweeping.threads import one_thread
-from verify.sweeping.work import Failure
+from verify.sweeping.stored_cells import StoredCells
 
 
 class Missing:
     """The cells that a store lacks, at a byte each. Making it refuses a problem that cannot be built."""
 
-    def __init__(self, grid: Grid, store: Store | None, progress: bool) -> None:
+    def __init__(self, grid: Grid, store: StoredCells | None, progress: bool) -> None:
         self.grid = grid
         self._lacking = bytes(store is None or not store.has(cell) for cell in grid)
         n_problems = sum(1 for _ in groupby(self, attrgetter("setting")))
@@ -45,7 +47,7 @@ class Missing:
         return (cell for cell, lacking in zip(self.grid, self._lacking, strict=True) if lacking)
 
 
-def fill(store: Store, missing: Missing, jobs: int, scheduler: str | None, progress: bool) -> None:
+def fill(store: StoredCells, missing: Missing, jobs: int, scheduler: str | None, progress: bool) -> None:
     """Each critic and each cell is stored as soon as it arrives."""
     if provenance.source_digest() != provenance.LOADED_SOURCE:
         raise ValueError("topic-verify's source has changed since it was imported: restart Python")
@@ -63,15 +65,15 @@ def fill(store: Store, missing: Missing, jobs: int, scheduler: str | None, progr
 
 
 def _for_engine(claim: Claim, engine: Engine) -> str | bytes | Claim:
-    if own_code.in_catalogue(claim):
+    if in_catalogue(claim):
         return claim.name
-    return claim if isinstance(engine, InProcess) else own_code.packed(claim)
+    return claim if isinstance(engine, InProcess) else own_code.packed(claim, f"the claim {claim.name!r}")
 
 
-def _train(store: Store, missing: Missing, engine: Engine, progress: bool) -> dict[Training, Failure]:
+def _train(store: StoredCells, missing: Missing, engine: Engine, progress: bool) -> dict[Training, Failure]:
     needed = dict.fromkeys(training for cell in missing if (training := cell.training()))
     trainings = [training for training in needed if not store.has_critic(training)]
-    tasks = ((each, partial(work.attempt, provenance.versions(), True, work.train, each)) for each in trainings)
+    tasks = ((each, partial(attempt, provenance.versions(), True, work.train, each)) for each in trainings)
     failures = {}
     with progress_steps(len(trainings), progress and bool(trainings)) as step:
         for training, outcome in engine.outcomes(tasks):
@@ -84,7 +86,10 @@ def _train(store: Store, missing: Missing, engine: Engine, progress: bool) -> di
 
 
 def _measurements(
-    store: Store, missing: Missing, claims: Mapping[str, str | bytes | Claim], untrained: Mapping[Training, Failure]
+    store: StoredCells,
+    missing: Missing,
+    claims: Mapping[str, str | bytes | Claim],
+    untrained: Mapping[Training, Failure],
 ) -> Iterator[tuple[Cell, Task]]:
     for cell in missing:
         training = cell.training()
@@ -92,4 +97,4 @@ def _measurements(
             yield cell, partial(Failure, *untrained[training])
         else:
             arguments = cell, claims[cell.claim], None if training is None else store.critic(training)
-            yield cell, partial(work.attempt, provenance.versions(), training is not None, work.measure, *arguments)
+            yield cell, partial(attempt, provenance.versions(), training is not None, work.measure, *arguments)

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from verify.sweeping.columns import COLUMNS, FREE_TEXT, Row
+from verify.jobs.store import Row
+from verify.sweeping.columns import COLUMNS, FREE_TEXT
 
 # What a spreadsheet would take for a formula, a number, a date or a truth value; and our own mark.
 _NOT_TEXT = re.compile(r"[=+\-@'＝＋－＠]|[\d.][\d\s.,:/e%+-]*$|(true|false)$", re.IGNORECASE)

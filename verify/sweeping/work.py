@@ -2,43 +2,23 @@
 
 import pickle
 import tempfile
-from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
-from importlib import import_module
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from topicsim import LDA, Critic, Estimate, with_redundancy
+from topicsim import LDA, Critic, with_redundancy
 from topicsim.data import NegativeOdds
 from topicsim.dial import DialledProblem
-from verify import provenance
-from verify.checking import check, find_claim
-from verify.claims import CLAIMS
+from verify.checks.checking import check, find_claim
 from verify.claims.claim import Claim
-from verify.results import Result
+from verify.jobs.store import Row
+from verify.output.plain import flat
+from verify.problems.critics import fit_mixture
 from verify.streams import derive_seed
 from verify.sweeping.cells import CELL_FALSE_ALARM, Cell, Setting, Training
-from verify.sweeping.columns import OF_THE_DRAWS, OF_THE_PROBLEM, Row
-from verify.sweeping.threads import one_thread
-from verify.training import fit_mixture
-
-
-class Failure(NamedTuple):
-    error: str
-
-
-def attempt(versions: str, uses_torch: bool, work: Callable[..., Any], *arguments: Any) -> Any:
-    """The work's result, or its Failure. It raises only if this worker's code is not the client's."""
-    if versions != provenance.versions():
-        raise ValueError(f"the client's code is not a worker's: {provenance.differences(versions)}")
-    try:
-        if uses_torch:
-            import_module("contrastive.estimator")  # before the threads are limited
-        with one_thread():
-            return work(*arguments)
-    except (Exception, SystemExit) as error:  # one bad cell must not cost the others
-        return Failure(f"{type(error).__name__}: {error}")
+from verify.sweeping.columns import OF_THE_PROBLEM
+from verify.verdicts import Result
 
 
 @lru_cache(maxsize=2)
@@ -61,12 +41,10 @@ def measure(cell: Cell, claim: str | bytes | Claim, saved_critic: bytes | None) 
     problem, critic = problem_of(cell.setting), None if saved_critic is None else _loaded(saved_critic)
     offered: dict[str, Any] = {"n_landmarks": cell.n_landmarks, "n_draws": cell.n_draws}
     settings = {name: value for name, value in offered.items() if value is not None}
-    headline = found is CLAIMS["redundancy"]
-    if headline:
-        settings["rate"] = False  # a cell is about one M: the report fits the rate across cells
+    settings |= found.in_sweeps.settings if found.in_sweeps else {}
     result = check(found, problem, critic, cell.own_seed(), false_alarm=CELL_FALSE_ALARM, **settings)
     row = _of_the_problem(cell.setting) | _of_the_critic(cell.setting, saved_critic) | _of_the_verdict(result)
-    return row | _of_the_draws(result) if headline and result.details else row
+    return row | flat(found.in_sweeps.columns(result.details)) if found.in_sweeps and result.details else row
 
 
 @lru_cache(maxsize=16)
@@ -86,7 +64,7 @@ def _loaded(saved: bytes) -> Critic:
 @lru_cache(maxsize=2)
 def _of_the_problem(setting: Setting) -> Row:
     problem = problem_of(setting)
-    return _flat({name: getattr(problem, name)() for name in OF_THE_PROBLEM}) | {
+    return flat({name: getattr(problem, name)() for name in OF_THE_PROBLEM}) | {
         "alpha": float(problem.model.alpha[0]) if isinstance(problem.model, LDA) else None,
         "separation": problem.separation,
         "x_length": problem.lengths[0],
@@ -99,7 +77,7 @@ def _of_the_problem(setting: Setting) -> Row:
 def _of_the_critic(setting: Setting, saved: bytes | None) -> Row:
     critic = None if saved is None else _loaded(saved)
     with suppress(NegativeOdds):  # then there is no cross-entropy
-        return _flat({"excess_cross_entropy": problem_of(setting).excess_cross_entropy(critic)})
+        return flat({"excess_cross_entropy": problem_of(setting).excess_cross_entropy(critic)})
     return {}
 
 
@@ -110,17 +88,3 @@ def _of_the_verdict(result: Result) -> Row:
     row: Row = {name: float(side) for name, side in sides.items() if side is not None}
     row |= {"exact": bool(part.exact), "note": part.note, "more_samples": part.more_samples}
     return row | {"verdict": str(result.verdict), "part": part.name}
-
-
-def _of_the_draws(result: Result) -> Row:
-    drawn = result.details["by_landmarks"][0]
-    low, high = drawn["best_linear_risk_interval"]
-    row = {"best_linear_risk_low": low, "best_linear_risk_high": high, "bound": drawn["bound"].value}
-    row |= {f"{name}_samples": drawn[name].n_samples for name in ("best_linear_risk", "plug_in_excess")}
-    return row | _flat({name: drawn[name] for name in OF_THE_DRAWS})
-
-
-def _flat(estimates: dict[str, Estimate]) -> Row:
-    return {name: e.value for name, e in estimates.items()} | {
-        f"{name}_stderr": e.stderr for name, e in estimates.items()
-    }

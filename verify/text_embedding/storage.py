@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from contrastive.archives import array_shapes, check_parts
 from verify.corpora import limits
-from verify.outputs import write_bytes
+from verify.output.files import write_bytes
 
 FORMAT = "topic-verify text embedding"
 FORMAT_VERSION = 1  # also stands for the tokeniser: other tokens would silently give other vectors

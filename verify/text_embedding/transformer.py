@@ -19,8 +19,8 @@ from topicsim.data import Counts, check_integer, doc_lengths
 from verify.corpora import Corpus, limits
 from verify.corpora.assembly import in_vocabulary
 from verify.corpora.counting import check_size, common_words, count_words, recount
-from verify.corpora.files import naming
 from verify.corpora.notes import amount, places
+from verify.output.files import naming
 from verify.text_embedding import defaults, storage
 
 Documents: TypeAlias = Iterable[str] | Corpus

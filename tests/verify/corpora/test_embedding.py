@@ -172,7 +172,7 @@ def test_counts_and_their_text_give_one_embedding(command, write, tmp_path):
 
 
 def test_vectors_written_in_pieces_are_the_same(command, write, tmp_path, monkeypatch):
-    monkeypatch.setattr("verify.text_embedding.command._NUMBERS_AT_ONCE", 300)
+    monkeypatch.setattr("verify.cli.embed._NUMBERS_AT_ONCE", 300)
     assert command("embed --out v.npy --load", SAMPLE / "small.embedder", write("c.txt", lines(TEXTS)))[0] == 0
     whole = TextEmbedding.load(SAMPLE / "small.embedder").transform(TEXTS)
     assert np.load(tmp_path / "v.npy") == pytest.approx(whole, abs=1e-5)

@@ -5,11 +5,13 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from verify.recovery import protocol, store
+from verify.recovery import protocol, stored_runs
 from verify.recovery.protocol import Run, Sizes
 
 SAMPLE = Path(__file__).parents[2] / "formats" / "recovery-1"
-MEASURED = {name: 0.5 for name in (*store.SCORES, "smoothing", "cpu_seconds") if "published" not in name} | {"rank": 2}
+MEASURED = {name: 0.5 for name in (*stored_runs.SCORES, "smoothing", "cpu_seconds") if "published" not in name} | {
+    "rank": 2
+}
 
 
 @pytest.fixture
@@ -66,18 +68,18 @@ def test_a_failure_an_interruption_and_a_damaged_file_each_cost_one_run(command,
 
 def test_runs_of_other_code_or_other_sizes_are_not_reused(tmp_path, monkeypatch):
     run = Run(0.2, 0.1, 0, Sizes())
-    row = store.Store(tmp_path).put(run, MEASURED)
-    assert store.Store(tmp_path).get(run) == row
-    assert store.Store(tmp_path).get(run._replace(sizes=Sizes(n_test=10))) is None
-    monkeypatch.setattr(store, "code_of", lambda: "changed")
-    assert store.Store(tmp_path).get(run) is None
+    row = stored_runs.StoredRuns(tmp_path).put(run, MEASURED)
+    assert stored_runs.StoredRuns(tmp_path).get(run) == row
+    assert stored_runs.StoredRuns(tmp_path).get(run._replace(sizes=Sizes(n_test=10))) is None
+    monkeypatch.setattr(stored_runs, "code_of", lambda: "changed")
+    assert stored_runs.StoredRuns(tmp_path).get(run) is None
 
 
 def test_the_sample_of_format_1_still_loads(monkeypatch):
     (file,) = SAMPLE.glob("runs/*/*.json")
-    monkeypatch.setattr(store, "code_of", lambda: file.parent.name)
-    assert store.Store(SAMPLE).get(Run(0.2, 0.1, 0, Sizes())) == json.loads(file.read_bytes())
-    assert set(pd.read_csv(SAMPLE / "results.csv")) <= set(store.COLUMNS)
+    monkeypatch.setattr(stored_runs, "code_of", lambda: file.parent.name)
+    assert stored_runs.StoredRuns(SAMPLE).get(Run(0.2, 0.1, 0, Sizes())) == json.loads(file.read_bytes())
+    assert set(pd.read_csv(SAMPLE / "results.csv")) <= set(stored_runs.COLUMNS)
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from verify.plots.recovery import draw
-from verify.plots.style import save
+from verify.output.style import save
+from verify.recovery.drawing import draw
 from verify.recovery.published import PUBLISHED
 
 ROOT = Path(__file__).parents[3]

@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 from contrastive import ContrastiveEmbedding
-from verify.plots.study import DRAWINGS
-from verify.plots.style import save
+from verify.output.style import save
 from verify.studying import baselines, learned, settings, tables
+from verify.studying.drawing import DRAWINGS
 
 ROOT = Path(__file__).parents[3]
 
@@ -128,14 +128,15 @@ def test_results_still_have_all_that_format_1_had(command, articles, tmp_path):
 @pytest.mark.slow
 @pytest.mark.skipif("TOPIC_VERIFY_DATA" not in os.environ, reason="needs bbc/ in the folder TOPIC_VERIFY_DATA")
 @pytest.mark.parametrize(
-    ("name", "rivals"),
+    ("name", "measured"),
     [
-        ("bbc.mtx", "bow,lda"),
-        ("news.csv", "lda"),
-        pytest.param("news.csv", "bow", marks=pytest.mark.xfail(strict=True, reason="loses on five-word headlines")),
+        ("bbc.mtx", {"landmark": 0.959, "bow": 0.935, "lda": 0.936}),
+        ("news.csv", {"landmark": 0.774, "bow": 0.832, "lda": 0.666}),  # half of it is five-word headlines
     ],
 )
-def test_the_untuned_defaults_win_on_bbc_news(command, tmp_path, name, rivals):
+def test_the_untuned_defaults_on_bbc_news(command, tmp_path, name, measured):
     news = Path(os.environ["TOPIC_VERIFY_DATA"]) / "bbc" / name
-    assert command(f"study --methods landmark,{rivals} --no-curves --n-labels 100 --out s", news)[0] == 0
-    assert accuracies(tmp_path / "s").idxmax() == "landmark"
+    assert command("study --methods landmark,bow,lda --no-curves --n-labels 100 --out s", news)[0] == 0
+    found = accuracies(tmp_path / "s")
+    assert found.to_dict() == pytest.approx(measured, abs=0.015)
+    assert found.idxmax() == max(measured, key=measured.get)

@@ -4,8 +4,8 @@ import pytest
 from scipy import sparse
 from sklearn.linear_model import LogisticRegressionCV
 
+from verify.cli.study_files import read_split
 from verify.studying.data import Part, hold_out, stratified_order
-from verify.studying.loading import read_split
 from verify.studying.probe import predict
 from verify.studying.study import summary
 

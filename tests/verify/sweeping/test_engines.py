@@ -16,7 +16,8 @@ import verify
 from tests.verify.sweeping.test_resuming import wait_until
 from topicsim.threads import n_threads
 from verify import provenance
-from verify.sweeping import engines, work
+from verify.jobs import engines
+from verify.jobs.tasks import attempt
 
 LOOPBACK = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
 
@@ -43,7 +44,7 @@ def test_a_cell_in_this_process_has_one_thread_and_gives_the_others_back(monkeyp
     before = torch.get_num_threads()
     with threadpool_limits(2):
         torch.set_num_threads(2)
-        inside = work.attempt(provenance.versions(), True, thread_counts)
+        inside = attempt(provenance.versions(), True, thread_counts)
         after = (
             torch.get_num_threads(),
             {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"},

@@ -9,8 +9,8 @@ import pytest
 import verify
 from topicsim import with_redundancy
 from verify import provenance
-from verify.sweeping.fingerprint import code_of
-from verify.sweeping.own_code import packed
+from verify.jobs.fingerprint import code_of
+from verify.jobs.own_code import packed
 
 SCRIPT = """
 import dataclasses, functools, threading
@@ -78,7 +78,7 @@ def test_our_source_counts_wherever_it_lies_except_what_only_shows_results(tmp_p
         shutil.copytree(source, tmp_path / package, ignore=shutil.ignore_patterns("__pycache__"))
     monkeypatch.setattr(provenance, "__file__", str(tmp_path / "verify/provenance.py"))
     digests = [provenance.LOADED_SOURCE]
-    for name in ("verify/plots/style.py", "topicsim/lda.py", "contrastive/loss.py", "verify/claims/cca.py"):
+    for name in ("verify/output/style.py", "topicsim/lda.py", "contrastive/loss.py", "verify/claims/cca.py"):
         (tmp_path / name).write_bytes((tmp_path / name).read_bytes() + b"x = 1\n")
         digests.append(provenance.source_digest())
     assert digests[0] == digests[1]
@@ -155,7 +155,7 @@ def test_a_helper_counts_however_it_is_imported(project, top, inside):
 @pytest.mark.parametrize("marker", ["__init__.py", "notes.txt"])
 def test_a_folder_of_helpers_travels_with_the_claim(project, tmp_path, marker):
     (tmp_path / "study_tools" / marker).touch()
-    sent = packed(project("import study_tools.factors", "return q.eps, study_tools.factors.get()", 4))
+    sent = packed(project("import study_tools.factors", "return q.eps, study_tools.factors.get()", 4), "the claim")
     project.forget()
     del sys.path[0]
     problem = with_redundancy(0.1, "single", lengths=(1, 1))

@@ -9,15 +9,16 @@ import pandas as pd
 import pytest
 
 import verify
-from verify import run_files
+from verify.checks import run_files
 from verify.reporting import slopes, tex
-from verify.results import Part, Result, Verdict
 from verify.sweeping import tables
 from verify.sweeping.columns import COLUMNS
 from verify.sweeping.grid import Grid
-from verify.sweeping.pooling import HEADLINE, pool
-from verify.sweeping.store import Store
+from verify.sweeping.pooling import pool
+from verify.sweeping.stored_cells import StoredCells
+from verify.verdicts import Part, Result, Verdict
 
+HEADLINE = "E[best linear risk] ≤ 4ε + σ²/M"
 FORMATS = Path(__file__).parents[2] / "formats"
 
 
@@ -178,7 +179,7 @@ def test_the_sample_store_is_read_by_the_code_that_made_it(monkeypatch):
     table = tables.read_table(FORMATS / "sweep-2/results.csv")
     monkeypatch.setattr("verify.provenance.versions", lambda: table["versions"][0])
     grid = Grid({"eps": 0.1, "n_landmarks": [4, 16], "family": "lda", "seeds": 2})
-    rows = [Store(FORMATS / "sweep-2", grid.claims).row(cell) for cell in grid]
+    rows = [StoredCells(FORMATS / "sweep-2", grid.claims).row(cell) for cell in grid]
     assert tuple(table.columns) == COLUMNS
     assert [row["best_linear_risk"] for row in rows] == table["best_linear_risk"].tolist()
     assert [cell.own_seed() for cell in grid] == table["cell_seed"].tolist()

@@ -1,0 +1,1 @@
+"""The critic of a document and one word, for topic recovery."""

@@ -1,0 +1,105 @@
+import numpy as np
+import pytest
+
+import topicsim
+import verify
+from tests.doubles import Altered, Constant
+from topicsim import with_redundancy
+from verify.plots.error_transform import measure_kinds
+from verify.problems import toys
+from verify.problems.critics import perturbed
+
+
+def decades(rows):
+    excesses = [row["excess_cross_entropy"] for row in rows]
+    return np.log10(max(excesses) / min(excesses))
+
+
+def test_the_slopes_are_fitted_over_three_decades(family):
+    result = verify.check("error-transform", toys.moderate(family), n_draws=2)
+    assert [part.left for part in result.parts if part.kind == "rate"] == pytest.approx([1, 1, 1], abs=0.01)
+    assert decades([row for row in result.details["critics"] if row["step"] <= 0.01]) > 3
+
+
+def test_the_best_readout_pays_differently_for_each_kind_of_error():
+    table = measure_kinds(sizes=(32, 256), n_draws=32)
+    np.testing.assert_allclose(table["excess_cross_entropy"], 7e-4)
+    for _, rows in table.groupby("family"):
+        cost = rows.pivot(index="series", columns="n_landmarks", values="best_linear_cost")
+        assert cost.loc["u(x)", 256] == pytest.approx(cost.loc["u(x)", 32], rel=0.05)
+        assert 0 < cost.loc["u(x,z)", 256] < cost.loc["u(x,z)", 32] / 4 < cost.loc["u(x)", 256]
+        assert cost.loc["u(z)"].abs().max() < 1e-10
+
+
+@pytest.mark.slow
+def test_training_spans_three_decades_and_beats_the_untrained_control(family):
+    control, *trained = verify.check("error-transform", toys.learnable(family), training="checkpoints").details[
+        "critics"
+    ]
+    assert control["series"] == "untrained"
+    assert decades([control, *trained]) > 3
+    assert trained[-1]["surrogate_error"] < control["surrogate_error"] / 100
+    assert trained[-1]["best_linear_risk"].value < control["best_linear_risk"].value
+
+
+def test_the_truth_as_a_critic_costs_nothing(family):
+    problem = toys.moderate(family)
+    result = verify.check("error-transform", problem, problem.model)
+    assert result.verdict == "holds"
+    assert result.details["critics"][0]["excess_cross_entropy"] < 1e-25
+
+
+@pytest.mark.parametrize("critic", [Constant(), Constant(-np.inf), Constant(40.0)])
+def test_a_useless_critic_gets_a_vacuous_bound(critic):
+    assert verify.check("error-transform", toys.moderate("single"), critic, n_draws=2).verdict == "vacuous"
+
+
+def test_a_huge_odds_bound_is_vacuous_while_the_links_hold():
+    result = verify.check("error-transform", with_redundancy(1e-4, "lda"), n_draws=2)
+    assert result.verdict == "vacuous"
+    assert {part.verdict for part in result.parts[1:]} == {"holds"}
+
+
+def test_true_zeros_in_the_odds():
+    problem = topicsim.Problem(topicsim.SingleTopic(np.eye(3)), (2, 2), topicsim.Label([-1, 0, 1]))
+    assert verify.check("error-transform", problem).verdict == "holds"
+
+
+def test_with_no_table_there_is_no_bound_but_the_errors_are_measured():
+    problem = toys.anchored("single")
+    result = verify.check("error-transform", problem, Altered(problem.model, lambda scores: scores + 0.1))
+    assert result.verdict == "not-applicable"
+    assert result.details["excess_cross_entropy"].value > 0
+
+
+def test_a_twin_breaks_only_the_link_that_it_restates(family):
+    result = verify.check("error-transform", toys.moderate(family), twin="no-constant", n_draws=2)
+    assert [part.name for part in result.parts if part.verdict == "violated"] == ["E[(ĝ − g*)²] ≤ Δ"]
+
+
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize(("factor", "wanted"), [(1, "holds"), (1 - 1e-6, "violated")])
+def test_a_link_that_is_an_equality_is_judged_to_round_off(seed, factor, wanted):
+    class Understated(topicsim.Table):
+        def odds_error(self, critic):
+            return super().odds_error(critic) * factor
+
+    # With one view Z, Cauchy–Schwarz loses nothing.
+    rng = np.random.default_rng(seed)
+    table = Understated(rng.dirichlet(np.ones(4))[:, None], rng.normal(size=(4, 1)))
+    parts = verify.check("error-transform", table, n_draws=2).parts
+    assert [part.verdict for part in parts if part.name.startswith("E[(μ̂ − μ)²] ≤")] == [wanted]
+
+
+def test_nearly_independent_views_refute_nothing():
+    model = topicsim.SingleTopic([[0.3, 0.3, 0.4], [0.30001, 0.29997, 0.40002]])
+    problem = topicsim.Problem(model, (1, 1), topicsim.Label([1, -1], word=[1, -2, 0.5], x_weight=1))
+    assert verify.check("error-transform", problem, n_draws=2).verdict in ("holds", "vacuous")
+
+
+def test_the_slope_is_found_where_the_first_order_error_nearly_cancels():
+    joint = np.full((2, 2), 0.25)
+    u = perturbed(topicsim.Table(joint, joint), "u(z)", 1.0, seed=0).scores[0]
+    table = topicsim.Table(joint, [[u[1], -0.999 * u[0]]] * 2)
+    rates = [part for part in verify.check("error-transform", table, n_draws=2).parts if part.kind == "rate"]
+    assert [part.verdict for part in rates] == ["holds"] * 3

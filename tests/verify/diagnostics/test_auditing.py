@@ -1,0 +1,146 @@
+import json
+import math
+from functools import cache
+from itertools import product
+
+import numpy as np
+import pytest
+
+from tests.doubles import Altered, Constant
+from topicsim import Estimate, Problem, Table, with_redundancy
+from topicsim.data import NegativeOdds
+from verify.diagnostics.auditing import audit
+
+Z = 4  # standard errors
+
+
+@cache
+def small(family, max_cells=10**7):
+    problem = with_redundancy(0.2, family, vocab_size=3, lengths=(3, 3))
+    return Problem(problem.model, problem.lengths, problem.label, max_cells=max_cells, n_samples=2048)
+
+
+def agree(first, second):
+    return abs(first.value - second.value) <= Z * math.hypot(first.stderr, second.stderr) + 1e-12
+
+
+def test_a_table_worked_by_hand():
+    # g* is 1.6 on the diagonal and 0.4 off it. Y is the mean of two signs: f_Z = ±0.8, μ = ±0.48, ε = 0.16.
+    table = Table([[0.4, 0.1], [0.1, 0.4]], f=[[1, 0], [0, -1]])
+    report = audit(table, np.log([[2.0, 1.0], [1.0, 1.0]]), n_landmarks=4, n_draws=4)
+    bayes = 0.4 * math.log(2.6 / 1.6) + 0.1 * math.log(1.4 / 0.4) + math.log(2.6 * 1.4) / 4
+    excess = (0.4 * math.log(1.5) + 0.6 * math.log(2) + math.log(3 * 8) / 4) / 2 - bayes
+    odds_error, surrogate_error = (0.4**2 + 3 * 0.6**2) / 4, (0.08**2 + 0.48**2) / 2
+    surrogate_risk, spread = 0.16 + (0.4**2 + 0.8**2) / 2, (1.2**2 + 0.8**2) / 2 / 4
+    assert report.excess_cross_entropy.value == pytest.approx(excess)
+    assert report.excess_share.value == pytest.approx(excess / (math.log(2) - bayes))
+    assert report.normalisation_error.value == pytest.approx(math.sqrt(0.5**2 / 2))
+    assert (report.worst_view.words, report.worst_view.mean_odds) == ((0,), pytest.approx(1.5))
+    assert report.best_linear_risk["bag of words"].value == pytest.approx(0.16)
+    assert report.plug_in_risk["g*"].value == pytest.approx(0.16 + 0.32**2 + 0.64 / 4)
+    for name, (measured, bound) in {
+        "odds_error": (odds_error, 24 * excess),
+        "surrogate_error": (surrogate_error, 0.64 * odds_error),
+        "surrogate_risk": (surrogate_risk, 0.16 + (0.4 + surrogate_error**0.5) ** 2),
+        "plug_in_risk": (surrogate_risk + spread, 0.16 + (0.4 + (24 * 0.64 * excess) ** 0.5) ** 2 + spread),
+    }.items():
+        link = report.bounds[name]
+        assert (link.measured.value, link.bound.value, link.ratio) == pytest.approx((measured, bound, measured / bound))
+        assert link.measured.exact
+        assert link.vacuous == (name == "plug_in_risk")
+
+
+def test_the_best_linear_risks_against_every_draw(family):
+    problem = small(family)
+    table, critic = problem.table(), Altered(problem.model, np.tanh)
+    report, pairs = audit(problem, critic, n_landmarks=2, n_draws=300), list(product(range(len(table.p_z)), repeat=2))
+    for name, scores in (("critic", table.scores(critic)), ("g*", None)):
+        mean = sum(table.p_z[list(pair)].prod() * table.best_linear_risk(pair, scores).value for pair in pairs)
+        assert agree(report.best_linear_risk[name], Estimate(mean))
+
+
+def test_the_truth_has_no_error_and_no_ratio_of_round_offs(family):
+    report = audit(small(family), small(family).model, n_draws=2)
+    assert max(report.excess_share.value, report.normalisation_error.value, report.odds_error.value) < 1e-12
+    assert report.bounds["odds_error"].ratio is report.bounds["surrogate_error"].ratio is None
+    assert not any(link.vacuous for link in report.bounds.values())
+
+
+def test_a_critic_that_says_nothing_is_normalised_and_has_the_whole_share(family):
+    report = audit(small(family), Constant(), n_draws=2)
+    assert report.excess_share.value == pytest.approx(1)
+    assert report.normalisation_error.value < 1e-12
+    assert report.best_linear_risk["critic"].value == pytest.approx(1)
+
+
+def test_sampling_agrees_with_the_table(family):
+    critic = Altered(small(family).model, lambda scores: np.tanh(scores) + 0.3)
+    exact, sampled = (audit(small(family, cells), critic, n_draws=4) for cells in (10**7, 0))
+    for name in ("excess_cross_entropy", "excess_share", "normalisation_error", "odds_error"):
+        assert agree(getattr(exact, name), getattr(sampled, name))
+        assert 0 < getattr(sampled, name).stderr < 0.2 * getattr(exact, name).value
+    for name, link in sampled.bounds.items():
+        assert agree(link.measured, exact.bounds[name].measured)
+        if name in ("odds_error", "plug_in_risk"):
+            assert (link.bound, link.ratio) == (None, None)
+        else:
+            assert agree(link.bound, exact.bounds[name].bound)
+    assert sampled.odds_bound is sampled.worst_view is None
+    assert "a maximum over a sample is no bound" in str(sampled)
+
+
+def test_the_sampled_normalisation_error_has_no_bias_from_its_inner_mean():
+    # Squaring a mean over 128 views would give about √(Var g*/128), which is over 0.05.
+    error = audit(small("single", 0), Constant(), n_landmarks=2, n_draws=2).normalisation_error
+    assert small("single").odds_error(Constant()).value / 128 > 0.05**2
+    assert error.value < 0.05
+
+
+@pytest.mark.parametrize("max_cells", [10**7, 0])
+def test_zero_odds_give_an_infinite_loss(max_cells):
+    problem = small("single", max_cells)
+    report = audit(problem, Altered(problem.model, lambda scores: np.where(scores < 0, -np.inf, scores)), n_draws=2)
+    stored = json.loads(json.dumps(report.to_dict(), allow_nan=False))
+    assert stored["excess_cross_entropy"]["value"] == stored["excess_share"]["value"] == "inf"
+    assert 0 < report.bounds["surrogate_risk"].ratio < 1
+    assert ("inf, vacuous" in str(report)) == bool(max_cells)
+
+
+def test_float32_round_off_is_not_fitted():
+    problem = with_redundancy((0.05, 0.15), "single")
+    report = audit(problem, Altered(problem.model, lambda scores: scores.astype(np.float32)), n_draws=4)
+    assert 0 < report.excess_cross_entropy.value < 1e-12
+    assert report.best_linear_risk["critic"].value == pytest.approx(report.best_linear_risk["g*"].value, abs=1e-6)
+
+
+def test_16_bit_scores_are_pointed_out():
+    critic = Altered(small("lda").model, lambda scores: scores.astype(np.float16))
+    assert "16-bit" in str(audit(small("lda"), critic, n_draws=2))
+
+
+def test_a_view_that_cannot_occur_is_not_the_worst_and_independent_views_have_no_share():
+    table = Table([[0.25, 0.25], [0.25, 0.25], [0, 0]], f=[[-2, 0], [0, 2], [9, 9]])
+    report = audit(table, np.log([[1, 1], [2, 2], [50, 50]]), n_draws=2)
+    assert (report.worst_view.row, report.odds_bound) == (1, pytest.approx(2))
+    assert report.excess_share is None
+    assert "independent views" in str(report)
+
+
+def test_a_critic_with_no_cross_entropy_keeps_the_other_measures():
+    class NoLoss(Table):
+        def excess_cross_entropy(self, critic):
+            raise NegativeOdds("critic gave negative odds")
+
+    report = audit(NoLoss([[0.4, 0.1], [0.1, 0.4]], f=[[1, 0], [0, -1]]), Constant(), n_draws=2)
+    assert report.excess_cross_entropy is report.bounds["plug_in_risk"].bound is None
+    assert report.odds_error.value == pytest.approx(0.36)
+    assert "negative odds" in str(report)
+
+
+@pytest.mark.parametrize("max_cells", [10**7, 0])
+@pytest.mark.parametrize(
+    ("critic", "message"), [(Constant(np.nan), "NaN"), (Constant(1e4), "overflow"), (object(), "log_odds")]
+)
+def test_unusable_critics_are_refused(max_cells, critic, message):
+    with pytest.raises(ValueError, match=message):
+        audit(small("single", max_cells), critic)

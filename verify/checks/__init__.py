@@ -1,0 +1,1 @@
+"""Asking: check a claim, state your own, or search for its worst case."""

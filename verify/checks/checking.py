@@ -1,0 +1,80 @@
+"""Check one claim on one problem."""
+
+import sys
+from importlib import import_module
+from typing import Any
+
+from topicsim import Critic, OutOfReach
+from topicsim.data import NegativeOdds, check_critic, check_integer
+from topicsim.enumeration import InconsistentModel
+from topicsim.parameters import check_share
+from verify.claims import CLAIMS
+from verify.claims.claim import Ask, Claim
+from verify.problems import Inapplicable, Subject
+from verify.problems.subjects import check_subject
+from verify.verdicts import Result, Verdict, budget, judging
+
+
+def check(
+    claim: str | Claim,
+    problem: Subject,
+    critic: Critic | None = None,
+    seed: int = 0,
+    *,
+    twin: str | None = None,
+    effort: int = 1,
+    false_alarm: float = budget.FALSE_ALARM,
+    **settings: Any,
+) -> Result:
+    """Measure both sides of `claim` on a Problem or a Table, with g* or with `critic`, and judge them.
+
+    `twin` names one of the claim's false twins to check in its place. `effort` multiplies every sample
+    size, and `false_alarm` bounds the chance that sampling refutes a true claim. `settings` vary by claim.
+    """
+    found = find_claim(claim)
+    check_subject(problem)
+    if twin is not None and twin not in found.twins:
+        raise ValueError(f"twin: {found.name} has the false twins {', '.join(found.twins) or '(none)'}, not {twin!r}")
+    for name in settings:
+        if name not in found.settings:
+            raise ValueError(f"{found.name} has no setting {name!r}; it has {', '.join(found.settings) or 'none'}")
+    if critic is not None and not found.takes_critic:
+        raise ValueError(f"critic: {found.name} is not about a critic, and takes none")
+    critic, seed = None if critic is None else check_critic(critic), check_integer(seed, "seed")
+    check_share(false_alarm, "false_alarm")
+    try:
+        with budget.spending(false_alarm, check_integer(effort, "effort", minimum=1)):
+            parts, details = found.run(Ask(problem, critic, seed, twin), **settings)
+    except (Inapplicable, NegativeOdds, OutOfReach) as reason:
+        parts, details = [judging.not_applicable(found.statement, "bound", str(reason))], {}
+    except InconsistentModel as fault:
+        parts, details = [judging.identity("P(x)·P(z)·g*(x, z) sums to 1", fault.total, 1, fault.TOLERANCE)], {}
+    why = "a false twin" if twin else f"known to be false; see {found.repaired_by}" if found.repaired_by else ""
+    expected = Verdict.VIOLATED if why else Verdict.HOLDS
+    return Result(found.name, repr(problem), tuple(parts), details, expected, twin, seed, why, false_alarm)
+
+
+def find_claim(claim: str | Claim) -> Claim:
+    if isinstance(claim, Claim):
+        return claim
+    if not isinstance(claim, str) or claim not in CLAIMS:
+        raise ValueError(f"there is no claim {claim!r}; the claims are {', '.join(CLAIMS)}")
+    return CLAIMS[claim]
+
+
+def named_claim(name: str) -> Claim:
+    """A claim of the catalogue, or `module:claim` for your own, imported as from the current folder."""
+    module, colon, attribute = name.partition(":")
+    if not colon:
+        return find_claim(name)
+    if module.endswith(".py") or not all(part.isidentifier() for part in module.split(".")):
+        raise ValueError(f"{name!r} must name a module and a claim in it, as in my_claims:three_eps, and not a file")
+    if "" not in sys.path:
+        sys.path.append("")
+    try:
+        found = getattr(import_module(module), attribute, None)
+    except ModuleNotFoundError as error:
+        raise ValueError(f"{name!r} cannot be imported: {error}") from error
+    if not isinstance(found, Claim):
+        raise ValueError(f"the module {module} has no claim {attribute!r} made by verify.inequality")
+    return found

@@ -1,0 +1,67 @@
+"""topic-verify study."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from topicsim.data import check_integer
+from verify.cli.arguments import parse_list
+from verify.cli.corpus_flags import Reading, reading_flags
+from verify.output.files import prepare_folder
+from verify.studying.settings import METHODS, check_methods, check_sizes
+
+_HOLD_OUT = 0.25
+
+
+@reading_flags
+def study(
+    train: Annotated[Path, typer.Argument(metavar="TRAIN", help="A corpus with labels on all or some documents.")],
+    test: Annotated[Path | None, typer.Argument(metavar="[TEST]", help="Default: hold out part of TRAIN.")] = None,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Folder for the tables, figures and store.")] = Path("study"),
+    methods: Annotated[str | None, typer.Option(metavar="LIST", help=f"{', '.join(METHODS)}. Default: all.")] = None,
+    n_labels: Annotated[str | None, typer.Option(metavar="LIST", help="Default: 266,533,1066,2133,4000.")] = None,
+    draws: Annotated[int, typer.Option(metavar="N", help="Draws of each labelled set.")] = 10,
+    hold_out: Annotated[
+        float | None, typer.Option(metavar="SHARE", help=f"Without TEST, the share to test on. Default: {_HOLD_OUT}.")
+    ] = None,
+    curves: Annotated[bool, typer.Option(help="With landmark, also vary M and the critic, and draw a map.")] = True,
+    min_count: Annotated[int, typer.Option(metavar="N", help="Leave out words that are rarer in training.")] = 5,
+    seed: Annotated[int, typer.Option(help="Seed of the split, the training and the labelled sets.")] = 0,
+    device: Annotated[str, typer.Option(metavar="NAME", help="Where the critics run: cpu, cuda or cuda:N.")] = "cpu",
+    test_label_file: Annotated[Path | None, typer.Option(metavar="FILE", help="TEST's labels, one a line.")] = None,
+    *,
+    reading: Reading,
+) -> None:
+    """Compare embeddings of a labelled corpus under a linear probe. Repeat the command to resume it."""
+    chosen = check_methods(list(METHODS) if methods is None else parse_list(methods, str, "--methods", "names"))
+    asked = None if n_labels is None else parse_list(n_labels, int, "--n-labels", "whole numbers")
+    draws, min_count = check_integer(draws, "--draws", minimum=1), check_integer(min_count, "--min-count", minimum=1)
+    seed, share = check_integer(seed, "--seed"), _HOLD_OUT if hold_out is None else hold_out
+    if test is not None and hold_out is not None:
+        raise ValueError("give TEST or --hold-out, not both")
+    if test is None and test_label_file is not None:
+        raise ValueError("--test-label-file needs TEST")
+    if not 0 < share < 1:
+        raise ValueError(f"--hold-out must lie between 0 and 1, not {share:g}")
+
+    # torch, pandas and matplotlib are slow to import.
+    from contrastive.architectures import check_device
+    from verify.cli.study_files import read_split
+    from verify.studying.publishing import measure, publish
+    from verify.studying.study import Study
+
+    target, folder = check_device(device), prepare_folder(out)
+    split = read_split(train, test or share, min_count, seed, reading, test_label_file)
+    labels = split.train.labels[split.train.labels >= 0]
+    sizes = check_sizes(asked, len(labels), len(set(labels)))
+    facts = f"{len(split.train):,} training and {len(split.test):,} test documents, {len(split.vocabulary):,} words"
+    print(f"{facts}, {len(split.classes)} classes", file=sys.stderr)
+    work = Study(split, sizes, draws, seed, target, folder)
+    found = measure(work, chosen, curves)
+    about = {"train": str(train), "test": test and str(test), "hold_out": None if test else share}
+    publish(work, found, folder, about | {"min_count": min_count, "reading": reading})
+    accuracy = found["study_labels"].pivot(index="method", columns="n_labels", values="accuracy").loc[chosen]
+    print(accuracy.rename_axis(index=None, columns="labels").to_string(float_format="{:.3f}".format))
+    print(f"mean test accuracy over {draws} labelled sets; {facts}; wrote to {folder}")

@@ -1,0 +1,132 @@
+"""topic-verify sweep."""
+
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from verify.cli import printing
+from verify.cli.arguments import parse_list
+from verify.jobs.store import Row
+from verify.output.files import prepare_folder
+from verify.sweeping.columns import setting_name
+from verify.sweeping.files import read_axes
+from verify.sweeping.grid import CRITICS, LOSSES, Grid
+
+_MOST_NAMED = 20
+_SIZES = "whole numbers, written as 1024,"
+
+
+def _axis(text: str) -> Any:
+    return typer.Option(metavar="LIST", help=text)
+
+
+def sweep(
+    file: Annotated[Path | None, typer.Argument(metavar="[FILE]", help="Axes in TOML; flags override them.")] = None,
+    eps: Annotated[str | None, _axis("Values of ε, such as 0.01,0.1.")] = None,
+    n_landmarks: Annotated[str | None, _axis("Values of M, such as 4,16.")] = None,
+    claim: Annotated[str | None, _axis("Names from list, or module:claim. Default: redundancy.")] = None,
+    family: Annotated[str | None, _axis("single, lda. Default: both.")] = None,
+    n_topics: Annotated[str | None, _axis("Values of K. Default: 3.")] = None,
+    vocab_size: Annotated[str | None, _axis("Values of V. Default: 6.")] = None,
+    lengths: Annotated[str | None, _axis("The two views' lengths, such as 4x4,8x2. Default: 4x4.")] = None,
+    alpha: Annotated[str | None, _axis("LDA's α, unless the dial has to lower it. Default: 0.3.")] = None,
+    dial: Annotated[str | None, _axis("How LDA reaches a small ε: alpha (default), length.")] = None,
+    label: Annotated[str | None, _axis("linear (default), quadratic, purity (LDA only).")] = None,
+    critic: Annotated[str | None, _axis(f"{', '.join(CRITICS)}. Default: exact, which is g*.")] = None,
+    loss: Annotated[str | None, _axis(f"{', '.join(LOSSES)}. Default: logistic.")] = None,
+    n_train: Annotated[str | None, _axis("Numbers of training documents. Default: 20000.")] = None,
+    seeds: Annotated[int | None, typer.Option(metavar="N", help="Use the seeds 0 to N − 1. Default: 1.")] = None,
+    seed: Annotated[str | None, _axis("Use just these seeds.")] = None,
+    n_draws: Annotated[
+        int | None, typer.Option(metavar="N", help="Draws of landmarks at first. Default: 1024.")
+    ] = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Folder for the store, table and plot.")] = None,
+    jobs: Annotated[int, typer.Option(metavar="N", help="Worker processes; -1 for every core.")] = -1,
+    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Count the cells, and write nothing.")] = False,
+) -> None:
+    """Check claims over a grid. Repeat the command to resume it."""
+    if seed is not None and seeds is not None:
+        raise ValueError("give --seeds or --seed, not both")
+    flags = {
+        **_parsed(float, "numbers", eps=eps, alpha=alpha),
+        **_parsed(_size, _SIZES, n_landmarks=n_landmarks, n_topics=n_topics, vocab_size=vocab_size, n_train=n_train),
+        **_parsed(str, "names", claim=claim, family=family, dial=dial, label=label, critic=critic, loss=loss),
+        **_parsed(_pair, "pairs such as 4x4", lengths=lengths),
+        "seeds": _parsed(int, "whole numbers", seed=seed).get("seed", seeds),
+        "n_draws": n_draws,
+    }
+    axes = ({} if file is None else read_axes(file)) | {name: v for name, v in flags.items() if v is not None}
+    for name in ("eps", "n_landmarks"):
+        if name not in axes:
+            raise ValueError(f"give --{name.replace('_', '-')}, or {name} in a sweep file")
+    grid = Grid(axes)
+    if dry_run:
+        return _count(grid, out, jobs, scheduler)
+    if out is None:
+        raise ValueError("give --out, the folder for the results")
+    try:
+        raise typer.Exit(_run(grid, out, jobs, scheduler))
+    except KeyboardInterrupt:
+        print(f"interrupted: the finished cells are in {out}, and the same command does the rest", file=sys.stderr)
+        raise typer.Exit(130) from None
+
+
+def _parsed(convert: Callable[[str], Any], kind: str, **flags: str | None) -> dict[str, Any]:
+    given = {name: text for name, text in flags.items() if text is not None}
+    return {name: parse_list(text, convert, f"--{name.replace('_', '-')}", kind) for name, text in given.items()}
+
+
+def _size(text: str) -> int:
+    if len(text) == 3 and text.startswith("0"):  # 1,024 would pass for 1 and 24
+        raise ValueError(text)
+    return int(text)
+
+
+def _pair(text: str) -> tuple[int, int]:
+    x_length, z_length = text.lower().split("x")
+    return int(x_length), int(z_length)
+
+
+def _count(grid: Grid, out: Path | None, jobs: int, scheduler: str | None) -> None:
+    from verify.jobs.engines import check_engine
+    from verify.sweeping.runner import Missing
+    from verify.sweeping.stored_cells import StoredCells
+
+    check_engine(jobs, scheduler)
+    if out is not None and out.is_file():
+        raise ValueError(f"out: {out} is a file, and not a folder")
+    missing = Missing(grid, None if out is None else StoredCells(out, grid.claims), progress=True)
+    print(f"{len(grid)} cells: {len(grid) - len(missing)} stored, {len(missing)} to compute")
+
+
+def _run(grid: Grid, out: Path, jobs: int, scheduler: str | None) -> int:
+    from verify.jobs.engines import check_engine
+    from verify.sweeping.publishing import TABLE, publish
+    from verify.sweeping.runner import Missing, fill
+    from verify.sweeping.stored_cells import StoredCells
+
+    check_engine(jobs, scheduler)
+    store = StoredCells(prepare_folder(out), grid.claims)
+    missing = Missing(grid, store, progress=True)
+    fill(store, missing, jobs, scheduler, progress=True)
+    publish(grid, store, out)
+    printing.print_sweep(map(store.row, grid), grid.naming_axes())
+    print(f"wrote {out / TABLE}: {len(missing)} computed, {len(grid) - len(missing)} reused")
+    return int(_name_faults(grid, map(store.row, grid)) > 0)
+
+
+def _name_faults(grid: Grid, rows: Iterable[Row]) -> int:
+    n_faults = 0
+    for row in rows:
+        if row["error"] or (row["verdict"] == "violated" and not grid.claims[row["claim"]].repaired_by):
+            n_faults += 1
+            if n_faults <= _MOST_NAMED:
+                cause = row["error"] or f"violated: {row['part']}"
+                print(f"{setting_name(row, grid.naming_axes())}: {cause}", file=sys.stderr)
+    if n_faults > _MOST_NAMED:
+        print(f"and {n_faults - _MOST_NAMED} more: see the table", file=sys.stderr)
+    return n_faults

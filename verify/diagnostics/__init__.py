@@ -1,0 +1,1 @@
+"""Where a critic's error comes from."""

@@ -1,0 +1,188 @@
+"""Audit one critic: its loss, its normalisation, its downstream risk and its distance from the bounds."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from topicsim import Critic, Estimate, Problem, Table
+from topicsim.data import Floats, NegativeOdds, check_integer
+from topicsim.roundoff import ROUNDOFF
+from verify.claims import error_transform
+from verify.diagnostics import readouts
+from verify.diagnostics.bounded import Bounded, aligned, limit_of, show
+from verify.diagnostics.trials import BAG_OF_WORDS, Trials, sampled_odds
+from verify.measures import Readings
+from verify.output.plain import Plain
+from verify.problems import topic_problem
+from verify.problems.critics import RandomMixture
+from verify.statements.statement import Statement
+from verify.streams import stream
+
+_BLOCK_SIZE = 128
+_FEWEST_BLOCKS = 32
+# A sampled divisor must be this many standard errors from 0.
+_RESOLVED = 4
+
+
+@dataclass(frozen=True)
+class WorstView:
+    """The row of the table, with its word ids, at which `mean_odds` = E_Z ĝ(x, Z) is furthest from 1."""
+
+    row: int
+    words: tuple[int, ...]
+    mean_odds: float
+
+
+@dataclass(frozen=True)
+class Audit(Plain):
+    """`excess_share` is Δ/(log 2 − CE(g*)): 0 for g*, and 1 for a critic that always says ĝ = 1.
+
+    `normalisation_error` is the root mean square over x of E_Z ĝ(x, Z) − 1. The risks are means over
+    draws of landmarks, by the name of the features. `notes` says why a value is None.
+    """
+
+    excess_cross_entropy: Estimate | None
+    excess_share: Estimate | None
+    normalisation_error: Estimate
+    worst_view: WorstView | None
+    odds_error: Estimate
+    odds_bound: float | None
+    best_linear_risk: Mapping[str, Estimate]
+    plug_in_risk: Mapping[str, Estimate]
+    bounds: Mapping[str, Bounded]
+    eps_x: Estimate
+    label_variance: Estimate
+    n_landmarks: int
+    n_draws: int
+    seed: int
+    notes: tuple[str, ...]
+
+    def __str__(self) -> str:
+        errors = [
+            ["excess cross-entropy Δ", show(self.excess_cross_entropy)],
+            ["Δ/(log 2 − CE(g*))", show(self.excess_share)],
+            ["odds error E[(ĝ − g*)²]", show(self.odds_error)],
+            ["normalisation error, rms", show(self.normalisation_error)],
+        ]
+        if worst := self.worst_view:
+            errors.append(["worst E_Z ĝ(x, Z)", f"{worst.mean_odds:.4g}, at the words {list(worst.words)}"])
+        if self.odds_bound is not None:
+            errors.append(["largest odds G", f"{self.odds_bound:.4g}"])
+        risks = [
+            [name, show(best), show(self.plug_in_risk[name]) if name in self.plug_in_risk else ""]
+            for name, best in self.best_linear_risk.items()
+        ]
+        bounds = [[link.statement, *link.cells()] for link in self.bounds.values()]
+        return "\n".join(
+            [
+                "The critic against g* (± is a standard error)",
+                *aligned(errors),
+                f"Risk with M = {self.n_landmarks} landmarks, over {self.n_draws} draws; "
+                f"Var f = {show(self.label_variance)} and ε_X = {show(self.eps_x)}",
+                *aligned([["features", "best linear", "plug-in"], *risks]),
+                "The error transform",
+                *aligned([["statement", "measured", "bound", "ratio"], *bounds]),
+                *self.notes,
+            ]
+        )
+
+
+def audit(
+    problem: Problem | Table,
+    critic: Critic,
+    *,
+    n_landmarks: int = 64,
+    untrained: Critic | None = None,
+    n_draws: int = 64,
+    seed: int = 0,
+) -> Audit:
+    """Measure any object with `log_odds` against the truth: by exact sums if there is a table, else by sampling.
+
+    `untrained` is the control's critic, by default a mixture critic with its initial weights.
+
+    >>> import topicsim
+    >>> problem = topicsim.with_redundancy(0.1, "single", lengths=(2, 2))
+    >>> audit(problem, problem.model, n_draws=4).normalisation_error.value < 1e-12
+    True
+    """
+    n_landmarks, n_draws = check_integer(n_landmarks, "n_landmarks", 1), check_integer(n_draws, "n_draws", 2)
+    seed = check_integer(seed, "seed")
+    critics = {"critic": critic, "g*": None, "untrained": RandomMixture(seed) if untrained is None else untrained}
+    trials = Trials(problem, critics, n_landmarks)
+    readings = Readings(problem, critic, n_landmarks=n_landmarks)
+    odds_error, eps_x, variance = (readings.read(name) for name in ("odds_error", "eps_x", "label_variance"))
+    excesses = readouts.measure(trials, [], 0.0, None, n_draws, seed).best
+    best = {name: eps_x + Estimate.mean_of(values) for name, values in excesses.items()}
+    plug_in, moment = readings.estimate(lambda q: q.learned.plug_in_risk), readings.read("f_z_moment").value
+    odds_bound = None if trials.table is None else readings.read("odds_bound")
+    # Where the critic is g*, both sides of the first two links are squares of round-off.
+    squared = (ROUNDOFF * (odds_bound or 1.0)) ** 2 if odds_error.value < ROUNDOFF else 0.0
+
+    def link(statement: Statement, measured: Estimate, useless: float, roundoff: float) -> Bounded:
+        return Bounded.of(statement.wording, measured, limit_of(statement, readings), useless, roundoff)
+
+    of_risks = variance.value, ROUNDOFF**2 * moment
+    bounds = {
+        "odds_error": link(error_transform.ODDS, odds_error, math.inf, squared),
+        "surrogate_error": link(
+            error_transform.SURROGATE, readings.read("surrogate_error"), math.inf, squared * moment
+        ),
+        "surrogate_risk": link(error_transform.RISK, readings.read("surrogate_risk", learned=True), *of_risks),
+        "best_linear_risk": Bounded.of("E[best linear risk] ≤ E[plug-in risk]", best["critic"], plug_in, *of_risks),
+        "plug_in_risk": link(error_transform.HEADLINE, plug_in, *of_risks),
+    }
+    try:
+        excess = readings.read("excess_cross_entropy")
+    except NegativeOdds:
+        excess = None
+    share, notes = (None, []) if excess is None else _share(problem, excess)
+    notes += dict.fromkeys(f"{link.note}." for link in bounds.values() if link.note)
+    normalisation, worst = _normalisation(trials, seed)
+    return Audit(
+        excess_cross_entropy=excess,
+        excess_share=share,
+        normalisation_error=normalisation,
+        worst_view=worst,
+        odds_error=odds_error,
+        odds_bound=odds_bound,
+        best_linear_risk=best | {BAG_OF_WORDS: problem.bag_of_words_risk()},
+        plug_in_risk={"critic": plug_in, "g*": problem.surrogate_risk() + problem.landmark_variance() / n_landmarks},
+        bounds=bounds,
+        eps_x=eps_x,
+        label_variance=variance,
+        n_landmarks=n_landmarks,
+        n_draws=n_draws,
+        seed=seed,
+        notes=(*notes, *readouts.caveats(trials, "critic")),
+    )
+
+
+def _share(problem: Problem | Table, excess: Estimate) -> tuple[Estimate | None, list[str]]:
+    gain = Estimate(math.log(2)) - problem.bayes_cross_entropy()
+    if gain.value <= max(ROUNDOFF, _RESOLVED * gain.stderr):
+        return None, ["Δ has no share: log 2 − CE(g*) cannot be told from 0, as for independent views."]
+    return Readings(part=excess, whole=gain).estimate(lambda q: q.part / q.whole), []
+
+
+def _normalisation(trials: Trials, seed: int) -> tuple[Estimate, WorstView | None]:
+    problem, table = trials.problem, trials.table
+    if table is None:
+        problem = topic_problem(problem)
+        rng, n_blocks = stream(seed, "normalisation"), max(_FEWEST_BLOCKS, problem.n_samples // _BLOCK_SIZE)
+        blocks = np.array([_squared_gaps(trials, problem, rng).mean() for _ in range(n_blocks)])
+        return Readings(square=Estimate.mean_of(blocks)).estimate(lambda q: q.square**0.5), None
+    means = trials.odds["critic"] @ table.p_z
+    row = int(np.argmax(np.where(table.p_x > 0, np.abs(means - 1), -1.0)))
+    view = table.x_views[[row]]
+    worst = WorstView(row, tuple(np.repeat(view.indices, view.data).tolist()), float(means[row]))
+    return Estimate(math.sqrt(table.p_x @ (means - 1) ** 2)), worst
+
+
+def _squared_gaps(trials: Trials, problem: Problem, rng: np.random.Generator) -> Floats:
+    """An unbiased estimate of (E_Z ĝ(x, Z) − 1)² at each of some fresh views x."""
+    x, z = problem.sample(_BLOCK_SIZE, seed=rng).x, problem.sample(_BLOCK_SIZE, seed=rng).z
+    # g* has mean 1, and subtracting it removes most of a good critic's noise.
+    gaps = sampled_odds(problem, trials.critics["critic"], x, z) - sampled_odds(problem, None, x, z)
+    return np.asarray(gaps.mean(axis=1) ** 2 - gaps.var(axis=1, ddof=1) / _BLOCK_SIZE)

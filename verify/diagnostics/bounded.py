@@ -1,0 +1,72 @@
+"""A measured quantity beside its bound, and how reports of them are printed and stored."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rich.cells import cell_len, set_cell_size
+
+from topicsim import Estimate
+from topicsim.data import NegativeOdds
+from verify.measures import Readings
+from verify.problems import Inapplicable
+from verify.statements.statement import Statement
+
+
+@dataclass(frozen=True)
+class Bounded:
+    """`measured` ≤ `bound`, whose formula is `statement`. Where there is no bound, `note` says why.
+
+    `ratio` is measured/bound, or None if the bound is missing or is 0 up to round-off. A `vacuous`
+    bound is infinite or, for a risk, at least Var f.
+    """
+
+    statement: str
+    measured: Estimate
+    bound: Estimate | None
+    ratio: float | None = None
+    vacuous: bool = False
+    note: str = ""
+
+    @classmethod
+    def of(
+        cls,
+        statement: str,
+        measured: Estimate,
+        bound: Estimate | str,
+        vacuous_from: float = math.inf,
+        roundoff: float = 0.0,
+    ) -> "Bounded":
+        """A string in the place of the bound is the reason that there is none."""
+        if isinstance(bound, str):
+            return cls(statement, measured, None, note=bound)
+        ratio = measured.value / bound.value if bound.value > roundoff else None
+        return cls(statement, measured, bound, ratio, bound.value >= vacuous_from)
+
+    def cells(self) -> list[str]:
+        """The measured side, the bound, and their ratio."""
+        ratio = "" if self.ratio is None else f"{self.ratio:.2g}"
+        return [show(self.measured), show(self.bound) + (", vacuous" if self.vacuous else ""), ratio]
+
+
+def limit_of(statement: Statement, readings: Readings) -> Estimate | str:
+    """The right side, or the reason that there is none."""
+    try:
+        return statement.estimates(readings)[1]
+    except NegativeOdds as reason:
+        return f"Δ is undefined: {reason}"
+    except Inapplicable as reason:
+        return str(reason)
+
+
+def show(estimate: Estimate | None) -> str:
+    if estimate is None:
+        return "none"
+    sampled = not estimate.exact and math.isfinite(estimate.value)
+    return f"{estimate.value:.4g}" + (f" ± {estimate.stderr:.2g}" if sampled else "")
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Indented lines in columns. The hat of μ̂ is a character that takes no room, so `len` would not do."""
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    return ["  " + "   ".join(map(set_cell_size, row, widths)).rstrip() for row in rows]

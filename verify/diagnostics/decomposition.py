@@ -1,0 +1,183 @@
+"""Where the error comes from: the risk of a fitted readout, in four terms that add up to it."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from topicsim import Critic, Estimate, Problem, Table
+from topicsim.data import Floats, check_integer
+from topicsim.parameters import check_number
+from topicsim.roundoff import ROUNDOFF
+from verify.claims import error_transform
+from verify.diagnostics import readouts
+from verify.diagnostics.bounded import Bounded, aligned, limit_of, show
+from verify.diagnostics.trials import BAG_OF_WORDS, Trials
+from verify.measures import Readings
+from verify.measures.readings import NO_TABLE
+from verify.output.plain import Plain
+from verify.problems.critics import RandomMixture
+
+TERMS = ("redundancy", "landmarks", "critic", "labels")
+
+
+@dataclass(frozen=True)
+class Control:
+    """Other features on the same landmarks and labels. `features` stands where the critic's term does.
+
+    For the bag of words, which has no landmarks, it stands for the landmarks' term too.
+    """
+
+    features: Estimate
+    labels: Estimate
+    total: Estimate
+    ridge: float
+
+
+@dataclass(frozen=True)
+class Decomposition(Plain):
+    """`total` is the mean risk of ridge regression, at the penalty `ridge`. The four terms add up to it."""
+
+    redundancy: Bounded
+    landmarks: Bounded
+    critic: Bounded
+    labels: Bounded
+    total: Estimate
+    ridge: float
+    untrained: Control
+    bag_of_words: Control
+    eps_x: Estimate
+    label_variance: Estimate
+    n_landmarks: int
+    n_labels: int
+    noise: float
+    n_draws: int
+    seed: int
+    notes: tuple[str, ...]
+
+    def __str__(self) -> str:
+        terms: dict[str, Bounded] = {name: getattr(self, name) for name in TERMS}
+        untrained, bag, shared = self.untrained, self.bag_of_words, show(self.redundancy.measured)
+        controls = [
+            [shared, shared],
+            [show(self.landmarks.measured), "-"],
+            [show(untrained.features), show(bag.features)],
+            [show(untrained.labels), show(bag.labels)],
+        ]
+        rows = [["term", "risk", "bound", "untrained", BAG_OF_WORDS]]
+        rows += [[name, *terms[name].cells()[:2], *cells] for name, cells in zip(TERMS, controls, strict=True)]
+        rows.append(["total", show(self.total), "", show(untrained.total), show(bag.total)])
+        rows.append(["ridge penalty", f"{self.ridge:.2g}", "", f"{untrained.ridge:.2g}", f"{bag.ridge:.2g}"])
+        return "\n".join(
+            [
+                f"Risk with M = {self.n_landmarks} landmarks and n = {self.n_labels} labels of noise {self.noise:g}, "
+                f"over {self.n_draws} draws (± is a standard error)",
+                *aligned(rows),
+                f"Var f = {show(self.label_variance)} and ε_X = {show(self.eps_x)}. The bounds:",
+                *aligned([[name, term.note or term.statement] for name, term in terms.items()]),
+                *self.notes,
+            ]
+        )
+
+
+def decompose(
+    problem: Problem | Table,
+    critic: Critic | None = None,
+    *,
+    n_landmarks: int = 64,
+    n_labels: int = 200,
+    noise: float = 0.0,
+    ridge: float | None = None,
+    untrained: Critic | None = None,
+    n_draws: int = 64,
+    seed: int = 0,
+) -> Decomposition:
+    """Split the mean risk of ridge regression on a critic's landmark embedding; `critic=None` means g*.
+
+    redundancy: the best linear risk of g* with every landmark.
+    landmarks: what having only `n_landmarks` adds to it.
+    critic: what ĝ in the place of g* adds to that. It can be negative.
+    labels: what fitting to `n_labels` labels adds, with Gaussian noise of standard deviation `noise`.
+
+    `ridge` is the penalty; by default each set of features gets the one of least risk, found on separate
+    draws. `untrained` is the control's critic, by default a mixture critic with its initial weights.
+
+    >>> import topicsim
+    >>> result = decompose(topicsim.with_redundancy(0.1, "single", lengths=(2, 2)), n_draws=4)
+    >>> print(result.redundancy.measured, result.redundancy.bound)
+    0.1 0.2
+    """
+    n_landmarks, n_labels = check_integer(n_landmarks, "n_landmarks", 1), check_integer(n_labels, "n_labels", 1)
+    n_draws, seed = check_integer(n_draws, "n_draws", 2), check_integer(seed, "seed")
+    noise = check_number(noise, "noise", low=0)
+    if ridge is not None and not check_number(ridge, "ridge") > 0:
+        raise ValueError(f"ridge must be positive, not {ridge!r}: with no penalty the mean risk can be infinite")
+    own = "g*" if critic is None else "critic"
+    critics = {"g*": None, own: critic, "untrained": RandomMixture(seed) if untrained is None else untrained}
+    trials = Trials(problem, critics, n_landmarks)
+    risks = readouts.measure(trials, [n_labels], noise, ridge, n_draws, seed)
+    eps_x, variance = problem.eps_x(), problem.label_variance()
+    spread = math.sqrt(max(variance.value, 0.0))
+    shift = ROUNDOFF * math.hypot(spread, problem.label_mean().value)
+    roundoff = shift * (spread + shift)
+
+    def mean(differences: Floats) -> Estimate:
+        return Estimate.mean_of(np.where(np.abs(differences) > roundoff, differences, 0.0))
+
+    def term(statement: str, measured: Estimate, bound: Estimate | str) -> Bounded:
+        return Bounded.of(statement, measured, bound, variance.value, roundoff)
+
+    def split(name: str) -> Control:
+        fit, best = risks.fitted[name, n_labels], risks.best[name]
+        return Control(mean(best - risks.best["g*"]), mean(fit.excess - best), eps_x + mean(fit.excess), fit.penalty)
+
+    limit, notes = _with_every_landmark(problem)
+    if ridge is None:
+        notes.append(
+            "Each penalty λ is the one of least true risk on separate draws, which n labels alone cannot find."
+        )
+    unreachable = limit.value - eps_x.value
+    landmarks_bound = problem.surrogate_risk() - limit + problem.landmark_variance() / n_landmarks
+    # With ε_X left out, the bound is on what the readout adds to it.
+    over_eps_x = Readings(problem, critic, n_landmarks=n_landmarks, eps_x=0.0)
+    critic_bound = Estimate(0) if critic is None else limit_of(error_transform.HEADLINE, over_eps_x)
+    labels_bound: Estimate | str = f"B must bound ‖φ‖ everywhere: {NO_TABLE}"
+    if trials.table is not None:
+        labels_bound = readouts.labels_bound(trials, risks, own, n_labels, noise, seed)
+    ours, bag, bag_best = split(own), risks.fitted[BAG_OF_WORDS, n_labels], problem.bag_of_words_risk()
+    bag_total = eps_x + mean(bag.excess)
+    return Decomposition(
+        redundancy=term("ε_X + ε_Z", limit, eps_x + problem.eps_z()),
+        landmarks=term("risk(μ) − redundancy + σ²/M", mean(risks.best["g*"] - unreachable), landmarks_bound),
+        critic=term(
+            "0, as the critic is g*" if critic is None else "(√ε_Z + √(4G(1+G)·E[f_Z²]·Δ))² + σ̂²/M",
+            ours.features,
+            critic_bound,
+        ),
+        labels=term(
+            f"(1 + B²/(nλ))²·min_w(L(w) + λ‖w‖²) − min_w L(w), at {'the best λ' if ridge is None else 'λ = ridge'}",
+            ours.labels,
+            labels_bound,
+        ),
+        total=ours.total,
+        ridge=ours.ridge,
+        untrained=split("untrained"),
+        bag_of_words=Control(bag_best - limit, bag_total - bag_best, bag_total, bag.penalty),
+        eps_x=eps_x,
+        label_variance=variance,
+        n_landmarks=n_landmarks,
+        n_labels=n_labels,
+        noise=noise,
+        n_draws=n_draws,
+        seed=seed,
+        notes=(*notes, *readouts.caveats(trials, own)),
+    )
+
+
+def _with_every_landmark(problem: Problem | Table) -> tuple[Estimate, list[str]]:
+    """The best linear risk of g* at M = ∞, and a note if only its lower limit is within reach."""
+    if not problem.has_table(merge=True):
+        note = "The landmarks cannot be listed, so redundancy is ε_X, and what none of them removes is in their term."
+        return problem.eps_x(), [note]
+    table = problem.table(merge=True)
+    return table.best_linear_risk(np.flatnonzero(table.p_z > 0)), []

@@ -1,0 +1,1 @@
+"""Long work: where it runs, and the store that lets it resume."""

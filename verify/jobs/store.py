@@ -1,0 +1,47 @@
+"""Finished work, a file for each piece, so that a sweep, a recovery or a study can resume.
+
+A file appears whole or not at all, and its name fixes its contents. So commands may share a store with no
+lock, also over NFS, and a damaged file costs one piece of work.
+"""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+from zipfile import BadZipFile
+
+from verify.output.files import write_bytes
+
+T = TypeVar("T")
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Store:
+    """The name of `folder` should be a digest of the code that fills it, so that changed code reuses nothing."""
+
+    folder: Path
+
+    def get(self, name: str, read: Callable[[Path], T]) -> T | None:
+        """None if the file is missing, or if `read` finds it damaged."""
+        try:
+            return read(self.folder / name)
+        except (FileNotFoundError, NotADirectoryError, ValueError, BadZipFile):
+            return None
+
+    def put(self, name: str, contents: bytes) -> None:
+        write_bytes(self.place(name), contents)
+
+    def place(self, name: str) -> Path:
+        """Where to write, for something that saves itself whole."""
+        (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        return self.folder / name
+
+    def get_row(self, name: str, columns: tuple[str, ...]) -> Row | None:
+        row = self.get(name, lambda path: json.loads(path.read_bytes()))
+        return row if isinstance(row, dict) and tuple(row) == columns else None
+
+    def put_row(self, name: str, row: Row) -> Row:
+        self.put(name, json.dumps(row, separators=(",", ":")).encode())
+        return row

@@ -1,0 +1,1 @@
+"""Files, progress and the look of tables and figures."""

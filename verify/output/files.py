@@ -1,0 +1,91 @@
+"""Writing results without losing any."""
+
+import hashlib
+import tempfile
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain, count
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from filelock import FileLock
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def prepare_folder(out: str | Path) -> Path:
+    """Make the folder and prove it writable, before the long work starts."""
+    folder = Path(out)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise ValueError(f"out: cannot write into the folder {folder}: {error.strerror}") from error
+    return folder
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yields a path to write to, which takes the place of `path` only once it is whole."""
+    partial = path.with_name(f"{path.name}.{uuid.uuid4().hex}.partial")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def unused_path(path: Path, contents: bytes) -> Path:
+    """`path`, or a numbered name beside it if it holds something else."""
+    names = chain([path], (path.with_stem(f"{path.stem}-{n}") for n in count(2)))
+    return next(name for name in names if not name.exists() or name.read_bytes() == contents)
+
+
+def write_bytes(path: Path, contents: bytes) -> None:
+    try:
+        with replacing(path) as partial:
+            partial.write_bytes(contents)
+    except OSError as error:  # a full disk names no file
+        raise OSError(f"cannot write {path}: {error.strerror}") from error
+
+
+def write_table(table: "pd.DataFrame", path: Path) -> None:
+    write_bytes(path, str(table.to_csv(index=False, lineterminator="\n")).encode())
+
+
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def folder_lock(folder: Path) -> FileLock:
+    """Held while a folder's results are replaced or read together. It dies with its process."""
+    return FileLock(folder / ".lock")
+
+
+def keep_earlier(path: Path, successor: Path, beside: Iterable[str] = ()) -> None:
+    """If `path` differs from its `successor`, move it and the files `beside` it to a new folder earlier-N."""
+    if not path.exists() or checksum(path) == checksum(successor):
+        return
+    archive = next(folder for n in count(1) if not (folder := path.with_name(f"earlier-{n}")).exists())
+    archive.mkdir()
+    for name in (path.name, *beside):
+        if path.with_name(name).exists():
+            path.with_name(name).rename(archive / name)
+
+
+@contextmanager
+def naming(path: Path | str) -> Iterator[None]:
+    """Whatever goes wrong inside is said of this file."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+    except OSError as error:
+        raise ValueError(f"{path}: cannot be read: {error.strerror or error}") from None
+    except RecursionError:
+        raise ValueError(f"{path}: its lists are nested too deeply") from None
+    except MemoryError:
+        raise ValueError(f"{path}: too large for the memory available") from None

@@ -1,0 +1,111 @@
+"""Imperfect critics: perturbed from g*, trained, untrained, or the optimum of a wrong loss."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy.special import log_softmax
+
+from topicsim import Problem, Table, TopicModel
+from topicsim.data import CountsLike, Floats, check_counts
+from topicsim.logspace import log_inner
+from verify.streams import derive_seed, stream
+
+ERROR_KINDS = ("u(x)", "u(x,z)", "u(z)")
+TRAININGS = ("checkpoints", "sample-sizes")
+UNTRAINED = "untrained"
+if TYPE_CHECKING:
+    from contrastive import OddsEstimator
+_RANK = 16
+_LARGEST_WEIGHT = 0.1
+
+
+@dataclass(frozen=True)
+class Scored:
+    """`step` is the place in the series: a perturbation's strength, an epoch, or a number of documents."""
+
+    series: str
+    step: float
+    scores: Floats
+
+
+def perturbed(table: Table, kind: str, strength: float, seed: int) -> Scored:
+    """g*·exp(strength·u), where u is uniform on [−1, 1] and drawn once for each x, each pair, or each z."""
+    rows, columns = table.joint.shape
+    shape = {"u(x)": (rows, 1), "u(x,z)": (rows, columns), "u(z)": (1, columns)}[kind]
+    return Scored(kind, strength, table.scores() + strength * stream(seed, "perturbation", kind).uniform(-1, 1, shape))
+
+
+def trained(problem: Problem, training: str, n_docs: int, seed: int) -> Iterator[Scored]:
+    """The untrained control, then mixture critics: one run's epochs, or runs on ever more documents."""
+    table, fit = problem.table(), partial(fit_mixture, problem, seed=seed)
+    yield Scored(UNTRAINED, 0, table.scores(fit(n_docs, max_epochs=0)))
+    if training == "checkpoints":
+        # An epoch covers the same ground whatever its size, so the checkpoints spread over the range of Δ.
+        critic = fit(n_docs, checkpoint_every=1, learning_rate=min(0.05, 300 / n_docs), max_epochs=12)
+        for epoch in critic.checkpoint_epochs_[1:]:
+            yield Scored(training, epoch, table.scores(critic.checkpoint(epoch)))
+    else:
+        for size in np.unique(np.geomspace(min(16, n_docs), n_docs, 6).round().astype(int)).tolist():
+            # No run takes more steps than the largest does in 8 epochs.
+            critic = fit(size, learning_rate=0.015, max_epochs=min(100, 8 * n_docs // size))
+            yield Scored(training, size, table.scores(critic))
+
+
+@dataclass(frozen=True)
+class Shifted:
+    """log g*(x, z) + shift(x)."""
+
+    model: TopicModel
+    shift: Callable[[Floats], Floats]
+
+    def log_odds(self, x: CountsLike, z: CountsLike) -> Floats:
+        return self.model.log_odds(x, z) + self.shift(check_counts(x).toarray())[:, None]
+
+
+def unbalanced_optimum(problem: Problem) -> Shifted:
+    """The minimiser of the logistic loss with 5 independent pairs for every 4 true ones: 0.8·g*."""
+    return Shifted(problem.model, lambda x: np.full(len(x), math.log(4 / 5)))
+
+
+def infonce_optimum(problem: Problem) -> Shifted:
+    """One of the minimisers of InfoNCE, which cannot see a term in x alone."""
+    return Shifted(problem.model, lambda x: 0.1 * (x[:, 0] - x[:, -1]))
+
+
+def fit_mixture(problem: Problem, n_docs: int, seed: int = 0, **settings: Any) -> "OddsEstimator":
+    import torch  # here, since checks with g* do without it
+
+    from contrastive import OddsEstimator
+
+    corpus = problem.model.sample(n_docs, problem.lengths, stream(seed, "training documents", n_docs))
+    estimator = OddsEstimator(resplit=True, random_state=derive_seed(seed, "training"), **settings)
+    # One thread gives the same critic on any number of cores, and more gain nothing on so small a network.
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        return estimator.fit(corpus.x, corpus.z)
+    finally:
+        torch.set_num_threads(threads)
+
+
+@dataclass(frozen=True)
+class RandomMixture:
+    """ĝ = Σ_r a_r(x) b_r(z)/w_r, with the law of the weights that a default `OddsEstimator` starts from."""
+
+    seed: int
+
+    def log_odds(self, x: CountsLike, z: CountsLike) -> Floats:
+        return np.asarray(log_inner(self._log_factors(x, "x"), self._log_factors(z, "z")) + np.log(_RANK))
+
+    def weights(self, view: str, vocab_size: int) -> Floats:
+        """A row for each word, then the bias."""
+        rng = stream(self.seed, "untrained", view)
+        return rng.uniform(-_LARGEST_WEIGHT, _LARGEST_WEIGHT, (vocab_size + 1, _RANK))
+
+    def _log_factors(self, docs: CountsLike, view: str) -> Floats:
+        weights = self.weights(view, docs.shape[1])
+        return np.asarray(log_softmax(docs @ weights[:-1] + weights[-1], axis=1))

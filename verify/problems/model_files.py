@@ -1,0 +1,198 @@
+"""Model files: a problem or a table, in TOML or JSON. Reading one runs no code from it."""
+
+import json
+import os
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from topicsim import LDA, Label, Poisson, Problem, SingleTopic, Table, TopicModel
+from topicsim.cost import MAX_COST
+from topicsim.data import Floats
+from topicsim.labelled import LabelledTable
+from topicsim.parameters import check_topics
+from verify.output.files import naming
+from verify.problems.subjects import Subject
+from verify.problems.topic_files import read_topics
+
+FORMAT_VERSION = 1
+DEFAULT_LABEL = "the model has no label, so Y is θ₀, the share of its first topic"
+
+_LARGEST_FILE = 32 * 2**20
+_MOST_TOPICS, _MOST_WORDS = 2000, 10_000
+
+# Only the first mistake in a list is reported, and noting each of millions would take gigabytes.
+Vector = Annotated[list[float], Field(fail_fast=True)]
+Matrix = Annotated[list[Vector], Field(fail_fast=True)]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+
+
+class _Label(_Section):
+    topic: Vector
+    quadratic: Matrix | None = None
+    word: Vector | None = None
+    x_weight: float = 0.0
+    z_weight: float = 0.0
+
+
+class _Poisson(_Section):
+    poisson: Annotated[float, Field(le=_MOST_WORDS)]
+
+
+class Witness(_Section):
+    """The bound that a model was found for, and whatever else the search varied."""
+
+    claim: str
+    bound: str
+    constant: Annotated[float, Field(gt=0)] | None = None
+    n_landmarks: Annotated[int, Field(ge=1)] | None = None
+    delta: Annotated[float, Field(gt=0, lt=1)] | None = None
+    landmark_law: Vector | None = None
+    shift: Vector | None = None
+    odds_factor: Matrix | None = None
+    features: Matrix | None = None
+    direction: Vector | None = None
+
+
+class _File(_Section):
+    family: str
+    format_version: Literal[1] = 1
+    name: str | None = None
+    witness: Witness | None = None
+    # Files of reference values carry these two, which say nothing about the model.
+    landmarks: Any = None
+    expect: Any = None
+
+    def build(self) -> Subject:
+        raise NotImplementedError
+
+
+class _TopicFile(_File):
+    topics: Annotated[Matrix, Field(max_length=_MOST_TOPICS)]
+    lengths: Annotated[list[Annotated[int, Field(le=_MOST_WORDS)] | _Poisson], Field(min_length=2, max_length=2)]
+    label: _Label | None = None
+
+    def _problem(self, model: TopicModel) -> Problem:
+        x_length, z_length = (n if isinstance(n, int) else Poisson(n.poisson) for n in self.lengths)
+        try:
+            label = None if self.label is None else Label(**self.label.model_dump())
+        except ValueError as error:
+            raise ValueError(f"label.{error}") from error
+        return Problem(model, (x_length, z_length), label)
+
+
+class _Single(_TopicFile):
+    prior: Vector | None = None
+
+    def build(self) -> Subject:
+        return self._problem(SingleTopic(self.topics, self.prior))
+
+
+class _LDA(_TopicFile):
+    alpha: float | Vector
+    max_cost: float = MAX_COST
+
+    def build(self) -> Subject:
+        return self._problem(LDA(self.topics, self.alpha, max_cost=self.max_cost))
+
+
+class _Table(_File):
+    joint: Matrix
+    f: Matrix | None = None
+    values: Vector | None = None
+    law: Annotated[list[Matrix], Field(fail_fast=True)] | None = None
+
+    def build(self) -> Subject:
+        if self.f is not None and self.values is None and self.law is None:
+            return Table(self.joint, self.f)
+        if self.f is None and self.values is not None and self.law is not None:
+            return LabelledTable(self.joint, self.values, self.law)
+        raise ValueError("a table takes either f, or both values and law")
+
+
+_FAMILIES: dict[str, type[_File]] = {"single": _Single, "lda": _LDA, "table": _Table}
+
+
+def load_model(path: str | Path) -> Subject:
+    """The Problem or Table in a model file."""
+    if not isinstance(path, str | os.PathLike):
+        raise ValueError(f"path must name a model file, not {path!r}")
+    return read(Path(path))[0]
+
+
+def read(path: Path) -> tuple[Subject, dict[str, Any]]:
+    """The subject, and the file's checked contents."""
+    with naming(path):
+        document = _decode(path)
+        if not (isinstance(document, dict) and isinstance(name := document.get("topics"), str)):
+            return parse(document)
+        topics = read_topics(path.parent, name)
+        try:
+            topics = check_topics(topics)
+            if len(topics) > _MOST_TOPICS:
+                raise ValueError(f"topics has {len(topics):,} rows, over the limit of {_MOST_TOPICS:,}")
+        except ValueError as error:
+            raise ValueError(f"in {name}, {error}") from error
+        return parse(document | {"topics": []}, topics)
+
+
+def parse(document: Any, topics: Floats | None = None) -> tuple[Subject, dict[str, Any]]:
+    """`topics` replace the document's. They stay an array, since as lists they could take gigabytes."""
+    if not isinstance(document, dict):
+        raise ValueError(f"a model file holds one object with named keys, not a {type(document).__name__}")
+    if (version := document.get("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
+        raise ValueError(f"format_version is {version!r}, and this release reads version {FORMAT_VERSION}")
+    family = document.get("family")
+    if isinstance(family, str):
+        document = document | {"family": (family := family.strip().lower())}
+    if not isinstance(family, str) or family not in _FAMILIES:
+        raise ValueError(f"family must be one of {', '.join(_FAMILIES)}, not {family!r}")
+    try:
+        checked = _FAMILIES[family].model_validate(document)
+    except ValidationError as error:
+        raise ValueError(_explain(error, family)) from None
+    contents = checked.model_dump(exclude_none=True)
+    if topics is not None:
+        checked = checked.model_copy(update={"topics": topics})
+        contents["topics"] = topics if checked.witness is None else topics.tolist()
+    return checked.build(), contents
+
+
+def _decode(path: Path) -> Any:
+    with path.open("rb") as file:
+        kind, data = path.suffix.lower(), file.read(_LARGEST_FILE + 1)
+    if len(data) > _LARGEST_FILE:
+        raise ValueError(f"it is over the limit of {_LARGEST_FILE >> 20} MiB: put the topics in a file of their own")
+    if kind not in (".json", ".toml"):
+        raise ValueError("a model file's name ends in .toml or .json")
+    text = data.decode(json.detect_encoding(data))  # UTF-8, 16 or 32, with or without a byte-order mark
+    return tomllib.loads(text) if kind == ".toml" else json.loads(text, object_pairs_hook=_unique_keys)
+
+
+def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    result: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in result:
+            raise ValueError(f"the key {key!r} is given twice")
+        result[key] = value
+    return result
+
+
+def _explain(error: ValidationError, family: str) -> str:
+    # A misspelt key is also a missing one, and the misspelling is the cause. Then the most specific place.
+    first = max(error.errors(), key=lambda found: (found["type"] == "extra_forbidden", len(found["loc"])))
+    keys = [key for key in first["loc"] if key not in ("int", "constrained-int", "float", "list[float]", "_Poisson")]
+    place = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys).removeprefix(".")
+    if first["type"] == "extra_forbidden":
+        return f"{place} is not a key of a model of the family {family!r}"
+    if first["type"] == "missing":
+        return f"{place} is missing"
+    if first["type"] == "model_type":
+        wanted = "a whole number or {poisson = mean}" if keys[0] == "lengths" else "a section with named keys"
+        return f"{place} should be {wanted}, not {first['input']!r:.40}"
+    return f"{place}: {first['msg'].lower()}, not {first['input']!r:.40}"

@@ -1,0 +1,74 @@
+"""What a sweep keeps in its store: finished cells and trained critics."""
+
+import hashlib
+import json
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+
+from verify import provenance
+from verify.claims import in_catalogue
+from verify.claims.claim import Claim
+from verify.jobs.fingerprint import code_of
+from verify.jobs.store import Row, Store
+from verify.sweeping import columns
+from verify.sweeping.cells import Cell, Training
+from verify.sweeping.columns import COLUMNS
+
+FORMAT_VERSION = 1
+
+
+class StoredCells:
+    def __init__(self, folder: Path, claims: Mapping[str, Claim]) -> None:
+        self._store, self._our_code = Store(folder / "store"), code_of()
+        self._codes = {name: code_of() if in_catalogue(claim) else code_of(claim) for name, claim in claims.items()}
+        marker = self._store.get("format.json", lambda path: json.loads(path.read_bytes()))
+        if isinstance(marker, dict) and (version := marker.get("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
+            raise ValueError(
+                f"{folder / 'store'} has format_version {version!r}, and this release reads {FORMAT_VERSION}"
+            )
+
+    def create(self) -> None:
+        self._store.put_row("format.json", {"format_version": FORMAT_VERSION})
+
+    def has(self, cell: Cell) -> bool:
+        """A failed cell is missing: it is tried again."""
+        return self._row(cell, ".json") is not None
+
+    def row(self, cell: Cell) -> Row:
+        if (row := self._row(cell, ".json") or self._row(cell, ".failed")) is None:
+            raise OSError(f"{self._store.folder / self._name(cell)}.json vanished during the sweep: repeat the command")
+        return row
+
+    def put(self, cell: Cell, measured: Row) -> Row:
+        made_by = {"code": self._codes[cell.claim], "versions": provenance.versions()}
+        row = dict.fromkeys(COLUMNS) | cell.columns() | measured | made_by | {"format_version": columns.FORMAT_VERSION}
+        return self._store.put_row(self._name(cell) + (".json" if row["verdict"] else ".failed"), row)
+
+    def has_critic(self, training: Training) -> bool:
+        return bool(self._store.get(self._critic_name(training), _is_whole))
+
+    def critic(self, training: Training) -> bytes:
+        return (self._store.folder / self._critic_name(training)).read_bytes()
+
+    def put_critic(self, training: Training, saved: bytes) -> None:
+        self._store.put(self._critic_name(training), saved)
+
+    def _row(self, cell: Cell, suffix: str) -> Row | None:
+        return self._store.get_row(self._name(cell) + suffix, COLUMNS)
+
+    def _name(self, cell: Cell) -> str:
+        digest = _digest(cell.identity())
+        return f"{self._codes[cell.claim]}/{digest[:2]}/{digest}"
+
+    def _critic_name(self, training: Training) -> str:
+        return f"{self._our_code}/critics/{_digest(training.identity())}.npz"
+
+
+def _digest(identity: str) -> str:
+    return hashlib.sha256(identity.encode()).hexdigest()[:32]
+
+
+def _is_whole(path: Path) -> bool:
+    with zipfile.ZipFile(path) as archive:
+        return archive.testzip() is None

@@ -1,0 +1,3 @@
+"""From two sides and their errors to a verdict."""
+
+from verify.verdicts.results import Part, Result, Verdict

@@ -1,0 +1,69 @@
+"""Two-sided confidence intervals, each of which spends its part of the false-alarm budget."""
+
+import math
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import bdtr, betaincinv, rel_entr, stdtrit
+
+from topicsim import Estimate
+from topicsim.data import Floats
+from verify.verdicts.budget import next_level
+
+
+def half_width(*estimates: Estimate, independent: bool = False, roundoff: float = 0.0) -> float:
+    """Student's interval for a sum or difference of these estimates."""
+    sampled = [estimate for estimate in estimates if not estimate.exact]
+    if not sampled:
+        return 0.0
+    errors = [estimate.stderr for estimate in sampled]
+    stderr = math.hypot(*errors) if independent else sum(errors)
+    if stderr <= roundoff:
+        return math.inf  # equal samples say nothing about what was not drawn
+    degrees = min(estimate.n_samples or math.inf for estimate in sampled) - 1
+    return -float(stdtrit(degrees, next_level() / 2)) * stderr
+
+
+def bounded_mean(samples: Floats, ceiling: float) -> tuple[float, float]:
+    """Hoeffding's relative-entropy interval for the mean of values in [0, ceiling].
+
+    It needs no variance, so it allows for rare large values that the sample missed.
+    """
+    if ceiling <= 0:
+        return 0.0, 0.0
+    mean = float(np.clip(samples.mean() / ceiling, 0, 1))
+    budget = math.log(2 / next_level()) / len(samples)
+
+    def surplus(candidate: float) -> float:
+        return float(rel_entr(mean, candidate) + rel_entr(1 - mean, 1 - candidate)) - budget
+
+    low, high = (
+        float(brentq(surplus, mean, inside, xtol=1e-15)) if surplus(inside) > 0 else end
+        for end, inside in ((0.0, min(mean, 1e-300)), (1.0, max(mean, 1 - 1e-15)))
+    )
+    return low * ceiling, high * ceiling
+
+
+def bernstein_width(samples: Floats, span: float) -> float:
+    """Maurer and Pontil's empirical Bernstein half-width, for values in a range of this length.
+
+    It holds for any distribution, and so where the samples happen to be equal.
+    """
+    surprise, n = math.log(4 / next_level()), len(samples)
+    return math.sqrt(2 * float(samples.var(ddof=1)) * surprise / n) + 7 * span * surprise / (3 * (n - 1))
+
+
+def quantile(samples: Floats, above: float) -> tuple[float, float]:
+    """Order statistics around the value that a share `above` of the population exceeds."""
+    ordered, tail = np.concatenate([[-np.inf], np.sort(samples), [np.inf]]), next_level() / 2
+    at_most = bdtr(np.arange(len(samples) + 1), len(samples), 1 - above)
+    low, high = np.searchsorted(at_most, [tail, 1 - tail])
+    return float(ordered[low]), float(ordered[high + 1])
+
+
+def proportion(hits: int, trials: int) -> tuple[float, float]:
+    """The Clopper–Pearson interval."""
+    tail = next_level() / 2
+    low = betaincinv(hits, trials - hits + 1, tail) if hits else 0.0
+    high = 1 - betaincinv(trials - hits, hits + 1, tail) if hits < trials else 1.0
+    return float(low), float(high)

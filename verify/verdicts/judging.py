@@ -1,0 +1,181 @@
+"""The test for each kind of part: identity, bound, rate and probability."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from topicsim import Estimate
+from topicsim.data import Floats
+from topicsim.roundoff import ROUNDOFF
+from verify.verdicts import budget, intervals
+from verify.verdicts.results import Kind, Part, Verdict
+
+# An equality that is not exact holds only if its interval lies this close to the value.
+RESOLUTION = 0.05
+
+
+def not_applicable(name: str, kind: Kind, reason: str) -> Part:
+    return Part(name, kind, Verdict.NOT_APPLICABLE, note=reason)
+
+
+def headline(part: Part) -> Part:
+    return replace(part, headline=True)
+
+
+def identity(name: str, left: float, right: float, tolerance: float, note: str = "") -> Part:
+    """Two exact numbers that may differ by `tolerance`."""
+    _refuse_nan(name, left, right, tolerance)
+    error = 0.0 if left == right else abs(left - right)
+    verdict = Verdict.HOLDS if error <= tolerance and math.isfinite(error) else Verdict.VIOLATED
+    note = "; ".join(filter(None, [f"error {error:.2g}, tolerance {tolerance:.2g}", note]))
+    slack = tolerance - error if math.isfinite(error) else -math.inf
+    return Part(name, "identity", verdict, float(left), "=", float(right), (float(left),) * 2, slack, True, note)
+
+
+def agreement(name: str, left: Floats, right: Floats, tolerance: Floats | float, note: str = "") -> Part:
+    """Two exact arrays that may differ by `tolerance` in each entry; reports the entry nearest to failing."""
+    left, right, allowed = (array.ravel() for array in np.broadcast_arrays(left, right, tolerance))
+    with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
+        worst = int(np.argmax(np.where(left == right, 0.0, np.abs(left - right) / allowed)))  # NaN comes first
+    note = "; ".join(filter(None, [f"the worst of {len(left)}", note]))
+    return identity(name, float(left[worst]), float(right[worst]), float(allowed[worst]), note)
+
+
+def equality(name: str, left: Estimate, right: Estimate) -> Part:
+    """A sampled side against a value, or against an independent sample."""
+    width = intervals.half_width(left, right, independent=True, roundoff=ROUNDOFF * abs(right.value))
+    return _near(name, "identity", left.value, width, right.value, (left + right).n_samples)
+
+
+def bounded_equality(name: str, left: Floats, right: Floats | float) -> Part:
+    """Samples in [0, 1] against a value, or against paired samples. Rare values cannot mislead it."""
+    width = intervals.bernstein_width(left - right, span=1.0 + np.ndim(right))
+    return _near(name, "identity", float(left.mean()), width, float(np.mean(right)), len(left))
+
+
+def bound(
+    name: str,
+    left: Estimate,
+    right: Estimate,
+    tolerance: float,
+    *,
+    vacuous_from: float = math.inf,
+    interval: tuple[float, float] | None = None,
+    strict: bool = False,
+    note: str = "",
+) -> Part:
+    """left ≤ right + tolerance or, if strict, left < right − tolerance."""
+    if interval is None:
+        width = intervals.half_width(left, right, roundoff=tolerance)
+        interval = (left.value - width, left.value + width) if math.isfinite(width) else (-math.inf, math.inf)
+    _refuse_nan(name, tolerance, *interval)
+    limit = math.nextafter(right.value - tolerance, -math.inf) if strict else right.value + tolerance
+    if interval[1] <= limit:
+        verdict = Verdict.VACUOUS if right.value >= vacuous_from else Verdict.HOLDS
+    else:
+        verdict = Verdict.VIOLATED if interval[0] > limit else Verdict.INCONCLUSIVE
+    slack = 0.0 if left.value == right.value else right.value - left.value
+    exact = left.exact and right.exact
+    part = Part(name, "bound", verdict, left.value, "<" if strict else "≤", right.value, interval, slack, exact, note)
+    reach = interval[1] - left.value if left.value <= limit else left.value - interval[0]
+    # Half the gap, since the next estimate may land nearer to the bound.
+    return _with_advice(part, (left + right).n_samples, reach, abs(limit - left.value) / 2)
+
+
+def bound_on_each(name: str, left: Floats, right: Floats, tolerance: Floats) -> Part:
+    """left ≤ right in every one of several exact cases; reports the closest."""
+    _refuse_nan(name, *left, *right, *tolerance)
+    worst = int(np.argmax(left - right - tolerance))
+    note = f"the closest of {len(left)} draws"
+    return bound(name, Estimate(left[worst]), Estimate(right[worst]), float(tolerance[worst]), note=note)
+
+
+def sampled_rate(name: str, sizes: Sequence[float], values: Sequence[Estimate], slope: float) -> Part:
+    """The least-squares log-log slope of sampled values. Their errors are added, so they may be correlated."""
+    if min(value.value for value in values) <= 0:
+        worst = min(values, key=float)
+        part = Part(name, "rate", Verdict.INCONCLUSIVE, note="a sampled value is not positive")
+        return _with_advice(part, worst.n_samples, intervals.half_width(worst), RESOLUTION * max(map(float, values)))
+    centred = np.log(sizes) - np.log(sizes).mean()
+    logs = [Estimate(math.log(value.value), value.stderr / value.value, value.n_samples) for value in values]
+    fitted = sum((term * float(w) for term, w in zip(logs, centred / (centred @ centred), strict=True)), Estimate(0))
+    return _near(name, "rate", fitted.value, intervals.half_width(fitted, roundoff=ROUNDOFF), slope, fitted.n_samples)
+
+
+def limiting_rate(name: str, sizes: Floats, values: Floats, slope: float) -> Part:
+    """The log-log slope of exact values as their size goes to 0.
+
+    Its error is from stopping short of the limit, so the interval is as wide as the local slopes' range.
+    """
+    _refuse_nan(name, *sizes, *values)
+    local = np.diff(np.log(values)) / np.diff(np.log(sizes))
+    fitted = float(np.polyfit(np.log(sizes), np.log(values), 1)[0])
+    return _near(name, "rate", fitted, float(np.ptp(local)) + ROUNDOFF, slope, n_samples=0)
+
+
+def share(name: str, failures: int, trials: int, delta: float, vacuous: bool, note: str) -> Part:
+    """A statement that may fail on a share δ of draws."""
+    observed = Estimate(failures / trials, n_samples=trials)
+    interval = intervals.proportion(failures, trials)
+    part = bound(name, observed, Estimate(delta), 0.0, vacuous_from=0 if vacuous else 2, interval=interval, note=note)
+    return replace(part, kind="probability")
+
+
+def most_telling(parts: Sequence[Part]) -> Part:
+    """One statement over many critics: a violation if there is one, else the closest call that is not vacuous."""
+    order = [Verdict.VIOLATED, Verdict.HOLDS, Verdict.VACUOUS]
+
+    def closeness(part: Part) -> tuple[int, float]:
+        relative = part.kind == "bound" and part.right
+        return order.index(part.verdict), -(part.left or 0) / (part.right or 1) if relative else part.slack or 0
+
+    chosen = min(parts, key=closeness)
+    if len(parts) == 1:
+        return chosen
+    tally = ", ".join(f"{count} {verdict}" for verdict in order if (count := sum(p.verdict == verdict for p in parts)))
+    return replace(chosen, note=f"{chosen.note}; of {len(parts)} critics, {tally}")
+
+
+def until_decided(efforts: Iterable[int], attempt: Callable[[int], list[Part]]) -> list[Part]:
+    """Repeat with larger samples until a part is violated, none is inconclusive, or the efforts run out."""
+    parts: list[Part] = []
+    for effort in efforts:
+        parts = attempt(effort * budget.effort())
+        verdicts = {part.verdict for part in parts}
+        if Verdict.VIOLATED in verdicts or Verdict.INCONCLUSIVE not in verdicts:
+            break
+    return parts
+
+
+def _near(name: str, kind: Kind, value: float, width: float, target: float, n_samples: int) -> Part:
+    _refuse_nan(name, value, width, value - target)
+    error = abs(value - target)
+    if error > width:
+        verdict = Verdict.VIOLATED
+    else:
+        verdict = Verdict.HOLDS if error + width <= RESOLUTION * abs(target) else Verdict.INCONCLUSIVE
+    part = Part(name, kind, verdict, value, "=", target, (value - width, value + width), width - error, not n_samples)
+    # An interval this narrow decides, wherever it lands.
+    return _with_advice(part, n_samples, width, RESOLUTION * abs(target) / 2)
+
+
+def _with_advice(part: Part, n_samples: int, width: float, wanted: float) -> Part:
+    """Say what would settle an inconclusive part, taking the interval to shrink as 1/√n."""
+    if part.verdict != Verdict.INCONCLUSIVE or not n_samples:
+        return part
+    if not math.isfinite(width):
+        advice, more = "the samples have no usable spread, so no size can be named that would settle it", None
+    elif wanted <= width * ROUNDOFF:
+        advice, more = "there is no gap to resolve, so no sample would settle it", None
+    else:
+        factor = max(2, math.ceil((width / wanted) ** 2))
+        more = n_samples * (factor - 1)
+        advice = f"about {more:,} more samples would settle it: effort={factor * budget.effort()}"
+    return replace(part, more_samples=more, note="; ".join(filter(None, [part.note, advice])))
+
+
+def _refuse_nan(name: str, *numbers: float) -> None:
+    if any(math.isnan(number) for number in numbers):
+        raise ValueError(f"no verdict on '{name}': one of its numbers is NaN")

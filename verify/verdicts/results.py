@@ -1,0 +1,109 @@
+"""What a check returns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, Literal
+
+from verify.output.plain import plain
+from verify.verdicts.budget import FALSE_ALARM
+
+Kind = Literal["identity", "bound", "rate", "probability"]
+
+
+class Verdict(StrEnum):
+    HOLDS = "holds"
+    VIOLATED = "violated"
+    INCONCLUSIVE = "inconclusive"
+    VACUOUS = "vacuous"
+    NOT_APPLICABLE = "not-applicable"
+
+
+@dataclass(frozen=True)
+class Part:
+    """One statement, `left relation right`, with its verdict.
+
+    `interval` is where the left side lies, allowing for both sides' errors. `slack` is right − left for
+    an inequality, and what is left of the allowed error for an equality. `exact` means that no sampling
+    error enters either side. A part that does not apply has no sides, and its `note` says why.
+    An inconclusive part estimates the `more_samples` that would settle it.
+    """
+
+    name: str
+    kind: Kind
+    verdict: Verdict
+    left: float | None = None
+    relation: str = ""
+    right: float | None = None
+    interval: tuple[float, float] | None = None
+    slack: float | None = None
+    exact: bool = False
+    note: str = ""
+    headline: bool = False
+    more_samples: int | None = None
+
+    def sides(self) -> str:
+        if self.left is None or self.right is None or self.interval is None:
+            return self.note
+        low, high = self.interval
+        spread = "" if self.exact and low == high else f" [{low:.4g}, {high:.4g}]"
+        return f"{self.left:.4g}{spread} {self.relation} {self.right:.4g}"
+
+    def __str__(self) -> str:
+        if self.left is None:
+            return f"{self.verdict}: {self.name} ({self.note})"
+        remarks = [f"slack {self.slack:.3g}", "exact" if self.exact else "sampled", *filter(None, [self.note])]
+        return f"{self.verdict}: {self.name}: {self.sides()} ({'; '.join(remarks)})"
+
+
+@dataclass(frozen=True)
+class Result:
+    """A claim checked on one problem. `details` holds the measurements behind the parts.
+
+    `why` explains an `expected` verdict other than holds. `false_alarm` is the budget that the intervals shared.
+    """
+
+    claim: str
+    model: str
+    parts: tuple[Part, ...]
+    details: Mapping[str, Any] = field(default_factory=dict)
+    expected: Verdict = Verdict.HOLDS
+    twin: str | None = None
+    seed: int = 0
+    why: str = ""
+    false_alarm: float = FALSE_ALARM
+
+    @property
+    def deciding_part(self) -> Part:
+        """Any violated part, else any inconclusive one, else the most informative headline."""
+        for verdict in (Verdict.VIOLATED, Verdict.INCONCLUSIVE):
+            for part in self.parts:
+                if part.verdict == verdict:
+                    return part
+        headlines = [part for part in self.parts if part.headline] or list(self.parts)
+        order = [Verdict.NOT_APPLICABLE, Verdict.VACUOUS, Verdict.HOLDS]
+        return max(reversed(headlines), key=lambda part: order.index(part.verdict))
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.deciding_part.verdict
+
+    @property
+    def as_expected(self) -> bool:
+        return self.verdict == self.expected
+
+    def surprising(self, own_model: bool = False) -> bool:
+        """Nothing is known in advance of your own model, so there only a violation can be a surprise."""
+        return not self.as_expected and (not own_model or self.verdict == Verdict.VIOLATED)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain data for strict JSON, in which an infinite value is the string "inf" or "-inf"."""
+        names = "claim", "model", "twin", "seed", "verdict", "expected", "why", "false_alarm"
+        head = {name: getattr(self, name) for name in names}
+        return dict(plain(head | {"parts": self.parts, "details": self.details}))
+
+    def __str__(self) -> str:
+        twin = f", false twin {self.twin}," if self.twin else ""
+        why = f": {self.why}" if self.why and not self.twin else ""
+        title = f"{self.claim}{twin} on {self.model}: {self.verdict} (expected {self.expected}{why})"
+        return "\n  ".join([title, *map(str, self.parts)])
