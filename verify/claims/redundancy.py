@@ -25,7 +25,7 @@ from topicsim.roundoff import ROUNDOFF
 from verify.claims import shares
 from verify.claims.claim import PAPER_A, Ask, Case, Claim, Findings, InSweeps, demanded
 from verify.measures import Readings, TableDraws
-from verify.measures.draws import sampled_best_risks, sampled_spreads
+from verify.measures.sampled_draws import sampled_best_risks, sampled_spreads
 from verify.problems import Inapplicable, Subject, require_signal, table_of, topic_problem, toys
 from verify.problems.affording import require_time
 from verify.statements.statement import LIKELY, Statement

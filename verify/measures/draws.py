@@ -1,21 +1,19 @@
 """Risks over random draws of landmarks, found by really drawing them."""
 
 import hashlib
-from collections.abc import Sequence
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
-from topicsim import Critic, Estimate, Problem, Table
-from topicsim.data import Floats, Ints, odds_of
+from topicsim import Critic, Estimate, Table
+from topicsim.data import Floats, Ints
 from topicsim.readout import precision_of
 from topicsim.roundoff import ROUNDOFF, of_a_square
 from verify.problems import Subject, table_for
 
 _DRAWS_PER_BATCH = 128
-_POOL_SHAPE = (128, 512)
 _MOST_CELLS = 2**18
 _MOST_FITS = 2**15
 
@@ -69,7 +67,7 @@ class TableDraws:
 
     def spread(self, n_landmarks: int, n_batches: int, rng: np.random.Generator) -> Estimate:
         """E[(w·φ − E w·φ)²] for the plug-in readout."""
-        pool = _Pool(self._odds * self._f_z, self.table.p_x, self.table.p_z)
+        pool = Pool(self._odds * self._f_z, self.table.p_x, self.table.p_z)
         return Estimate.mean_of(np.array([pool.spread(n_landmarks, rng) for _ in range(n_batches)]))
 
     def _risks_of(self, counts: Ints, n_landmarks: int) -> Floats:
@@ -105,37 +103,7 @@ def _known_fits(table: Table, odds: Floats) -> _Fits:
     return known[1]
 
 
-def sampled_spreads(
-    problem: Problem, critic: Critic | None, sizes: Sequence[int], n_pools: int, rng: np.random.Generator
-) -> list[Estimate]:
-    """`TableDraws.spread` without a table: landmarks are drawn from fresh pools of sampled documents."""
-    n_x, n_z = _POOL_SHAPE
-    spreads = np.empty((n_pools, len(sizes)))
-    for row in spreads:
-        x, z = problem.model.sample(n_x, problem.lengths, rng).x, problem.model.sample(n_z, problem.lengths, rng).z
-        terms = odds_of(problem.model if critic is None else critic, x, z) * problem.f_z(z)
-        pool = _Pool(terms, np.full(n_x, 1 / n_x), np.full(n_z, 1 / n_z))
-        row[:] = [pool.spread(size, rng) for size in sizes]
-    # Draws from a pool of n vary (n − 1)/n as much as draws from the population.
-    return [Estimate.mean_of(column * n_z / (n_z - 1)) for column in spreads.T]
-
-
-def sampled_best_risks(
-    problem: Problem, critic: Critic | None, n_landmarks: int, n_draws: int, rng: np.random.Generator
-) -> Floats:
-    """Held-out risks of fitted readouts, each from a sample of its own; on average above the best."""
-    risks = np.empty(n_draws)
-    for draw in range(n_draws):
-        landmarks = problem.model.sample(n_landmarks, problem.lengths, rng).z
-        risks[draw] = (
-            problem.resampled(max(2048, 8 * n_landmarks) / problem.n_samples, rng)
-            .best_linear_risk(landmarks, critic)
-            .value
-        )
-    return risks
-
-
-class _Pool:
+class Pool:
     """terms[x, z] = f_Z(z)·g(x, z): what the landmark z alone predicts at x."""
 
     def __init__(self, terms: Floats, p_x: Floats, p_z: Floats) -> None:

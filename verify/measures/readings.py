@@ -14,7 +14,7 @@ from verify.measures.quantities import Quantities
 from verify.problems import Inapplicable, Subject
 from verify.verdicts import Part, Verdict, intervals, judging
 
-OF_THE_PROBLEM = ("label_mean", "label_variance", "eps_x", "eps_z", "bayes_cross_entropy", "f_z_moment", "label_bound")
+OF_THE_PROBLEM = ("label_mean", "label_variance", "eps_x", "eps_z", "bayes_cross_entropy", "f_z_moment")
 OF_EITHER_ODDS = ("surrogate_risk", "landmark_variance")
 OF_THE_CRITIC = ("excess_cross_entropy", "odds_error", "surrogate_error", "odds_bound")
 NO_TABLE = "the views are too many to enumerate, and a maximum over a sample is no bound"
