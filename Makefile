@@ -2,15 +2,20 @@ PYTHON ?= python3
 VENV ?= .venv
 # Where torch comes from, such as https://download.pytorch.org/whl/cpu. Empty: pip's own index.
 TORCH_INDEX ?=
+# Which torch, such as torch==2.9.1 or the path of a wheel. Empty: the one in requirements-torch.txt.
+TORCH_PIN ?=
 
 BIN := $(VENV)/bin
+RUNNABLE := $(VENV)/.runnable
 READY := $(VENV)/.ready
-# Naming another index names another stamp, which replaces the installed torch.
-TORCH := $(VENV)/.torch$(if $(TORCH_INDEX),-$(firstword $(shell echo '$(TORCH_INDEX)' | cksum)))
+# Choosing another torch names another stamp, which replaces the installed torch.
+CHOICE := $(TORCH_INDEX)$(TORCH_PIN)
+TORCH := $(VENV)/.torch$(if $(CHOICE),-$(firstword $(shell echo '$(CHOICE)' | cksum)))
+INSTALL := $(BIN)/pip install --quiet --constraint $(VENV)/.torch --editable
 
-.PHONY: verify test lint figures catalogue bench recovery accuracy install clean
+.PHONY: verify test lint figures catalogue bench recovery accuracy lowest install clean
 
-verify: $(READY)
+verify: $(RUNNABLE)
 	$(BIN)/topic-verify run
 
 test: $(READY)
@@ -22,26 +27,29 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-figures: $(READY)
+figures: $(RUNNABLE)
 	$(BIN)/topic-verify figures
 
-catalogue: $(READY)
+catalogue: $(RUNNABLE)
 	$(BIN)/python benchmarks/catalogue.py
 
-bench: $(READY)
-	$(BIN)/pip install --quiet --constraint requirements-torch.txt --editable '.[bench]'
+bench: $(RUNNABLE)
+	$(INSTALL) '.[bench]'
 	$(BIN)/python benchmarks/exact_speed.py
 	$(BIN)/python benchmarks/exact_scaling.py
 	$(BIN)/python benchmarks/sweep_speed.py
 	$(BIN)/python benchmarks/critic_speed.py
 
-recovery: $(READY)
+recovery: $(RUNNABLE)
 	$(BIN)/topic-verify recover --out recovery
 	cp recovery/results.csv figures/recovery.csv
 	cp recovery/recovery.png recovery/recovery.pdf figures
 
-accuracy: $(READY)
+accuracy: $(RUNNABLE)
 	$(BIN)/python benchmarks/critic_accuracy.py
+
+lowest:
+	PYTHON='$(PYTHON)' .ci/lowest
 
 install: $(READY)
 
@@ -52,11 +60,17 @@ $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: set PYTHON")'
 	$(PYTHON) -m venv $(VENV)
 
+# The stamp .torch holds the version that was installed, so that later installs leave it alone.
 $(TORCH): requirements-torch.txt | $(BIN)/pip
-	$(if $(TORCH_INDEX),rm -f $(VENV)/.torch* && $(BIN)/pip uninstall --yes torch)
-	$(BIN)/pip install -r requirements-torch.txt $(if $(TORCH_INDEX),--index-url '$(TORCH_INDEX)')
-	touch $@ $(VENV)/.torch
+	$(if $(TORCH_INDEX),$(BIN)/pip uninstall --yes torch)
+	rm -f $(VENV)/.torch*
+	$(BIN)/pip install $(if $(TORCH_PIN),'$(TORCH_PIN)',-r $<) $(if $(TORCH_INDEX),--index-url '$(TORCH_INDEX)')
+	$(BIN)/pip list --format freeze | grep '^torch==' | tee $@ $(VENV)/.torch
+
+$(RUNNABLE): pyproject.toml $(TORCH)
+	$(INSTALL) .
+	touch $@
 
 $(READY): pyproject.toml $(TORCH)
-	$(BIN)/pip install --quiet --constraint requirements-torch.txt --editable '.[dev]'
-	touch $@
+	$(INSTALL) '.[dev]'
+	touch $@ $(RUNNABLE)
