@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Literal
 
+from verify.output.display import Displayed
 from verify.output.plain import plain
 from verify.verdicts.budget import FALSE_ALARM
 
@@ -19,8 +20,16 @@ class Verdict(StrEnum):
     NOT_APPLICABLE = "not-applicable"
 
 
-@dataclass(frozen=True)
-class Part:
+# The verdicts whose names do not explain themselves.
+MEANINGS = {
+    Verdict.VACUOUS: "vacuous: the bound is true, but no better than predicting a constant.",
+    Verdict.INCONCLUSIVE: "inconclusive: the sampling error is too large to decide.",
+    Verdict.NOT_APPLICABLE: "not-applicable: an assumption fails on this model, or a quantity is out of reach.",
+}
+
+
+@dataclass(frozen=True, repr=False)
+class Part(Displayed):
     """One statement, `left relation right`, with its verdict.
 
     `interval` is where the left side lies, allowing for both sides' errors. `slack` is right − left for
@@ -55,12 +64,26 @@ class Part:
         remarks = [f"slack {self.slack:.3g}", "exact" if self.exact else "sampled", *filter(None, [self.note])]
         return f"{self.verdict}: {self.name}: {self.sides()} ({'; '.join(remarks)})"
 
+    def _summary(self) -> str:
+        return str(self)
 
-@dataclass(frozen=True)
-class Result:
+    def _rows(self) -> list[dict[str, Any]]:
+        low, high = self.interval or (None, None)
+        head = {"part": self.name, "verdict": str(self.verdict), "left": self.left, "relation": self.relation}
+        rest = {name: getattr(self, name) for name in ("slack", "exact", "kind", "headline", "more_samples", "note")}
+        return [head | {"right": self.right, "low": low, "high": high} | rest]
+
+    def _shown_rows(self) -> list[dict[str, Any]]:
+        sides, how = ("", "") if self.left is None else (self.sides(), "exact" if self.exact else "sampled")
+        return [{"part": self.name, "verdict": self.verdict, "sides [interval]": sides, "how": how, "note": self.note}]
+
+
+@dataclass(frozen=True, repr=False)
+class Result(Displayed):
     """A claim checked on one problem. `details` holds the measurements behind the parts.
 
     `why` explains an `expected` verdict other than holds. `false_alarm` is the budget that the intervals shared.
+    `print` shows every part, and `to_frame` has a row for each.
     """
 
     claim: str
@@ -107,3 +130,20 @@ class Result:
         why = f": {self.why}" if self.why and not self.twin else ""
         title = f"{self.claim}{twin} on {self.model}: {self.verdict} (expected {self.expected}{why})"
         return "\n  ".join([title, *map(str, self.parts)])
+
+    def _summary(self) -> str:
+        twin = f", false twin {self.twin}" if self.twin else ""
+        foreseen = ", as expected" if self.as_expected and self.verdict != Verdict.HOLDS else ""
+        part = self.deciding_part
+        return f"{self.claim}{twin}: {self.verdict}{foreseen}. {part.name}: {part.sides()}"
+
+    def _rows(self) -> list[dict[str, Any]]:
+        return [row for part in self.parts for row in part._rows()]
+
+    def _shown_rows(self) -> list[dict[str, Any]]:
+        return [row for part in self.parts for row in part._shown_rows()]
+
+    def _notes(self) -> list[str]:
+        why = [f"Expected {self.expected}: {self.why}."] if self.why else []
+        verdicts = {part.verdict for part in self.parts}
+        return [f"On {self.model}.", *why, *(text for verdict, text in MEANINGS.items() if verdict in verdicts)]

@@ -1,0 +1,61 @@
+"""How a result shows itself at the prompt, in a notebook and as a table."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from html import escape
+from textwrap import shorten
+from typing import TYPE_CHECKING, Any
+
+from verify.output.plain import flat
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_LONGEST_SUMMARY = 200
+# The classes stop a notebook from reading the text between two dollar signs as mathematics.
+_PAGE = '<div class="tex2jax_ignore mathjax_ignore"><p><b>{summary}</b></p>{table}{notes}</div>'
+
+
+class Displayed(ABC):
+    """Gives a short `repr`, an HTML form and `to_frame`. A dataclass must say `repr=False` to keep this `repr`."""
+
+    @abstractmethod
+    def _summary(self) -> str:
+        """The finding, in one line."""
+
+    @abstractmethod
+    def _rows(self) -> Sequence[dict[str, Any]]:
+        """The rows of `to_frame`, all with the same keys."""
+
+    def _shown_rows(self) -> Sequence[dict[str, Any]]:
+        """The rows of the HTML table."""
+        return self._rows()
+
+    def _notes(self) -> Iterable[str]:
+        """Sentences under the HTML table."""
+        return ()
+
+    def to_frame(self) -> "pd.DataFrame":
+        """The numbers as a pandas table. An Estimate becomes two columns, `name` and `name_stderr`."""
+        import pandas as pd  # slow to import
+
+        return pd.DataFrame([flat(row) for row in self._rows()])
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {shorten(self._summary(), _LONGEST_SUMMARY, placeholder=' …')}>"
+
+    def _repr_html_(self) -> str:
+        notes = "".join(f"<p>{escape(note)}</p>" for note in self._notes())
+        return _PAGE.format(summary=escape(self._summary()), table=_table(self._shown_rows()), notes=notes)
+
+
+def _table(rows: Sequence[dict[str, Any]]) -> str:
+    if not rows:
+        return ""
+    body = "".join(_line("td", row.values()) for row in rows)
+    return f"<table><thead>{_line('th', rows[0])}</thead><tbody>{body}</tbody></table>"
+
+
+def _line(tag: str, values: Iterable[Any]) -> str:
+    texts = ("" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value) for value in values)
+    return "<tr>" + "".join(f'<{tag} style="text-align: left">{escape(text)}</{tag}>' for text in texts) + "</tr>"
