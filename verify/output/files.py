@@ -1,7 +1,7 @@
-"""Writing results without losing any."""
+"""Writing results without losing any, and what the readers of files share."""
 
 import hashlib
-import tempfile
+import json
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -20,7 +20,10 @@ def prepare_folder(out: str | Path) -> Path:
     folder = Path(out)
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
+        # Not with tempfile, which on Windows takes a refusal for a name in use, and tries billions more.
+        probe = folder / f"{uuid.uuid4().hex}.partial"
+        probe.touch(exist_ok=False)
+        probe.unlink()
     except OSError as error:
         raise ValueError(f"out: cannot write into the folder {folder}: {error.strerror}") from error
     return folder
@@ -76,11 +79,19 @@ def keep_earlier(path: Path, successor: Path, beside: Iterable[str] = ()) -> Non
             path.with_name(name).rename(archive / name)
 
 
+def text_of(data: bytes, errors: str = "strict") -> str:
+    """A model, sweep or topic file: UTF-8, 16 or 32, with or without a byte-order mark."""
+    return data.decode(json.detect_encoding(data), errors)
+
+
 @contextmanager
 def naming(path: Path | str) -> Iterator[None]:
     """Whatever goes wrong inside is said of this file."""
     try:
         yield
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise ValueError(f"{path}: line {line} is not {error.encoding.upper()} text: save the file as UTF-8") from None
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
     except OSError as error:

@@ -13,7 +13,7 @@ from topicsim.cost import MAX_COST
 from topicsim.data import Floats
 from topicsim.labelled import LabelledTable
 from topicsim.parameters import check_topics
-from verify.output.files import naming
+from verify.output.files import naming, text_of
 from verify.problems.subjects import Subject
 from verify.problems.topic_files import read_topics
 
@@ -170,7 +170,7 @@ def _decode(path: Path) -> Any:
         raise ValueError(f"it is over the limit of {_LARGEST_FILE >> 20} MiB: put the topics in a file of their own")
     if kind not in (".json", ".toml"):
         raise ValueError("a model file's name ends in .toml or .json")
-    text = data.decode(json.detect_encoding(data))  # UTF-8, 16 or 32, with or without a byte-order mark
+    text = text_of(data)
     return tomllib.loads(text) if kind == ".toml" else json.loads(text, object_pairs_hook=_unique_keys)
 
 

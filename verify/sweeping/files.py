@@ -1,12 +1,11 @@
 """Sweep files: a grid's axes in TOML. Reading one runs no code."""
 
-import json
 import tomllib
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from verify.output.files import naming
+from verify.output.files import naming, text_of
 from verify.sweeping.grid import KEYS
 
 FORMAT_VERSION = 1
@@ -15,8 +14,7 @@ FORMAT_VERSION = 1
 def read_axes(path: Path) -> dict[str, Any]:
     """The file's keys, which `Grid` then checks as it does arguments and flags."""
     with naming(path):
-        data = path.read_bytes()
-        return _check_keys(tomllib.loads(data.decode(json.detect_encoding(data))))
+        return _check_keys(tomllib.loads(text_of(path.read_bytes())))
 
 
 def _check_keys(document: dict[str, Any]) -> dict[str, Any]:
