@@ -1,6 +1,7 @@
 """Count matrices and the critic protocol: all that a learner may know of this package."""
 
-from collections.abc import Iterable, Iterator
+import math
+from collections.abc import Iterable, Iterator, Mapping
 from numbers import Integral
 from typing import Any, Protocol, TypeAlias, TypeGuard, TypeVar, cast, runtime_checkable
 
@@ -47,27 +48,41 @@ class NegativeOdds(ValueError):
     """A signed critic was asked for something that needs its logarithm."""
 
 
-def counts(documents: Iterable[Iterable[int]], vocab_size: int) -> Counts:
-    """Turn lists of word ids into a sparse (n_docs, vocab_size) count matrix.
+def counts(documents: Iterable[Iterable[int] | Iterable[tuple[int, float]]], vocab_size: int) -> Counts:
+    """Turn documents into a sparse (n_docs, vocab_size) count matrix.
 
-    >>> counts([[0, 2, 2], [1]], vocab_size=3).toarray().tolist()
-    [[1, 0, 2], [0, 1, 0]]
+    A document lists its word ids, maps ids to counts as a `Counter` does, or lists (id, count) tuples as gensim does.
+
+    >>> counts([[0, 2, 2], {1: 4}, [(0, 3), (2, 1)]], vocab_size=3).toarray().tolist()
+    [[1, 0, 2], [0, 4, 0], [3, 0, 1]]
     """
     vocab_size = check_integer(vocab_size, "vocab_size", minimum=1)
-    rows = []
-    for row, document in enumerate(documents):
-        words = np.asarray(list(document)) if isinstance(document, Iterable) else None
-        if words is None or words.ndim != 1 or words.dtype.kind not in "iuf":
-            raise ValueError(f"documents: row {row} is not a list of word ids")
-        wrong = ~((words >= 0) & (words < vocab_size) & (words == np.floor(words)))
-        if wrong.any():
-            raise ValueError(
-                f"documents: row {row} has the word id {words[wrong][0]}; "
-                f"ids are whole numbers from 0 to {vocab_size - 1}"
-            )
-        rows.append(words.astype(np.int64))
-    owners = np.repeat(np.arange(len(rows)), np.array([len(words) for words in rows], dtype=np.int64))
-    return tally(owners, np.concatenate([np.zeros(0, np.int64), *rows]), (len(rows), vocab_size))
+    bags = [_bag(document, row, vocab_size) for row, document in enumerate(documents)]
+    owners = np.repeat(np.arange(len(bags)), np.array([len(bag) for bag in bags], dtype=np.int64))
+    words, times = np.concatenate([np.zeros((0, 2)), *bags]).T
+    matrix = sparse.coo_array((times, (owners, words.astype(np.int64))), shape=(len(bags), vocab_size))
+    return check_counts(matrix, "documents")
+
+
+def _bag(document: Any, row: int, vocab_size: int) -> Floats:
+    """A row (id, count) for each entry."""
+    if getattr(document, "name", None) == "count":  # a Series iterates over its values
+        raise ValueError(f"documents: row {row} could be word ids or value_counts(): give list(row) or dict(row)")
+    refusal = f"documents: row {row} is not a list of word ids, or of (id, count) tuples"
+    try:
+        items = list(document.items() if isinstance(document, Mapping) else document)
+        bag = np.asarray(items)
+    except (TypeError, ValueError):
+        raise ValueError(refusal) from None
+    if bag.dtype.kind not in "iuf" or (bag.ndim > 1 and not (bag.shape[1:] == (2,) and isinstance(items[0], tuple))):
+        raise ValueError(refusal)
+    words = bag if bag.ndim == 1 else bag[:, 0]
+    wrong = ~((words >= 0) & (words < vocab_size) & (words == np.floor(words)))
+    if wrong.any():
+        raise ValueError(
+            f"documents: row {row} has the word id {words[wrong][0]}; ids are whole numbers from 0 to {vocab_size - 1}"
+        )
+    return np.column_stack([words, np.ones(len(words))]) if bag.ndim == 1 else bag.astype(np.float64)
 
 
 def tally(owners: Ints, words: Ints, shape: tuple[int, int]) -> Counts:
@@ -142,6 +157,7 @@ def _is_checked(docs: CountsLike, vocab_size: int | None) -> bool:
 
 def check_pairs(x: CountsLike, z: CountsLike, vocab_size: int | None = None) -> tuple[Counts, Counts]:
     """Check two count matrices whose rows belong together."""
+    _check_same_order(x, z)
     x = check_counts(x, "x", vocab_size)
     z = check_counts(z, "z", x.shape[1])
     if x.shape[0] != z.shape[0]:
@@ -149,7 +165,17 @@ def check_pairs(x: CountsLike, z: CountsLike, vocab_size: int | None = None) -> 
     return x, z
 
 
+def _check_same_order(x: CountsLike, z: CountsLike) -> None:
+    x_names, z_names = (list(getattr(view, "columns", ())) for view in (x, z))
+    if x_names != z_names and set(x_names) == set(z_names):
+        raise ValueError("x and z have the same column names in different orders: pass z[x.columns]")
+
+
 def check_integer(value: object, name: str, minimum: int = 0) -> int:
+    """Use the result: it is an int also where `value` is 16.0, or the 15.999999999999996 of `np.geomspace`."""
+    # A larger float has lost digits, and as a seed would silently give other numbers.
+    if isinstance(value, float | np.floating) and abs(float(value)) < _LARGEST_COUNT:
+        value = round(value) if math.isclose(value, round(value), rel_tol=1e-13) else value
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
         raise ValueError(f"{name} must be a whole number of at least {minimum}, not {value!r}")
     return int(value)
@@ -171,6 +197,7 @@ def check_critic(critic: _T) -> _T:
 
 def odds_of(critic: AnyCritic, x: CountsLike, z: CountsLike) -> Floats:
     """A critic's odds for all pairs, checked: from `odds` if it has that method, and then they may be negative."""
+    _check_same_order(x, z)
     x, z = check_counts(x, "x"), check_counts(z, "z")
     if not has_odds(critic):
         return to_odds(score_pairs(critic, x, z))

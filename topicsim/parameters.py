@@ -73,7 +73,11 @@ def check_topics(values: ArrayLike) -> Floats:
     wrong = np.abs(sums - 1) > _SUM_TOLERANCE
     if wrong.any():
         transposed = np.allclose(topics.sum(axis=0), 1, rtol=0, atol=_SUM_TOLERANCE)
-        hint = "; its columns do, and topics is (K, V), so pass the transpose" if transposed else ""
+        hint = (
+            "; its columns do, and topics is (K, V), so pass the transpose"
+            if transposed
+            else "; to normalise weights or rounded numbers, pass topics / topics.sum(axis=1, keepdims=True)"
+        )
         raise ValueError(f"topics: row {wrong.argmax()} sums to {sums[wrong][0]:.8g}, not 1{hint}")
     return check_array(topics / sums[:, None], "topics")
 

@@ -1,9 +1,12 @@
+from collections import Counter
+
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 
 import topicsim
-from topicsim.data import check_counts
+from topicsim.data import check_counts, check_integer, check_pairs, odds_of
 
 
 @pytest.mark.parametrize("container", [np.array, sparse.csr_array, sparse.coo_matrix])
@@ -29,7 +32,10 @@ def test_wrong_shapes_and_types(docs, message):
         check_counts(docs, vocab_size=3)
 
 
-@pytest.mark.parametrize("document", [[3], [-1], [0.5], ["a"], 1, [[0]]])
+@pytest.mark.parametrize(
+    "document",
+    [[3], [-1], [0.5], ["a"], 1, [[0]], [[0, 1]], [0, (1, 2)], {"a": 1}, {3: 1}, {0: -1}, [(0, 0.5)], {0: np.nan}],
+)
 def test_counts_refuses_what_is_not_a_word_id(document):
     with pytest.raises(ValueError, match="row 1"):
         topicsim.counts([[0], document], vocab_size=3)
@@ -55,3 +61,40 @@ def test_a_row_of_a_sparse_array_is_one_document():
 def test_ids_outside_a_hand_made_matrix_are_refused(kind, wrong):
     with pytest.raises(ValueError, match=f"id {wrong}; ids run from 0 to 2"):
         check_counts(kind(([1], [wrong], [0, 1, 1, 1]), shape=(3, 3)))
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        Counter([0, 2, 0, 0]),
+        {2: 1, 1: 0, 0: 3},
+        [(0, 3), (2, 1)],
+        [(0, 1.0), (2, 1.0), (0, 2.0)],
+        pd.Series([0, 2, 0, 0]),
+    ],
+)
+def test_a_bag_of_words_keeps_its_counts(document):
+    found = topicsim.counts([document], vocab_size=3)
+    assert (found.toarray().tolist(), found.nnz, found.dtype) == ([[3, 0, 1]], 2, np.int64)
+
+
+def test_value_counts_are_not_taken_for_ids():
+    with pytest.raises(ValueError, match=r"dict\(row\)"):
+        topicsim.counts([pd.Series([0, 2, 0]).value_counts()], vocab_size=3)
+
+
+def test_two_views_with_their_columns_in_different_orders():
+    frame = pd.DataFrame([[1, 0]], columns=["a", "b"])
+    assert check_pairs(frame, frame.add_prefix("z_"))[1].toarray().tolist() == [[1, 0]]
+    with pytest.raises(ValueError, match="different orders"):
+        check_pairs(frame, frame[["b", "a"]])
+    with pytest.raises(ValueError, match="different orders"):
+        odds_of(topicsim.SingleTopic([[0.5, 0.5]]), frame, frame[["b", "a"]])
+
+
+def test_whole_numbers_that_arrive_as_floats():
+    found = [check_integer(value, "n") for value in (*np.geomspace(4, 4096, 6), np.float32(3), 0.0)]
+    assert (found, set(map(type, found))) == ([4, 16, 64, 256, 1024, 4096, 3, 0], {int})
+    for wrong in (4.5, 4.000001, 1e-20, -1.0, np.nan, np.inf, float(3534099738594190586), True, "4"):
+        with pytest.raises(ValueError, match="n must be a whole number"):
+            check_integer(wrong, "n")

@@ -59,6 +59,47 @@ def test_a_vocabulary_that_maps_words_to_columns_is_read_by_its_columns():
     fitted, _ = gensim()
     columns = {word: WORDS.index(word) for word in sorted(WORDS)}
     assert (from_fitted(fitted, columns).topics == from_fitted(fitted, WORDS).topics).all()
-    for unordered in (set(WORDS), dict(enumerate(WORDS))):
+    assert (from_fitted(fitted, dict(enumerate(WORDS))).topics == from_fitted(fitted, WORDS).topics).all()
+    assert (from_fitted(fitted, fitted.id2word).topics == from_fitted(fitted).topics).all()
+    for unordered in (set(WORDS), dict(enumerate(WORDS, 1)), dict(enumerate(["e", *WORDS]))):
         with pytest.raises(ValueError, match="a list of words"):
             from_fitted(fitted, unordered)
+
+
+@pytest.mark.parametrize("weight", ["IDF", "PMI"])
+def test_weighted_terms_give_no_word_probabilities(weight):
+    library = pytest.importorskip("tomotopy")
+    model = library.LDAModel(k=2, tw=getattr(library.TermWeight, weight), seed=0)
+    for tokens in TOKENS:
+        model.add_doc(tokens)
+    model.train(2, workers=1)
+    with pytest.raises(ValueError, match="not word probabilities"):
+        from_fitted(model)
+
+
+def test_topics_that_a_converter_put_into_a_gensim_model():
+    model = pytest.importorskip("gensim").models.LdaModel(num_topics=2, id2word=dict(enumerate(WORDS)), eta=1e-9)
+    with pytest.raises(ValueError, match="not been fitted"):
+        from_fitted(model)
+    model.state.sstats[...] = 1000 * TRUE.topics
+    with pytest.raises(ValueError, match="sync_state"):
+        from_fitted(model)
+    model.sync_state()
+    assert from_fitted(model).topics == pytest.approx(TRUE.topics, abs=1e-6)
+
+
+def test_an_hdp_gives_the_topics_that_it_infers_with():
+    library = pytest.importorskip("gensim")
+    words = library.corpora.Dictionary(TOKENS)
+    hdp = library.models.HdpModel(list(map(words.doc2bow, TOKENS[:40])), words, T=4, K=3, random_state=0)
+    assert from_fitted(hdp.suggested_lda_model()).topics == pytest.approx(hdp.get_topics(), abs=1e-5)
+
+
+def test_a_gensim_model_copied_without_the_files_beside_it(tmp_path):
+    fitted, _ = gensim()
+    fitted.save(path := str(tmp_path / "lda"))
+    (tmp_path / "lda.id2word").unlink()
+    assert (from_fitted(fitted.load(path)).topics == from_fitted(fitted).topics).all()
+    (tmp_path / "lda.state").unlink()
+    with pytest.raises(ValueError, match=r"\.state file"):
+        from_fitted(fitted.load(path))

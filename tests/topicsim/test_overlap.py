@@ -98,7 +98,7 @@ def test_the_models_odds_are_no_longer_the_truth(family):
     [
         (3, (3, 2), 3, "the shorter view has 2 words"),
         (3, (3, 2), -1, "n_shared must be a whole number"),
-        (3, (3, 2), 1.0, "n_shared must be a whole number"),
+        (3, (3, 2), 1.5, "n_shared must be a whole number"),
         (3, (3, Poisson(2)), 1, "need fixed lengths"),
         (1000, (50, 50), 10, "max_cells"),
         (3000, (2, 0), 0, "word counts"),
