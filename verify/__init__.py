@@ -1,26 +1,26 @@
-"""The judge: claims, verdicts, sweeps and figures."""
+"""The judge: claims, verdicts, sweeps and figures. Start with `help(verify.check)`."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from verify import provenance  # noqa: F401 (notes the source now, before anyone can edit it)
-from verify.checks.checking import check
-from verify.checks.inequalities import inequality
-from verify.checks.tightening import WorstCase, tighten
-from verify.claims import CLAIMS
-from verify.diagnostics.auditing import Audit, audit
-from verify.diagnostics.decomposition import Decomposition, decompose
-from verify.measures import Quantities
-from verify.problems.gaussian import GaussianTable
-from verify.problems.model_files import load_model
-from verify.verdicts import Part, Result, Verdict
 
 if TYPE_CHECKING:
+    from verify.checks.checking import check
+    from verify.checks.inequalities import inequality
     from verify.checks.testing import as_test
+    from verify.checks.tightening import WorstCase, tighten
+    from verify.claims import CLAIMS
+    from verify.diagnostics.auditing import Audit, audit
+    from verify.diagnostics.decomposition import Decomposition, decompose
+    from verify.measures import Quantities
     from verify.plots.decomposition import plot_decomposition
+    from verify.problems.gaussian import GaussianTable
+    from verify.problems.model_files import load_model
     from verify.sweeping.api import sweep
     from verify.sweeping.drawing import plot_sweep
     from verify.text_embedding.transformer import TextEmbedding
+    from verify.verdicts import Part, Result, Verdict
 
 __all__ = [
     "CLAIMS",
@@ -45,17 +45,38 @@ __all__ = [
     "tighten",
 ]
 
-# These need pandas, matplotlib or pytest, which are slow to import.
-_ON_DEMAND = {
-    "sweep": "verify.sweeping.api",
-    "plot_sweep": "verify.sweeping.drawing",
-    "plot_decomposition": "verify.plots.decomposition",
-    "as_test": "verify.checks.testing",
-    "TextEmbedding": "verify.text_embedding.transformer",
+# Each name is imported when it is first used, so that the command starts quickly.
+_HOMES = {
+    "check": "checks.checking",
+    "inequality": "checks.inequalities",
+    "as_test": "checks.testing",
+    "WorstCase": "checks.tightening",
+    "tighten": "checks.tightening",
+    "CLAIMS": "claims",
+    "Audit": "diagnostics.auditing",
+    "audit": "diagnostics.auditing",
+    "Decomposition": "diagnostics.decomposition",
+    "decompose": "diagnostics.decomposition",
+    "Quantities": "measures",
+    "plot_decomposition": "plots.decomposition",
+    "GaussianTable": "problems.gaussian",
+    "load_model": "problems.model_files",
+    "sweep": "sweeping.api",
+    "plot_sweep": "sweeping.drawing",
+    "TextEmbedding": "text_embedding.transformer",
+    "Part": "verdicts",
+    "Result": "verdicts",
+    "Verdict": "verdicts",
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name in _ON_DEMAND:
-        return getattr(import_module(_ON_DEMAND[name]), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name == "corpora":
+        return import_module("verify.corpora")
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"verify.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

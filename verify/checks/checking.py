@@ -1,5 +1,6 @@
 """Check one claim on one problem."""
 
+import inspect
 import sys
 from importlib import import_module
 from typing import Any
@@ -8,8 +9,10 @@ from topicsim import Critic, OutOfReach
 from topicsim.data import NegativeOdds, check_critic, check_integer
 from topicsim.enumeration import InconsistentModel
 from topicsim.parameters import check_share
+from verify.checks.describing import all_settings, settings_line
 from verify.claims import CLAIMS
 from verify.claims.claim import Ask, Claim
+from verify.output.progress import waiting
 from verify.problems import Inapplicable, Subject
 from verify.problems.subjects import check_subject
 from verify.verdicts import Result, Verdict, budget, judging
@@ -24,12 +27,17 @@ def check(
     twin: str | None = None,
     effort: int = 1,
     false_alarm: float = budget.FALSE_ALARM,
+    progress: bool = True,
     **settings: Any,
 ) -> Result:
     """Measure both sides of `claim` on a Problem or a Table, with g* or with `critic`, and judge them.
 
     `twin` names one of the claim's false twins to check in its place. `effort` multiplies every sample
-    size, and `false_alarm` bounds the chance that sampling refutes a true claim. `settings` vary by claim.
+    size, and `false_alarm` bounds the chance that sampling refutes a true claim.
+    A check that takes over two seconds says so on standard error, unless `progress` is False.
+
+    The other keywords are the claim's own settings, and `topic-verify list CLAIM` explains each.
+    Here are the claims, with their settings and defaults:
     """
     found = find_claim(claim)
     check_subject(problem)
@@ -37,13 +45,14 @@ def check(
         raise ValueError(f"twin: {found.name} has the false twins {', '.join(found.twins) or '(none)'}, not {twin!r}")
     for name in settings:
         if name not in found.settings:
-            raise ValueError(f"{found.name} has no setting {name!r}; it has {', '.join(found.settings) or 'none'}")
+            raise ValueError(f"{found.name} has no setting {name!r}; it has {settings_line(found)}")
     if critic is not None and not found.takes_critic:
         raise ValueError(f"critic: {found.name} is not about a critic, and takes none")
     critic, seed = None if critic is None else check_critic(critic), check_integer(seed, "seed")
     check_share(false_alarm, "false_alarm")
+    effort = check_integer(effort, "effort", minimum=1)
     try:
-        with budget.spending(false_alarm, check_integer(effort, "effort", minimum=1)):
+        with budget.spending(false_alarm, effort), waiting(f"checking {found.name}", progress):
             parts, details = found.run(Ask(problem, critic, seed, twin), **settings)
     except (Inapplicable, NegativeOdds, OutOfReach) as reason:
         parts, details = [judging.not_applicable(found.statement, "bound", str(reason))], {}
@@ -52,6 +61,9 @@ def check(
     why = "a false twin" if twin else f"known to be false; see {found.repaired_by}" if found.repaired_by else ""
     expected = Verdict.VIOLATED if why else Verdict.HOLDS
     return Result(found.name, repr(problem), tuple(parts), details, expected, twin, seed, why, false_alarm)
+
+
+check.__doc__ = f"{inspect.getdoc(check)}\n\n{all_settings()}"
 
 
 def find_claim(claim: str | Claim) -> Claim:

@@ -1,4 +1,4 @@
-"""Claims on the model in a file, which may be the witness of a search."""
+"""Claims on a named task, or on the model in a file, which may be the witness of a search."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +10,7 @@ from topicsim import Table
 from topicsim.data import Counts, Floats
 from topicsim.logspace import log
 from topicsim.parameters import check_array
+from topicsim.tasks import task
 from verify.checks.checking import check
 from verify.checks.tightening import find_bound
 from verify.claims import CLAIMS
@@ -20,6 +21,19 @@ from verify.statements.statement import Statement
 from verify.verdicts import Part, Result, Verdict, judging
 
 _SETTINGS = ("n_landmarks", "delta", "shift", "landmark_law")
+
+
+class TaskRun:
+    notes = ()
+
+    def __init__(self, name: str) -> None:
+        self.name, self.subject = name, task(name)
+
+    def default_claims(self) -> list[Claim]:
+        return list(CLAIMS.values())
+
+    def check(self, claim: Claim, seed: int, effort: int, false_alarm: float) -> Result:
+        return replace(check(claim, self.subject, None, seed, effort=effort, false_alarm=false_alarm), model=self.name)
 
 
 class ModelRun:

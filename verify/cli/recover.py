@@ -7,8 +7,6 @@ from typing import Annotated
 
 import typer
 
-from topicsim.data import check_integer
-from verify.output.files import prepare_folder
 from verify.recovery.published import N_RUNS, PUBLISHED
 
 _HARDEST = max(PUBLISHED)
@@ -23,6 +21,8 @@ def recover(
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
 ) -> None:
     """Run the published topic recovery experiment. Repeat the command to resume it."""
+    from topicsim.data import check_integer  # slow to import
+
     n_seeds = check_integer((1 if quick else N_RUNS) if seeds is None else seeds, "--seeds", minimum=1)
     try:
         failures = _run([_HARDEST] if quick else list(PUBLISHED), n_seeds, out, jobs, scheduler)
@@ -38,6 +38,7 @@ def _run(cells: Sequence[tuple[float, float]], n_seeds: int, out: Path, jobs: in
     import pandas as pd  # these are slow to import
 
     from verify.jobs.engines import check_engine
+    from verify.output.files import prepare_folder
     from verify.recovery import protocol, publishing
     from verify.recovery.stored_runs import StoredRuns, fill
 

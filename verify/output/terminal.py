@@ -1,10 +1,13 @@
-"""Tables in the terminal."""
+"""Tables and text in the terminal."""
+
+import textwrap
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
 _LOG_WIDTH = 240  # outside a terminal, a row stays on one line
+_SCREEN_WIDTH, _NARROWEST = 100, 20
 
 
 def console() -> Console:
@@ -19,3 +22,11 @@ def plain_table(*headers: str) -> Table:
     for header in headers:
         table.add_column(header, overflow="fold")
     return table
+
+
+def print_wrapped(head: str, text: str = "", style: str | None = None) -> None:
+    """`head`, then `text` in a column beside it, within the terminal and within 100 columns."""
+    out = console()
+    room = max(min(out.width, _SCREEN_WIDTH) - len(head), _NARROWEST)
+    lines = textwrap.wrap(text, room, break_on_hyphens=False)
+    out.print((head + f"\n{' ' * len(head)}".join(lines)).rstrip(), style=style, soft_wrap=True, emoji=False)

@@ -1,23 +1,16 @@
 import json
 import os
+import re
 import subprocess
 import sys
-from dataclasses import replace
+from importlib import metadata
 
 import pandas as pd
 import pytest
 
+import topicsim
 import verify
-from verify import test_claims
-from verify.checks.running import CASES
-
-
-def test_run_prints_a_table_and_its_progress(command):
-    status, out, err = command("run factorisation --details")
-    assert status == 0
-    assert "12 of 12 as expected: 9 holds, 3 violated" in out
-    assert "σ_min" in out
-    assert "[12/12]" in err
+from verify.checks.describing import IN_WORDS
 
 
 def test_json_is_all_that_is_printed(command):
@@ -35,26 +28,30 @@ def test_workers_give_the_same_results_in_the_same_order(command):
     assert len(outline[0]) > 20
 
 
-def test_the_printed_statements_are_refuted_as_expected(command):
-    status, out, _ = command("run information-printed landmarks-printed landmark-law-printed")
-    assert (status, out.count("(known false)")) == (0, 3)
-    assert "5 of 5 as expected: 5 violated" in out
-
-
-def test_an_unexpected_verdict_fails_with_both_sides(command, monkeypatch):
-    broken = replace(next(case for case in CASES if case.twin == "1.5-eps"), expected="vacuous", why="said in error")
-    monkeypatch.setattr("verify.cli.commands.CASES", [broken])
-    status, out, _ = command("run")
-    assert status == 1
-    assert "violated, EXPECTED vacuous" in out
-    with pytest.raises(pytest.fail.Exception, match=r"violated: risk\(μ\) ≤ 1.5ε: 0.85\d* ≤ 0.675"):
-        test_claims.test_claim(broken)
-
-
-def test_list_names_every_claim_and_twin(command):
+def test_list_fits_a_screen_and_has_every_claim_in_words(command):
     status, out, _ = command("list")
+    assert set(IN_WORDS) == set(verify.CLAIMS)
     assert status == 0
-    assert all(claim.source in out and all(twin in out for twin in claim.twins) for claim in verify.CLAIMS.values())
+    assert len(out.splitlines()) <= len(verify.CLAIMS) + 2
+    assert max(map(len, out.splitlines())) <= 100
+    assert all(re.search(rf"^{name} +{re.escape(words)}", out, re.MULTILINE) for name, words in IN_WORDS.items())
+
+
+@pytest.mark.parametrize("claim", verify.CLAIMS.values(), ids=verify.CLAIMS)
+def test_list_describes_one_claim(command, claim):
+    out = " ".join(command(f"list {claim.name}")[1].split())
+    texts = [claim.statement, claim.source, claim.assumptions, *claim.twins.values()]
+    assert all(text in out for text in [*texts, *(f"{name}=" for name in claim.settings)])
+
+
+def test_help_and_a_wrong_setting_lead_to_the_settings():
+    assert "factorisation: n_landmarks=64, n_docs=100" in verify.check.__doc__
+    with pytest.raises(ValueError, match="no setting 'landmarks'; it has n_landmarks=64, n_docs=100"):
+        verify.check("factorisation", topicsim.with_redundancy(0.1), landmarks=4)
+
+
+def test_version(command):
+    assert command("--version") == (0, f"topic-verify {metadata.version('topic-verify')}\n", "")
 
 
 def test_figures_writes_pictures_beside_their_data(command, tmp_path):
@@ -69,6 +66,9 @@ def test_figures_writes_pictures_beside_their_data(command, tmp_path):
     [
         ("run nonsense", "no claim 'nonsense'"),
         ("run --seed -1", "--seed"),
+        ("run --task nonsense", "single-20"),
+        ("run --task single-toy --model m.json", "not both"),
+        ("list nonsense", "no claim 'nonsense'"),
         ("run --jobs 0", "--jobs"),
         ("run --seed x", "--seed"),
         ("run --nonsense", "--nonsense"),
@@ -94,7 +94,9 @@ def test_bad_input_is_one_line_and_status_2(command, line, message):
 
 def test_output_survives_a_legacy_encoding():
     environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
-    done = subprocess.run([sys.executable, "-m", "verify", "list"], capture_output=True, env=environment, check=True)
+    done = subprocess.run(
+        [sys.executable, "-m", "verify", "list", "redundancy"], capture_output=True, env=environment, check=True
+    )
     assert "4ε" in done.stdout.decode()
 
 

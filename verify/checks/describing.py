@@ -1,0 +1,97 @@
+"""The claims and their settings in plain words."""
+
+import inspect
+import textwrap
+
+from verify.claims import CLAIMS, in_catalogue
+from verify.claims.claim import Claim
+
+IN_WORDS = {
+    "factorisation": "The embedding is a linear function of the posterior over topics.",
+    "redundancy": "If the views are redundant, a linear readout is nearly optimal.",
+    "error-transform": "A learned critic adds error in proportion to its excess loss.",
+    "consistency": "A model's sampler, probabilities and posteriors agree.",
+    "landmarks-printed": "The landmark lemma, with the number of batches not rounded up.",
+    "landmarks": "Random landmarks very likely add an error of order 1/M.",
+    "learned-landmarks": "So do the landmarks of a learned critic, if its loss is small.",
+    "moments": "Posterior moments of low order are linear in the embedding.",
+    "anchors": "Landmarks made of anchor words give posterior moments directly.",
+    "conditioning": "With anchor words, the posterior can be read out stably.",
+    "posterior-error": "A good critic's embedding recovers the posterior over topics.",
+    "direct": "The tower of a good two-tower critic is an embedding too.",
+    "sampled-hidden": "Sampling m hidden values gives the odds with an error of order 1/m.",
+    "topic-example": "With K sparse topics, about K² landmarks are enough.",
+    "gaussian-example": "The formulas for the variances of Gaussian views are right.",
+    "information-printed": "Conditional mutual information bounds ε, with the constant ½.",
+    "information": "Conditional mutual information bounds ε, with the constant 2.",
+    "transfer": "The landmark bound survives a shift in the law of the documents.",
+    "landmark-law-printed": "Landmarks drawn like the documents are nearly the best.",
+    "landmark-law": "The best law to draw landmarks from has a closed form.",
+    "spectral": "The spectral loss finds the best low-rank approximation of the odds.",
+    "normalisation": "The true odds average to 1, and a good critic's nearly do.",
+    "cca": "Dropping directions that the views barely share costs little.",
+    "co-training": "Two classifiers gain by labelling documents for each other.",
+    "latent-class": "A low triplet loss gives a low loss for the class-mean classifier.",
+}
+
+# A setting's name means the same in every claim that has it.
+_SETTINGS = {
+    "alpha": "the parameter of the Dirichlet prior",
+    "delta": "δ, the chance with which a bound may fail",
+    "demonstrate": "adds a part that is true of some models only",
+    "features": "a function from count vectors to the features that are judged",
+    "landmark_law": "the law of the landmarks, with an entry for each view z",
+    "n_batches": "how many batches of views are sampled",
+    "n_docs": "how many documents are sampled",
+    "n_draws": "how many times the random choice is drawn",
+    "n_hidden": "m, the number of sampled hidden values",
+    "n_labels": "the number of labelled documents",
+    "n_landmarks": "M, the number of landmarks",
+    "n_replicates": "how many times the experiment is repeated",
+    "n_rounds": "the number of rounds of labelling",
+    "n_topics": "K, the numbers of topics",
+    "n_unlabelled": "the number of unlabelled documents",
+    "order": "the order of the moments",
+    "ranks": "the ranks of the approximations",
+    "rate": "whether to check the rate in M too",
+    "shift": "the shifted law, with an entry for each view x",
+    "strength": "how far g* is perturbed when no critic is given",
+    "strengths": "how far g* is perturbed when no critic is given",
+    "threshold": "the correlation under which a direction is dropped",
+    "tolerance": "how far from normalised a critic may be",
+    "training": "train a series of critics, and check those",
+}
+
+
+def in_words(claim: Claim) -> str:
+    return IN_WORDS[claim.name] if in_catalogue(claim) else claim.statement
+
+
+def defaults(claim: Claim) -> dict[str, str]:
+    """Each setting as `name=default`."""
+    parameters = inspect.signature(claim.run).parameters
+    return {name: f"{name}={parameters[name].default!r}" for name in claim.settings}
+
+
+def settings_line(claim: Claim) -> str:
+    return ", ".join(defaults(claim).values()) or "none"
+
+
+def all_settings() -> str:
+    lines = (f"{name}: {settings_line(claim)}" for name, claim in CLAIMS.items())
+    return "\n".join(textwrap.fill(line, 96, subsequent_indent="    ") for line in lines)
+
+
+def description(claim: Claim) -> dict[str, list[str]]:
+    """All that is known of a claim before it is checked, as lines under headings."""
+    settings = [": ".join(filter(None, [text, _SETTINGS.get(name)])) for name, text in defaults(claim).items()]
+    return {
+        "statement": [claim.statement],
+        "status": [f"known to be false; repaired by {claim.repaired_by}"] * bool(claim.repaired_by),
+        "source": [claim.source],
+        "assumes": [claim.assumptions] * bool(claim.assumptions),
+        "critic": ["may be given"] * claim.takes_critic,
+        "settings": settings or ["none"],
+        "bounds": [f"{bound.name}: {bound.statement}" for bound in claim.bounds],
+        "false twins": [f"{name}: {statement}" for name, statement in claim.twins.items()],
+    }

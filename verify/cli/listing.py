@@ -1,0 +1,26 @@
+"""topic-verify list."""
+
+from typing import Annotated
+
+import typer
+
+
+def list_claims(
+    claims: Annotated[list[str] | None, typer.Argument(metavar="[CLAIM]...", help="Describe these in full.")] = None,
+) -> None:
+    """List the claims, or describe one in full."""
+    from verify.checks.checking import named_claim  # these are slow to import
+    from verify.checks.describing import description, in_words
+    from verify.claims import CLAIMS
+    from verify.output.terminal import print_wrapped
+
+    if not claims:
+        width = max(map(len, CLAIMS)) + 2
+        for name, claim in CLAIMS.items():
+            print_wrapped(name.ljust(width), in_words(claim) + " (Known false.)" * bool(claim.repaired_by))
+        print("\n'topic-verify list CLAIM' gives its statement, source, assumptions, settings and false twins.")
+    for claim in [named_claim(name) for name in claims or []]:
+        print_wrapped(f"{claim.name}: ", in_words(claim), style="bold")
+        for heading, lines in description(claim).items():
+            for index, line in enumerate(lines):
+                print_wrapped(f"  {'' if index else heading:<13}", line)

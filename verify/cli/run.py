@@ -1,0 +1,93 @@
+"""topic-verify run."""
+
+import json
+import sys
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from verify.cli.arguments import AsJson, Claims, ModelFile, TaskName, check_one_subject
+
+if TYPE_CHECKING:
+    from verify.checks.running import Planned
+    from verify.claims.claim import Claim
+
+_WORTH_WORKERS = 20
+
+
+def run(
+    claims: Claims = None,
+    model: ModelFile = None,
+    task: TaskName = None,
+    as_json: AsJson = False,
+    details: Annotated[bool, typer.Option("--details", help="Print every case, and every part of each.")] = False,
+    quick: Annotated[bool, typer.Option("--quick", help="Leave out the cases that train a critic.")] = False,
+    seed: Annotated[int, typer.Option(help="Seed of the landmarks, samples and training.")] = 0,
+    effort: Annotated[int, typer.Option(help="Multiplies the sample sizes, to settle an inconclusive check.")] = 1,
+    jobs: Annotated[int, typer.Option(help="Worker processes for a long run; -1 for every core.")] = -1,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Store the results here, for report.")] = None,
+) -> None:
+    """Check the claims and their false twins."""
+    from topicsim.data import check_integer  # these are slow to import
+    from verify.checks import run_files
+    from verify.checks.checking import named_claim
+    from verify.checks.running import run_checks
+    from verify.cli import run_summary
+    from verify.jobs.engines import check_jobs
+    from verify.output.files import prepare_folder
+
+    chosen = [named_claim(name) for name in dict.fromkeys(claims or [])]
+    seed, effort = check_integer(seed, "--seed"), check_integer(effort, "--effort", minimum=1)
+    workers, own_model = check_jobs(jobs, "--jobs"), model is not None or task is not None
+    check_one_subject(model, task)
+    checks = _on_model(chosen, model, task, seed, effort) if own_model else _on_cases(chosen, quick, seed, effort)
+    # The checks of one model share its table.
+    if own_model or (len(checks) < _WORTH_WORKERS and not any(check.slow for check in checks)):
+        workers = 1
+    folder = None if out is None else prepare_folder(out)
+    results, faults = run_checks(checks, workers, progress=not as_json or sys.stderr.isatty())
+    for fault in faults:
+        print(f"error: {fault.message}", file=sys.stderr)
+    if as_json:
+        print(json.dumps([result.to_dict() for result in results], indent=1, allow_nan=False))
+    elif own_model:
+        run_summary.print_on_model(results, faults, details)
+    else:
+        run_summary.print_on_cases(results, faults, details)
+    if folder is not None:
+        flags = ["--model", str(model)] if model else ["--task", task] if task else []
+        flags += ["--quick"] * quick
+        arguments = ["run", *(claims or []), *flags, "--seed", str(seed), "--effort", str(effort), "--out", str(out)]
+        run_files.write(folder, arguments, results, [fault.message for fault in faults], own_model)
+    # Our own cases are never bad input.
+    failed = any(not (fault.refused and own_model) for fault in faults)
+    raise typer.Exit(1 if failed or any(result.surprising(own_model) for result in results) else 2 if faults else 0)
+
+
+def _on_cases(chosen: Sequence["Claim"], quick: bool, seed: int, effort: int) -> list["Planned"]:
+    from verify.checks.running import CASES, Planned, run_case
+
+    for claim in chosen:
+        if not claim.cases:
+            raise ValueError(f"{claim.name} has no models of its own: give one with --model or --task")
+    cases = [case for claim in chosen for case in claim.cases] or CASES
+    cases = [case for case in cases if not (quick and case.trains)]
+    return [Planned(case.claim, case.name, partial(run_case, case, seed, effort), case.trains) for case in cases]
+
+
+def _on_model(
+    chosen: Sequence["Claim"], path: Path | None, task: str | None, seed: int, effort: int
+) -> list["Planned"]:
+    from verify.checks.model_runs import ModelRun, TaskRun
+    from verify.checks.running import Planned
+    from verify.verdicts.budget import FALSE_ALARM
+
+    subject = ModelRun(path) if path else TaskRun(str(task))
+    for note in subject.notes:
+        print(f"note: {note}", file=sys.stderr)
+    chosen = chosen or subject.default_claims()
+    share = FALSE_ALARM / len(chosen)
+    return [Planned(claim.name, claim.name, partial(subject.check, claim, seed, effort, share)) for claim in chosen]
