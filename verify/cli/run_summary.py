@@ -9,7 +9,7 @@ from rich.text import Text
 from verify.checks.describing import in_words
 from verify.checks.running import Fault
 from verify.claims import CLAIMS
-from verify.output.terminal import console, plain_table, print_wrapped
+from verify.output.terminal import console, plain_table, print_wrapped, unbroken
 from verify.verdicts import Result, Verdict
 from verify.verdicts.budget import FALSE_ALARM
 from verify.verdicts.results import MEANINGS
@@ -38,13 +38,13 @@ def print_on_cases(results: Sequence[Result], faults: Sequence[Fault], details: 
             print_wrapped(head, in_words(CLAIMS[name]), _ALARM if outcomes[name].isupper() else None)
             if by_claim[name] and (name in _CENTRAL or len(names) <= _FEW_CLAIMS):
                 shown = next((r for r in by_claim[name] if r.model == _CENTRAL.get(name)), by_claim[name][0])
-                print_wrapped("      ", f"on {shown.model}: {_both_sides(shown)}")
+                print_wrapped("    ", f"{shown.model}: {_both_sides(shown)}")
     print()
     for result in results:
         if not result.as_expected:
             twin = f", twin {result.twin}" if result.twin else ""
             print_wrapped("", f"{result.claim} on {result.model}{twin}: {_marked(result, False)}", _ALARM)
-            print_wrapped("      ", _both_sides(result))
+            print_wrapped("    ", _both_sides(result))
     if n_vacuous := sum(result.verdict == Verdict.VACUOUS for result in results):
         print_wrapped("", f"{_counted(n_vacuous, 'case')} came out {MEANINGS[Verdict.VACUOUS]}")
     if any(result.twin for result in results):
@@ -94,7 +94,7 @@ def _outcome(results: Sequence[Result]) -> str:
 
 def _both_sides(result: Result) -> str:
     part = result.deciding_part
-    return part.note if part.left is None else f"{part.name}: {part.sides()}"
+    return part.note if part.left is None else f"{part.name}: {unbroken(part.sides())}"
 
 
 def _marked(result: Result, own_model: bool) -> str:
@@ -120,7 +120,7 @@ def _conclusion(outcomes: dict[str, str], results: Sequence[Result], faults: Seq
 def _share(some: int, total: int, noun: str) -> str:
     if some < total:
         return f"{some} of {_counted(total, noun)}"
-    return f"all {_counted(total, noun)}" if total > 1 else f"the {noun}"
+    return {1: f"the {noun}", 2: f"both {noun}s"}.get(total, f"all {total} {noun}s")
 
 
 def _counted(number: int, noun: str) -> str:

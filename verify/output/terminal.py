@@ -8,6 +8,7 @@ from rich.table import Table
 
 _LOG_WIDTH = 240  # outside a terminal, a row stays on one line
 _SCREEN_WIDTH, _NARROWEST = 100, 20
+_NO_BREAK = "\N{NO-BREAK SPACE}"
 
 
 def console() -> Console:
@@ -24,9 +25,14 @@ def plain_table(*headers: str) -> Table:
     return table
 
 
+def unbroken(text: str) -> str:
+    """`print_wrapped` keeps this on one line."""
+    return text.replace(" ", _NO_BREAK)
+
+
 def print_wrapped(head: str, text: str = "", style: str | None = None) -> None:
     """`head`, then `text` in a column beside it, within the terminal and within 100 columns."""
     out = console()
     room = max(min(out.width, _SCREEN_WIDTH) - len(head), _NARROWEST)
-    lines = textwrap.wrap(text, room, break_on_hyphens=False)
+    lines = [line.replace(_NO_BREAK, " ") for line in textwrap.wrap(text, room, break_on_hyphens=False)]
     out.print((head + f"\n{' ' * len(head)}".join(lines)).rstrip(), style=style, soft_wrap=True, emoji=False)

@@ -17,7 +17,7 @@ from verify.verdicts import Part, Result, Verdict
 def test_the_summary_shows_both_sides_and_counts_a_refuted_twin_as_a_success(command):
     status, out, _ = command("run factorisation")
     assert status == 0
-    assert re.search(r"factorisation +holds +The embedding.*\n +on lda: φ\*.*: \S+ . \S+\n", out)
+    assert re.search(r"factorisation +holds +The embedding.*\n +lda: φ\*.*: \S+ . \S+\n", out)
     assert out.endswith("\nthe claim came out as expected; the false twin was caught\n")
     assert "violated" not in out
 
