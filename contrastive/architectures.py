@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Real
 
+import numpy as np
 import torch
 from torch import nn
 
@@ -77,6 +78,12 @@ class Layout:
         if architecture == "towers":
             return Towers(self.vocab_size, widths, self.dropout, tied=False)
         return Mixture(self.vocab_size, widths, self.dropout, self.tied)
+
+
+def check_flag(value: object, name: str) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
 
 
 def check_fraction(value: object, name: str) -> float:

@@ -1,6 +1,7 @@
 """Learning the odds ratio from pairs of views."""
 
 import copy
+import math
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -16,12 +17,15 @@ from sklearn.utils.validation import check_is_fitted
 from torch import nn
 
 from contrastive import storage
-from contrastive.architectures import Layout, check_device, check_fraction, check_rate, defaults_of
+from contrastive.architectures import Layout, check_device, check_flag, check_fraction, check_rate, defaults_of
 from contrastive.loss import check_loss, is_signed, loss_of
-from contrastive.networks import Network, UserModule
+from contrastive.networks import Mixture, Network, UserModule
 from contrastive.scoring import Scorer
+from contrastive.start import best_start
 from contrastive.training import Pairs, State, Trainer, mean_loss, state_of
 from topicsim.data import Counts, CountsLike, Floats, check_counts, check_integer, check_pairs
+
+_ROUND_OFF = 1e-12  # so that the odds as computed stay under their bound too
 
 
 class OddsEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -42,15 +46,24 @@ class OddsEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     patience, validation_fraction : stop after this many epochs without a gain on this held-out share.
     checkpoint_every : keep the weights of every such epoch, from epoch 0, for `checkpoint`.
     device, random_state, verbose : where to compute, the seed, and whether to show progress.
+    start_from_counts : epoch 1 of a mixture with no hidden layer is then not a pass on the loss, but a start
+        computed from the counts by SVD, k-means and EM. Training goes on from it. Other critics have no such start.
 
     Attributes
     ----------
     history_ : a dict for each epoch: `epoch`, `train_loss`, `validation_loss` and `learning_rate`.
     best_epoch_ : the epoch whose weights are in use.
+    start_ : the critic at that start, before any step on the loss. None if it had none: the start is also left out
+        where it does not beat the untrained critic on the held-out pairs.
+    weights_ : a mixture's w, in ĝ = Σ_r a_r(x) b_r(z)/w_r. None for other architectures.
     checkpoint_epochs_ : the epochs that `checkpoint` accepts.
     module_ : the trained torch module.
     n_features_in_ : the size of the vocabulary.
     """
+
+    # For pickles from before there was a start.
+    start_from_counts = False
+    _start: State | None = None
 
     def __init__(
         self,
@@ -71,6 +84,7 @@ class OddsEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         device: str | torch.device = "cpu",
         random_state: int | None = None,
         verbose: bool = False,
+        start_from_counts: bool = True,
     ) -> None:
         self.architecture = architecture
         self.rank = rank
@@ -88,6 +102,7 @@ class OddsEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.device = device
         self.random_state = random_state
         self.verbose = verbose
+        self.start_from_counts = start_from_counts
 
     def fit(self, x: CountsLike, z: CountsLike = None, y: object = None) -> Self:
         """Train on paired views or, without `z`, on whole documents halved afresh each epoch.
@@ -112,6 +127,9 @@ class OddsEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         loss, rng, checkpoints = check_loss(self.loss), self._generator(), {}
         n_reference = defaults.n_reference if self.n_reference is None else self.n_reference
         n_reference = check_integer(n_reference, "n_reference", minimum=1)
+        wants_start = check_flag(self.start_from_counts, "start_from_counts") and max_epochs > 0 and not layout.hidden
+        # Streams of their own, so that neither depends on how long training runs.
+        for_reference, for_start = rng.spawn(2)
         with (
             torch.random.fork_rng(devices=[device] if device.type == "cuda" else []),
             Progress(console=Console(stderr=True), transient=True, disable=not self.verbose) as progress,
@@ -125,6 +143,9 @@ class OddsEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             fraction = check_fraction(self.validation_fraction, "validation_fraction")
             trainer = Trainer(network, loss_of(loss, network), pairs, fraction, rng, device)
             task = progress.add_task("training", total=max_epochs)
+            start = None
+            if wants_start and isinstance(network, Mixture):
+                start = best_start(network, trainer.training, trainer.held_out_loss, for_start)
 
             def after_epoch(epoch: int) -> None:
                 if every and epoch % every == 0:
@@ -132,15 +153,10 @@ class OddsEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                 held_out = trainer.history[-1]["validation_loss"]
                 progress.update(task, completed=epoch, description=f"epoch {epoch}, held-out loss {held_out:.4f}")
 
-            trainer.run(
-                defaults.optimiser(network.parameters(), lr=rate),
-                batch_size,
-                max_epochs,
-                patience,
-                after_epoch,
-            )
-        # From a stream of its own, so that the reference set does not depend on how long training ran.
-        reference = trainer.training.deal(rng.spawn(1)[0])[1][:n_reference] if loss == "infonce" else None
+            optimiser = defaults.optimiser(network.parameters(), lr=rate)
+            trainer.run(optimiser, batch_size, max_epochs, patience, after_epoch, start)
+        reference = trainer.training.deal(for_reference)[1][:n_reference] if loss == "infonce" else None
+        self._start = start
         return self._adopt(layout, loss, trainer.averaged, reference, trainer.history, trainer.best_epoch, checkpoints)
 
     def odds(self, x: CountsLike, z: CountsLike) -> Floats:
@@ -172,6 +188,32 @@ class OddsEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         x = self._check(x, "x")
         return self._scorer.embed(x, self._layout.rank)
 
+    def transform_z(self, z: CountsLike) -> Floats:
+        """The other view's embedding, shape (N, rank): b(z)/w for the mixture, and h₂(z) for towers.
+
+        For the mixture, `odds(x, z)` is `transform(x) @ transform_z(z).T`.
+        """
+        z = self._check(z, "z")
+        return self._scorer.embed_z(z, self._layout.rank)
+
+    def odds_bound(self) -> float:
+        """An upper bound on ĝ over every pair of views of any lengths, or inf if the architecture gives none.
+
+        A mixture's a(x) sums to 1 and its b(z) is at most 1, so ĝ is at most 1/min w.
+        """
+        weights = self.weights_
+        return math.inf if weights is None or not weights.min() else (1 + _ROUND_OFF) / float(weights.min())
+
+    @property
+    def weights_(self) -> Floats | None:
+        check_is_fitted(self)
+        return self._scorer.mixture_weights()
+
+    @property
+    def start_(self) -> Self | None:
+        check_is_fitted(self)
+        return None if self._start is None else self._at(1, self._start)
+
     def score(self, x: CountsLike, z: CountsLike = None) -> float:
         """Minus the loss that it was trained with, on these documents, so that greater is better."""
         pairs = self._pairs(self._check(x, "x"), z)
@@ -185,10 +227,7 @@ class OddsEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         if epoch not in self._checkpoints:
             raise ValueError(f"epoch {epoch!r} was not kept (set checkpoint_every); kept: {self.checkpoint_epochs_}")
-        network = copy.deepcopy(self._network)
-        network.load_state_dict(self._checkpoints[epoch])
-        history = self.history_[: epoch + 1]
-        return copy.copy(self)._adopt(self._layout, self._loss, network, self._scorer.reference, history, epoch, {})
+        return self._at(epoch, self._checkpoints[epoch])
 
     def save(self, path: str | Path) -> None:
         """Write the settings, weights, history, checkpoints and any reference views to one file, at exactly `path`."""
@@ -201,6 +240,8 @@ class OddsEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             "best_epoch": self.best_epoch_,
         }
         states = {str(epoch): state for epoch, state in self._checkpoints.items()}
+        if self._start is not None:
+            states["start"] = self._start
         if self._scorer.reference is not None:
             states["reference"] = storage.pack(self._scorer.reference)
         storage.write(Path(path), header, states | {"weights": state_of(self._network)})
@@ -211,7 +252,7 @@ class OddsEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         target = check_device(device)
         header, states = storage.read(Path(path))
         try:
-            settings, layout = header["settings"], Layout(**header["layout"])
+            settings, layout = {"start_from_counts": False} | header["settings"], Layout(**header["layout"])
             own = settings["architecture"] is None
             if own != (module is not None):
                 raise ValueError("it was trained on your own module: pass module=" if own else "it takes no module")
@@ -227,11 +268,19 @@ class OddsEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             loss, reference = check_loss(estimator.loss), None
             if loss == "infonce":
                 reference = storage.unpack(states.pop("reference"), "reference", layout.vocab_size)
+            estimator._start = states.pop("start", None)
             checkpoints = {int(epoch): state for epoch, state in states.items()}
             history, epoch = header["history"], header["best_epoch"]
             return estimator._adopt(layout, loss, network.to(target), reference, history, epoch, checkpoints)
         except (KeyError, RuntimeError, TypeError, ValueError) as error:
             raise ValueError(f"{path} cannot be loaded: {error}") from error
+
+    def _at(self, epoch: int, state: State) -> Self:
+        network, earlier = copy.deepcopy(self._network), copy.copy(self)
+        network.load_state_dict(state)
+        earlier._start = self._start if epoch else None
+        history = self.history_[: epoch + 1]
+        return earlier._adopt(self._layout, self._loss, network, self._scorer.reference, history, epoch, {})
 
     def _adopt(
         self,
@@ -256,13 +305,12 @@ class OddsEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def _pairs(self, x: CountsLike, z: Any) -> Pairs:
-        if not isinstance(self.resplit, bool | np.bool_):
-            raise ValueError(f"resplit must be True or False, not {self.resplit!r}")
+        resplit = check_flag(self.resplit, "resplit")
         labels = z is not None and not sparse.issparse(z) and np.asarray(z, dtype=object).ndim == 1
         if z is None or (labels and all(np.isscalar(label) for label in z)):
             return Pairs(check_counts(x), None, resplit=True)
         x, z = check_pairs(x, z)
-        return Pairs(x + z, x, bool(self.resplit))
+        return Pairs(x + z, x, resplit)
 
     def _generator(self) -> np.random.Generator:
         seed = self.random_state

@@ -14,7 +14,9 @@ from torch import Tensor, nn
 from contrastive.bags import BagLinear, Bags
 
 _ROWS_AT_ONCE = 2**13
-_SAFE_PRODUCT = 1e-30
+# For each number type, how small a product of exponentials may be and still have all its digits.
+_SAFE_PRODUCTS = {torch.float32: 1e-30, torch.float64: 1e-290}
+_JITTER = 0.1
 
 
 class Network(nn.Module, ABC):
@@ -81,9 +83,30 @@ class Mixture(TwoSided):
         return torch.logsumexp(x + z, dim=1)
 
     def all_pairs(self, x: Tensor, z: Tensor) -> Tensor:
-        odds = x.exp() @ z.exp().T
-        low, high = torch.aminmax(odds.detach())
-        return odds.log() if low > _SAFE_PRODUCT and high < 1 / _SAFE_PRODUCT else super().all_pairs(x, z)
+        for dtype in dict.fromkeys([x.dtype, torch.float64]):
+            odds, safe = x.to(dtype).exp() @ z.to(dtype).exp().T, _SAFE_PRODUCTS[dtype]
+            low, high = torch.aminmax(odds.detach())
+            if low > safe and high < 1 / safe:
+                return odds.log().to(x.dtype)
+        return super().all_pairs(x, z)
+
+    def state_for(self, log_rates: Tensor, weights: Tensor) -> dict[str, Tensor]:
+        """The state in which a critic with no hidden layer has the odds of a mixture of multinomials.
+
+        `log_rates` is (1, vocab_size, n_components), or has a table for each view. Spare places hold copies of the
+        heaviest components and share their weight, so none is left with a tiny one. A trace of the random weights
+        lets training tell the copies apart.
+        """
+        sources = list(range(len(weights)))
+        while len(sources) < len(self.weight_logits):
+            sources.append(int((weights / torch.tensor(sources).bincount()).argmax()))
+        state = {"weight_logits": (weights / torch.tensor(sources).bincount())[sources].log()}
+        centred = (log_rates - log_rates.mean(dim=2, keepdim=True))[..., sources]
+        for view, table in enumerate(centred.expand(len(self.encoders), -1, -1)):
+            jitter = _JITTER * self.get_parameter(f"encoders.{view}.0.weight").detach().cpu()
+            jitter[:, : len(weights)] = 0
+            state |= {f"encoders.{view}.0.weight": table + jitter, f"encoders.{view}.0.bias": torch.zeros(len(sources))}
+        return {name: value.float() for name, value in state.items()}
 
 
 class Towers(TwoSided):

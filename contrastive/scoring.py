@@ -61,6 +61,23 @@ class Scorer:
         # The normalised critic is a mixture too, with these factors. It is not linear in the raw ones.
         return self._by_rows(lambda x: torch.softmax(network.encode_x(x) + pooled, dim=1), (rank,), x)
 
+    def embed_z(self, z: Counts, rank: int) -> Floats:
+        network = self.network
+        if not isinstance(network, TwoSided):
+            raise ValueError("architecture: only mixture and towers have a direct embedding; use LandmarkEmbedding")
+        codes = self._by_rows(network.encode_z, (rank,), z)
+        if not isinstance(network, Mixture):
+            return codes
+        return np.exp(codes if self._pooled is None else codes - self._pooled.cpu().numpy())
+
+    @torch.no_grad()
+    def mixture_weights(self) -> Floats | None:
+        """w in ĝ = Σ_r a_r(x) b_r(z)/w_r. Normalising a mixture puts the mean of b over the reference in its place."""
+        if not isinstance(self.network, Mixture):
+            return None
+        logs = self.network.weight_logits.log_softmax(dim=0)
+        return (logs if self._pooled is None else logs + self._pooled[0]).exp().cpu().numpy()
+
     def _log_normaliser(self, codes: Tensor) -> Tensor:
         if self.reference is None:
             return codes.new_zeros(1)

@@ -18,7 +18,7 @@ from topicsim.data import Counts, check_counts
 
 File: TypeAlias = str | os.PathLike[str] | IO[bytes]
 
-_VERSIONS = {"critic": 1, "embedding": 1}
+_VERSIONS = {"critic": 2, "embedding": 1}
 
 
 def name_of(file: File) -> str:
@@ -57,7 +57,7 @@ def read(file: File, kind: str = "critic") -> tuple[dict[str, Any], dict[str, St
                 array_shapes(archive.zip, opened.seek(0, os.SEEK_END))
                 header = json.loads(archive["header"].tobytes())
                 found, version = header["format"], header["format_version"]
-                if (found, version) == (expected, latest):
+                if known := found == expected and version in range(1, latest + 1):
                     for key in archive.files:
                         if "/" in key:
                             group, name = key.split("/", 1)
@@ -67,7 +67,7 @@ def read(file: File, kind: str = "critic") -> tuple[dict[str, Any], dict[str, St
     if found != expected:
         article = "an" if kind[0] in "aeiou" else "a"
         raise ValueError(f"{source} is not {article} {kind} file: its format is {found!r}")
-    if version != latest:
+    if not known:
         raise ValueError(
             f"{source} has format version {version}, and this release reads up to {latest}: upgrade topic-verify"
         )

@@ -77,6 +77,9 @@ class Trainer:
         self.history: list[dict[str, float]] = []
         self.best_epoch = 0
 
+    def held_out_loss(self, network: Network) -> float:
+        return float(np.mean([mean_loss(network, self._loss, x, z) for x, z in self._held_out]))
+
     def run(
         self,
         optimiser: torch.optim.Optimizer,
@@ -84,15 +87,23 @@ class Trainer:
         max_epochs: int,
         patience: int,
         after_epoch: Callable[[int], None],
+        start: State | None = None,
     ) -> None:
-        """Epoch 0 is the untrained network. The learning rate halves after every second epoch without a gain."""
+        """Epoch 0 is the untrained network, and epoch 1 is `start` if there is one: it takes no step.
+
+        The learning rate halves after every second epoch without a gain.
+        """
         best_loss, best_state = math.inf, state_of(self.averaged)
         for epoch in range(max_epochs + 1):
             views = self.training.views(self._rng, self._device)
-            train_loss = (
-                self._epoch(views, optimiser, batch_size) if epoch else mean_loss(self._network, self._loss, *views)
-            )
-            held_out_loss = float(np.mean([mean_loss(self.averaged, self._loss, x, z) for x, z in self._held_out]))
+            if start is not None and epoch == 1:
+                self._network.load_state_dict(start)
+                self.averaged.load_state_dict(start)
+            if epoch <= (start is not None):
+                train_loss = mean_loss(self._network, self._loss, *views)
+            else:
+                train_loss = self._epoch(views, optimiser, batch_size)
+            held_out_loss = self.held_out_loss(self.averaged)
             rate = optimiser.param_groups[0]["lr"]
             if not math.isfinite(train_loss + held_out_loss):
                 raise ValueError(

@@ -85,7 +85,7 @@ def test_an_infonce_critic_never_loads_unnormalised(change, tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda header, arrays: header.update(format_version=2), "version 2.*upgrade"),
+        (lambda header, arrays: header.update(format_version=3), "version 3.*upgrade"),
         (lambda header, arrays: header.update(format="other"), "not a critic file"),
         (lambda header, arrays: header.pop("layout"), "cannot be loaded"),
         (lambda header, arrays: arrays.pop("weights/weight_logits"), "cannot be loaded"),

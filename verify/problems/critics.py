@@ -76,13 +76,17 @@ def infonce_optimum(problem: Problem) -> Shifted:
     return Shifted(problem.model, lambda x: 0.1 * (x[:, 0] - x[:, -1]))
 
 
-def fit_mixture(problem: Problem, n_docs: int, seed: int = 0, **settings: Any) -> "OddsEstimator":
+def fit_mixture(
+    problem: Problem, n_docs: int, seed: int = 0, *, start_from_counts: bool = False, **settings: Any
+) -> "OddsEstimator":
+    """By default all that it learns comes from the contrastive loss, which is what the claims are about."""
     import torch  # here, since checks with g* do without it
 
     from contrastive import OddsEstimator
 
     corpus = problem.model.sample(n_docs, problem.lengths, stream(seed, "training documents", n_docs))
     estimator = OddsEstimator(resplit=True, random_state=derive_seed(seed, "training"), **settings)
+    estimator.set_params(start_from_counts=start_from_counts)
     # One thread gives the same critic on any number of cores, and more gain nothing on so small a network.
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
