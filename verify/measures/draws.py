@@ -41,6 +41,7 @@ class TableDraws:
         self._fits = _known_fits(table, odds)
         self._floor = table.risk(table.f_x)
         self.second_moment = table.risk(np.zeros(len(table.p_x)))
+        self._label_shift = ROUNDOFF * self.second_moment**0.5
         self.limit_risk = table.risk(self._odds @ (table.p_z * f_z))
 
     @classmethod
@@ -65,7 +66,7 @@ class TableDraws:
     def best_with(self, present: NDArray[np.bool_]) -> tuple[float, float]:
         """The best linear risk with these columns as landmarks, and its round-off."""
         best, size = self._fits_of(present[None])[0].tolist()
-        return best, of_a_square(best, self._precision * size) + ROUNDOFF * self.second_moment
+        return best, of_a_square(best, self._precision * size + self._label_shift)
 
     def spread(self, n_landmarks: int, n_batches: int, rng: np.random.Generator) -> Estimate:
         """E[(w·φ − E w·φ)²] for the plug-in readout."""
@@ -78,7 +79,7 @@ class TableDraws:
         plug_in = self._floor + (weights @ self._odds.T - table.f_x) ** 2 @ table.p_x
         # A readout's round-off is the features' precision times the size of its terms, which may cancel.
         shift = self._precision * np.maximum(best_size, np.abs(weights) @ self._sizes)
-        return np.array([best, plug_in, of_a_square(best, shift) + ROUNDOFF * self.second_moment])
+        return np.array([best, plug_in, of_a_square(best, shift + self._label_shift)])
 
     def _fits_of(self, present: NDArray[np.bool_]) -> Floats:
         """The best readout's risk and size for each row. They depend only on which landmarks occur."""

@@ -7,6 +7,7 @@ import verify
 from tests.doubles import Altered, Constant
 from topicsim import Label, Problem, SingleTopic, with_redundancy
 from verify.measures import TableDraws
+from verify.measures.multinomial import Multinomial
 from verify.problems import toys
 
 PRIOR, VALUES = np.array([0.5, 0.3, 0.2]), np.array([1.0, -2.0, 0.5])
@@ -148,7 +149,7 @@ def test_fits_are_shared_only_while_the_odds_stay_the_same():
     table = topicsim.with_redundancy(0.1).table(merge=True)
     for odds in (table.odds(), table.odds() ** 2, table.odds()):
         risks = TableDraws(table, odds, table.f_z).risks(2, 32, np.random.default_rng(0))
-        draws = np.random.default_rng(0).multinomial(2, table.p_z, 32)
+        draws = Multinomial(table.p_z, 2).counts(32, np.random.default_rng(0))
         assert risks.best == pytest.approx([table.linear_fit(odds[:, counts > 0]).risk for counts in draws])
         assert risks.plug_in == pytest.approx([table.risk(odds @ (counts * table.f_z / 2)) for counts in draws])
 

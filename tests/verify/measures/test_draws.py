@@ -27,7 +27,8 @@ def test_counts_follow_the_multinomial_law(size):
 @pytest.mark.parametrize("size", [0, 3, 128, 30_000, 10**9])
 def test_the_last_draw_has_a_law_of_its_own_at_any_size(size):
     counts = Multinomial(LAW, size, last=np.array([0, 1.0, 0, 0])).counts(20_000, np.random.default_rng(0))
-    assert (counts[:, 1] == 1).all() and (counts.sum(axis=1) == size + 1).all()
+    assert (counts[:, 1] == 1).all()
+    assert (counts.sum(axis=1) == size + 1).all()
     assert counts[:, 0].mean() == pytest.approx(size * 0.55, abs=4 * stats.sem(counts[:, 0]))
     assert counts[:, 0].var() == pytest.approx(size * 0.55 * 0.45, rel=4 * np.sqrt(2 / len(counts)))
 
