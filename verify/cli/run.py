@@ -13,7 +13,7 @@ from verify.cli.arguments import AsJson, Claims, ModelFile, TaskName, check_one_
 
 if TYPE_CHECKING:
     from verify.checks.running import Planned
-    from verify.claims.claim import Claim
+    from verify.claims.claim import Case, Claim
 
 _WORTH_WORKERS = 20
 
@@ -34,7 +34,7 @@ def run(
     from topicsim.data import check_integer  # these are slow to import
     from verify.checks import run_files
     from verify.checks.checking import named_claim
-    from verify.checks.running import run_checks
+    from verify.checks.running import plan_cases, run_checks
     from verify.cli import run_summary
     from verify.jobs.engines import check_jobs
     from verify.output.files import prepare_folder
@@ -43,10 +43,13 @@ def run(
     seed, effort = check_integer(seed, "--seed"), check_integer(effort, "--effort", minimum=1)
     workers, own_model = check_jobs(jobs, "--jobs"), model is not None or task is not None
     check_one_subject(model, task)
-    checks = _on_model(chosen, model, task, seed, effort) if own_model else _on_cases(chosen, quick, seed, effort)
-    # The checks of one model share its table.
-    if own_model or (len(checks) < _WORTH_WORKERS and not any(check.slow for check in checks)):
-        workers = 1
+    if own_model:
+        checks, workers = _on_model(chosen, model, task, seed, effort), 1  # the checks share one table
+    else:
+        cases = _cases(chosen, quick)
+        checks = plan_cases(cases, seed, effort)
+        if len(cases) < _WORTH_WORKERS and not any(case.trains for case in cases):
+            workers = 1
     folder = None if out is None else prepare_folder(out)
     results, faults = run_checks(checks, workers, progress=not as_json or sys.stderr.isatty())
     for fault in faults:
@@ -67,15 +70,14 @@ def run(
     raise typer.Exit(1 if failed or any(result.surprising(own_model) for result in results) else 2 if faults else 0)
 
 
-def _on_cases(chosen: Sequence["Claim"], quick: bool, seed: int, effort: int) -> list["Planned"]:
-    from verify.checks.running import CASES, Planned, run_case
+def _cases(chosen: Sequence["Claim"], quick: bool) -> list["Case"]:
+    from verify.checks.running import CASES
 
     for claim in chosen:
         if not claim.cases:
             raise ValueError(f"{claim.name} has no models of its own: give one with --model or --task")
     cases = [case for claim in chosen for case in claim.cases] or CASES
-    cases = [case for case in cases if not (quick and case.trains)]
-    return [Planned(case.claim, case.name, partial(run_case, case, seed, effort), case.trains) for case in cases]
+    return [case for case in cases if not (quick and case.trains)]
 
 
 def _on_model(

@@ -75,7 +75,7 @@ def test_an_unexpected_verdict_fails_with_both_sides(command, monkeypatch):
 def test_a_fault_costs_its_own_case_alone(command, monkeypatch, tmp_path, problem, jobs, cause):
     sound = verify.CLAIMS["information-printed"].cases[0]
     broken = replace(verify.CLAIMS["cca"].cases[0], model="broken", problem=problem, trains=True)
-    monkeypatch.setattr(running, "CASES", [sound, broken, sound])
+    monkeypatch.setattr(running, "CASES", [sound, broken, replace(sound, trains=True)])  # the last two share a worker
     status, out, err = command(f"run --jobs {jobs} --out r")
     assert status == 1
     assert re.search(r"cca +FAILED", out)
@@ -83,6 +83,14 @@ def test_a_fault_costs_its_own_case_alone(command, monkeypatch, tmp_path, proble
     assert f"error: cca broken: {cause}" in err
     stored = json.loads((tmp_path / "r" / "run.json").read_text("utf-8"))
     assert (len(stored["results"]), len(stored["errors"])) == (2, 1)
+
+
+def test_sharing_a_problem_changes_no_result():
+    cases = [case for case in CASES if case.claim in ("spectral", "cca", "transfer", "normalisation")]
+    checks = running.plan_cases(cases := [case for case in cases if not case.trains][::-2], seed=0, effort=1)
+    assert len({check.batch for check in checks}) < len(cases)
+    shared, _ = running.run_checks(checks, jobs=1, progress=False)
+    assert [result.to_dict() for result in shared] == [running.run_case(case).to_dict() for case in cases]
 
 
 def test_a_named_task(command):
