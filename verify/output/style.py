@@ -1,15 +1,18 @@
-"""One look for every figure."""
+"""One look for every figure, which gives way to the user's own matplotlib settings."""
 
-from collections.abc import Iterator
+import io
+import textwrap
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import matplotlib
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from numpy.typing import NDArray
 
 from verify.output.files import replacing
 
@@ -17,12 +20,14 @@ from verify.output.files import replacing
 BLUE, ORANGE, GREEN, RED, PURPLE, GREY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#666666"
 EPS = r"$\varepsilon$"
 LANDMARKS = "landmarks $M$"
+# The axes to draw into, one for each panel, row by row. None makes a new figure.
+Ax: TypeAlias = Axes | Sequence[Axes] | NDArray[Any] | None
 
 _Z_95 = 1.96
-_SETTINGS: Any = {
+_SETTINGS: dict[str, Any] = {
     "font.size": 9,
-    "axes.titlesize": 9.5,
-    "legend.fontsize": 8,
+    "axes.titlesize": "medium",
+    "legend.fontsize": "small",
     "legend.frameon": False,
     "lines.markersize": 4,
     "lines.linewidth": 1.2,
@@ -32,12 +37,56 @@ _SETTINGS: Any = {
 }
 
 
+class _ShownFigure(Figure):
+    """A notebook shows a plain Figure only once pyplot has started its backend."""
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(picture := io.BytesIO(), format="png")
+        return picture.getvalue()
+
+
+def _unless_set(settings: dict[str, Any]) -> Any:
+    """Those of our settings that the user has left at matplotlib's default."""
+    theirs: Any = matplotlib.rcParams
+    default: Any = matplotlib.rcParamsDefault
+    return {name: value for name, value in settings.items() if theirs[name] == default[name]}
+
+
+def ink() -> str:
+    """Black, or whatever shows on the user's background."""
+    return str(matplotlib.colors.to_hex(matplotlib.rcParams["text.color"]))
+
+
 @contextmanager
-def panels(rows: int, columns: int, height: float, **sharing: Any) -> Iterator[tuple[Figure, Any]]:
-    """A figure as wide as a page of text, and its 2-D array of axes."""
-    with matplotlib.rc_context(_SETTINGS):
-        figure = Figure(figsize=(7.2 if columns > 1 else 4.8, height), layout="constrained")
+def panels(rows: int, columns: int, height: float, ax: Ax = None, **sharing: Any) -> Iterator[tuple[Figure, Any]]:
+    """A figure as wide as a page of text and its 2-D array of axes, or else the user's `ax` and their figure."""
+    if ax is not None:
+        grid = _given_axes(ax, rows * columns).reshape(rows, columns)
+        _share(grid, sharing)
+        yield grid[0, 0].figure.figure, grid  # the whole figure, if these are in a subfigure
+        return
+    size = {"figure.figsize": (7.2 if columns > 1 else 4.8, height)}
+    with matplotlib.rc_context(_unless_set(_SETTINGS | size)):
+        figure = _ShownFigure(layout="constrained")
         yield figure, figure.subplots(rows, columns, squeeze=False, **sharing)
+
+
+def _given_axes(ax: Ax, n_panels: int) -> NDArray[Any]:
+    given = np.ravel(np.array(ax, dtype=object))
+    if not all(isinstance(axes, Axes) for axes in given):
+        raise ValueError(f"ax must be a matplotlib Axes, or a list of them, not {type(ax).__name__}")
+    if len(given) != n_panels:
+        raise ValueError(f"ax: this plot has {n_panels} panel{'s' * (n_panels > 1)}, and {len(given)} axes were given")
+    return given
+
+
+def _share(grid: NDArray[Any], sharing: dict[str, Any]) -> None:
+    for name in ("x", "y"):
+        how = sharing.get(f"share{name}")
+        for first, *others in grid if how == "row" else [grid.ravel()] * bool(how):
+            for axes in others:
+                if len(getattr(axes, f"get_shared_{name}_axes")().get_siblings(axes)) == 1:
+                    getattr(axes, f"share{name}")(first)
 
 
 def points(axes: Axes, x: Any, rows: pd.DataFrame, column: str, unit: Any = 1, **look: Any) -> None:
@@ -50,19 +99,25 @@ def resolved(table: pd.DataFrame, column: str) -> pd.DataFrame:
     return table[table[column] > np.maximum(_Z_95 * table[f"{column}_stderr"], 1e-11)]
 
 
-def shared_legend(figure: Figure, columns: int, note: str | None = None) -> None:
+def shared_legend(figure: Figure, columns: int, note: str | None = None, ax: Ax = None, **more: Any) -> None:
+    """One legend under our figure, or inside the last of the user's `ax`. `more` has further entries by their label."""
+    drawn = figure.axes if ax is None else np.ravel(np.array(ax, dtype=object)).tolist()
     entries: dict[str, Any] = {}
-    for axes in figure.axes:
+    for axes in drawn:
         handles, labels = axes.get_legend_handles_labels()
         entries.update(zip(labels, handles, strict=True))
-    figure.legend(
-        entries.values(), entries.keys(), loc="outside lower center", ncols=columns, title=note, title_fontsize=8
-    )
+    entries |= more
+    if ax is None:
+        place: Any = {"loc": "outside lower center", "ncols": columns, "title_fontsize": "small"}
+        figure.legend(entries.values(), entries.keys(), title=note, **place)
+    else:
+        title = note and "\n".join(textwrap.fill(line, 45) for line in note.splitlines())
+        drawn[-1].legend(entries.values(), entries.keys(), title=title, fontsize="small", title_fontsize="x-small")
 
 
 def save(figure: Figure, stem: Path) -> None:
-    with matplotlib.rc_context(_SETTINGS):
+    with matplotlib.rc_context(_unless_set(_SETTINGS | {"savefig.dpi": 200})):
         # With no date in it, a figure redrawn from the same data is the same file.
         for kind, metadata in (("png", {}), ("pdf", {"CreationDate": None})):
             with replacing(stem.with_suffix(f".{kind}")) as partial:
-                figure.savefig(partial, format=kind, dpi=200, metadata=metadata)
+                figure.savefig(partial, format=kind, metadata=metadata)

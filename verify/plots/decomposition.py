@@ -11,7 +11,7 @@ from topicsim import Estimate
 from verify.diagnostics.decomposition import TERMS, Decomposition, decompose
 from verify.diagnostics.trials import BAG_OF_WORDS
 from verify.output.plain import flat
-from verify.output.style import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, panels, points, shared_legend
+from verify.output.style import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, Ax, ink, panels, points, shared_legend
 from verify.plots.families import tabled_problem, trained_critic
 from verify.problems.toys import FAMILY_NAMES
 
@@ -23,18 +23,21 @@ _FILLS: dict[str, dict[str, Any]] = {
 }
 _MARKS: dict[str, dict[str, Any]] = {
     "critic": {"color": BLUE, "marker": "o"},
-    "untrained": {"color": "black", "marker": "*", "markersize": 6},
+    "untrained": {"color": GREY, "marker": "*", "markersize": 6},
     BAG_OF_WORDS: {"color": PURPLE, "marker": "D"},
 }
 # In units of Var f: the lower axis is linear under the first, and ends at the second.
 _LINEAR_UNDER, _TOP = 1e-3, 30.0
 
 
-def plot_decomposition(result: Decomposition) -> Figure:
-    """The figure of one `decompose` call. Keep it with `.savefig(path)`."""
+def plot_decomposition(result: Decomposition, ax: Ax = None) -> Figure:
+    """The figure of one `decompose` call. Keep it with `.savefig(path)`.
+
+    `ax` is a pair of matplotlib Axes to draw into: for the stacked terms, and for the terms beside their bounds.
+    """
     if not isinstance(result, Decomposition):
         raise ValueError(f"result must come from verify.decompose, and a {type(result).__name__} does not")
-    return draw_decomposition(pd.DataFrame(_rows(result, "Where the risk comes from")))
+    return draw_decomposition(pd.DataFrame(_rows(result, "Where the risk comes from")), ax)
 
 
 def measure_decomposition() -> pd.DataFrame:
@@ -49,12 +52,12 @@ def measure_decomposition() -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def draw_decomposition(table: pd.DataFrame) -> Figure:
+def draw_decomposition(table: pd.DataFrame, ax: Ax = None) -> Figure:
     groups = list(table.groupby("title", sort=False))
     terms = table[table["term"] != "total"]
     unit, reach = terms["label_variance"].max() or 1.0, 2 * terms["risk_stderr"]
     ceiling = max(_TOP * unit, 3 * terms["risk"].max())
-    with panels(2, len(groups), height=6.6, sharey="row") as (figure, grid):
+    with panels(2, len(groups), height=6.6, sharey="row", ax=ax) as (figure, grid):
         for (top, bottom), (title, rows) in zip(grid.T, groups, strict=True):
             _stack(top, rows)
             _beside_bounds(bottom, rows[rows["term"] != "total"], ceiling)
@@ -65,7 +68,7 @@ def draw_decomposition(table: pd.DataFrame) -> Figure:
         grid[1, 0].set_ylabel("term (linear near 0, then logarithmic)")
         first = table.iloc[0]
         note = f"$M$ = {first['n_landmarks']}, {first['n_labels']} labels of noise {first['noise']:g}; 95% intervals"
-        shared_legend(figure, 4 if len(groups) > 1 else 3, note)
+        shared_legend(figure, 4 if len(groups) > 1 else 3, note, ax=ax)
     return figure
 
 
@@ -95,9 +98,9 @@ def _stack(axes: Axes, rows: pd.DataFrame) -> None:
             axes.bar(place, risk, 0.55, bottom=ends[risk >= 0], edgecolor="white", linewidth=0, **_FILLS[term])
             ends[risk >= 0] += risk
         total = own.loc["total", "risk"]
-        points(axes, [place], own.loc[["total"]], "risk", color="black", marker="_", ms=14, ls="none", label="total")
-        axes.annotate(f"{total:.3g}", (place + 0.3, total), va="center", fontsize=8)
-    axes.axhline(0, color="black", linewidth=0.6)
+        points(axes, [place], own.loc[["total"]], "risk", color=ink(), marker="_", ms=14, ls="none", label="total")
+        axes.annotate(f"{total:.3g}", (place + 0.3, total), va="center", fontsize="small")
+    axes.axhline(0, color=ink(), linewidth=0.6)
     axes.set_xticks(range(len(_MARKS)), list(_MARKS))
     axes.set_xlim(-0.5, len(_MARKS) - 0.3)
 
@@ -112,7 +115,7 @@ def _beside_bounds(axes: Axes, terms: pd.DataFrame, ceiling: float) -> None:
             axes.plot(place - 0.2, bound, "_", color=RED, markersize=14, markeredgewidth=2, label="critic's bound")
         else:
             text = "no bound" if math.isnan(bound) else f"bound {bound:.3g}"
-            axes.annotate(text, (place - 0.1, 0.8 * ceiling), ha="center", va="top", color=RED, fontsize=8)
+            axes.annotate(text, (place - 0.1, 0.8 * ceiling), ha="center", va="top", color=RED, fontsize="small")
     variance = terms["label_variance"].iloc[0]
     axes.axhspan(variance, ceiling, color="#F4E3D7", linewidth=0, zorder=0, label=r"$\geq$ Var $f$: vacuous")
     axes.axhline(0, color=GREY, linewidth=0.6)

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from verify.checks.checking import check
 from verify.claims.sampled_hidden_values import HiddenValues
 from verify.output.plain import flat
-from verify.output.style import BLUE, GREEN, GREY, ORANGE, panels, points
+from verify.output.style import BLUE, GREEN, GREY, ORANGE, Ax, panels, points
 from verify.problems.toys import FAMILY_NAMES, separated
 from verify.streams import stream
 
@@ -29,8 +29,8 @@ def measure_direct() -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def draw_direct(table: pd.DataFrame) -> Figure:
-    with panels(2, 2, height=6.0, sharey="row") as (figure, grid):
+def draw_direct(table: pd.DataFrame, ax: Ax = None) -> Figure:
+    with panels(2, 2, height=6.0, sharey="row", ax=ax) as (figure, grid):
         for (top, bottom), (family, name) in zip(grid.T, FAMILY_NAMES.items(), strict=True):
             hidden, noisy, along = (
                 table[(table["family"] == family) & (table["series"] == series)]
@@ -57,5 +57,5 @@ def draw_direct(table: pd.DataFrame) -> Figure:
         grid[0, 0].set_ylabel(r"$E\,E_\otimes[(\eta\cdot\psi - g^*)^2]$")
         grid[1, 0].set_ylabel(r"$E[(w\cdot\eta - \mu)^2]$")
         grid[0, 0].legend(loc="lower left")
-        grid[1, 0].legend(loc="upper left", fontsize=7.5)
+        grid[1, 0].legend(loc="upper left", fontsize="small")
     return figure

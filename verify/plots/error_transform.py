@@ -13,7 +13,7 @@ from verify.checks.checking import check
 from verify.claims.error_transform import Chain
 from verify.output import style
 from verify.output.plain import flat
-from verify.output.style import panels, points, resolved, shared_legend
+from verify.output.style import Ax, panels, points, resolved, shared_legend
 from verify.plots.families import by_family
 from verify.problems import critics
 from verify.problems.critics import ERROR_KINDS, TRAININGS, UNTRAINED, Scored
@@ -56,8 +56,8 @@ def measure_trained() -> pd.DataFrame:
     return pd.DataFrame(rows).drop_duplicates(["family", "series", "step"])
 
 
-def draw(table: pd.DataFrame) -> Figure:
-    with panels(3, 2, height=8.2, sharex=True, sharey="row") as (figure, grid):
+def draw(table: pd.DataFrame, ax: Ax = None) -> Figure:
+    with panels(3, 2, height=8.2, sharex=True, sharey="row", ax=ax) as (figure, grid):
         for (top, middle, bottom), (family, name) in zip(grid.T, FAMILY_NAMES.items(), strict=True):
             own = table[table["family"] == family].sort_values("excess_cross_entropy")
             delta = own["excess_cross_entropy"]
@@ -102,6 +102,7 @@ def draw(table: pd.DataFrame) -> Figure:
             figure,
             4,
             f"$M$ = {size}; 95% intervals. Bottom: a mark on the axis is a cost whose interval is not above 0",
+            ax=ax,
         )
     return figure
 
@@ -118,8 +119,8 @@ def measure_kinds(sizes: tuple[int, ...] = (16, 32, 64, 128, 256), n_draws: int 
     return pd.DataFrame(rows)
 
 
-def draw_kinds(table: pd.DataFrame) -> Figure:
-    with panels(1, 2, height=3.5, sharey=True) as (figure, grid):
+def draw_kinds(table: pd.DataFrame, ax: Ax = None) -> Figure:
+    with panels(1, 2, height=3.5, sharey=True, ax=ax) as (figure, grid):
         for axes, name, own in by_family(grid[0], table):
             for series, rows in own.groupby("series"):
                 _costs(axes, rows, "n_landmarks", _LOOKS[series])
@@ -130,7 +131,9 @@ def draw_kinds(table: pd.DataFrame) -> Figure:
             )
             axes.set_xscale("log", base=2)
         grid[0, 0].set_ylabel(_COST)
-        shared_legend(figure, 3, "95% intervals. An open mark on the axis is a cost whose interval is not above 0")
+        shared_legend(
+            figure, 3, "95% intervals. An open mark on the axis is a cost whose interval is not above 0", ax=ax
+        )
     return figure
 
 

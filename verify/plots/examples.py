@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from verify.claims import topic_example
-from verify.output.style import BLUE, GREEN, GREY, ORANGE, RED, panels
+from verify.output.style import BLUE, GREEN, GREY, ORANGE, RED, Ax, panels
 from verify.problems.gaussian import GaussianTable
 from verify.problems.toys import disjoint_words
 
@@ -29,8 +29,8 @@ def measure_examples() -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["series", "at", "measured", "formula"])
 
 
-def draw_examples(table: pd.DataFrame) -> Figure:
-    with panels(1, 2, height=3.3) as (figure, grid):
+def draw_examples(table: pd.DataFrame, ax: Ax = None) -> Figure:
+    with panels(1, 2, height=3.3, ax=ax) as (figure, grid):
         topics, gaussian = grid[0]
         looks = [(topics, f"alpha={name}", rf"$\alpha = {name}$", *look[1:]) for name, look in _REGIMES.items()]
         looks += [
@@ -50,8 +50,11 @@ def draw_examples(table: pd.DataFrame) -> Figure:
         topics.set_ylabel(r"Var$[f_Z\,g^*] = n\,\varepsilon_{lm}/2$")
         topics.legend(loc="upper left")
         gaussian.axvline(0.5, color=GREY, linestyle=":")
-        gaussian.text(0.56, 12, "$E[r^2] = \\infty$\nfor $s \\geq 1/2$", color=GREY, fontsize=8)
+        gaussian.text(0.56, 12, "$E[r^2] = \\infty$\nfor $s \\geq 1/2$", color=GREY, fontsize="small")
         gaussian.set(title="Gaussian views", xlabel="variance $s$ of $H$", ylabel="second moment", ylim=(0.9, 150))
         gaussian.legend(loc="upper left", frameon=True, framealpha=1, edgecolor="none")
-        figure.supxlabel("Markers: sums over a table, or quadrature. Solid lines: the closed forms.", fontsize=8)
+        if ax is None:
+            figure.supxlabel(
+                "Markers: sums over a table, or quadrature. Solid lines: the closed forms.", fontsize="small"
+            )
     return figure

@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from verify.claims import factorisation
-from verify.output.style import BLUE, GREEN, GREY, ORANGE, RED, panels
+from verify.output.style import BLUE, GREEN, GREY, ORANGE, RED, Ax, panels
 from verify.plots.families import by_family
 from verify.problems.toys import FAMILY_NAMES, random_topics
 
@@ -20,8 +20,8 @@ def measure_sides() -> pd.DataFrame:
     return pd.concat(tables)
 
 
-def draw_sides(table: pd.DataFrame) -> Figure:
-    with panels(1, 2, height=3.3) as (figure, grid):
+def draw_sides(table: pd.DataFrame, ax: Ax = None) -> Figure:
+    with panels(1, 2, height=3.3, ax=ax) as (figure, grid):
         for axes, name, rows in by_family(grid[0], table):
             ends = [rows["l_pi"].min(), rows["l_pi"].max()]
             axes.loglog(
@@ -30,7 +30,7 @@ def draw_sides(table: pd.DataFrame) -> Figure:
             axes.loglog(ends, ends, color="black", linewidth=0.7, label="equality")
             axes.set(title=name, xlabel=r"$L\pi(x)$", ylabel=r"$\phi^*(x) = P(x\,l)\,/\,(P(x)\,P(l))$")
             worst = f"largest relative error {rows['relative_error'].max():.1e}"
-            axes.text(0.98, 0.04, worst, transform=axes.transAxes, ha="right", color=GREY, fontsize=8)
+            axes.text(0.98, 0.04, worst, transform=axes.transAxes, ha="right", color=GREY, fontsize="small")
             axes.legend(loc="upper left")
     return figure
 
@@ -54,8 +54,8 @@ def measure_spectrum() -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def draw_spectrum(table: pd.DataFrame) -> Figure:
-    with panels(1, 2, height=3.0, sharey=True) as (figure, grid):
+def draw_spectrum(table: pd.DataFrame, ax: Ax = None) -> Figure:
+    with panels(1, 2, height=3.0, sharey=True, ax=ax) as (figure, grid):
         for axes, (family, name) in zip(grid[0], FAMILY_NAMES.items(), strict=True):
             by_length = table[table["family"] == family].groupby("z_length")
             for (length, rows), colour, marker in zip(by_length, (BLUE, ORANGE, GREEN, RED), "os^D", strict=True):
@@ -65,6 +65,6 @@ def draw_spectrum(table: pd.DataFrame) -> Figure:
             title = f"{name}, $M$ = {table['n_landmarks'].iloc[0]}"
             axes.set(title=title, xlabel="index $i$")
             axes.xaxis.get_major_locator().set_params(integer=True)
-            axes.legend(title="words in a landmark", title_fontsize=8, loc="lower left")
+            axes.legend(title="words in a landmark", title_fontsize="small", loc="lower left")
         grid[0, 0].set_ylabel(r"singular value of $L$, $\sigma_i / \sigma_1$")
     return figure

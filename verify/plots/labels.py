@@ -9,7 +9,7 @@ from topicsim import Estimate
 from verify.diagnostics import readouts
 from verify.diagnostics.trials import BAG_OF_WORDS, Trials
 from verify.output.plain import flat
-from verify.output.style import BLUE, GREY, ORANGE, PURPLE, panels, points, shared_legend
+from verify.output.style import BLUE, GREY, ORANGE, PURPLE, Ax, panels, points, shared_legend
 from verify.plots.families import by_family, tabled_problem, trained_critic
 from verify.problems.critics import RandomMixture
 from verify.problems.toys import FAMILY_NAMES
@@ -57,8 +57,8 @@ def measure_labels() -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def draw_labels(table: pd.DataFrame) -> Figure:
-    with panels(1, 2, height=3.7, sharey=True) as (figure, grid):
+def draw_labels(table: pd.DataFrame, ax: Ax = None) -> Figure:
+    with panels(1, 2, height=3.7, sharey=True, ax=ax) as (figure, grid):
         for axes, name, own in by_family(grid[0], table):
             for features, look in _LOOKS.items():
                 rows = own[own["features"] == features]
@@ -72,5 +72,5 @@ def draw_labels(table: pd.DataFrame) -> Figure:
         grid[0, 0].set_ylabel("risk (Var $f$ = 1)")
         first = table.iloc[0]
         note = f"Ridge regression with a tuned penalty; $M$ = {first['n_landmarks']}, label noise {first['noise']:g}"
-        shared_legend(figure, 5, f"{note}; 95% intervals")
+        shared_legend(figure, 5, f"{note}; 95% intervals", ax=ax)
     return figure

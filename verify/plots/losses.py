@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from verify.checks.checking import check
 from verify.claims.normalisation import perturbed_critics
 from verify.claims.normalisation_levels import Levels, constant_disagreement, trained_on_more
-from verify.output.style import BLUE, GREY, ORANGE, panels, shared_legend
+from verify.output.style import BLUE, GREY, ORANGE, Ax, panels, shared_legend
 from verify.problems.critics import UNTRAINED
 from verify.problems.toys import FAMILY_NAMES, uneven
 
@@ -24,8 +24,8 @@ def measure_spectral() -> pd.DataFrame:
     )
 
 
-def draw_spectral(table: pd.DataFrame) -> Figure:
-    with panels(1, 2, height=3.2, sharex=True) as (figure, grid):
+def draw_spectral(table: pd.DataFrame, ax: Ax = None) -> Figure:
+    with panels(1, 2, height=3.2, sharex=True, ax=ax) as (figure, grid):
         left, right = grid[0]
         for family, (colour, marker) in _LOOKS.items():
             rows, name = table[table["family"] == family], FAMILY_NAMES[family]
@@ -35,7 +35,7 @@ def draw_spectral(table: pd.DataFrame) -> Figure:
             right.plot(rows["rank"], rows["negative_share"], marker=marker, linestyle=":", color=colour)
         left.set(title="Least excess loss, until it is 0", xlabel="rank $r$", ylabel=r"$L(g) - L(g^*)$")
         right.set(title="Where the optimum is negative", xlabel="rank $r$", ylabel="share of independent pairs")
-        shared_legend(figure, 4)
+        shared_legend(figure, 4, ax=ax)
     return figure
 
 
@@ -50,13 +50,13 @@ def measure_normalisation() -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def draw_normalisation(table: pd.DataFrame) -> Figure:
+def draw_normalisation(table: pd.DataFrame, ax: Ax = None) -> Figure:
     excess = table["excess_cross_entropy"]
     sides = (
         ("normalisation_error", 2 * np.sqrt(table["curvature"] * excess), r"$2\sqrt{C\Delta}$"),
         ("disagreement", np.sqrt(8 * excess), r"$\sqrt{8\Delta}$"),
     )
-    with panels(1, 2, height=3.7) as (figure, grid):
+    with panels(1, 2, height=3.7, ax=ax) as (figure, grid):
         for axes, (column, bound, symbol) in zip(grid[0], sides, strict=True):
             for family, (colour, marker) in _LOOKS.items():
                 shown, name = (table["family"] == family) & (table[column] > 0), FAMILY_NAMES[family]
@@ -72,5 +72,5 @@ def draw_normalisation(table: pd.DataFrame) -> Figure:
             axes.set(xlabel=f"the bound, {symbol}")
         grid[0, 0].set(title="Normalisation", ylabel=r"rms of $\mathrm{E}_Z\,\hat g(x, Z) - 1$")
         grid[0, 1].set(title=r"The level set $\{\hat g > 1\}$", ylabel=r"disagreement, weighted by $|g^* - 1|$")
-        shared_legend(figure, 2, "Points under the line obey the bound. A disagreement of 0 is not drawn.")
+        shared_legend(figure, 2, "Points under the line obey the bound. A disagreement of 0 is not drawn.", ax=ax)
     return figure

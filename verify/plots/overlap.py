@@ -8,7 +8,7 @@ from topicsim import Estimate, Table, with_redundancy
 from topicsim.overlap import shared_words
 from verify.measures import TableDraws
 from verify.output.plain import flat
-from verify.output.style import BLUE, EPS, GREEN, GREY, ORANGE, PURPLE, RED, panels, points, shared_legend
+from verify.output.style import BLUE, EPS, GREEN, GREY, ORANGE, PURPLE, RED, Ax, panels, points, shared_legend
 from verify.plots.families import by_family
 from verify.problems.toys import FAMILY_NAMES
 from verify.streams import stream
@@ -42,9 +42,9 @@ def measure_shared_words() -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def draw_shared_words(table: pd.DataFrame) -> Figure:
+def draw_shared_words(table: pd.DataFrame, ax: Ax = None) -> Figure:
     size, length = table["n_landmarks"].iloc[0], table["length"].iloc[0]
-    with panels(1, 2, height=4.2, sharey=True) as (figure, grid):
+    with panels(1, 2, height=4.2, sharey=True, ax=ax) as (figure, grid):
         for axes, name, rows in by_family(grid[0], table):
             shared, eps = rows["n_shared"], rows["eps"]
             for factor, dashes in ((1, "-"), (2, "--"), (4, ":")):
@@ -60,5 +60,5 @@ def draw_shared_words(table: pd.DataFrame) -> Figure:
                 points(axes, shared, rows, column, linestyle="none", **look)
             axes.set(title=f"{name}, quadratic label", xlabel=f"shared words, of {length} in each view")
         grid[0, 0].set_ylabel("risk (Var $f$ = 1)")
-        shared_legend(figure, 4, f"Means over draws of $M$ = {size} landmarks, with 95% intervals")
+        shared_legend(figure, 4, f"Means over draws of $M$ = {size} landmarks, with 95% intervals", ax=ax)
     return figure

@@ -8,7 +8,7 @@ from topicsim import Estimate
 from verify.checks.checking import check
 from verify.claims.co_training_experiment import Experiment
 from verify.output.plain import flat
-from verify.output.style import BLUE, GREEN, GREY, ORANGE, RED, panels, points
+from verify.output.style import BLUE, GREEN, GREY, ORANGE, RED, Ax, panels, points
 from verify.problems.toys import faint_marker, many_words
 from verify.streams import stream
 
@@ -30,8 +30,8 @@ def measure() -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def draw(table: pd.DataFrame) -> Figure:
-    with panels(1, 2, height=3.3) as (figure, grid):
+def draw(table: pd.DataFrame, ax: Ax = None) -> Figure:
+    with panels(1, 2, height=3.3, ax=ax) as (figure, grid):
         left, right = grid[0]
         rows = table[table["claim"] == "cca"]
         linear = r"\varepsilon_{\mathrm{lin}}$"

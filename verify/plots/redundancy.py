@@ -10,7 +10,7 @@ from topicsim import Estimate, Problem, with_redundancy
 from verify.measures import TableDraws
 from verify.output import style
 from verify.output.plain import flat
-from verify.output.style import panels, points, resolved, shared_legend
+from verify.output.style import Ax, panels, points, resolved, shared_legend
 from verify.plots.families import by_family
 from verify.problems import toys
 from verify.problems.toys import FAMILY_NAMES
@@ -53,9 +53,9 @@ def measure_eps() -> pd.DataFrame:
     )
 
 
-def draw_eps(table: pd.DataFrame) -> Figure:
+def draw_eps(table: pd.DataFrame, ax: Ax = None) -> Figure:
     size = table["n_landmarks"].iloc[0]
-    with panels(2, 2, height=5.8, sharex=True, sharey="row", height_ratios=(3, 2)) as (figure, grid):
+    with panels(2, 2, height=5.8, sharex=True, sharey="row", height_ratios=(3, 2), ax=ax) as (figure, grid):
         for (top, bottom), name, rows in by_family(grid.T, table):
             eps = rows["eps"]
             for axes, unit in ((top, 1), (bottom, eps)):
@@ -84,7 +84,7 @@ def draw_eps(table: pd.DataFrame) -> Figure:
             bottom.set(xlabel=f"redundancy {style.EPS}", ylim=(0.8, 4.2))
         grid[0, 0].set_ylabel("risk (Var $f$ = 1)")
         grid[1, 0].set_ylabel(f"risk / {style.EPS}")
-        shared_legend(figure, 4, "Means over draws of landmarks, with 95% intervals")
+        shared_legend(figure, 4, "Means over draws of landmarks, with 95% intervals", ax=ax)
     return figure
 
 
@@ -96,8 +96,8 @@ def measure_landmarks() -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def draw_landmarks(table: pd.DataFrame) -> Figure:
-    with panels(1, 2, height=4.0, sharey=True) as (figure, grid):
+def draw_landmarks(table: pd.DataFrame, ax: Ax = None) -> Figure:
+    with panels(1, 2, height=4.0, sharey=True, ax=ax) as (figure, grid):
         for axes, (family, name) in zip(grid[0], FAMILY_NAMES.items(), strict=True):
             shared, private = (
                 table[(table["family"] == family) & (table["label"] == k)] for k in ("shared", "private")
@@ -126,11 +126,11 @@ def draw_landmarks(table: pd.DataFrame) -> Figure:
                 cov="unscaled",
             )
             fitted = f"plug-in slope ${slope:.3f} \\pm {1.96 * covariance[0, 0] ** 0.5:.3f}$"
-            axes.text(0.98, 0.96, fitted, transform=axes.transAxes, ha="right", fontsize=8)
+            axes.text(0.98, 0.96, fitted, transform=axes.transAxes, ha="right", fontsize="small")
             axes.set(title=f"{name}, {style.EPS} = {shared['eps'].iloc[0]:.2g}", xlabel=style.LANDMARKS, yscale="log")
             axes.set_xscale("log", base=2)
         grid[0, 0].set_ylabel("mean excess risk (Var $f$ = 1)")
-        shared_legend(figure, 2, "95% intervals; a curve ends where its interval reaches 0")
+        shared_legend(figure, 2, "95% intervals; a curve ends where its interval reaches 0", ax=ax)
     return figure
 
 
@@ -142,8 +142,8 @@ def measure_quadratic() -> pd.DataFrame:
     )
 
 
-def draw_quadratic(table: pd.DataFrame) -> Figure:
-    with panels(1, 2, height=3.4, sharey=True) as (figure, grid):
+def draw_quadratic(table: pd.DataFrame, ax: Ax = None) -> Figure:
+    with panels(1, 2, height=3.4, sharey=True, ax=ax) as (figure, grid):
         for axes, name, rows in by_family(grid[0], table):
             sizes = rows["n_landmarks"]
             axes.plot(sizes, rows["bag_of_words_risk"], "-.", color=style.PURPLE, label="bag of words")
@@ -160,5 +160,5 @@ def draw_quadratic(table: pd.DataFrame) -> Figure:
             axes.set(title=f"{name}, quadratic label", xlabel=style.LANDMARKS, ylim=(0, 1.25))
             axes.set_xscale("log", base=2)
         grid[0, 0].set_ylabel("risk (Var $f$ = 1)")
-        shared_legend(figure, 4, "Means over draws of landmarks, with 95% intervals")
+        shared_legend(figure, 4, "Means over draws of landmarks, with 95% intervals", ax=ax)
     return figure

@@ -6,6 +6,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from verify.output import style
+from verify.output.style import Ax
 
 _SERIES: dict[str, dict[str, Any]] = {
     "published_": {"label": "published", "color": style.ORANGE, "marker": "s"},
@@ -15,9 +16,9 @@ _SERIES: dict[str, dict[str, Any]] = {
 }
 
 
-def draw(table: pd.DataFrame) -> Figure:
+def draw(table: pd.DataFrame, ax: Ax = None) -> Figure:
     columns = table.groupby("concentration")
-    with style.panels(2, len(columns), 4.6, sharex=True, sharey="row") as (figure, grid):
+    with style.panels(2, len(columns), 4.6, sharex=True, sharey="row", ax=ax) as (figure, grid):
         for (top, bottom), (concentration, rows) in zip(grid.T, columns, strict=True):
             means = rows.groupby("alpha").mean(numeric_only=True)
             for who, look in _SERIES.items():
@@ -30,5 +31,5 @@ def draw(table: pd.DataFrame) -> Figure:
             bottom.set_xticks(ticks := means.index[::2], [f"{alpha:g}" for alpha in ticks])
         grid[0, 0].set(ylabel="top topic is right", ylim=(0, 1.04))
         grid[1, 0].set(ylabel=r"$\ell_2$ distance to $\theta$", ylim=(0, None))
-        style.shared_legend(figure, 4 if len(columns) > 1 else 2)
+        style.shared_legend(figure, 4 if len(columns) > 1 else 2, ax=ax)
     return figure

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from verify.output.style import BLUE, GREEN, GREY, LANDMARKS, ORANGE, PURPLE, RED, panels, shared_legend
+from verify.output.style import BLUE, GREEN, GREY, LANDMARKS, ORANGE, PURPLE, RED, Ax, panels, shared_legend
 from verify.studying.settings import METHODS
 
 _COLOURS, _MARKERS = (BLUE, ORANGE, GREEN, RED, PURPLE, GREY), "os^Dv<>Px"
@@ -27,11 +27,11 @@ _CLOSE_UP = 0.04
 _MOST_NAMED = 20
 
 
-def draw_labels(table: pd.DataFrame) -> Figure:
+def draw_labels(table: pd.DataFrame, ax: Ax = None) -> Figure:
     best = table.groupby("n_labels")["accuracy"].transform("max")
     leaders = (best - table["accuracy"]).groupby(table["method"].to_numpy()).max().loc[lambda gap: gap < _CLOSE_UP]
-    close_up = 1 < len(leaders) < table["method"].nunique()
-    with panels(1, 1 + close_up, 4.0) as (figure, grid):
+    close_up = 1 < len(leaders) < table["method"].nunique() and not isinstance(ax, Axes)
+    with panels(1, 1 + close_up, 4.0, ax=ax) as (figure, grid):
         for axes, names in zip(grid[0], (set(table["method"]), set(leaders.index)), strict=False):
             for (method, name), marker in zip(METHODS.items(), _MARKERS, strict=True):
                 if method in names:
@@ -42,40 +42,40 @@ def draw_labels(table: pd.DataFrame) -> Figure:
         if close_up:
             grid[0, 0].set_title("all methods")
             grid[0, 1].set_title("the leaders")
-        shared_legend(figure, 3, _note(table))
+        shared_legend(figure, 3, _note(table), ax=ax)
     return figure
 
 
-def draw_landmarks(table: pd.DataFrame) -> Figure:
-    with panels(1, 1, 3.4) as (figure, grid):
+def draw_landmarks(table: pd.DataFrame, ax: Ax = None) -> Figure:
+    with panels(1, 1, 3.4, ax=ax) as (figure, grid):
         for (size, rows), colour, marker in zip(table.groupby("n_labels"), _COLOURS, _MARKERS, strict=False):
             _curve(grid[0, 0], rows, "n_landmarks", label=f"{size:,} labels", color=colour, marker=marker)
         _log_ticks(grid[0, 0], table["n_landmarks"], LANDMARKS)
-        shared_legend(figure, 2, _note(table))
+        shared_legend(figure, 2, _note(table), ax=ax)
     return figure
 
 
-def draw_loss(table: pd.DataFrame) -> Figure:
-    with panels(1, 2, 3.4) as (figure, grid):
+def draw_loss(table: pd.DataFrame, ax: Ax = None) -> Figure:
+    with panels(1, 2, 3.4, ax=ax) as (figure, grid):
         for axes, shown, title in zip(
             grid[0], (table, table[table["epoch"] > 0]), ("from the untrained critic", "trained critics"), strict=True
         ):
             for (width, rows), colour, marker in zip(shown.groupby("width"), _COLOURS, _MARKERS, strict=False):
                 _curve(axes, rows, "loss", label=f"width {width}", color=colour, marker=marker)
             axes.set(xlabel="contrastive loss on test documents", title=title)
-        shared_legend(figure, 3, f"checkpoints; M = 100, {table['n_labels'].iloc[0]:,} labels; {_note(table)}")
+        shared_legend(figure, 3, f"checkpoints; M = 100, {table['n_labels'].iloc[0]:,} labels; {_note(table)}", ax=ax)
     return figure
 
 
-def draw_map(table: pd.DataFrame) -> Figure:
-    with panels(1, 1, 4.6) as (figure, grid):
+def draw_map(table: pd.DataFrame, ax: Ax = None) -> Figure:
+    with panels(1, 1, 4.6, ax=ax) as (figure, grid):
         classes = table.groupby("label", dropna=False)
         for (label, rows), colour, marker in zip(classes, cycle(_COLOURS), cycle(_MARKERS)):
             name = f"class {label}".replace("$", r"\$")[:30]
             grid[0, 0].scatter(rows["x"], rows["y"], s=6, color=colour, marker=marker, alpha=0.7, label=name, lw=0.3)
         grid[0, 0].set(xlabel="t-SNE 1", ylabel="t-SNE 2", xticks=[], yticks=[])
         if len(classes) <= _MOST_NAMED:
-            shared_legend(figure, 4 if table["label"].astype(str).str.len().max() < 9 else 2, _note(table))
+            shared_legend(figure, 4 if table["label"].astype(str).str.len().max() < 9 else 2, _note(table), ax=ax)
     return figure
 
 

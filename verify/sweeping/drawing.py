@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from verify.output.style import EPS, LANDMARKS, panels, shared_legend
+from verify.output.style import EPS, LANDMARKS, Ax, panels, shared_legend
 from verify.problems.toys import FAMILY_NAMES
 from verify.sweeping.columns import setting_name
 from verify.sweeping.pooling import PLOTTED, pool, varied_axes
@@ -17,24 +17,25 @@ _MARKERS = "os^Dv<>PX"
 _MOST_PANELS = 12
 
 
-def plot_sweep(table: pd.DataFrame) -> Figure:
+def plot_sweep(table: pd.DataFrame, ax: Ax = None) -> Figure:
     """Best linear risk beside its bound, or the two sides of another claim, against M for each ε.
 
     With one M they are drawn against ε. Each combination of the other axes has a panel, up to 12.
+    `ax` is the matplotlib Axes to draw into, or a list with one for each panel.
     """
     if (points := pool([table])).empty:
         raise ValueError("table has no finished cell with two sides to plot")
-    return draw_points(points)
+    return draw_points(points, ax)
 
 
-def draw_points(points: pd.DataFrame) -> Figure:
+def draw_points(points: pd.DataFrame, ax: Ax = None) -> Figure:
     others = [axis for axis in varied_axes(points) if axis not in ("family", "eps", "n_landmarks")]
     groups = [group for _, group in points.groupby(["statement", *others, "family"], dropna=False, sort=False)]
     drawn, targets = groups[:_MOST_PANELS], sorted(points["eps"].unique())
-    n_rows, n_columns = (len(drawn) + 1) // 2, min(2, len(drawn))
+    n_rows, n_columns = ((len(drawn) + 1) // 2, min(2, len(drawn))) if ax is None else (1, len(drawn))
     headline = points["statement"].isin(PLOTTED.values())
     height = 0.8 + 2.8 * n_rows + len(targets) / 16
-    with panels(n_rows, n_columns, height, sharey=bool(headline.all())) as (figure, grid):
+    with panels(n_rows, n_columns, height, sharey=bool(headline.all()), ax=ax) as (figure, grid):
         for axes, group in zip(grid.flat, drawn, strict=False):
             _draw_panel(axes, group, targets)
             first = group.iloc[0]
@@ -52,12 +53,12 @@ def draw_points(points: pd.DataFrame) -> Figure:
             "Bars: " + (bars[0] if len(bars) == 1 else "95% interval for the risk with g*, else the seeds' span")
         )
         notes += [f"The first {len(drawn)} of {len(groups)} panels"] * (len(groups) > len(drawn))
-        shared_legend(figure, 2 + n_columns, "\n".join(notes))
+        shared_legend(figure, 2 + n_columns, "\n".join(notes), ax=ax)
     return figure
 
 
 def _draw_panel(axes: Axes, group: pd.DataFrame, targets: list[float]) -> None:
-    colours = matplotlib.colormaps["viridis"](np.linspace(0, 0.85, len(targets)))
+    colours = matplotlib.colormaps[matplotlib.rcParams["image.cmap"]](np.linspace(0, 0.85, len(targets)))
     sizes = group["n_landmarks"].nunique()
     x = "n_landmarks" if sizes > 1 or (sizes == 1 and len(targets) == 1) else "eps"
     for eps, rows in group.sort_values(x).groupby("eps"):
@@ -77,4 +78,4 @@ def _draw_panel(axes: Axes, group: pd.DataFrame, targets: list[float]) -> None:
     if (statement := group["statement"].iloc[0]) in PLOTTED.values():
         axes.set_ylabel("risk (Var $f$ = 1)")
     else:
-        axes.set_ylabel(textwrap.fill(statement, 40, max_lines=3), parse_math=False, fontsize=8)
+        axes.set_ylabel(textwrap.fill(statement, 40, max_lines=3), parse_math=False, fontsize="small")
