@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from scipy.special import log_softmax
@@ -20,6 +20,7 @@ UNTRAINED = "untrained"
 if TYPE_CHECKING:
     from contrastive import OddsEstimator
 _RANK = 16
+_SPARE_RANK = 1.6  # components for each topic
 _LARGEST_WEIGHT = 0.1
 
 
@@ -39,20 +40,47 @@ def perturbed(table: Table, kind: str, strength: float, seed: int) -> Scored:
     return Scored(kind, strength, table.scores() + strength * stream(seed, "perturbation", kind).uniform(-1, 1, shape))
 
 
-def trained(problem: Problem, training: str, n_docs: int, seed: int) -> Iterator[Scored]:
-    """The untrained control, then mixture critics: one run's epochs, or runs on ever more documents."""
-    table, fit = problem.table(), partial(fit_mixture, problem, seed=seed)
-    yield Scored(UNTRAINED, 0, table.scores(fit(n_docs, max_epochs=0)))
+class Trained(NamedTuple):
+    """`step` is an epoch or a number of documents."""
+
+    series: str
+    step: int
+    critic: "OddsEstimator"
+
+
+def trained_critics(problem: Problem, training: str, n_docs: int, seed: int) -> Iterator[Trained]:
+    """The untrained control, then mixture critics: one run's epochs, or runs on ever more documents.
+
+    Checkpoints always begin from random weights, so that they spread over a range of Δ. Runs on more documents begin
+    from the counts where the problem has no table: on a large vocabulary the loss alone does not come near g*.
+    """
+    if training not in TRAININGS:
+        raise ValueError(f"training must be one of {', '.join(TRAININGS)}, not {training!r}")
+    fit = partial(fit_mixture, problem, seed=seed, rank=max(_RANK, math.ceil(_SPARE_RANK * problem.model.n_topics)))
+    yield Trained(UNTRAINED, 0, fit(n_docs, max_epochs=0))
     if training == "checkpoints":
-        # An epoch covers the same ground whatever its size, so the checkpoints spread over the range of Δ.
-        critic = fit(n_docs, checkpoint_every=1, learning_rate=min(0.05, 300 / n_docs), max_epochs=12)
+        # An epoch covers the same ground whatever its size, unless most words are missing from a batch.
+        rate = min(0.05, 300 / n_docs) if problem.has_table() else 0.02
+        critic = fit(n_docs, checkpoint_every=1, learning_rate=rate, max_epochs=12)
         for epoch in critic.checkpoint_epochs_[1:]:
-            yield Scored(training, epoch, table.scores(critic.checkpoint(epoch)))
-    else:
-        for size in np.unique(np.geomspace(min(16, n_docs), n_docs, 6).round().astype(int)).tolist():
+            yield Trained(training, epoch, critic.checkpoint(epoch))
+    elif problem.has_table():
+        for size in _sizes(16, n_docs):
             # No run takes more steps than the largest does in 8 epochs.
-            critic = fit(size, learning_rate=0.015, max_epochs=min(100, 8 * n_docs // size))
-            yield Scored(training, size, table.scores(critic))
+            yield Trained(training, size, fit(size, learning_rate=0.015, max_epochs=min(100, 8 * n_docs // size)))
+    else:
+        for size in _sizes(max(16, n_docs // 100), n_docs):
+            yield Trained(training, size, fit(size, start_from_counts=True))
+
+
+def _sizes(fewest: int, most: int) -> list[int]:
+    return sorted({round(size) for size in np.geomspace(min(fewest, most), most, 6)})
+
+
+def trained(problem: Problem, training: str, n_docs: int, seed: int) -> Iterator[Scored]:
+    """`trained_critics`, scored on the problem's table."""
+    for series, step, critic in trained_critics(problem, training, n_docs, seed):
+        yield Scored(series, step, problem.table().scores(critic))
 
 
 @dataclass(frozen=True)
