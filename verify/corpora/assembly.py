@@ -3,8 +3,7 @@
 import numpy as np
 
 from topicsim.data import Counts, doc_lengths
-from verify.corpora.contents import Contents
-from verify.corpora.corpus import Corpus
+from verify.corpora.corpus import Contents, Corpus
 from verify.corpora.count_files import are_numbered
 from verify.corpora.counting import common_words, count_words, recount
 from verify.corpora.labels import encode

@@ -5,8 +5,13 @@ from pathlib import Path
 
 from verify.corpora import limits
 from verify.corpora.files import plain_name, read_lines
-from verify.corpora.notes import quoted, skipped
+from verify.corpora.notes import amount, quoted, skipped
 from verify.output.files import naming
+
+# What pandas, R and spreadsheets write above a column of words.
+_HEADING = re.compile(r"\W*(((word|term|token|feature|name|count)s?|vocab(ulary)?|id|index|freq|x|0|v1)\b\W*)+", re.I)
+# gensim writes "id, word, documents" in order of word, and GibbsLDA++ "word id". Both start with a count.
+_WITH_IDS = (r"(?P<id>\d+)[\t, ](?P<word>[^\t]+)(\t\d+)?", r"(?P<word>.+)[\t, ](?P<id>\d+)")
 
 
 def find_vocabulary(path: Path) -> Path | None:
@@ -35,11 +40,34 @@ def read_entries(path: Path, encoding: str | None, notes: list[str]) -> list[str
     return entries
 
 
+def read_words(path: Path, encoding: str | None, notes: list[str]) -> list[str]:
+    """A word a line, or each word with its id."""
+    entries = read_entries(path, encoding, notes)
+    lines = [entry for index, entry in enumerate(filter(None, entries)) if index or not entry.isdecimal()]
+    for form in _WITH_IDS:
+        words = {int(pair["id"]): pair["word"] for line in lines if (pair := re.fullmatch(form, line))}
+        if 1 < len(set(words.values())) == len(lines) == max(words) + 1:
+            return [words[number] for number in range(len(words))]
+    return entries
+
+
+def refuse_heading(entries: list[str], path: Path) -> None:
+    """For a vocabulary with more lines than there are words in use."""
+    first, *rest = filter(None, entries)
+    if _HEADING.fullmatch(first[:99].replace("_", " ")) or first == str(len(rest)):
+        raise ValueError(
+            f"{path.name} starts with {quoted(first)}, which looks like a heading and would shift every word by one: "
+            "remove it, or if it is a word, remove the unused words at the end"
+        )
+
+
 def fit_words(entries: list[str], size: int, exact: bool, path: Path, notes: list[str]) -> tuple[str, ...]:
     """The words of `size` ids. Unless `exact`, the file may also have words that no document uses."""
     limits.check(len(entries), limits.VOCABULARY, f"words in {path.name}")
     words = [entry for entry in entries if entry]
     blank = [n for n, entry in enumerate(entries, 1) if not entry]
+    if len(words) > size:
+        refuse_heading(entries, path)
     if len(words) < size or (exact and len(words) > size):
         raise ValueError(
             f"needs {size:,} words, and {path.name} has {len(words):,}: give the right --vocabulary-file, or none"
@@ -50,7 +78,8 @@ def fit_words(entries: list[str], size: int, exact: bool, path: Path, notes: lis
     for line, word in enumerate(entries, 1):
         if word and lines.setdefault(word, line) != line:
             raise ValueError(f"{path.name} has the word {quoted(word)} on line {lines[word]} and on line {line}")
-    notes += [f"vocabulary: {path.name}", *skipped(blank, "blank vocabulary line")]
+    unused = f", with {amount(len(words) - size, 'unused word')} at its end" * (len(words) > size)
+    notes += [f"vocabulary: {path.name}{unused}", *skipped(blank, "blank vocabulary line")]
     return tuple(words)
 
 

@@ -1,9 +1,20 @@
-"""A corpus that has been read."""
+"""A corpus as the reader of its format hands it over, and as the user gets it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from topicsim.data import Counts, Ints
+
+
+@dataclass
+class Contents:
+    """Either texts, or counts with their words. Labels are still as the file spells them."""
+
+    sources: Sequence[int | str]
+    texts: list[str] | None = None
+    labels: list[str] | None = None
+    counts: Counts | None = None
+    words: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from topicsim.data import Counts, doc_lengths
 from verify.corpora import companions, limits, matrices
-from verify.corpora.contents import Contents
+from verify.corpora.corpus import Contents
 
 
 def read_counts(
@@ -21,20 +21,22 @@ def read_counts(
     notes: list[str],
 ) -> Contents:
     """Without a `vocabulary`, the ids stand for the `training_words` if there are any."""
-    entries = companions.read_entries(vocabulary, encoding, notes) if vocabulary else list(training_words)
+    entries = companions.read_words(vocabulary, encoding, notes) if vocabulary else list(training_words)
     sources: Sequence[int] = ()
     if format == "lda-c":
         counts, sources = matrices.read_lda_c(lines, notes)
     elif format == "uci":
         counts = matrices.read_uci(lines, notes)
     else:
-        n_words = sum(map(bool, entries)) or None
-        counts = _documents_as_rows(matrices.read_matrix_market(lines, notes), rows, n_words, n_labels, notes)
+        counts, n_words = matrices.read_matrix_market(lines, notes), sum(map(bool, entries)) or None
+        if vocabulary and n_words and n_words not in counts.shape:
+            companions.refuse_heading(entries, vocabulary)
+        counts = _documents_as_rows(counts, rows, n_words, n_labels, notes)
     n_documents, size = counts.shape
     matrices.check_shape(n_documents, size)
     limits.check(doc_lengths(counts).max(initial=0), limits.DOCUMENT_WORDS, "words in one document")
     if vocabulary:
-        words = companions.fit_words(entries, size, format != "lda-c", vocabulary, notes)
+        words = companions.fit_words(entries, size, format == "matrix-market", vocabulary, notes)
     elif training_words and not are_numbered(training_words):
         if size > len(training_words):
             raise ValueError(f"has {size:,} words, and the training file {len(entries):,}: give a --vocabulary-file")

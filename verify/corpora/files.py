@@ -3,13 +3,11 @@
 import codecs
 import gzip
 import io
-import re
 import zlib
 from pathlib import Path
 
 from verify.corpora import limits
 
-_CHUNK = 2**20
 _GZIP = b"\x1f\x8b"
 _ARCHIVES = {
     b"PK\x03\x04": "a zip archive or a workbook: unpack it, or save it as CSV",
@@ -19,8 +17,6 @@ _ARCHIVES = {
     b"BZh91AY": "a bzip2 archive: unpack it, or use gzip",
     b"%PDF-": "a PDF file: extract its text",
 }
-_UNICODE = ("ascii", "utf-8", "utf-16le", "utf-16be", "utf-32le", "utf-32be")
-_UTF8_LETTER = re.compile(rb"[\xc2-\xc5\xce-\xd1][\x80-\xbf]|\xe2\x80[\x80-\xbf]|(?:[\xe0-\xef][\x80-\xbf]{2}){2}")
 
 
 def plain_name(path: Path) -> Path:
@@ -51,14 +47,14 @@ def read_lines(path: Path, encoding: str | None, notes: list[str]) -> list[str]:
 
 def read_bytes(path: Path) -> bytes:
     limits.check(path.stat().st_size, limits.FILE_BYTES, "bytes")
-    with path.open("rb") as file:
-        data = _drain(file, limits.FILE_BYTES)
-    if data.startswith(_GZIP):
-        most = max(limits.EXPANSION_FREE_BYTES, limits.EXPANSION * len(data))
+    if (data := path.read_bytes()).startswith(_GZIP):
+        most = min(max(limits.EXPANSION_FREE_BYTES, limits.EXPANSION * len(data)), limits.FILE_BYTES)
         try:
-            data = _drain(gzip.GzipFile(fileobj=io.BytesIO(data)), min(most, limits.FILE_BYTES))
+            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(most + 1)
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
             raise ValueError(f"the gzip file is damaged or cut short: {error}") from None
+        if len(data) > most:
+            raise ValueError(f"unpacks to too many bytes: its limit is {most:,}; if it is sound, unpack it first")
     for start, kind in _ARCHIVES.items():
         if data.startswith(start):
             raise ValueError(f"this is {kind}")
@@ -67,25 +63,19 @@ def read_bytes(path: Path) -> bytes:
     return data
 
 
-def _drain(file: io.BufferedIOBase, most: int) -> bytes:
-    chunks, size, unbroken = [], 0, 0
-    while chunk := file.read(_CHUNK):
-        size += len(chunk)
-        limits.check(size, limits.FILE_BYTES, "bytes")
-        if size > most:
-            raise ValueError(
-                f"unpacks to too many bytes: the limit is {limits.EXPANSION} times a gzip file's size; "
-                "if it is sound, unpack it first"
-            )
-        unbroken = 0 if b"\n" in chunk or b"\r" in chunk else unbroken + len(chunk)
-        if unbroken > 4 * limits.FIELD_CHARACTERS:  # no character takes more bytes
-            raise ValueError(f"a line is too long: the limit is {limits.FIELD_CHARACTERS:,} characters")
-        chunks.append(chunk)
-    return b"".join(chunks)
-
-
 def decode(data: bytes, encoding: str | None, notes: list[str]) -> str:
-    text = _decode_as(data, encoding) if encoding else _decode_unknown(data, notes)
+    from bs4 import UnicodeDammit
+
+    if data in (b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+        return ""
+    if encoding:
+        text = _decode_as(data, encoding)
+    else:
+        # Latin-1 takes any bytes, so that the library never goes on to guess or to replace characters.
+        found = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252", "latin-1"])
+        text = found.unicode_markup or ""
+        if not (name := str(found.original_encoding)).startswith(("ascii", "utf")):
+            notes.append(f"not UTF-8, so read as {name.title()}; --encoding names another")
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise ValueError(f"line {line} has a zero byte: this is not text, or it needs --encoding, such as utf-16-le")
@@ -100,20 +90,3 @@ def _decode_as(data: bytes, encoding: str) -> str:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise ValueError(f"line {line} is not {encoding} text: mend it, or give the right --encoding") from None
-
-
-def _decode_unknown(data: bytes, notes: list[str]) -> str:
-    from bs4 import UnicodeDammit
-
-    if data in (b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
-        return ""
-    # Latin-1 takes any bytes, so that the library never goes on to guess or to replace characters.
-    found = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252", "latin-1"])
-    if found.original_encoding in _UNICODE:
-        return found.unicode_markup or ""
-    # One damaged byte in a UTF-8 file must not garble every accent in it.
-    mostly_utf8 = 10 * _UTF8_LETTER.subn(b"", data)[1] > len(data.translate(None, bytes(range(128))))
-    if found.original_encoding != "windows-1252" or mostly_utf8:
-        return _decode_as(data, "UTF-8")
-    notes.append("not UTF-8, so read as Windows-1252; --encoding names another")
-    return found.unicode_markup or ""

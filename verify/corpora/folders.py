@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from verify.corpora import limits
-from verify.corpora.contents import Contents
+from verify.corpora.corpus import Contents
 from verify.corpora.files import decode, plain_name, read_bytes
 from verify.corpora.notes import amount, listed
 from verify.output.files import naming

@@ -37,8 +37,8 @@ def find_format(path: Path, lines: list[str]) -> str:
     if 2 * sum("\t" in line.strip() for line in start) > len(start):
         return "tsv"
     for separator in SEPARATORS.values():
-        found = fit(lines, separator)
+        has_header, share = fit(lines, separator)
         quotes = sum(f'{separator}"' in line and line.rstrip().endswith('"') for line in start)
-        if found.has_header or (found.share == 1 and 2 * quotes > len(start) > 1):
+        if has_header or (share == 1 and 2 * quotes > len(start) > 1):
             return "csv"
     return "lines"

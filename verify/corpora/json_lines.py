@@ -3,25 +3,19 @@
 import json
 import re
 from collections.abc import Iterator
-from itertools import accumulate, islice
+from itertools import islice
 from typing import Any
 
 from verify.corpora import limits
 from verify.corpora.columns import Choice, Column, choose, spread
-from verify.corpora.contents import Contents
-from verify.corpora.notes import quoted, skipped
+from verify.corpora.corpus import Contents
+from verify.corpora.notes import filled_lines, quoted
 
-_STRING = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"?')
 _ARRAY = re.compile(r"\s*\[\s*\{")
-_BRACKET = re.compile(r"[][{}]")
 
 
 def _parse(line: str, number: int) -> Any:
     """Numbers stay as they are written."""
-    if line.count("[") + line.count("{") > limits.NESTING:
-        steps = (1 if bracket[0] in "[{" else -1 for bracket in _BRACKET.finditer(_STRING.sub("", line)))
-        if any(depth > limits.NESTING for depth in accumulate(steps)):
-            raise ValueError(f"line {number} is nested too deeply: the limit is {limits.NESTING} levels")
     try:
         return json.loads(line, parse_int=str, parse_float=str, parse_constant=lambda _: None, strict=False)
     except json.JSONDecodeError as error:
@@ -34,8 +28,8 @@ def _parse(line: str, number: int) -> Any:
 def read_json_lines(lines: list[str], text: Choice, label: Choice, notes: list[str]) -> Contents:
     records: dict[int, dict[str, Any]] = {}
     names: dict[str, str | None] = {}
-    one_array = _ARRAY.match("".join(line[:100] for line in islice(filter(str.strip, lines), 2)))
-    for number, value in _array_items(lines, notes) if one_array else _line_items(lines, notes):
+    lines = [line.lstrip("\ufeff").strip() for line in lines]  # files joined with cat keep their byte-order marks
+    for number, value in _items(lines, notes):
         try:
             records[number] = _record(value, names)
         except ValueError as error:
@@ -58,17 +52,9 @@ def read_json_lines(lines: list[str], text: Choice, label: Choice, notes: list[s
     )
 
 
-def _line_items(lines: list[str], notes: list[str]) -> Iterator[tuple[int, Any]]:
-    blank = []
-    for number, line in enumerate(lines, 1):
-        if line := line.lstrip("\ufeff").strip():
-            yield number, _parse(line, number)
-        else:
-            blank.append(number)
-    notes += skipped(blank, "blank line")
-
-
-def _array_items(lines: list[str], notes: list[str]) -> Iterator[tuple[int, Any]]:
+def _items(lines: list[str], notes: list[str]) -> Iterator[tuple[int, Any]]:
+    if not _ARRAY.match("".join(line[:100] for line in islice(filter(None, lines), 2))):
+        return ((number, _parse(lines[number - 1], number)) for number in filled_lines(lines, notes))
     items = _parse("\n".join(lines), 1)
     limits.check(len(items), limits.DOCUMENTS, "documents")
     notes.append("one JSON array, so a line number here is a record's place in it")
@@ -90,10 +76,12 @@ def _record(value: Any, names: dict[str, str | None]) -> dict[str, Any]:
     return record
 
 
-def _flattened(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def _flattened(record: dict[str, Any], prefix: str = "", depth: int = 1) -> Iterator[tuple[str, Any]]:
+    if depth > limits.NESTING:
+        raise ValueError(f"is nested too deeply: the limit is {limits.NESTING} levels")
     for key, value in record.items():
         if isinstance(value, dict):
-            yield from _flattened(value, f"{prefix}{key[:200]}.")
+            yield from _flattened(value, f"{prefix}{key[:200]}.", depth + 1)
         else:
             yield prefix + key, value
 

@@ -8,11 +8,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from topicsim.data import Ints
+from verify.corpora.corpus import Contents
 from verify.corpora.notes import amount, listed, places, quoted
 
 # How pandas, R, SQL and spreadsheets write a missing value. "None" is as often a class.
 _MISSING = {"", "nan", "na", "n/a", "null", "<na>", "\\n", "?", "#n/a", "#value!", "#ref!", "#div/0!", "#name?"}
 _WHOLE = re.compile(r"\+?(-?)0*(\d+)(?:[.,]0{1,2})?")
+_FASTTEXT = re.compile(r"(?<!\S)__label__(\S+)\s*")
 
 
 def class_key(label: str) -> str:
@@ -22,6 +24,20 @@ def class_key(label: str) -> str:
     if len(key) < 20 and (whole := _WHOLE.fullmatch(key)):
         return whole[1] + whole[2]
     return "" if key in _MISSING else key
+
+
+def take_fasttext_labels(contents: Contents, wanted: bool, notes: list[str]) -> None:
+    """Left in the text, __label__sport would give the class away. A few texts that only mention one are not this."""
+    texts = contents.texts or []
+    found = [set(_FASTTEXT.findall(text)) if "__label__" in text else () for text in texts]
+    if 2 * sum(map(bool, found)) <= len(texts) and not any(map(_FASTTEXT.match, texts)):
+        return
+    contents.texts = [_FASTTEXT.sub("", text) for text in texts]
+    notes.append("took fastText's __label__ words out of the text")
+    if wanted and contents.labels is None:
+        if several := [source for source, own in zip(contents.sources, found, strict=True) if len(own) > 1]:
+            raise ValueError(f"{places(several[:1])} has several labels: keep one, or give --label none")
+        contents.labels = [min(own, default="") for own in found]
 
 
 def encode(

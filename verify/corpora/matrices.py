@@ -5,23 +5,23 @@ scipy.io.mmread would allocate whatever a header declares, and read the count 1.
 
 import re
 from array import array
-from itertools import islice
 
 import numpy as np
 from scipy import sparse
 
 from topicsim.data import Counts, Floats
 from verify.corpora import limits
-from verify.corpora.notes import amount, quoted, skipped
+from verify.corpora.notes import amount, filled_lines, quoted
 
 BANNER = "%%matrixmarket"
 LDA_C_LINE = re.compile(r"\s*[0-9]+(?:\s+[^\s:]++:[^\s:]++)*+\s*")
-_WHOLE = re.compile(r"[0-9]+")
+_KIND = re.compile(r"matrix (coordinate( pattern)?|array)( real| double| (unsigned-)?integer)? (general|symmetric)")
+_WHOLE = re.compile(r"[0-9]+(\.0*)?|[0-9](\.[0-9]*)?e\+?[0-9]{1,2}")  # R writes 1e+05
 
 
 def read_lda_c(lines: list[str], notes: list[str]) -> tuple[Counts, list[int]]:
     """Lines of "N id:count …" with N pairs and ids from 0. Gives the counts and each document's line."""
-    numbers = _content(lines, _after_titles(lines, notes), notes)
+    numbers = filled_lines(lines, notes, _after_titles(lines, notes))
     pairs, sizes = array("d"), []
     for number in numbers:
         line = lines[number - 1]
@@ -41,7 +41,7 @@ def read_lda_c(lines: list[str], notes: list[str]) -> tuple[Counts, list[int]]:
 
 def read_uci(lines: list[str], notes: list[str]) -> Counts:
     """The numbers of documents, words and entries on three lines, then "document word count" from 1."""
-    numbers = _content(lines, _after_titles(lines, notes), notes)
+    numbers = filled_lines(lines, notes, _after_titles(lines, notes))
     if len(numbers) < 3:
         raise ValueError("a UCI file starts with three lines: the numbers of documents, words and entries")
     documents, words, entries = (_sizes(lines, number, 1)[0] for number in numbers[:3])
@@ -56,9 +56,9 @@ def read_matrix_market(lines: list[str], notes: list[str]) -> Counts:
         raise ValueError("has no %%MatrixMarket line")
     notes += [f"skipped line {n} as a title: {quoted(line)}" for n, line in enumerate(lines[:start], 1) if line.strip()]
     kind = " ".join(lines[start].lower().split()[1:])
-    if not re.fullmatch(r"matrix (coordinate( pattern)?|array)( real| (unsigned-)?integer)? (general|symmetric)", kind):
+    if not _KIND.fullmatch(kind):
         raise ValueError(f"line {start + 1}: counts need a general matrix of real or integer, not {quoted(kind)}")
-    numbers = [number for number in _content(lines, start + 1, notes) if not lines[number - 1].lstrip().startswith("%")]
+    numbers = [n for n in filled_lines(lines, notes, start + 1) if not lines[n - 1].lstrip().startswith("%")]
     if not numbers:
         raise ValueError("has no line with the size of the matrix")
     height, width, *entries = _sizes(lines, numbers[0], 2 if "array" in kind else 3)
@@ -90,17 +90,11 @@ def _after_titles(lines: list[str], notes: list[str]) -> int:
     return len(lines)
 
 
-def _content(lines: list[str], start: int, notes: list[str]) -> list[int]:
-    """The numbers of the lines, from the index `start`, that are not blank."""
-    notes += skipped([number for number, line in enumerate(lines, 1) if not line.strip()], "blank line")
-    return [number for number, line in enumerate(islice(lines, start, None), start + 1) if line.strip()]
-
-
 def _sizes(lines: list[str], number: int, expected: int) -> list[int]:
     parts = lines[number - 1].split()
-    if len(parts) != expected or not all(_WHOLE.fullmatch(part) and len(part) < 100 for part in parts):
+    if len(parts) != expected or not all(_WHOLE.fullmatch(n) and float(n).is_integer() for n in parts):
         raise ValueError(f"line {number} should declare {amount(expected, 'size')}, not {quoted(lines[number - 1])}")
-    return [int(part) for part in parts]
+    return [int(float(part)) for part in parts]
 
 
 def _coordinates(

@@ -24,3 +24,9 @@ def places(sources: Sequence[int | str], unit: str = "line") -> str:
 
 def skipped(lines: Sequence[int], noun: str) -> list[str]:
     return [f"skipped {amount(len(lines), noun)} ({places(lines)})"] if lines else []
+
+
+def filled_lines(lines: Sequence[str], notes: list[str], start: int = 0) -> list[int]:
+    """The numbers of the lines, from the index `start`, that are not blank."""
+    notes += skipped([number for number, line in enumerate(lines, 1) if not line.strip()], "blank line")
+    return [number for number, line in enumerate(lines, 1) if number > start and line.strip()]

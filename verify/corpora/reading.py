@@ -7,15 +7,15 @@ from typing import Any
 from verify.corpora import companions, limits
 from verify.corpora.assembly import assemble
 from verify.corpora.columns import Choice, is_none
-from verify.corpora.contents import Contents
-from verify.corpora.corpus import Corpus
+from verify.corpora.corpus import Contents, Corpus
 from verify.corpora.count_files import read_counts
 from verify.corpora.counting import check_size
 from verify.corpora.files import read_lines
 from verify.corpora.folders import read_folder
 from verify.corpora.formats import COUNT_FORMATS, FORMATS, find_format
 from verify.corpora.json_lines import read_json_lines
-from verify.corpora.notes import skipped
+from verify.corpora.labels import take_fasttext_labels
+from verify.corpora.notes import filled_lines
 from verify.corpora.tables import read_table
 from verify.output.files import naming
 
@@ -111,6 +111,7 @@ def read_corpus(
             contents.labels = companions.fit_labels(listed, len(contents.sources), labels_at, notes)
         elif unlabelled and format == "folder":
             contents.labels = None
+        take_fasttext_labels(contents, not unlabelled, notes)
         return assemble(contents, format, like, min_count, max_words, notes)
 
 
@@ -124,8 +125,7 @@ def _check_flags(format: str, given: dict[str, Any]) -> None:
 
 
 def _read_plain(lines: list[str], keep_blank: bool, notes: list[str]) -> Contents:
-    numbers = [number for number, line in enumerate(lines, 1) if keep_blank or line.strip()]
-    if not keep_blank:
-        blank = [number for number, line in enumerate(lines, 1) if not line.strip()]
-        notes += [f"{note}; --keep-blank keeps them as documents" for note in skipped(blank, "blank line")]
+    blank: list[str] = []
+    numbers = list(range(1, len(lines) + 1)) if keep_blank else filled_lines(lines, blank)
+    notes += [f"{note}; --keep-blank keeps them as documents" for note in blank]
     return Contents(numbers, [lines[number - 1] for number in numbers])

@@ -1,12 +1,16 @@
 """CSV and TSV."""
 
 import re
+from itertools import islice, pairwise
 
-from verify.corpora.columns import Choice, Column, asked_names, choose, spread
-from verify.corpora.contents import Contents
+from verify.corpora import limits
+from verify.corpora.columns import Choice, Column, asked_names, choose, is_known_name, spread
+from verify.corpora.corpus import Contents
 from verify.corpora.headers import find_start
 from verify.corpora.notes import amount, places, quoted, skipped
-from verify.corpora.rows import NO_SEPARATOR, SEPARATORS, Row, check_separator, find_separator, split_rows
+from verify.corpora.rows import SEPARATORS, Row, find_separator, split_rows
+
+_NO_SEPARATOR = "\0"  # for a single column, whose commas need no quotes
 
 
 def read_table(
@@ -21,19 +25,23 @@ def read_table(
     hint = re.fullmatch(r'"?sep=(.)"?', lines[0], re.IGNORECASE)  # Excel's
     if hint:
         lines = ["", *lines[1:]]
-    separator = check_separator(separator) if separator else hint[1] if hint else find_separator(lines, usual)
-    rows, blank = [], []
-    for row in split_rows(lines, separator, notes):
+    separator = _check_separator(separator) if separator else hint[1] if hint else _guess_separator(lines, usual)
+    rows, blank, starts = [], [], []
+    for row in split_rows(lines, separator):
+        limits.check(len(row.cells), limits.COLUMNS, f"columns on line {row.line}")
+        starts.append(row.line)
         # In a table of one column, "" is how an empty document is written.
         if row.filled or lines[row.line - 1] == '""':
             rows.append(row)
         elif not (hint and row.line == 1):
             blank.append(row.line)
+    if long := [line for line, after in pairwise([*starts, len(lines) + 1]) if after > line + 1]:
+        notes.append(f"{amount(len(long), 'row')} with line breaks inside quotes ({places(long)})")
     if not rows:
         raise ValueError("has no documents")
     start, has_header = find_start(rows, header, asked_names(text) + asked_names(label))
     titles, first, rows = rows[:start], rows[start], rows[start + has_header :]
-    name = {NO_SEPARATOR: "none", **{value: key for key, value in SEPARATORS.items()}}.get(separator, repr(separator))
+    name = {_NO_SEPARATOR: "none", **{value: key for key, value in SEPARATORS.items()}}.get(separator, repr(separator))
     notes.append(f"separator: {name}; " + (f"header on line {first.line}" if has_header else "no header"))
     notes += [f"skipped line {row.line} as a title: {quoted(lines[row.line - 1])}" for row in titles]
     notes += skipped(blank, "blank row")
@@ -41,10 +49,6 @@ def read_table(
         rows = _without_repeats(rows, first, notes)
     _check_widths(rows, first, name)
     names = [cell.strip() if has_header else None for cell in first.cells]
-    return _contents(rows, names, text, label, notes)
-
-
-def _contents(rows: list[Row], names: list[str | None], text: Choice, label: Choice, notes: list[str]) -> Contents:
     if not rows:
         raise ValueError("has a header and no documents")
     sample = [rows[index].cells for index in spread(len(rows))]
@@ -55,6 +59,19 @@ def _contents(rows: list[Row], names: list[str | None], text: Choice, label: Cho
         texts=[" ".join(filter(None, (row.cells[column.number - 1] for column in texts))) for row in rows],
         labels=None if labels is None else [row.cells[labels.number - 1] for row in rows],
     )
+
+
+def _check_separator(separator: str) -> str:
+    found = (SEPARATORS | {"\\t": "\t", "space": " "}).get(separator.lower(), separator)
+    if len(found) != 1 or found in '"\r\n':
+        raise ValueError(f"--separator must be one character or tab, not {separator!r}")
+    return found
+
+
+def _guess_separator(lines: list[str], usual: str) -> str:
+    named = any(map(is_known_name, islice(filter(str.strip, lines), 3)))  # as a single column is
+    found = find_separator(lines, (usual, *SEPARATORS.values()), least_share=0.9 if named else 0.5)
+    return found or (_NO_SEPARATOR if named else usual)
 
 
 def _without_repeats(rows: list[Row], header: Row, notes: list[str]) -> list[Row]:

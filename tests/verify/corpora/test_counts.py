@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import io, sparse
 
-from tests.verify.corpora.samples import bags, class_names, noted
+from tests.verify.corpora.samples import bags, class_names, lines, noted
 from verify.corpora import read_corpus
 
 BANNER = "%%MatrixMarket matrix coordinate integer general\n"
@@ -91,3 +91,52 @@ def test_companions_that_do_not_fit(name, contents, cause, read, write):
     with pytest.raises(ValueError, match=cause):
         read("c.dat", "1 0:1\n1 1:1\n")
     assert read("c.dat", "1 0:1\n1 1:1\n", vocabulary_file="none", label="none").vocabulary == ("#0", "#1")
+
+
+WORDS = ("harbour", "violin", "glacier")
+COUNTS = {
+    "c.dat": "2 0:3 1:1\n2 1:1 2:4\n",
+    "c.txt": "2\n3\n4\n1 1 3\n1 2 1\n2 2 1\n2 3 4\n",
+    "c.mtx": f"{BANNER}2 3 4\n1 1 3\n1 2 1\n2 2 1\n2 3 4\n",
+}
+
+
+@pytest.mark.parametrize("name", COUNTS)
+@pytest.mark.parametrize("heading", ["0", '"x"', "V1", "Word", "terms", ",0", "id,word", "feature_names", "3"])
+def test_a_heading_never_shifts_the_words(name, heading, read, write):
+    write("vocab.txt", lines([heading, *WORDS]))
+    with pytest.raises(ValueError, match=r"vocab.txt starts with .* looks like a heading"):
+        read(name, COUNTS[name])
+
+
+@pytest.mark.parametrize("words", [("word", "x", "0"), ("0", "1", "2"), ("topic 2", "topic 0", "topic 1")])
+def test_words_that_look_like_a_heading_or_like_ids_but_fit(words, read, write):
+    write("vocab.txt", lines(words))
+    assert read("c.dat", COUNTS["c.dat"]).vocabulary == words
+
+
+@pytest.mark.parametrize("name", COUNTS)
+@pytest.mark.parametrize(
+    "vocabulary",
+    [
+        "2\n2\tglacier\t1\n0\tharbour\t1\n1\tviolin\t2\n",  # gensim
+        "3\nglacier 2\nharbour 0\nviolin 1\n",  # GibbsLDA++
+        "1,violin\n0,harbour\n2,glacier\n",
+    ],
+)
+def test_words_go_where_their_ids_say(name, vocabulary, read, write):
+    write("vocab.txt", vocabulary)
+    assert bags(read(name, COUNTS[name])) == [{"harbour": 3, "violin": 1}, {"violin": 1, "glacier": 4}]
+
+
+@pytest.mark.parametrize("name", ["c.dat", "c.txt"])
+def test_a_vocabulary_may_end_in_unused_words(name, read, write):
+    write("vocab.txt", lines([*WORDS, "zebra"]))
+    corpus = read(name, COUNTS[name])
+    assert (corpus.vocabulary, corpus.counts.toarray().tolist()) == ((*WORDS, "zebra"), [[3, 1, 0, 0], [0, 1, 4, 0]])
+    assert noted(corpus, "with 1 unused word at its end")
+
+
+def test_doubles_and_sizes_written_as_floats(read):
+    corpus = read("c.mtx", BANNER.replace("integer", "double") + "2.0 1e+01 1\n1 2 4e0\n", rows="documents")
+    assert (corpus.counts.shape, bags(corpus)) == ((2, 10), [{"#1": 4}, {}])

@@ -113,11 +113,17 @@ def test_a_title_above_counts(form, write):
     assert noted(corpus, "skipped line 1 as a title")
 
 
-def test_other_encodings_are_named_and_never_garbled(read):
+def test_other_encodings_are_named(read):
     assert read("c.txt", "привет мир".encode("cp1251"), encoding="cp1251").vocabulary == ("мир", "привет")
     assert noted(read("c.txt", "café".encode("cp1252")), "read as Windows-1252")
+    assert noted(read("c.txt", b"caf\xe9 \x81"), "read as Latin-1")
+    damaged = "café\n".encode() + "naïve\n".encode("cp1252")
+    assert noted(read("c.txt", damaged), "read as Windows-1252")
     with pytest.raises(ValueError, match=r"line 2 is not UTF-8 text.*--encoding"):
-        read("c.txt", "café\n".encode() + "naïve\n".encode("cp1252"))
+        read("c.txt", damaged, encoding="UTF-8")
+    for encoding in ("utf-8", "utf-8-sig", "utf-16"):
+        with pytest.raises(ValueError, match="has no documents"):
+            read("c.txt", "".encode(encoding))
     with pytest.raises(ValueError, match="--encoding, such as utf-16-le"):
         read("c.txt", "no mark".encode("utf-16-le"))
     with pytest.raises(ValueError, match="'zlib' is not a text encoding"):

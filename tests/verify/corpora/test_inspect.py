@@ -25,6 +25,6 @@ def test_the_choices_are_printed_and_flags_change_them(command, write):
 
 def test_bad_input_is_one_line(command, write):
     path = write("c.txt", b"caf\x81\x8d\n")
-    status, out, err = command("inspect", path)
+    status, out, err = command("inspect --encoding UTF-8", path)
     assert (status, out) == (2, "")
     assert err == f"error: {path}: line 1 is not UTF-8 text: mend it, or give the right --encoding\n"

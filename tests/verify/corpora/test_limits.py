@@ -29,7 +29,7 @@ def test_refusals_under_a_cap_of_two_gibibytes(write):
     os.truncate(huge, 2**31)
     causes = {
         huge: "too many bytes",
-        write("bomb.csv.gz", gzip.compress(b"a," * 2**21) * 2**10): "line is too long",
+        write("bomb.csv.gz", gzip.compress(b"a," * 2**21) * 5): "line 1 is too long",
         write("lines.txt.gz", gzip.compress(b"a b\n" * 2**22) * 2**7): "unpacks to too many bytes",
         write("blank.csv.gz", gzip.compress(b"\n" * 2**24 + b"a")): "too many lines",
         write("entries.mtx", f"{BANNER}5 6 {10**12}\n1 1 1\n"): "too many entries declared",
@@ -39,7 +39,7 @@ def test_refusals_under_a_cap_of_two_gibibytes(write):
         write("docword.b.txt", f"5\n{10**12}\n1\n1 1 1\n"): "too many words declared",
         write("id.dat", f"1 {10**12}:1\n"): "word id 1000000000000",
         write("count.dat", f"1 1:{10**12}\n"): "count 1000000000000",
-        write("deep.jsonl", '{"text":' + "[" * 10**6): "nested too deeply",
+        write("deep.jsonl", '{"text":' * 200 + "1" + "}" * 200): "nested too deeply",
         write("wide.csv", "a," * 10**5): "too many columns",
         write("long.txt", "a" * (limits.FIELD_CHARACTERS + 1)): "line 1 is too long",
     }
@@ -58,7 +58,7 @@ def test_refusals_under_a_cap_of_two_gibibytes(write):
         ("DOCUMENTS", "c.txt", "a\nb\nc\nd\n", "too many lines"),
         ("DOCUMENT_WORDS", "c.dat", "2 0:2 1:2\n", "too many words in one document"),
         ("COLUMNS", "c.jsonl", '{"text": "a", "b": 1}\n{"text": "a", "c": 1, "d": 1}', "line 2 brings too many"),
-        ("NESTING", "c.jsonl", '{"text": [[["a [[[["]]]}', "line 1 is nested too deeply"),
+        ("NESTING", "c.jsonl", '{"a": {"b": {"c": {"text": "a {{{{"}}}}', "line 1 is nested too deeply"),
     ],
 )
 def test_each_limit_is_the_most_that_passes(limit, name, contents, cause, read, monkeypatch):

@@ -1,10 +1,12 @@
 """Words, labels, and rows that must stay where they are."""
 
+import csv
+import json
 import unicodedata
 
 import pytest
 
-from tests.verify.corpora.samples import CSV, LABELS, ROWS, TEXTS, bags, class_names, lines, noted, table
+from tests.verify.corpora.samples import BAGS, CSV, LABELS, ROWS, TEXTS, bags, class_names, lines, noted, table
 from verify.corpora import read_corpus, tokenise
 
 
@@ -169,9 +171,12 @@ def test_a_class_may_be_named_like_a_column(read):
         ("c.xlsx", b"PK\x03\x04\x14\0", {}, "save it as CSV"),
         ("c.gz", b"\x1f\x8b\x08\0\0", {}, "damaged or cut short"),
         ("c.jsonl", '{"text": "a b c"}\n{"text": "d\n', {}, "line 2 is not JSON"),
+        ("c.jsonl", '{"text":' + "[" * 10**5, {}, "nested too deeply"),
         ("c.jsonl", '{"text": "a b c"}\n{"id": 2}\n', {}, "line 2 lacks 'text'"),
         ("c.jsonl", '{"text": "a b c", "label": [1, 2]}\n', {}, "line 1 has several labels"),
+        ("c.txt", "__label__a one\n__label__a __label__b two\n", {}, "line 2 has several labels: .*--label none"),
     ],
+    ids=lambda value: value[:30] if isinstance(value, str) else "",
 )
 def test_mistakes(name, contents, options, cause, read):
     with pytest.raises(ValueError, match=cause):
@@ -191,3 +196,37 @@ def test_a_comma_in_every_sentence_is_not_the_separator(read):
 def test_a_short_first_document_of_a_rare_class_is_not_taken_for_a_header(read):
     with pytest.raises(ValueError, match="line 1 could be a header or a short document"):
         read("c.csv", table([("health", "Problems of ageing"), *ROWS]))
+
+
+@pytest.mark.parametrize(
+    ("name", "form"),
+    [
+        ("c.txt", "__label__{} {}"),
+        ("c.train", "{1} __label__{0}"),
+        ("c.jsonl", "__label__{} {}"),
+        ("c.csv", "__label__{} {}"),
+    ],
+)
+def test_fasttext_labels_stay_out_of_the_text(name, form, read):
+    texts = [form.format(*row) for row in ROWS]
+    contents = {"c.jsonl": lines(map(json.dumps, texts)), "c.csv": table([text] for text in texts)}.get(
+        name, lines(texts)
+    )
+    corpus = read(name, contents)
+    assert (bags(corpus), class_names(corpus)) == (BAGS, LABELS)
+    unlabelled = read(name, contents.replace("__label__sport", "__label__sport __label__news"), label="none")
+    assert (bags(unlabelled), unlabelled.labels) == (BAGS, None)
+
+
+def test_a_text_that_only_mentions_a_fasttext_label_keeps_it(read):
+    texts = [*TEXTS, "Why is __label__sport not found"]
+    corpus = read("c.txt", lines(texts))
+    assert (corpus.texts, corpus.labels) == (texts, None)
+
+
+def test_the_field_limit_of_the_process_is_left_alone(read):
+    before = csv.field_size_limit()
+    read("c.csv", table([*ROWS, ("sport", "word " * 40_000)]))
+    with pytest.raises(ValueError, match="unclosed quote"):
+        read("c.csv", f'{CSV}sport,"never closed\n')
+    assert csv.field_size_limit() == before
