@@ -14,7 +14,7 @@ from topicsim.data import Counts, Floats, Seed, check_integer
 T = TypeVar("T")
 
 # Wide enough for probabilities stored in float32.
-_SUM_TOLERANCE = 1e-5
+SUM_TOLERANCE = 1e-5
 
 
 def check_array(values: ArrayLike, name: str, ndim: int | None = None) -> Floats:
@@ -62,7 +62,7 @@ def check_sizes(values: object, name: str, minimum: int = 1) -> list[int]:
 def check_distribution(values: ArrayLike, name: str, ndim: int) -> Floats:
     """Probabilities that sum to 1 over the whole array."""
     array = _check_non_negative(values, name, ndim)
-    if abs(array.sum() - 1) > _SUM_TOLERANCE:
+    if abs(array.sum() - 1) > SUM_TOLERANCE:
         raise ValueError(f"{name} sums to {array.sum():.8g}, not 1")
     return check_array(array / array.sum(), name)
 
@@ -70,9 +70,9 @@ def check_distribution(values: ArrayLike, name: str, ndim: int) -> Floats:
 def check_topics(values: ArrayLike) -> Floats:
     topics = _check_non_negative(values, "topics", ndim=2)
     sums = topics.sum(axis=1)
-    wrong = np.abs(sums - 1) > _SUM_TOLERANCE
+    wrong = np.abs(sums - 1) > SUM_TOLERANCE
     if wrong.any():
-        transposed = np.allclose(topics.sum(axis=0), 1, rtol=0, atol=_SUM_TOLERANCE)
+        transposed = np.allclose(topics.sum(axis=0), 1, rtol=0, atol=SUM_TOLERANCE)
         hint = (
             "; its columns do, and topics is (K, V), so pass the transpose"
             if transposed

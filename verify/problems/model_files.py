@@ -2,20 +2,23 @@
 
 import json
 import os
+import re
 import tomllib
+from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from topicsim import LDA, Label, Poisson, Problem, SingleTopic, Table, TopicModel
+from topicsim import LDA, Label, PointPrior, Poisson, Problem, SingleTopic, Table, TopicModel
 from topicsim.cost import MAX_COST
 from topicsim.data import Floats
 from topicsim.labelled import LabelledTable
 from topicsim.parameters import check_topics
+from verify.corpora import limits
 from verify.output.files import naming, text_of
 from verify.problems.subjects import Subject
-from verify.problems.topic_files import read_topics
+from verify.problems.topic_files import as_probabilities, read_topics
 
 FORMAT_VERSION = 1
 DEFAULT_LABEL = "the model has no label, so Y is θ₀, the share of its first topic"
@@ -26,6 +29,7 @@ _MOST_TOPICS, _MOST_WORDS = 2000, 10_000
 # Only the first mistake in a list is reported, and noting each of millions would take gigabytes.
 Vector = Annotated[list[float], Field(fail_fast=True)]
 Matrix = Annotated[list[Vector], Field(fail_fast=True)]
+Whole = Annotated[int, BeforeValidator(lambda n: int(n) if isinstance(n, float) and n.is_integer() else n)]
 
 
 class _Section(BaseModel):
@@ -74,8 +78,9 @@ class _File(_Section):
 
 class _TopicFile(_File):
     topics: Annotated[Matrix, Field(max_length=_MOST_TOPICS)]
-    lengths: Annotated[list[Annotated[int, Field(le=_MOST_WORDS)] | _Poisson], Field(min_length=2, max_length=2)]
+    lengths: Annotated[list[Annotated[Whole, Field(le=_MOST_WORDS)] | _Poisson], Field(min_length=2, max_length=2)]
     label: _Label | None = None
+    normalise: bool | None = None
 
     def _problem(self, model: TopicModel) -> Problem:
         x_length, z_length = (n if isinstance(n, int) else Poisson(n.poisson) for n in self.lengths)
@@ -101,6 +106,14 @@ class _LDA(_TopicFile):
         return self._problem(LDA(self.topics, self.alpha, max_cost=self.max_cost))
 
 
+class _Points(_TopicFile):
+    points: Matrix
+    weights: Vector | None = None
+
+    def build(self) -> Subject:
+        return self._problem(PointPrior(self.topics, self.points, self.weights))
+
+
 class _Table(_File):
     joint: Matrix
     f: Matrix | None = None
@@ -115,7 +128,7 @@ class _Table(_File):
         raise ValueError("a table takes either f, or both values and law")
 
 
-_FAMILIES: dict[str, type[_File]] = {"single": _Single, "lda": _LDA, "table": _Table}
+_FAMILIES: dict[str, type[_File]] = {"single": _Single, "lda": _LDA, "points": _Points, "table": _Table}
 
 
 def load_model(path: str | Path) -> Subject:
@@ -129,15 +142,13 @@ def read(path: Path) -> tuple[Subject, dict[str, Any]]:
     """The subject, and the file's checked contents."""
     with naming(path):
         document = _decode(path)
-        if not (isinstance(document, dict) and isinstance(name := document.get("topics"), str)):
+        given = document.get("topics") if isinstance(document, dict) else None
+        if not isinstance(given, str):
             return parse(document)
-        topics = read_topics(path.parent, name)
-        try:
-            topics = check_topics(topics)
-            if len(topics) > _MOST_TOPICS:
-                raise ValueError(f"topics has {len(topics):,} rows, over the limit of {_MOST_TOPICS:,}")
-        except ValueError as error:
-            raise ValueError(f"in {name}, {error}") from error
+        topics = read_topics(path.parent, given, weights := document.get("normalise") is True)
+        with naming(f"in {given}"):
+            topics = check_topics(as_probabilities(topics, weights, given))
+            limits.check(len(topics), _MOST_TOPICS, "topics")
         return parse(document | {"topics": []}, topics)
 
 
@@ -157,36 +168,34 @@ def parse(document: Any, topics: Floats | None = None) -> tuple[Subject, dict[st
     except ValidationError as error:
         raise ValueError(_explain(error, family)) from None
     contents = checked.model_dump(exclude_none=True)
-    if topics is not None:
+    if topics is None and isinstance(checked, _TopicFile):
+        contents["topics"] = as_probabilities(checked.topics, bool(checked.normalise), "the topics").tolist()
+        checked = checked.model_copy(update={"topics": contents["topics"]})
+    elif topics is not None:
         checked = checked.model_copy(update={"topics": topics})
         contents["topics"] = topics if checked.witness is None else topics.tolist()
     return checked.build(), contents
 
 
 def _decode(path: Path) -> Any:
-    with path.open("rb") as file:
-        kind, data = path.suffix.lower(), file.read(_LARGEST_FILE + 1)
-    if len(data) > _LARGEST_FILE:
+    if path.stat().st_size > _LARGEST_FILE:
         raise ValueError(f"it is over the limit of {_LARGEST_FILE >> 20} MiB: put the topics in a file of their own")
-    if kind not in (".json", ".toml"):
+    if (kind := path.suffix.lower()) not in (".json", ".toml"):
         raise ValueError("a model file's name ends in .toml or .json")
-    text = text_of(data)
+    text = text_of(path.read_bytes())
     return tomllib.loads(text) if kind == ".toml" else json.loads(text, object_pairs_hook=_unique_keys)
 
 
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    result: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in result:
-            raise ValueError(f"the key {key!r} is given twice")
-        result[key] = value
-    return result
+    if twice := [key for key, times in Counter(key for key, _ in pairs).items() if times > 1]:
+        raise ValueError(f"the key {twice[0]!r} is given twice")
+    return dict(pairs)
 
 
 def _explain(error: ValidationError, family: str) -> str:
     # A misspelt key is also a missing one, and the misspelling is the cause. Then the most specific place.
     first = max(error.errors(), key=lambda found: (found["type"] == "extra_forbidden", len(found["loc"])))
-    keys = [key for key in first["loc"] if key not in ("int", "constrained-int", "float", "list[float]", "_Poisson")]
+    keys = [key for key in first["loc"] if not re.fullmatch(r"float|_Poisson|.+\]", str(key))]  # not a union's branch
     place = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys).removeprefix(".")
     if first["type"] == "extra_forbidden":
         return f"{place} is not a key of a model of the family {family!r}"

@@ -1,52 +1,77 @@
-"""A matrix of topics in a CSV, NPY or NPZ file beside a model file."""
+"""A matrix of topics as another tool saved it, in a text, NPY or NPZ file beside a model file."""
 
-import csv
 import io
-import json
+import logging
 import math
+import re
 import zipfile
 import zlib
-from itertools import islice
+from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 from tokenize import TokenError
 from typing import IO
 
 import numpy as np
 from numpy.lib import format as npy
+from numpy.typing import ArrayLike
 
 from topicsim.data import Floats
+from topicsim.parameters import SUM_TOLERANCE, check_array
+from verify.corpora import limits
+from verify.corpora.columns import name_key
+from verify.corpora.rows import Row, find_separator, split_rows
+from verify.output.files import naming, text_of
 
 MOST_ENTRIES = 25_000_000
-_LARGEST_CSV, _MOST_LINES, _LARGEST_HEADER = 256 * 2**20, 200_000, 2**14
+_LARGEST_TEXT, _MOST_LINES, _LARGEST_HEADER = 256 * 2**20, 2_000_000, 2**14
+_MOST_ROUNDING = 0.05
+_SUFFIXES = (".csv", ".tsv", ".txt", ".phi", ".beta", ".npy", ".npz")
+_LONG_TABLE = ("topic(id)?", "(term|word|token|feature)(id)?", "beta|phi|p|prob|probability|weight|value|count")
 
 
-def read_topics(folder: Path, name: str) -> Floats:
+def read_topics(folder: Path, name: str, weights: bool) -> Floats:
+    """The numbers as they stand. With `weights` they need not be probabilities."""
     if Path(name).is_absolute() or ".." in Path(name).parts:
         raise ValueError(f"topics: {name} must be in the model file's folder, or under it")
-    path = folder / name
-    reader = {".csv": _csv, ".tsv": _csv, ".txt": _csv, ".npy": _npy, ".npz": _npz}.get(path.suffix.lower())
-    if reader is None:
-        raise ValueError(f"topics: {name!r:.60} is neither a list of rows nor a .csv, .npy or .npz file")
-    try:
-        return reader(path)
-    except OSError as error:
-        raise ValueError(f"topics: {name}: {error.strerror}") from error
-    except (ValueError, EOFError, RuntimeError, TokenError, zipfile.BadZipFile, zlib.error) as error:
-        raise ValueError(f"topics: {name}: {error}") from error
+    if (kind := Path(name).suffix.lower()) not in _SUFFIXES:
+        raise ValueError(f"topics: {name!r:.60} is neither a list of rows nor a file ending in {', '.join(_SUFFIXES)}")
+    with naming(f"topics: {name}"), (folder / name).open("rb") as file:
+        try:
+            return _array(file) if kind == ".npy" else _archive(file) if kind == ".npz" else _table(file, weights)
+        except (EOFError, RuntimeError, TokenError, zipfile.BadZipFile, zlib.error) as error:
+            raise ValueError(error) from error
 
 
-def _npy(path: Path) -> Floats:
-    with path.open("rb") as file:
-        return _array(file)
+def as_probabilities(values: ArrayLike, weights: bool, source: str) -> Floats:
+    """Undo logarithms and rounding, or scale `weights`, and say so. Other faults are left for `check_topics`."""
+    topics = np.asarray(values) if isinstance(values, np.ndarray) else check_array(values, "topics", ndim=2)
+    logs = topics.ndim == 2 and (topics <= 0).all() and np.allclose(np.exp(topics).sum(axis=1), 1, rtol=0, atol=1e-3)
+    topics = check_array(np.exp(topics) if logs else topics, "topics", ndim=2)
+    sums, error = topics.sum(axis=1), np.abs(topics.sum(axis=1) - 1)
+    transposed = np.abs(topics.sum(axis=0) - 1).max(initial=0) < error.max(initial=0) / 10
+    if (topics < 0).any() or not sums.all() or transposed or (not logs and (error <= SUM_TOLERANCE).all()):
+        return topics
+    # Each of a row's entries is off by at most half a unit of its last decimal.
+    decimals = next((n for n in range(3, 12) if np.array_equal(topics.round(n), topics)), 12)
+    if not (weights or logs) and error.max() > min(topics.shape[1] * 0.5 * 10.0**-decimals, _MOST_ROUNDING):
+        raise ValueError(
+            f"topics: row {error.argmax()} sums to {sums[error.argmax()]:.8g}, which is further from 1 than rounding "
+            "explains; if these are weights, and each row is a whole topic, add normalise = true to the model file"
+        )
+    kind = "logarithms" if logs else "weights" if weights else f"rounded to {decimals} decimals"
+    logging.getLogger(__name__).warning(
+        f"note: read {source} as {len(topics):,} topics of {topics.shape[1]:,} words ({kind}), "
+        f"and divided each by its sum, which lay between {sums.min():.8g} and {sums.max():.8g}"
+    )
+    return topics / sums[:, None]
 
 
-def _npz(path: Path) -> Floats:
-    with zipfile.ZipFile(path) as archive:
-        names = archive.namelist()
-        if "topics.npy" not in names and len(names) != 1:
-            raise ValueError(f"it holds {len(names)} arrays, and none is named topics")
-        with archive.open("topics.npy" if "topics.npy" in names else names[0]) as file:
-            return _array(file)
+def _archive(file: IO[bytes]) -> Floats:
+    names = (archive := zipfile.ZipFile(file)).namelist()
+    if "topics.npy" not in names and len(names) != 1:
+        raise ValueError(f"it holds {len(names)} arrays, and none is named topics")
+    return _array(archive.open("topics.npy" if "topics.npy" in names else names[0]))
 
 
 def _array(file: IO[bytes]) -> Floats:
@@ -56,108 +81,99 @@ def _array(file: IO[bytes]) -> Floats:
     shape, _, kind = read_header(header)
     if kind.kind not in "fiu":
         raise ValueError(f"it holds {kind}, and not real numbers")
-    _check_size(math.prod(shape))
+    limits.check(math.prod(shape), MOST_ENTRIES, "entries")
     file.seek(0)
     return np.asarray(npy.read_array(file, allow_pickle=False), dtype=np.float64)
 
 
-def _csv(path: Path) -> Floats:
-    """A row for each topic. Titles and names of words above the rows, and of topics before them, are passed over."""
-    lines = _lines(path)
-    separator = next((mark for mark in "\t;," if mark in lines[-1][1]), " ")
-    _check_size(sum(line.count(separator) + 1 for _, line in lines) // (2 if separator == " " else 1))
-
-    def cells(number: int, line: str) -> list[str]:
-        try:
-            found = next(csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True, strict=True))
-        except csv.Error as error:
-            raise ValueError(f"line {number}: {error}") from None
-        return [cell.strip() for cell in found]
-
-    start, header, ends_unnamed = 0, [""], _number(cells(*lines[-1])[0], separator) is not None
-    for index, (number, line) in enumerate(lines[:-1]):
-        head = cells(number, line)
-        values = [_number(cell, separator) for cell in head]
-        if head[-2:] == ["0", "1"] and (len(head) == 2 or (len(head) == 3 and head[0] and values[0] is None)):
+def _table(file: IO[bytes], weights: bool) -> Floats:
+    """Titles and names of words above the rows are passed over."""
+    limits.check(len(data := file.read(_LARGEST_TEXT + 1)), _LARGEST_TEXT, "bytes")
+    # Only names can hold other characters than ASCII, and they need only stay different.
+    text = re.sub(r"\r\n?", "\n", text_of(data, "backslashreplace"))
+    limits.check(text.count("\n"), _MOST_LINES, "lines")
+    limits.check(max(*map(text.count, "\t;,"), text.count(" ") // 2), MOST_ENTRIES, "entries")
+    lines = [line.strip(" ") if line.strip(',;\t "`') else "" for line in text.split("\n")]
+    numeric = [line for line in lines if line.rstrip(',;\t "')[-1:].isdigit()]
+    mark = find_separator(numeric or lines, "\t;,", least_share=0.01) or " "
+    rows = (Row(row.line, [cell.strip() for cell in row.cells]) for row in split_rows(lines, mark) if row.filled)
+    header, first = [""], list[Row]()
+    for row in rows:
+        head = row.cells
+        places = [i for n in _LONG_TABLE for i, cell in enumerate(head[:5]) if re.fullmatch(n, name_key(cell))]
+        if len(places) == 3 and len(head) <= 5 and not any(map(_number, head)):
+            return _long(rows, [place - len(head) for place in places])  # from the end: R's header lacks the row names
+        if head[-2:] == ["0", "1"] and (len(head) == 2 or (len(head) == 3 and head[0] and _number(head[0]) is None)):
             if not any(header[1:]):
-                raise ValueError(f"line {number} could be a header or a topic: delete it, or write 0.0 and 1.0")
-            break
-        # A spreadsheet pads a title with empty cells. Where topics have names, that could be one with no numbers.
-        if _is_heading(head, values) or (ends_unnamed and values[0] is None and not any(head[1:])):
-            start, header = index + 1, head
-        elif any(value is not None for value in values):
-            break
-    firsts: list[tuple[int, str]] = []
-    rows: list[Floats] = []
-    for number, line in lines[start:]:
-        first, *rest = cells(number, line)
-        while rest and not rest[-1]:
-            rest.pop()
-        firsts.append((number, first))
-        rows.append(np.fromiter((_required(cell, separator, number) for cell in rest), np.float64))
-    column = [_number(first, separator) for _, first in firsts if first]
-    named = (len(header) > 1 and not header[0]) or _are_names(column, rows)
-    for (number, _), row in zip(firsts, rows, strict=True):
-        if len(row) != len(rows[0]):
-            found, wanted = (len(each) + (not named) for each in (row, rows[0]))
-            raise ValueError(f"line {number} has {found} numbers, and line {firsts[0][0]} has {wanted}")
-    if named:
-        return np.array(rows)
-    return np.column_stack([[_required(first, separator, number) for number, first in firsts], np.array(rows)])
+                raise ValueError(f"line {row.line} could be a header or a topic: delete it, or write 0.0 and 1.0")
+        elif _is_heading(head, weights):
+            header, first = head, []
+            continue
+        if _number(head[0]) is not None:  # a title padded with empty cells, which cannot be a topic's name here
+            first = [earlier for earlier in first if any(earlier.cells[1:])]
+        first.append(row)
+        if any(_number(cell) is not None for cell in head):
+            return _wide(chain(first, rows), header, weights)
+    raise ValueError("it is empty, or none of its lines is a row of numbers")
 
 
-def _lines(path: Path) -> list[tuple[int, str]]:
-    """Those that hold anything, with their numbers."""
-    if path.stat().st_size > _LARGEST_CSV:
-        raise ValueError(f"it is over the limit of {_LARGEST_CSV >> 20} MiB")
-    with path.open("rb") as file:
-        encoding = json.detect_encoding(file.read(4))
-    # Only names can hold other characters than ASCII, and they are not kept.
-    with path.open(encoding=encoding, errors="backslashreplace") as text:
-        lines = list(enumerate(islice(text, _MOST_LINES + 1), 1))
-    if len(lines) > _MOST_LINES:
-        raise ValueError(f"it is over the limit of {_MOST_LINES:,} lines: give a row for each topic")
-    if not (filled := [(number, line.rstrip("\n")) for number, line in lines if line.strip(',;\t\n "`')]):
-        raise ValueError("it is empty")
-    return filled
+def _wide(rows: Iterable[Row], header: list[str], weights: bool) -> Floats:
+    """A row for each topic, perhaps after its name or number."""
+    firsts, rest = {}, []
+    for line, (firsts[line], *cells) in rows:
+        while cells and not cells[-1]:
+            cells.pop()
+        rest.append(np.fromiter((_required(cell, line) for cell in cells), np.float64))
+    column = [_number(first) for first in firsts.values() if first]
+    named = len(header) > 1 and not header[0]
+    if not named and all(value is None or value.is_integer() for value in column):
+        sums = [np.exp(row).sum() if (row < 0).all() else row.sum() for row in rest]
+        named = None in column or (any(column) and np.allclose(sums, 1, rtol=0, atol=_MOST_ROUNDING))
+        if weights and not named and (np.diff(np.array(column)) == 1).all() and column[:1] in ([0], [1]):
+            raise ValueError("its first column could number the topics: remove it, or put a name before each topic")
+    for line, row in zip(firsts, rest, strict=True):
+        if len(row) != len(rest[0]):
+            found, wanted = (len(each) + (not named) for each in (row, rest[0]))
+            raise ValueError(f"line {line} has {found} numbers, and line {min(firsts)} has {wanted}")
+    return np.array(rest) if named else np.column_stack([[_required(c, n) for n, c in firsts.items()], rest])
 
 
-def _is_heading(cells: list[str], values: list[float | None]) -> bool:
+def _long(rows: Iterable[Row], places: list[int]) -> Floats:
+    """A row for each topic and word. Each come in order of number if they are numbers, else of first appearance."""
+    entries: dict[tuple[str, str], float] = {}
+    for line, cells in rows:
+        if len(cells) < -min(places) or (pair := (cells[places[0]], cells[places[1]])) in entries:
+            raise ValueError(f"line {line} lacks a field, or repeats an earlier line's topic and word")
+        entries[pair] = _required(cells[places[2]], line)
+    axes = [list(dict.fromkeys(pair[axis] for pair in entries)) for axis in (0, 1)]
+    topics, words = (sorted(names, key=int) if all(map(str.isdecimal, names)) else names for names in axes)
+    limits.check(len(topics) * len(words), MOST_ENTRIES, "entries")
+    return np.array([[entries.get((topic, word), 0.0) for word in words] for topic in topics])
+
+
+def _is_heading(cells: list[str], weights: bool) -> bool:
     """A title or a header. A damaged topic is neither, since passing over it would change the model."""
+    values = list(map(_number, cells))
     if len(cells) == 1:
         return values[0] is None
     # Counting is how pandas and R name columns that have no names.
     for names in (cells, cells[1:]) if values[0] is None else (cells,):
         if len(names) > 1 and any(names == [str(n + first) for n in range(len(names))] for first in (0, 1)):
             return True
-    # Words differ, unlike marks for a missing value. They may be numbers, but no topic has one over 1.
-    words = [cell if value is None or value > 1 else "" for cell, value in zip(cells, values, strict=True)]
+    # Words differ, unlike marks for a missing value. They may be numbers, but no probability is over 1.
+    words = [cell if v is None or (v > 1 and not weights) else "" for cell, v in zip(cells, values, strict=True)]
     mostly_words = all(2 * len(set(part) - {""}) > len(part) for part in (words[not cells[0] :], words[1:]))
-    return mostly_words and (
-        not cells[0] or any(cell and v is None for cell, v in zip(cells[1:], values[1:], strict=True))
-    )
+    return mostly_words and (not cells[0] or any(cell and _number(cell) is None for cell in cells[1:]))
 
 
-def _are_names(column: list[float | None], rows: list[Floats]) -> bool:
-    """Whether the first column names the topics, in words or by number."""
-    if not all(value is None or value.is_integer() for value in column):
-        return False
-    return None in column or (any(column) and all(abs(row.sum() - 1) < 1e-3 for row in rows))
-
-
-def _number(cell: str, separator: str) -> float | None:
+def _number(cell: str) -> float | None:
     try:
-        return float(cell if separator == "," else cell.replace(",", "."))
+        return float(cell.replace(",", "."))  # a decimal comma
     except ValueError:
         return None
 
 
-def _required(cell: str, separator: str, line: int) -> float:
-    if (value := _number(cell, separator)) is None:
+def _required(cell: str, line: int) -> float:
+    if (value := _number(cell)) is None:
         raise ValueError(f"line {line}: {cell!r:.60} is not a number")
     return value
-
-
-def _check_size(n_entries: int) -> None:
-    if n_entries > MOST_ENTRIES:
-        raise ValueError(f"it has about {n_entries:,} entries, over the limit of {MOST_ENTRIES:,}")

@@ -40,7 +40,7 @@ def test_a_reference_problem_is_a_model_file(tmp_path):
         assert verify.load_model(tmp_path / "m.json").eps_x().value == pytest.approx(case["expect"]["eps_x"])
 
 
-@pytest.mark.parametrize("name", ["lda.toml", "table.json"])
+@pytest.mark.parametrize("name", ["lda.toml", "table.json", "points.toml"])
 def test_every_claim_runs_on_a_model_and_only_a_violation_would_fail(command, name):
     status, out, _ = command("run --json --model", SAMPLES / name)
     verdicts = {result["claim"]: result["verdict"] for result in json.loads(out)}
@@ -94,6 +94,7 @@ def test_files_as_windows_saves_them(tmp_path, encoding):
         (LDA | {"lengths": [10**12, 2]}, "lengths[0]: input should be less than or equal to 10000"),
         (LDA | {"label": {"topic": [0, 1], "quadratic": [[1]]}}, "label.quadratic has shape"),
         (LDA | {"max_cost": 0}, "max_cost"),
+        (LDA | {"family": "points", "points": [[1, 0]]}, "alpha is not a key"),
         (TABLE, "either f, or both"),
         (TABLE | {"values": [0, 1], "law": [[[1, 0], [1, 1]]]}, "law[0][1] sums to 2"),
         (LDA | {"witness": {"claim": "landmarks", "bound": "lemma-2"}}, "n_landmarks, which is not given"),
@@ -123,3 +124,17 @@ def test_the_family_may_be_written_in_capitals(tmp_path):
     sample = Path(__file__).parents[2] / "formats" / "model-1" / "lda.toml"
     (tmp_path / "model.toml").write_text(sample.read_text("utf-8").replace('"lda"', '"LDA"'), "utf-8")
     assert verify.load_model(tmp_path / "model.toml").eps_x() == verify.load_model(sample).eps_x()
+
+
+def test_a_prior_on_points():
+    problem = verify.load_model(SAMPLES / "points.toml")
+    assert isinstance(problem.model, topicsim.PointPrior)
+    # The first word has probability 0.9 at the first point, and 0.55 at the second.
+    first, second = 0.25 * 0.9, 0.75 * 0.55
+    assert problem.model.posterior_mean([[1, 0]])[0, 0] == pytest.approx((first + second / 2) / (first + second))
+
+
+def test_lengths_as_floats_and_rounded_topics(tmp_path):
+    (tmp_path / "m.json").write_text(json.dumps(LDA | {"lengths": [3.0, 2], "topics": [[0.333] * 3, [0.5, 0.5, 0]]}))
+    problem = verify.load_model(tmp_path / "m.json")
+    assert (problem.lengths, problem.model.topics[0].tolist()) == ((3, 2), pytest.approx([1 / 3] * 3))

@@ -12,12 +12,13 @@ from topicsim import dirichlet_topics
 
 TOPICS = np.array([[0.7, 0.2, 0.1], [0.1, 0.3, 0.6]])
 FRAME = pd.DataFrame(TOPICS, ["sport", "money"], ["goal", "1999", "café"])
+LONG = pd.DataFrame({"topic": [1, 2] * 3, "term": np.repeat(["goal", "1999", "café"], 2), "beta": TOPICS.T.ravel()})
 reusing_the_folder = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 
 
-def load(folder, name, write):
+def load(folder, name, write, more=""):
     write(folder / name)
-    (folder / "m.toml").write_text(f'family = "lda"\ntopics = "{name}"\nalpha = 0.5\nlengths = [2, 2]\n')
+    (folder / "m.toml").write_text(f'family = "lda"\ntopics = "{name}"\nalpha = 0.5\nlengths = [2, 2]\n{more}')
     return verify.load_model(folder / "m.toml").model.topics
 
 
@@ -59,6 +60,16 @@ def zipped(contents):
         ("t.csv", text("sep=,\nFitted topics,,,\n\n" + FRAME.to_csv(header=["a", "b", "c"]))),
         ("t.txt", text('"a" "b" "c"\n"1" 0.7 0.2 0.1\n"2" 0.1 0.3 0.6\n')),
         ("t.csv", text("Fitted topics,,\n0.7,0.2,0.1\n0.1,0.3,0.6\n")),
+        ("t.csv", text('name,a,b,c\n"sea",0.7,0.2,0.1\n"ice; snow; rock; wind",0.1,0.3,0.6\n')),
+        ("t.csv", text('name,a,b,c\n"sea,\nsand",0.7,0.2,0.1\nice; snow,0.1,0.3,0.6\n')),
+        ("model-final.phi", text("0.7 0.2 0.1 \n0.1 0.3 0.6 \n")),
+        ("final.beta", lambda path: np.savetxt(path, np.log(TOPICS), " %.10f", "")),
+        ("t.npy", lambda path: np.save(path, np.log(TOPICS))),
+        ("t.csv", lambda path: pd.DataFrame(np.log(TOPICS)).to_csv(path, header=False)),
+        ("t.csv", lambda path: LONG.to_csv(path, index=False)),
+        ("t.csv", lambda path: LONG.iloc[:, ::-1].rename(columns=str.title).to_csv(path, sep=";", decimal=",")),
+        ("t.txt", lambda path: LONG.to_csv(path, sep=" ", index_label=False)),
+        ("t.csv", text("topic_id,word_id,p\n10,2,0.6\n10,0,0.1\n10,1,0.3\n9,0,0.7\n9,1,0.2\n9,2,0.1\n")),
         ("T.CSV", text('\n"0.7", 0.2, 0.1\n,,\n0.1, 0.3, 0.6\n\n')),
     ],
 )
@@ -83,16 +94,21 @@ def test_topics_as_people_save_them(tmp_path, name, write):
         ("t.csv", text(",0.5,0.5\n0,0.25,0.75\n"), "line 1: '' is not"),
         ("t.csv", text("1e-9,0.5,0.5\nx,0.25,0.75\n"), "line 2: 'x' is not"),
         ("t.csv", text("sport,,\nmoney,0.25,0.75\n"), "line 2 has 2 numbers, and line 1 has 0"),
-        ("t.csv", text("1\n" * 200_001), "limit of 200,000 lines"),
-        ("t.npy", lambda path: np.save(path, np.ones((2001, 1))), "2,001 rows, over the limit"),
+        ("t.csv", text("1\n" * 2_000_001), "too many lines"),
+        ("t.npy", lambda path: np.save(path, np.ones((2001, 1))), "too many topics"),
         ("t.csv", text("0,1\n0.5,0.5\n"), "header or a topic"),
         ("t.csv", lambda path: FRAME.T.to_csv(path), "transpose"),
         ("t.npy", lambda path: np.save(path, np.array([print], dtype=object)), "not real numbers"),
         ("t.npy", lambda path: np.save(path, TOPICS[0]), "2 dimension"),
-        ("t.npy", lambda path: path.write_bytes(declaring((10**6, 10**6))), "over the limit"),
+        ("t.npy", lambda path: path.write_bytes(declaring((10**6, 10**6))), "too many entries"),
         ("t.npy", lambda path: path.write_bytes(declaring((2, 3))), "read all data"),
-        ("t.npz", zipped(declaring((10**6, 10**6))), "over the limit"),
+        ("t.npz", zipped(declaring((10**6, 10**6))), "too many entries"),
         ("t.npz", lambda path: np.savez(path, a=TOPICS, b=TOPICS), "none is named topics"),
+        ("t.txt", lambda path: np.savetxt(path, TOPICS * [[310.5], [97.25]]), "normalise = true"),
+        ("t.txt", text("0.7 0.2 0.1\n0.1 0.3 0.59\n"), "row 1 sums to 0.99, which is further from 1 than rounding"),
+        ("t.txt", lambda path: np.savetxt(path, np.log2(TOPICS)), "negative"),
+        ("t.csv", lambda path: LONG[:5].to_csv(path), "row 1 sums to 0.4"),
+        ("t.csv", lambda path: LONG.iloc[[0, 1, 0]].to_csv(path), "line 4 .* repeats"),
         ("t.npz", text("not a zip"), "not a zip"),
     ],
 )
@@ -119,3 +135,40 @@ def test_any_text_gives_topics_or_a_clear_error(tmp_path, contents):
     except ValueError as error:
         outcome = "t.csv" in str(error)
     assert outcome
+
+
+def test_rounded_topics_are_scaled_and_the_note_says_by_how_much(tmp_path, caplog):
+    topics = dirichlet_topics(4, 3000, 0.05, seed=1)
+    sums = topics.round(6).sum(axis=1)
+    assert load(tmp_path, "t.txt", lambda path: np.savetxt(path, topics, "%.6f")) == pytest.approx(topics, abs=1e-5)
+    assert "4 topics of 3,000 words (rounded to 6 decimals)" in caplog.text
+    assert f"between {sums.min():.8g} and {sums.max():.8g}" in caplog.text
+    with pytest.raises(ValueError, match="than rounding explains"):  # only each topic's likeliest words
+        load(tmp_path, "t.txt", lambda path: np.savetxt(path, topics * (topics > 1e-3), "%.6f"))
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda path: np.savetxt(path, TOPICS * [[310.5], [97.25]]),
+        (FRAME * 10).round().astype(int).to_csv,
+        LONG.assign(beta=100 * LONG["beta"]).to_csv,
+    ],
+)
+def test_weights_are_normalised_when_asked(tmp_path, write, caplog):
+    assert load(tmp_path, "t.csv", write, "normalise = true") == pytest.approx(TOPICS)
+    assert "2 topics of 3 words (weights)" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("write", "message"),
+    [
+        (FRAME.T.to_csv, "transpose"),
+        (text("topic,a,b\n1,70,30\n2,10,90\n"), "could number the topics"),
+        (text("70,NA,10,20\n10,30,50,10\n"), "line 1: 'NA' is not a number"),
+        (text("7,3\n0,0\n"), "sums to"),
+    ],
+)
+def test_normalising_hides_no_other_mistake(tmp_path, write, message):
+    with pytest.raises(ValueError, match=message):
+        load(tmp_path, "t.csv", write, "normalise = true")
