@@ -4,7 +4,8 @@ Setting: any two views, and Y rescaled to [−1, 1]. Where only f is known, Y is
     which is the hardest label that has it.
 Statement: ε_X ≤ 2·I(Y; Z | X), in nats, and ε_Z ≤ 2·I(Y; X | Z).
 Tight: yes, for a nearly fair sign that Z barely moves.
-Source: ours, by Pinsker's inequality; it repairs a remark of Tosh, Krishnamurthy and Hsu (ALT 2021), page 3.
+Source: Pinsker's inequality, after Tao (2006) and Ahlswede (2007). It repairs the constant in a remark of Tosh,
+    Krishnamurthy and Hsu (ALT 2021), page 3.
 
 >>> import topicsim, verify
 >>> print(verify.check("information", topicsim.with_redundancy(0.1)).verdict)
@@ -62,7 +63,7 @@ def _faint_sign() -> Table:
 CLAIM = Claim(
     name="information",
     statement="ε_X ≤ 2·I(Y; Z | X) for Y in [−1, 1]",
-    source=f"ours, by Pinsker's inequality; it repairs a remark on page 3 of {PAPER_A}",
+    source=f"after Tao 2006 and Ahlswede 2007; it repairs a remark on page 3 of {PAPER_A}",
     assumptions="Y in [−1, 1], to which it is rescaled; a table of the views",
     false_twins={"1.9": REMARK.but("ε_X ≤ 1.9·I(Y; Z | X)", 1.9)},
     run=run,

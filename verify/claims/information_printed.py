@@ -3,7 +3,7 @@
 Setting: as for `information`.
 Statement: ε_X ≤ ½·I(Y; Z | X) for Y in [−1, 1].
 Tight: it is false. The ½ is right for Y in [0, 1], a range half as wide.
-Source: Tosh, Krishnamurthy and Hsu (ALT 2021), the remark on page 3, as printed.
+Source: Tosh, Krishnamurthy and Hsu (ALT 2021), the remark on page 3, as printed. It credits Wu and Verdú (2011).
 
 >>> import verify
 >>> print(verify.check("information-printed", information.counterexample()).deciding_part.sides())
@@ -24,7 +24,7 @@ def run(ask: Ask) -> Findings:
 CLAIM = Claim(
     name="information-printed",
     statement="ε_X ≤ ½·I(Y; Z | X) for Y in [−1, 1]",
-    source=f"{PAPER_A}, the remark on page 3, as printed",
+    source=f"{PAPER_A}, the remark on page 3, which credits Wu and Verdú; the ½ is right for Y in [0, 1]",
     assumptions=information.CLAIM.assumptions,
     run=run,
     cases=(

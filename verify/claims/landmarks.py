@@ -2,9 +2,9 @@
 
 Setting: any two views, and M landmarks drawn independently from P_Z.
 Statement: with probability 1 − δ, some w has E[(w·φ* − μ)²] ≤ ε_lm = 2·Var[f_Z(Z)·g*(X, Z)]/n, where X and Z
-    are independent and n = ⌊M/⌈log₂(1/δ)⌉⌋ ≥ 1.
+    are independent and n = ⌊M/max(1, log₂(1/δ))⌋ ≥ 1.
 Tight: yes, the 2 is approached with one landmark and δ = ½.
-Source: Tosh, Krishnamurthy and Hsu (ALT 2021), Lemma 2. Rounding the logarithm up is ours.
+Source: Tosh, Krishnamurthy and Hsu (ALT 2021), Lemma 2, as printed for δ ≤ ½. The max, for δ > ½, is ours.
 
 >>> import topicsim, verify
 >>> print(verify.check("landmarks", topicsim.with_redundancy(0.1)).verdict)
@@ -28,18 +28,18 @@ def counterexample() -> Table:
     return toys.copied([0.5, 0.5], [1, 1])
 
 
-def lemma_2(rounded: bool, remark: str) -> Statement:
+def lemma_2(capped: bool, remark: str) -> Statement:
     return Statement(
         "lemma-2",
         LIKELY + "min_w E[(w·φ* − μ)²] ≤ ε_lm",
-        lambda q: (q.missing_mu, shares.eps_lm(q, rounded)),
+        lambda q: (q.missing_mu, shares.eps_lm(q, capped)),
         constant=2,
         terms=lambda q, _: shares.missing_mu(q, q.odds, q.n_landmarks, q.delta),
         remark=remark,
     )
 
 
-_LEMMA = lemma_2(True, "ε_lm = 2·Var/⌊M/⌈log₂(1/δ)⌉⌋")
+_LEMMA = lemma_2(True, "ε_lm = 2·Var/⌊M/max(1, log₂(1/δ))⌋")
 
 
 def judge(statement: Statement, subject: Subject, seed: int, n_landmarks: int, delta: float) -> Findings:
@@ -58,9 +58,9 @@ _rare, _RARE_SETTINGS = partial(toys.copied, [0.49, 0.49, 0.02], [-0.2, 0.2, 1])
 
 CLAIM = Claim(
     name="landmarks",
-    statement="with probability 1 − δ, some w has E[(w·φ* − μ)²] ≤ ε_lm = 2·Var[f_Z·g*]/⌊M/⌈log₂(1/δ)⌉⌋",
-    source=f"{PAPER_A}, Lemma 2; rounding the logarithm up is ours",
-    assumptions="M ≥ ⌈log₂(1/δ)⌉; a table of the views",
+    statement="with probability 1 − δ, some w has E[(w·φ* − μ)²] ≤ ε_lm = 2·Var[f_Z·g*]/⌊M/max(1, log₂(1/δ))⌋",
+    source=f"{PAPER_A}, Lemma 2, as printed for δ ≤ ½; the max is ours",
+    assumptions="M ≥ log₂(1/δ); a table of the views",
     false_twins={"tenth": _LEMMA.but(LIKELY + "min_w E[(w·φ* − μ)²] ≤ 0.1ε_lm", 0.2)},
     run=run,
     cases=(

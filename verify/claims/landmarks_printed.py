@@ -1,8 +1,8 @@
-"""Known to be false: the landmark lemma with its logarithm left unrounded.
+"""Known to be false, though only for δ > ½: the landmark lemma as printed.
 
 Setting: as for `landmarks`.
 Statement: the same, with n = ⌊M/log₂(1/δ)⌋. For δ > ½ that makes a block larger than the whole draw.
-Tight: it is false. No counterexample is known for δ ≤ ½.
+Tight: it fails only for δ > ½. For δ ≤ ½ it is true, and is the same statement as `landmarks`.
 Source: Tosh, Krishnamurthy and Hsu (ALT 2021), Lemma 2, as printed.
 
 >>> import verify
@@ -13,7 +13,7 @@ violated
 from verify.claims import landmarks
 from verify.claims.claim import PAPER_A, Ask, Case, Claim, Findings
 
-_LEMMA = landmarks.lemma_2(False, "ε_lm = 2·Var/⌊M/log₂(1/δ)⌋")
+_LEMMA = landmarks.lemma_2(False, "ε_lm = 2·Var/⌊M/log₂(1/δ)⌋; fails only for δ > ½")
 
 
 def run(ask: Ask, *, n_landmarks: int = 1, delta: float = 0.9) -> Findings:

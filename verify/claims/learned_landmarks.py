@@ -4,7 +4,7 @@ Setting: Y rescaled to [−1, 1], a critic with excess cross-entropy Δ, and G a
 Statement: with probability 1 − δ, min_w E[(w·φ − μ)²] ≤ 2ε_lm + 4(1+G)²√(2Δ·ε_lm) + 16(1+G)⁴Δ.
 Tight: no. It is vacuous unless Δ is far under 1/(16(1+G)⁴).
 Source: Tosh, Krishnamurthy and Hsu (ALT 2021), Theorem 10, which assumes ĝ ≤ sup g*. Its proof needs only a
-    common bound. ε_lm is rounded as in `landmarks`.
+    common bound. ε_lm is that of `landmarks`.
 
 >>> import topicsim, verify
 >>> print(verify.check("learned-landmarks", topicsim.with_redundancy(0.1, "single")).verdict)
@@ -69,7 +69,7 @@ def _cases() -> Iterator[Case]:
 CLAIM = Claim(
     name="learned-landmarks",
     statement=_THEOREM.statement,
-    source=f"{PAPER_A}, Theorem 10, with the logarithm rounded up",
+    source=f"{PAPER_A}, Theorem 10, as printed for δ ≤ ½",
     assumptions="Y in [−1, 1], to which it is rescaled; a table of the views, so that G bounds g* and ĝ",
     false_twins={
         "free-critic": _THEOREM.but(

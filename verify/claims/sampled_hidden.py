@@ -4,7 +4,7 @@ Setting: a topic model with a table, and θ_1..θ_m drawn from its prior; η_i =
 Statement: E E_⊗[(η·ψ − g*)²] ≤ Var[r]/m, where r = P(X | θ)P(Z | θ)/(P(X)P(Z)) with X, Z and θ independent.
     The left side equals (E[r²] − E_⊗[g*²])/m.
 Tight: up to Var_⊗[g*]/m, which is small beside Var[r]/m under LDA with a small α.
-Source: Tosh, Krishnamurthy and Hsu (ALT 2021), Lemma 7. The equality is ours.
+Source: Tosh, Krishnamurthy and Hsu (ALT 2021), Lemma 7. The equality is implicit in its proof.
 
 >>> import topicsim, verify
 >>> print(verify.check("sampled-hidden", topicsim.with_redundancy(0.1, "single"), n_hidden=64).verdict)
@@ -98,7 +98,7 @@ _LEMMA = Statement(
 CLAIM = Claim(
     name="sampled-hidden",
     statement="with m sampled hidden values, E E_⊗[(η·ψ − g*)²] = (E[r²] − E_⊗[g*²])/m ≤ Var[r]/m",
-    source=f"{PAPER_A}, Lemma 7; the equality is ours",
+    source=f"{PAPER_A}, Lemma 7; the equality is implicit in its proof",
     assumptions="an LDA or single-topic model with a table; the hidden value is θ",
     false_twins={
         "half-variance": _LEMMA.but("E E_⊗[(η·ψ − g*)²] ≤ 0.5·Var[r]/m", 0.5),

@@ -23,16 +23,16 @@ def checked(n_landmarks: int, delta: float) -> dict[str, Any]:
     return {"n_landmarks": check_integer(n_landmarks, "n_landmarks", 1), "delta": check_share(delta, "delta")}
 
 
-def landmark_error(pair_variance: Any, n_landmarks: int, delta: float, rounded: bool = True) -> Any:
+def landmark_error(pair_variance: Any, n_landmarks: int, delta: float, capped: bool = True) -> Any:
     """ε_lm = 2·Var/n."""
-    n = landmark_sets.block_size(n_landmarks, delta, rounded)
+    n = landmark_sets.block_size(n_landmarks, delta, capped)
     if n < 1:
         raise Inapplicable(f"δ={delta:g} needs more than M={n_landmarks} landmarks")
     return 2 * pair_variance / n
 
 
-def eps_lm(q: Any, rounded: bool = True) -> Any:
-    return landmark_error(q.pair_variance, q.n_landmarks, q.delta, rounded)
+def eps_lm(q: Any, capped: bool = True) -> Any:
+    return landmark_error(q.pair_variance, q.n_landmarks, q.delta, capped)
 
 
 def missing_mu(q: Quantities, odds: Any, n_landmarks: int, delta: float) -> dict[str, Any]:

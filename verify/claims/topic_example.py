@@ -1,7 +1,7 @@
 """How the number of landmarks needed grows with the number of topics.
 
 Setting: K disjoint topics, a symmetric Dirichlet(α), one word a view, and Y rescaled into [−1, 1].
-    ε_lm = 2·Var[f_Z·g*]/n, with n = ⌊M/⌈log₂(1/δ)⌉⌋.
+    ε_lm = 2·Var[f_Z·g*]/n, with n = ⌊M/max(1, log₂(1/δ))⌋.
 Statement: ε_lm is O(1/M) for α of order 1, and O(K²/M) for α ≤ 1/K. Explicitly, ε_lm ≤ 2·E_⊗[g*²]/n, and
     E_⊗[g*²] = 1 + (K−1)/(Kα+1)², which is at most K, and at most 1 + 1/(4α(α+1)).
 Tight: the order K² is not. For α ≤ 1/K the worst label has ε_lm of order K/M.
@@ -24,6 +24,7 @@ from topicsim import LDA, Estimate, Label, Problem, SingleTopic, TopicModel
 from topicsim.data import Floats, check_integer
 from topicsim.parameters import check_number, check_share, check_sizes
 from topicsim.roundoff import ROUNDOFF
+from verify.claims import shares
 from verify.claims.claim import PAPER_A, Ask, Case, Claim, Findings, refused
 from verify.measures import Readings
 from verify.problems import Inapplicable, Subject, model_of, table_of, topic_problem
@@ -55,9 +56,8 @@ def run(
     if ladder[-1] > _MOST_TOPICS:
         raise ValueError(f"n_topics must hold one or more numbers from 2 to {_MOST_TOPICS}, not {n_topics!r}")
     alpha = check_number(alpha, "alpha", 1e-6, 1e6)
-    check_share(delta, "delta")
-    groups = math.ceil(-math.log2(delta))
-    scale = 2 / (check_integer(n_landmarks, "n_landmarks", groups) // groups)
+    check_integer(n_landmarks, "n_landmarks", math.ceil(-math.log2(check_share(delta, "delta"))))
+    scale = shares.landmark_error(1.0, **shares.checked(n_landmarks, delta))
     problem, model = topic_problem(ask.subject), _example_model(ask.subject)
 
     size, own_alpha = model.n_topics, float(model.alpha[0])

@@ -4,7 +4,7 @@ Setting: g* belongs to p. Under q the law of X differs, and that of Z and Y give
 Statement: risk(μ_q) ≤ (√ε_X + √ε_Z)² under q. With probability 1 − δ over landmarks from q_Z, some w has
     E_q[(w·φ* − μ_q)²] ≤ 2·Var[f_Z·g*·p_Z/q_Z]/n, with n as in `landmarks`.
 Tight: as `landmarks` is.
-Source: Tosh, Krishnamurthy and Hsu (ALT 2021), Lemmas 14 and 15. Rounding the logarithm up is ours.
+Source: Tosh, Krishnamurthy and Hsu (ALT 2021), Lemmas 14 and 15, as printed for δ ≤ ½.
 
 >>> import topicsim, verify
 >>> print(verify.check("transfer", topicsim.with_redundancy(0.1)).verdict)
@@ -77,7 +77,7 @@ def _cases() -> Iterator[Case]:
 CLAIM = Claim(
     name="transfer",
     statement=_LEMMA.statement,
-    source=f"{PAPER_A}, Lemmas 14–15, with the logarithm rounded up",
+    source=f"{PAPER_A}, Lemmas 14–15, as printed for δ ≤ ½",
     assumptions="p and q have the same law of Z given X; landmarks come from q_Z; a table of the views",
     false_twins={"unweighted": "the plug-in weights need no factor p_Z/q_Z"},
     run=run,

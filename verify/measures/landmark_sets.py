@@ -62,14 +62,14 @@ def quantile(found: Outcomes, delta: Any) -> Any:
     return 0
 
 
-def block_size(n_landmarks: int, delta: float, rounded: bool = True) -> int:
-    """n = ⌊M/⌈log₂(1/δ)⌉⌋ or, as printed, ⌊M/log₂(1/δ)⌋.
+def block_size(n_landmarks: int, delta: float, capped: bool = True) -> int:
+    """n = ⌊M/log₂(1/δ)⌋, as printed. With `capped` it is at most M, which matters only for δ > ½.
 
-    >>> block_size(1, 0.9), block_size(1, 0.9, rounded=False), block_size(7, 0.25)
-    (1, 6, 3)
+    >>> block_size(1, 0.9), block_size(1, 0.9, capped=False), block_size(64, 0.05)
+    (1, 6, 14)
     """
-    if rounded:
-        return n_landmarks // (1 - math.frexp(delta)[1])
+    if capped and delta >= 0.5:
+        return n_landmarks
     quotient = n_landmarks / -math.log2(delta)
     nearest = round(quotient)
     if abs(quotient - nearest) > 1e-9 or nearest > 10_000:
