@@ -10,6 +10,8 @@ import numpy as np
 from mpmath import libmp
 
 _BITS = 200
+# Past this, e to the power is a fraction too long to compute with.
+_LARGEST_EXPONENT = 10**4
 _ROUNDING = Fraction(1, 10**12)
 
 
@@ -53,6 +55,8 @@ class Exact:
             return value
         if isinstance(value, Fraction):
             return cls(value)
+        if not isinstance(value, Integral) and not math.isfinite(value):
+            raise Undecided(f"a side or a constant is {value}, and exact arithmetic holds only finite numbers")
         return cls(Fraction(int(value)) if isinstance(value, Integral) else Fraction(repr(float(value))))
 
     @property
@@ -90,6 +94,8 @@ class Exact:
 
     @_arithmetic
     def __pow__(self, power: "Exact") -> Any:
+        if max(-power.low, power.high) > _LARGEST_EXPONENT:
+            return self if self.high == 0 == self.low and power.low > 0 else (self.log() * power).exp()
         if power.rational and power.low.denominator == 1:
             n = power.low.numerator
             base = abs(self) if n % 2 == 0 else self
@@ -134,6 +140,10 @@ class Exact:
         return self._enclose(libmp.mpi_log)
 
     def exp(self) -> "Exact":
+        if self.high > _LARGEST_EXPONENT:
+            raise Undecided("the exponential of a number that may be huge")
+        if self.low < -_LARGEST_EXPONENT:
+            return Exact(Fraction(0), Exact(max(self.high, Fraction(-_LARGEST_EXPONENT))).exp().high)
         return self._enclose(libmp.mpi_exp)
 
     def log2(self) -> Any:

@@ -1,6 +1,7 @@
 """`Quantities` for a real problem: exact where a sum is feasible, and otherwise sampled, with an interval."""
 
 import copy
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,13 +12,14 @@ from verify.measures import landmark_sets
 from verify.measures.draws import TableDraws
 from verify.measures.quantities import Inputs, Quantities, table_inputs
 from verify.measures.readings import Readings, View
+from verify.measures.viewed import AXES
 from verify.problems import Subject, table_of, topic_problem
 from verify.problems.affording import require_time
 from verify.verdicts import intervals
 
 _DRAWS = 256
 # Merging interchangeable words leaves every other quantity as it is.
-_OF_EVERY_VIEW = ("joint", "f", "p_x", "p_z", "f_x", "f_z", "mu", "odds", "risk", "product_mean")
+_OF_EVERY_VIEW = (*AXES, "risk", "mean_square", "given_x", "given_z", "product_mean", "canonical_correlations")
 _MEAN_SQUARES = (
     *("label_variance", "eps_x", "eps_z", "eps", "surrogate_risk", "surrogate_error", "landmark_variance"),
     *("pair_variance", "plug_in_risk", "best_linear_risk", "best_linear_quantile"),
@@ -40,15 +42,19 @@ class Measurement(Readings):
         self.population = subject if self._tabled else subject.resampled(effort, rng)
         super().__init__(self.population, critic, **settings)
 
-    def jittered(self, share: float) -> View:
-        """The table and each quantity moved by up to that share, to show what round-off can do."""
+    def jittered(self, share: float, table: bool = True) -> View:
+        """Each quantity, and the `table` behind them, moved by up to that share, to show what round-off can do."""
         moved = copy.copy(self)
         moved.jitter, moved._quantities = share, {}
-        plain = moved.view()
+        plain = moved.view() if table else self.view()
 
         def read(name: str, learned: bool) -> Any:
             value = getattr(plain.learned if learned else plain, name)
-            return value if name in self.given or callable(value) else moved._moved(value) + moved._roundoff_at_0(name)
+            if name in ("risk", "mean_square"):
+                return lambda h: moved._moved(value(h)) + self._roundoff_at_0("eps", share)
+            if name in self.given or callable(value):
+                return value
+            return moved._moved(value) + self._roundoff_at_0(name, share)
 
         return View(read)
 
@@ -88,11 +94,19 @@ class Measurement(Readings):
             return value
         return value * (1 + self.jitter * self.rng.uniform(-1, 1, np.shape(value)))
 
-    def _roundoff_at_0(self, name: str) -> float:
-        """A quantity that is 0 on every table nearby still has round-off, which no relative move would show."""
-        if name.startswith("information_"):
-            return self.jitter
+    def _roundoff_at_0(self, name: str, share: float) -> float:
+        """A quantity that is 0 on every table nearby still has round-off, which no relative move would show.
+
+        Its size varies widely from call to call, so that a ratio of two such quantities does too.
+        """
+        if "information" in name:
+            return share * 10 ** self.rng.uniform(-3, 0)
         if not (self._tabled and name in _MEAN_SQUARES):
             return 0.0
-        exact = self._exact(every_view=False)
-        return self.jitter**2 * float(exact.risk(0 * exact.p_x))
+        return share**2 * self.second_moment * 10 ** self.rng.uniform(-3, 0)
+
+    @cached_property
+    def second_moment(self) -> float:
+        """E[f²]."""
+        plain = self.view()
+        return float(plain.label_variance + plain.label_mean**2)

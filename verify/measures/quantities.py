@@ -13,8 +13,9 @@ from topicsim import Table
 from topicsim.labelled import LabelledTable
 from topicsim.logspace import log
 from topicsim.odds import bregman
-from verify.measures import landmark_sets
+from verify.measures import landmark_sets, spectrum
 from verify.measures.exact import Exact, larger
+from verify.measures.viewed import on_cells, viewed
 from verify.problems import Inapplicable
 
 
@@ -43,7 +44,8 @@ class Quantities:
     """What the function given to `verify.inequality` receives. Each attribute is computed when first read.
 
     Everything is about g*, and `learned` has the same attributes with the critic's ĝ in its place.
-    Arrays have a row for each view X and a column for each view Z.
+    Matrices have a row for each view X and a column for each view Z. In an inequality each array knows which view
+    it is a function of, so `q.f - q.f_x` subtracts along the rows, and `q.f - q.f_z` along the columns.
     """
 
     def __init__(self, inputs: Inputs, learned: bool = False) -> None:
@@ -64,11 +66,27 @@ class Quantities:
         return float(self._inputs.required("delta"))
 
     def risk(self, h: Any) -> Any:
-        """E[(h(X) − f)²]."""
-        return (self.joint * (h[:, None] - self.f) ** 2).sum()
+        """E[(h − f)²]. A plain vector is read as a function of X."""
+        return (self.joint * (on_cells(h, self.joint.shape, plain_is_x=True) - self.f) ** 2).sum()
+
+    def mean_square(self, h: Any) -> Any:
+        """E[h²], for a function h of either view or of both."""
+        return (self.joint * on_cells(h, self.joint.shape) ** 2).sum()
+
+    def given_x(self, h: Any) -> Any:
+        """E[h | X]."""
+        mean = divided((self.joint * on_cells(h, self.joint.shape)).sum(axis=1), self.p_x)
+        return viewed(mean, ("x",), self.joint.shape)
+
+    def given_z(self, h: Any) -> Any:
+        """E[h | Z]."""
+        mean = divided((self.joint * on_cells(h, self.joint.shape)).sum(axis=0), self.p_z)
+        return viewed(mean, ("z",), self.joint.shape)
 
     def product_mean(self, values: Any) -> Any:
         """The mean over independent views."""
+        if type(values) is not np.ndarray or values.shape != self.joint.shape:
+            values = np.broadcast_to(on_cells(values, self.joint.shape), self.joint.shape)
         return self.p_x @ values @ self.p_z
 
     @cached_property
@@ -166,8 +184,19 @@ class Quantities:
 
     @property
     def odds_bound(self) -> Any:
-        """G: the largest value of g* and ĝ."""
-        return max(self._true_odds[self._possible].max(), self.learned.odds[self._possible].max())
+        """G: the largest value of g* and of |ĝ|, since a critic's odds may be negative."""
+        return max(self._true_odds[self._possible].max(), np.abs(self.learned.odds[self._possible]).max())
+
+    @property
+    def mutual_information(self) -> Any:
+        """I(X; Z), in nats."""
+        present = self.joint > 0
+        return (self.joint[present] * np.log(self._true_odds[present])).sum()
+
+    @cached_property
+    def canonical_correlations(self) -> Any:
+        """ρ₁ ≥ ρ₂ ≥ …, one fewer than the smaller view has values: the constants' correlation of 1 is left out."""
+        return spectrum.canonical_correlations(self.joint)
 
     @property
     def label_bound(self) -> Any:

@@ -10,6 +10,7 @@ from topicsim import Estimate
 from topicsim.data import Floats
 from verify.measures import Exact, Inputs, Quantities, Readings
 from verify.measures.readings import View
+from verify.measures.viewed import WithViews
 from verify.statements.shapes import EVERY_SHAPE, Shape
 from verify.verdicts import Part, judging
 
@@ -24,7 +25,8 @@ class Statement:
     A check measures those quantities from a model's own methods, and a search takes them from `Quantities`: two
     routes to one formula. `terms` gives the search any that `Quantities` lacks, and it moves through `shapes`.
     `constant` is the factor that the right side has in front, of which the sharpest is sought.
-    With `lends_critic`, a witness's critic is also put through the whole claim.
+    With `lends_critic`, a witness's critic is also put through the whole claim. `assumes` gives two more sides, and
+    the statement is then made only where their left ≤ right.
     """
 
     name: str
@@ -35,6 +37,13 @@ class Statement:
     terms: Callable[[Quantities, Inputs], Mapping[str, Any]] | None = None
     remark: str = ""
     lends_critic: bool = True
+    assumes: Callable[[Any], Sides] | None = None
+
+    @property
+    def assumption(self) -> "Statement | None":
+        if self.assumes is None:
+            return None
+        return Statement(self.name, f"the assumption of {self.wording}", self.assumes, 1.0, self.shapes, self.terms)
 
     @property
     def statement(self) -> str:
@@ -60,8 +69,8 @@ class Statement:
     def scaled(self, q: Any, constant: float | None = None) -> Sides:
         """Both sides, with `constant` in the place of the statement's own."""
         try:
-            sides = self.sides(q)
-        except (AttributeError, TypeError) as error:
+            sides = self.sides(WithViews(q))
+        except (AttributeError, TypeError, IndexError) as error:
             raise ValueError(f"the inequality {self.statement!r} cannot be evaluated: {error}") from error
         if not (isinstance(sides, tuple | list) and len(sides) == 2 and all(map(_is_number, sides))):
             raise ValueError(f"the inequality {self.statement!r} must return two numbers, its left and right sides")

@@ -1,6 +1,8 @@
+import contextlib
 import json
 import math
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -163,3 +165,78 @@ def test_the_commands_take_a_claim_from_a_module(command, tmp_path, monkeypatch)
     ):
         status, _, err = command(line)
         assert (status, message in err) == (2, True), line
+
+
+@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("limit", [4.0, 0.5])
+@pytest.mark.parametrize(
+    "ratio",
+    [
+        lambda q: q.surrogate_risk / q.eps,
+        lambda q: q.eps_x / q.eps_z,
+        lambda q: q.risk(q.mu) / q.mean_square(q.f - q.f_z),
+    ],
+)
+def test_a_ratio_of_two_round_offs_refutes_nothing(ratio, limit, seed):
+    rng = np.random.default_rng(seed)
+    copies = Table(np.diag(rng.dirichlet(np.ones(3))), np.diag(rng.normal(size=3)))  # ε = risk(μ) = 0
+    with contextlib.suppress(ValueError):  # for a ratio that is exactly 0/0
+        assert verdict(lambda q: (ratio(q), limit), copies) != "violated"
+
+
+def test_a_real_quantity_over_0_does_refute():
+    only_x = Table(np.full((2, 2), 0.25), [[1, 1], [-1, -1]])
+    assert verdict(lambda q: (q.eps_z / q.eps_x, 4), only_x) == "violated"
+
+
+def test_the_largest_odds_count_negative_ones():
+    problem = with_redundancy(0.1, "single")
+    lowered = SimpleNamespace(odds=lambda x, z: np.exp(problem.model.log_odds(x, z)) - 50)
+    (part,) = verify.check(verify.inequality("")(lambda q: (q.odds_bound, 10)), problem, lowered).parts
+    assert (part.verdict, part.left) == ("violated", pytest.approx(problem.odds_bound(lowered)))
+
+
+@pytest.mark.parametrize("n_landmarks", [10**3, 10**11, 10**13, 10**15, 10**18])
+@pytest.mark.parametrize("moved", [0, 0.5])
+def test_a_false_bound_never_holds_by_cancellation(n_landmarks, moved):
+    def sides(q):  # σ² ≤ σ²/2
+        left = q.n_landmarks * (q.plug_in_risk - q.surrogate_risk)
+        return left - moved * q.landmark_variance, (0.5 - moved) * q.landmark_variance
+
+    found = verdict(sides, with_redundancy(0.1, "single"), n_landmarks=n_landmarks)
+    assert found in (("violated",) if n_landmarks < 10**9 else ("violated", "inconclusive"))
+
+
+def test_sides_that_are_equal_but_for_round_off_print_as_equal():
+    (part,) = verify.check(verify.inequality("")(lambda q: (0.1 * q.eps + 0.2 * q.eps, 0.3)), INDEPENDENT).parts
+    assert (part.verdict, part.left, part.slack) == ("holds", part.right, 0)
+
+
+@pytest.mark.parametrize(("factor", "wanted"), [(2, "holds"), (1.5, "violated")])
+def test_a_constant_added_to_the_label_changes_no_verdict(factor, wanted):
+    assert (
+        verdict(lambda q: (q.surrogate_risk, factor * q.eps + 1e-3), Table(INDEPENDENT.joint, INDEPENDENT.f + 5e5))
+        == wanted
+    )
+
+
+@pytest.mark.parametrize("problem", [INDEPENDENT, NO_TABLE])
+@pytest.mark.parametrize("sides", [lambda q: (q.eps, np.inf), lambda q: (np.inf, q.eps), lambda q: (-np.inf, q.eps)])
+def test_an_infinite_side_is_named(sides, problem):
+    assert "inf" in verify.check(verify.inequality("")(sides), problem).parts[0].note
+
+
+def test_a_side_that_overflows_is_named():
+    with pytest.raises(ValueError, match="overflows"):
+        verdict(lambda q: (q.eps, 10**400), INDEPENDENT)
+
+
+@pytest.mark.parametrize(("most", "wanted"), [(0.5, "not-applicable"), (1, "violated"), (2, "violated")])
+def test_a_statement_applies_only_where_its_assumption_holds(most, wanted):
+    claim = verify.inequality("", assumes=lambda q: (q.odds_bound, most))(lambda q: (q.surrogate_risk, q.eps))
+    assert verify.check(claim, INDEPENDENT).verdict == wanted
+
+
+def test_an_assumption_that_a_sample_cannot_settle_leaves_the_claim_open():
+    claim = verify.inequality("", assumes=lambda q: (q.eps_x, q.eps_z))(lambda q: (1, 0))
+    assert verify.check(claim, NO_TABLE).verdict == "inconclusive"

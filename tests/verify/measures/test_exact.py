@@ -59,3 +59,11 @@ def test_it_cannot_slip_back_into_floats():
 @given(st.fractions(-10, 10))
 def test_rounding_down(value):
     assert rounded_down(value) <= value < math.nextafter(rounded_down(value), math.inf)
+
+
+def test_a_huge_exponent_is_undecided_at_once():
+    wide = Exact(Fraction(1), Fraction(10**300))
+    for question in (wide.exp, lambda: 2**wide, lambda: Exact.of(1.5) ** 10**12):
+        with pytest.raises(Undecided):
+            question()
+    assert 0 == (-wide).exp().low < 0.36 < (-wide).exp().high < 0.37

@@ -10,7 +10,7 @@ from scipy.stats import entropy
 
 from topicsim.labelled import LabelledTable
 from verify import Quantities
-from verify.measures import Exact, landmark_sets
+from verify.measures import Exact, Inputs, landmark_sets
 from verify.measures.exact import exactly
 from verify.measures.quantities import table_inputs
 from verify.problems import model_files, table_of
@@ -73,8 +73,21 @@ def test_information_is_a_difference_of_entropies():
 @pytest.mark.parametrize("delta", [0.5, 0.25, 0.125, 0.05, 0.7071067811865476, 0.7071067811865475, 0.9, 0.95, 1e-9])
 def test_block_sizes_are_exact_where_a_logarithm_would_round(delta):
     exact = Fraction(repr(delta))
-    groups = next(k for k in range(1, 99) if exact * 2**k >= 1)
     for size in range(1, 40):
-        assert landmark_sets.block_size(size, delta) == size // groups
-        n = landmark_sets.block_size(size, delta, rounded=False)
+        n = landmark_sets.block_size(size, delta, capped=False)
         assert exact**n * 2**size >= 1 > exact ** (n + 1) * 2**size
+        assert landmark_sets.block_size(size, delta) == (n if delta <= 0.5 else size)
+
+
+def test_mutual_information_and_the_spectrum(model, q):
+    table = model[1]
+    assert close(q.mutual_information, entropy(table.p_x) + entropy(table.p_z) - entropy(table.joint.ravel()))
+    found = [Exact.of(value).middle for value in q.canonical_correlations]
+    there_and_back = (table.joint / table.p_x[:, None]) @ (table.joint / table.p_z).T
+    squares = np.sort(np.linalg.eigvals(there_and_back).real)[::-1][1 : min(table.joint.shape)]
+    assert np.square(found) == pytest.approx(squares, abs=1e-12)
+
+
+def test_copied_values_have_correlations_of_exactly_1():
+    joint = exactly(np.diag([0.5, 0.3, 0.2, 0]))
+    assert list(Quantities(Inputs({"joint": joint, "f": joint})).canonical_correlations) == [1, 1, 0]
