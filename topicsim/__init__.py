@@ -17,10 +17,12 @@ from topicsim.sampling import Corpus, Poisson
 from topicsim.sequential import Estimates, SequentialMonteCarlo, UnevenRunsWarning
 from topicsim.single import SingleTopic
 from topicsim.table import Table
+from topicsim.tasks import TASKS, task
 from topicsim.topics import anchor_topics, block_topics, dirichlet_topics, separated_topics
 
 __all__ = [
     "LDA",
+    "TASKS",
     "Corpus",
     "Critic",
     "Estimate",
@@ -44,5 +46,6 @@ __all__ = [
     "from_fitted",
     "separated_topics",
     "shared_words",
+    "task",
     "with_redundancy",
 ]

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from topicsim.tasks import TASKS, task
+from topicsim import TASKS, task
 
 # The family, K and V, the length of a view, and a checksum each of the topics, the prior and the label's two terms.
 # A line here is never changed: a different problem gets a new name.
