@@ -7,8 +7,9 @@ from topicsim.data import Floats, Ints
 
 
 def draw(alpha: Floats, size: int, rng: np.random.Generator) -> Floats:
+    """`alpha` is one vector, or one for each of the `size` draws."""
     # Gamma(α) underflows for tiny α. It equals Gamma(α + 1)·U^(1/α), whose logarithm does not.
-    shape = (size, len(alpha))
+    shape = (size, alpha.shape[-1])
     log_gamma = np.log(rng.gamma(alpha + 1, size=shape)) - rng.exponential(size=shape) / alpha
     return np.asarray(softmax(log_gamma, axis=1), dtype=np.float64)
 

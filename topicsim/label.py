@@ -1,19 +1,31 @@
 """Labels, and their conditional means under a topic model."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
+from topicsim.assignable import Assignable
 from topicsim.data import Counts, Floats, doc_lengths
 from topicsim.model import TopicModel
 from topicsim.parameters import check_array, check_number
 
 
-class Label:
+class Label(Assignable):
     """Y = topic·θ + θᵀ·quadratic·θ + x_weight·s(x) + z_weight·s(z).
 
     s(view) is the mean of `word[w]` over the view's words, and 0 for an empty view. The first two
     terms are shared by the views; each of the other two is private to one.
+
+    A field can be assigned to, which checks it; its array cannot be edited in place.
     """
+
+    topic: Floats
+    quadratic: Floats | None
+    word: Floats | None
+    x_weight: float
+    z_weight: float
+    _PARAMETERS = ("topic", "quadratic", "word", "x_weight", "z_weight")
 
     def __init__(
         self,
@@ -23,30 +35,39 @@ class Label:
         x_weight: float = 0.0,
         z_weight: float = 0.0,
     ) -> None:
-        self.topic = check_array(topic, "topic", ndim=1)
-        self.quadratic = None if quadratic is None else check_array(quadratic, "quadratic", ndim=2)
-        self.word = None if word is None else check_array(word, "word", ndim=1)
-        self.x_weight = check_number(x_weight, "x_weight")
-        self.z_weight = check_number(z_weight, "z_weight")
-        square = (len(self.topic),) * 2
-        if self.quadratic is not None and self.quadratic.shape != square:
-            raise ValueError(f"quadratic has shape {self.quadratic.shape}, but topic calls for {square}")
+        self._set(topic=topic, quadratic=quadratic, word=word, x_weight=x_weight, z_weight=z_weight)
+        _require_square(self)
         if self.word is None and (self.x_weight or self.z_weight):
             raise ValueError("x_weight and z_weight need word, the score of each word")
+
+    def _check_parameter(self, name: str, value: Any) -> Any:
+        """Each field alone, since fields that must agree can only be assigned one after the other."""
+        if name in ("x_weight", "z_weight"):
+            return check_number(value, name)
+        if value is None and name != "topic":
+            return None
+        return check_array(value, name, ndim=2 if name == "quadratic" else 1)
 
     def __repr__(self) -> str:
         shared = "linear" if self.quadratic is None else "quadratic"
         return f"Label({shared}, x_weight={self.x_weight:g}, z_weight={self.z_weight:g})"
 
 
+def _require_square(label: Label) -> None:
+    square = (len(label.topic),) * 2
+    if label.quadratic is not None and label.quadratic.shape != square:
+        raise ValueError(f"quadratic has shape {label.quadratic.shape}, but topic calls for {square}")
+
+
 class BoundLabel:
-    """A label together with the model that its conditional means are taken under."""
+    """A label together with the model that its conditional means are taken under, until either is revised."""
 
     def __init__(self, label: Label, model: TopicModel) -> None:
         if len(label.topic) != model.n_topics:
             raise ValueError(f"label.topic has {len(label.topic)} entries, but there are {model.n_topics} topics")
         if label.word is not None and len(label.word) != model.vocab_size:
             raise ValueError(f"label.word has {len(label.word)} entries, but there are {model.vocab_size} words")
+        _require_square(label)
         self.label, self.model = label, model
         private = label.word is not None and (label.x_weight or label.z_weight)
         self.word: Floats = np.asarray(label.word) if private else np.zeros(model.vocab_size)

@@ -9,7 +9,7 @@ from topicsim import dirichlet
 from topicsim.compositions import compositions, kept_if_small, n_compositions, predecessors
 from topicsim.cost import Cost
 from topicsim.data import Floats, Ints, chunks
-from topicsim.logspace import log, log_sum
+from topicsim.logspace import draw_columns, log, log_sum
 from topicsim.rows import Rows
 from topicsim.threads import in_pieces
 
@@ -64,6 +64,15 @@ def evaluate(docs: Rows, rows: Ints, words: Floats, alpha: Floats, degree: int) 
             result[part, 1:] = chances @ exponents / chances.sum(axis=1, keepdims=True)
     result[:, 1:] = (alpha + result[:, 1:]) / (alpha.sum() + degree)
     return result
+
+
+def draw(docs: Rows, rows: Ints, words: Floats, alpha: Floats, degree: int, rng: np.random.Generator) -> Ints:
+    """For each document, how many of its words came from each topic: a, drawn in proportion to λ_a·E[θ^a]."""
+    exponents, chosen = compositions(degree, len(alpha)), np.empty(len(rows), np.int64)
+    moments = dirichlet.log_moments(alpha, exponents)
+    for part in chunks(len(rows), BLOCK_ENTRIES // len(exponents)):
+        chosen[part] = draw_columns(log_coefficients(docs, rows[part], words, degree) + moments, rng)
+    return exponents[chosen]
 
 
 def coefficients(docs: Rows, rows: Ints, words: Floats, degree: int, weights: Floats | None = None) -> Floats:

@@ -1,13 +1,15 @@
 """Latent Dirichlet allocation, with exact probabilities, posteriors and odds."""
 
+import copy
 import math
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from topicsim import dirichlet, lattice
+from topicsim import dirichlet, lattice, odds_bound
 from topicsim.compositions import compositions
 from topicsim.cost import MAX_COST, Cost, refusal
 from topicsim.data import Counts, CountsLike, Floats, Ints, check_integer, check_pairs, chunks, doc_lengths
@@ -16,8 +18,9 @@ from topicsim.logspace import log_inner, log_sum
 from topicsim.model import TopicModel, require_possible
 from topicsim.pairs import Pairs
 from topicsim.parameters import check_array, check_choice, check_number
-from topicsim.routes import ROUTES, Plan, Routes, by_length
-from topicsim.rows import rows_of
+from topicsim.routes import LATTICE, ROUTES, Plan, Routes
+from topicsim.rows import by_length, rows_of
+from topicsim.sampling import Length, Poisson
 
 _MOMENTS_AT_ONCE = 2**14
 _PER_MOMENT, _PER_MOMENT_AND_TOPIC = 10.0, 3.0
@@ -31,28 +34,53 @@ class LDA(TopicModel):
     At order m, π(x) holds the posterior moments E[θ^a | x] with Σa = m, and λ(z) the coefficients
     of P(z | θ) as a polynomial of degree m.
 
-    Each document takes the cheaper of two exact routes, unless `route` is "lattice" or "subsets". One that
-    would cost more than `max_cost` raises `OutOfReach`; the default allows about ten seconds and a gigabyte.
+    Each document takes the cheapest exact route, unless `route` is "lattice", "subsets" or "home". The last needs
+    `has_home_topics`, and reaches long documents at any number of topics. A document that would cost more than
+    `max_cost` raises `OutOfReach`; the default allows about ten seconds and a gigabyte.
 
     >>> model = LDA([[0.7, 0.2, 0.1], [0.1, 0.3, 0.6]], alpha=0.5)
     >>> round(float(np.exp(model.log_prob([[1, 0, 1]])[0])), 12)
     0.1025
     """
 
+    alpha: Floats
+    _PARAMETERS = ("topics", "alpha")
+
     def __init__(self, topics: ArrayLike, alpha: ArrayLike, *, max_cost: float = MAX_COST, route: str = "auto") -> None:
         super().__init__(topics)
-        given = check_array(alpha, "alpha")
+        self._set(alpha=alpha)
+        self._routes = Routes(self.topics, self.alpha, check_choice(route, "route", ROUTES), MAX_COST)
+        self.max_cost = max_cost
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if not hasattr(self._routes, "home"):  # pickled by version 0.1.0
+            self._derive()
+
+    def _check_parameter(self, name: str, value: Any) -> Any:
+        if name != "alpha":
+            topics = super()._check_parameter(name, value)
+            if "_routes" in vars(self):
+                Routes(topics, self.alpha, self.route, self.max_cost)  # a forced route may refuse them
+            return topics
+        given = check_array(value, "alpha")
         if given.shape not in ((), (self.n_topics,)):
             raise ValueError(
                 f"alpha has shape {given.shape}: give one number, or one for each of the {self.n_topics} rows of topics"
             )
         if (given <= 0).any():
             raise ValueError(f"alpha must be positive, not {given.min():g}; SingleTopic is the limit α → 0")
-        self.alpha = check_array(np.broadcast_to(given, self.n_topics), "alpha")
         if not 1e-150 <= given.min() <= given.max() <= 1e150:
             raise ValueError("alpha must lie between 1e-150 and 1e150, so that its ratios fit in float64")
-        self._routes = Routes(self.topics, self.alpha, check_choice(route, "route", ROUTES), MAX_COST)
-        self.max_cost = max_cost
+        return check_array(np.broadcast_to(given, self.n_topics), "alpha")
+
+    def _derive(self) -> None:
+        self._routes = Routes(self.topics, self.alpha, self.route, self.max_cost)
+
+    @property
+    def has_home_topics(self) -> bool:
+        """Whether each word has one probability in all topics but one, where it is no less. Two topics always do."""
+        return self._routes.home is not None
 
     @property
     def route(self) -> str:
@@ -64,6 +92,7 @@ class LDA(TopicModel):
 
     @max_cost.setter
     def max_cost(self, value: float) -> None:
+        self._routes = copy.copy(self._routes)  # a shallow copy of the model shares it
         self._routes.max_cost = check_number(value, "max_cost", 1, 1e18)
 
     def __repr__(self) -> str:
@@ -74,7 +103,7 @@ class LDA(TopicModel):
         return np.asarray(self._routes.plan(self._check(x, "x")).cost.total)
 
     def log_prob(self, x: CountsLike) -> Floats:
-        return self._routes.evaluate(self._check(x, "x"), "x")[0]
+        return self._routes.log_prob(self._check(x, "x"), "x")
 
     def posterior_mean(self, x: CountsLike) -> Floats:
         return np.ascontiguousarray(self._means(self._check(x, "x"), "x"))
@@ -114,7 +143,7 @@ class LDA(TopicModel):
         require_possible(routes.log_scales(x), "x")
         require_possible(routes.log_scales(z), "z")
         # The joined documents cost the most, so they go first and any refusal comes at once.
-        return routes.evaluate(x + z, "x and z joined")[0] - routes.evaluate(x, "x")[0] - routes.evaluate(z, "z")[0]
+        return routes.log_prob(x + z, "x and z joined") - routes.log_prob(x, "x") - routes.log_prob(z, "z")
 
     def _means(self, docs: Counts, name: str) -> Floats:
         log_prob, means = self._routes.evaluate(docs, name)
@@ -127,7 +156,7 @@ class LDA(TopicModel):
         whole, n_terms = routes.lattice_cost(length), lattice.size_of(length, self.n_topics) * len(exponents)
         # Documents of one length share the table of the counts' moments.
         table = n_terms * (_PER_MOMENT + _PER_MOMENT_AND_TOPIC * self.n_topics)
-        from_counts = math.inf if self.route == "subsets" else float(Cost(whole.time + table, whole.memory).total)
+        from_counts = float(Cost(whole.time + table, whole.memory).total) if routes.allows(LATTICE) else math.inf
         in_all = len(rows) * whole.time + table
         if from_counts <= self.max_cost and in_all <= max(_QUICK, len(exponents) * plan.cost.time[rows].sum()):
             return True
@@ -161,13 +190,11 @@ class LDA(TopicModel):
 
     def _moments_one_by_one(self, docs: Counts, exponents: Ints) -> Floats:
         routes, result = self._routes, np.empty(docs.shape[0] * len(exponents))
-        log_prob = routes.evaluate(docs, "x", numbered=False)[0]
+        log_prob = routes.log_prob(docs, "x", numbered=False)
         for part in chunks(len(result), _MOMENTS_AT_ONCE):
             rows, columns = np.divmod(np.arange(part.start, part.stop), len(exponents))
             raised = routes.times_monomials(docs[rows], exponents[columns])
-            result[part] = np.exp(
-                routes.evaluate(raised, "x with order more words", numbered=False)[0] - log_prob[rows]
-            )
+            result[part] = np.exp(routes.log_prob(raised, "x with order more words", numbered=False) - log_prob[rows])
         return result.reshape(-1, len(exponents))
 
     def _check_order(self, order: int | None) -> int:
@@ -180,8 +207,25 @@ class LDA(TopicModel):
     def _draw_theta(self, n_docs: int, rng: np.random.Generator) -> Floats:
         return dirichlet.draw(self.alpha, n_docs, rng)
 
+    def _draw_posterior(self, x: Counts, rng: np.random.Generator) -> Floats:
+        require_possible(self._routes.log_scales(x), "x")
+        return dirichlet.draw(self.alpha + self._routes.draw_exponents(x, "x", rng), x.shape[0], rng)
+
+    def _odds_bound(self, lengths: tuple[Length, Length]) -> float:
+        first, second = lengths
+        if self.n_topics == 1:
+            return 1.0
+        if isinstance(first, Poisson) or isinstance(second, Poisson):
+            return math.inf
+        if (cost := odds_bound.cost(self.n_topics, first, second).total) > self.max_cost:
+            what = f"lengths={lengths}: the largest odds with {self.n_topics} topics"
+            raise refusal(what, cost, self.max_cost, "Use shorter views, or raise LDA's max_cost")
+        with np.errstate(over="ignore"):
+            return float(np.exp(odds_bound.log_bound(tuple(self.alpha.tolist()), first, second)))
+
     def _quadratic_mean(self, x: Counts, form: Floats, name: str) -> Floats:
-        return self._routes.quadratic_mean(x, self._means(x, name), form, name)
+        require_possible(self._routes.log_scales(x), name)
+        return self._routes.quadratic_mean(x, form, name)
 
     def _log_weighted_odds(self, x: Counts, z: Counts, form: Floats) -> Floats:
         return Pairs(self._routes, x, z, form).log_odds()
@@ -190,4 +234,5 @@ class LDA(TopicModel):
 def time_of_pairs(model: LDA, x: Counts, z: Counts) -> tuple[float, float]:
     """The steps that one of these documents takes, joined row by row; and those of `log_odds` on all pairs."""
     each = float(model._routes.plan(x + z).cost.time.mean())
-    return each, min(Pairs(model._routes, x, z).product_time(), x.shape[0] * z.shape[0] * each)
+    pairs = Pairs(model._routes, x, z)
+    return each, min(pairs.product_time(), pairs.home_time(), x.shape[0] * z.shape[0] * each)

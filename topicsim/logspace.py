@@ -31,6 +31,13 @@ def log_sum(values: Floats) -> Floats:
     return np.asarray(log(np.exp(values - shift[..., None]).sum(axis=-1)) + shift)
 
 
+def draw_columns(log_weights: Floats, rng: np.random.Generator) -> Ints:
+    """One column for each row, in proportion to its weight."""
+    cumulative = np.cumsum(np.exp(log_weights - log_weights.max(axis=1, keepdims=True)), axis=1)
+    points = (1 - rng.random((len(cumulative), 1))) * cumulative[:, -1:]  # above 0, so a weight of 0 is never drawn
+    return np.asarray((cumulative < points).sum(axis=1), dtype=np.int64)
+
+
 def log_in_place(values: Floats) -> Floats:
     """The logarithm of a large matrix, on every core."""
 

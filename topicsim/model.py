@@ -1,24 +1,39 @@
 """What the topic models have in common."""
 
+import math
 from abc import ABC, abstractmethod
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from topicsim.assignable import Assignable
 from topicsim.data import Counts, CountsLike, Floats, Ints, Seed, check_counts, check_integer, check_pairs
 from topicsim.parameters import check_topics, generator
-from topicsim.sampling import Corpus, Length, check_lengths, draw_view
+from topicsim.sampling import Corpus, Length, chance_of_a_word, check_lengths, draw_view
 
 
-class TopicModel(ABC):
+class TopicModel(Assignable, ABC):
     """A document draws topic proportions θ, then words independently from θᵀ·topics.
 
     P(x) is the probability of a word *sequence* given its length, with no multinomial coefficient.
     Documents are (n_docs, vocab_size) count matrices, sparse or dense.
+
+    A parameter such as `topics` or `alpha` can be assigned to, which checks it; its array cannot be edited in place.
     """
 
+    topics: Floats
+    _PARAMETERS: ClassVar[tuple[str, ...]] = ("topics",)
+
     def __init__(self, topics: ArrayLike) -> None:
-        self.topics = check_topics(topics)
+        self._set(topics=topics)
+
+    def _check_parameter(self, name: str, value: Any) -> Any:
+        topics = check_topics(value)
+        # Every other parameter has an entry for each topic.
+        if len(self._PARAMETERS) > 1 and "topics" in vars(self) and len(topics) != self.n_topics:
+            raise AttributeError(f"topics cannot go from {self.n_topics} rows to {len(topics)}: build a new model")
+        return topics
 
     @property
     def n_topics(self) -> int:
@@ -34,6 +49,19 @@ class TopicModel(ABC):
         theta = self._draw_theta(n_docs, rng) if n_docs else np.zeros((0, self.n_topics))
         x, z = (draw_view(theta, self.topics, length, rng) for length in lengths)
         return Corpus(x, z, theta)
+
+    def sample_posterior(self, x: CountsLike, seed: Seed = None) -> Floats:
+        """One exact draw of θ given each document, shape (N, K)."""
+        return self._draw_posterior(self._check(x, "x"), generator(seed))
+
+    def odds_bound(self, lengths: tuple[Length, Length]) -> float:
+        """An upper limit on g* for views of these lengths, from the prior alone; infinity if float64 holds none.
+
+        It is 1 over the least positive weight of a topic or a point. For LDA it is the largest g* of topics that
+        share no word, which grows without limit with the lengths, so a Poisson length gives infinity.
+        """
+        lengths = check_lengths(lengths)
+        return self._odds_bound(lengths) if all(map(chance_of_a_word, lengths)) else 1.0
 
     def paired_log_odds(self, x: CountsLike, z: CountsLike) -> Floats:
         """log g* row by row, as log P(x z) − log P(x) − log P(z), shape (N,)."""
@@ -79,6 +107,12 @@ class TopicModel(ABC):
     @abstractmethod
     def _log_weighted_odds(self, x: Counts, z: Counts, form: Floats) -> Floats:
         """log of g*(x, z)·E[θᵀ·form·θ | x, z] for all pairs, for a form with no negative entry."""
+
+    def _draw_posterior(self, x: Counts, rng: np.random.Generator) -> Floats:
+        raise NotImplementedError(f"{type(self).__name__} cannot draw θ from its posterior")
+
+    def _odds_bound(self, lengths: tuple[Length, Length]) -> float:
+        return math.inf
 
     def _check(self, docs: CountsLike, name: str) -> Counts:
         return check_counts(docs, name, self.vocab_size)

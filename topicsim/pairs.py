@@ -6,13 +6,16 @@ from topicsim import dirichlet, lattice
 from topicsim.compositions import compositions, n_compositions
 from topicsim.cost import Cost, OutOfReach
 from topicsim.data import Counts, Floats, Ints, chunks
+from topicsim.home import USUALLY_PLAIN
 from topicsim.lattice import BLOCK_ENTRIES
 from topicsim.logspace import log, log_in_place, log_inner, log_sum
 from topicsim.model import require_possible
-from topicsim.routes import Plan, Routes, by_length
+from topicsim.routes import HOME, LATTICE, Plan, Routes
+from topicsim.rows import by_length, rows_of
 
 # The cost of one multiplication in a matrix product, of one factor of a joint moment, and of joining two views.
 _PRODUCT, _MOMENT, _JOINING = 0.04, 5.0, 500.0
+_HOME_SETUP = 1e5
 _PAIRS_AT_ONCE = 2**14
 _JOINED = "x and z joined"
 
@@ -32,6 +35,8 @@ class Pairs:
         if 0 in shape:
             return np.empty(shape)
         total = self.product_time()
+        if self.home_time() < total:
+            return self._at_home()
         feasible = total < float("inf")
         if feasible and total < shape[0] * shape[1] * _JOINING:
             return self._through_moments()
@@ -51,7 +56,16 @@ class Pairs:
     def product_time(self) -> float:
         """The estimated time through the joint moments, or infinity if that route is closed."""
         setup, total = self._product_cost()
-        return total if setup <= self.routes.max_cost and self.routes.route != "subsets" else float("inf")
+        return total if setup <= self.routes.max_cost and self.routes.allows(LATTICE) else float("inf")
+
+    def home_time(self) -> float:
+        """The estimated time by the home route's kernel for all pairs, or infinity if that is closed."""
+        routes, length = self.routes, int(self.x_plan.lengths.max(initial=0)) + self.order
+        if routes.home is None or not routes.allows(HOME) or self.form is not None or length > USUALLY_PLAIN:
+            return float("inf")
+        (n_rows, _), (n_columns, _), each = self.x.shape, self.z.shape, routes.home.cost(length)
+        time = _HOME_SETUP + n_rows * n_columns * routes.home.pair_time(length) + (n_rows + n_columns) * each.time
+        return float(time) if each.total <= routes.max_cost else float("inf")
 
     def _require_joined_reach(self) -> None:
         """The costliest two need not be the costliest pair, since words that they share make it cheaper."""
@@ -80,17 +94,28 @@ class Pairs:
             total += _PRODUCT * x_size * n_columns * (z_size + len(rows))
         return setup, total
 
+    def _at_home(self) -> Floats:
+        home, x, z, max_cost = self.routes.home, self.x_plan, self.z_plan, self.routes.max_cost
+        assert home is not None
+        result = home.joined_log_prob(x.docs, z.docs, int(x.lengths.max()) + self.order)
+        lost = np.flatnonzero(np.isnan(result))
+        for part in chunks(len(lost), _PAIRS_AT_ONCE):
+            i, j = np.divmod(lost[part], result.shape[1])
+            result[i, j] = home.log_prob(rows_of(self.x[i] + self.z[j]), x.lengths[i] + z.lengths[j], max_cost)
+        result -= home.log_prob(x.docs, x.lengths, max_cost)[:, None]
+        result -= home.log_prob(z.docs, z.lengths, max_cost)
+        return result
+
     def _by_joining(self) -> Floats:
         routes = self.routes
-        log_x, log_z = routes.evaluate(self.x, "x")[0], routes.evaluate(self.z, "z")[0]
+        log_x, log_z = routes.log_prob(self.x, "x"), routes.log_prob(self.z, "z")
         result = np.empty(len(log_x) * len(log_z))
         for part in chunks(len(result), _PAIRS_AT_ONCE):
             rows, columns = np.divmod(np.arange(part.start, part.stop), len(log_z))
             joined = self.x[rows] + self.z[columns]
-            log_joined, means = routes.evaluate(joined, _JOINED, numbered=False)
-            result[part] = log_joined - log_x[rows] - log_z[columns]
+            result[part] = routes.log_prob(joined, _JOINED, numbered=False) - log_x[rows] - log_z[columns]
             if self.form is not None:
-                result[part] += log(routes.quadratic_mean(joined, means, self.form, _JOINED, numbered=False))
+                result[part] += log(routes.quadratic_mean(joined, self.form, _JOINED, numbered=False))
         return result.reshape(len(log_x), len(log_z))
 
     def _through_moments(self) -> Floats:

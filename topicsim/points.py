@@ -1,6 +1,7 @@
 """A topic model whose prior is any finite set of weighted points on the simplex."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,9 +9,10 @@ from scipy import sparse
 
 from topicsim.data import Counts, CountsLike, Floats, Ints, check_integer, chunks
 from topicsim.lda import LDA
-from topicsim.logspace import log, log_inner, log_sum
+from topicsim.logspace import draw_columns, log, log_inner, log_sum
 from topicsim.model import TopicModel, require_possible
 from topicsim.parameters import check_array, check_distribution
+from topicsim.sampling import Length
 
 _BLOCK_ENTRIES = 2**20
 
@@ -26,13 +28,32 @@ class PointPrior(TopicModel):
     [[0.75, 0.25]]
     """
 
+    points: Floats
+    weights: Floats
+    _PARAMETERS = ("topics", "points", "weights")
+
     def __init__(self, topics: ArrayLike, points: ArrayLike, weights: ArrayLike | None = None) -> None:
         super().__init__(topics)
-        self.points = _check_points(points, self.n_topics)
-        size = len(self.points)
-        self.weights = check_distribution(np.full(size, 1 / size) if weights is None else weights, "weights", ndim=1)
-        if len(self.weights) != size:
-            raise ValueError(f"weights has {len(self.weights)} entries, but points has {size} rows")
+        self._set(points=points, weights=weights)
+        self._derive()
+
+    def _check_parameter(self, name: str, value: Any) -> Any:
+        if name == "points":
+            points = _check_points(value, self.n_topics)
+            if "weights" in vars(self) and len(points) != len(self.weights):
+                raise AttributeError(
+                    f"points cannot go from {len(self.points)} rows to {len(points)}: build a new model"
+                )
+            return points
+        if name == "weights":
+            size = len(self.points)
+            weights = check_distribution(np.full(size, 1 / size) if value is None else value, "weights", ndim=1)
+            if len(weights) != size:
+                raise ValueError(f"weights has {len(weights)} entries, but points has {size} rows")
+            return weights
+        return super()._check_parameter(name, value)
+
+    def _derive(self) -> None:
         self._log_topics, self._log_points, self._log_weights = log(self.topics).T, log(self.points), log(self.weights)
         # λ and its monomials depend on the topics alone, so any α serves.
         self._basis = LDA(self.topics, 1.0)
@@ -106,6 +127,15 @@ class PointPrior(TopicModel):
 
     def _draw_theta(self, n_docs: int, rng: np.random.Generator) -> Floats:
         return self.points[rng.choice(len(self.points), n_docs, p=self.weights)]
+
+    def _draw_posterior(self, x: Counts, rng: np.random.Generator) -> Floats:
+        chosen = np.empty(x.shape[0], np.int64)
+        for rows, log_lift in self._log_lifts(x, "x"):
+            chosen[rows] = draw_columns(log_lift + self._log_weights, rng)
+        return self.points[chosen]
+
+    def _odds_bound(self, lengths: tuple[Length, Length]) -> float:
+        return 1 / float(self.weights[self.weights > 0].min())
 
     def _quadratic_mean(self, x: Counts, form: Floats, name: str) -> Floats:
         return self._average(x, self._values_of(form), name)

@@ -1,20 +1,23 @@
 """Exact log P and posterior means under LDA, each document by the route that is cheapest for it."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
 from topicsim import lattice
 from topicsim.cost import Cost, refusal
 from topicsim.data import Counts, Floats, Ints
+from topicsim.home import Home, Task
 from topicsim.logspace import log
-from topicsim.rows import Rows, rows_of
+from topicsim.rows import Rows, by_length, rows_of
 from topicsim.threads import in_pieces
 
-ROUTES = ("auto", "lattice", "subsets")
+NAMES = ("lattice", "subsets", "home")
+LATTICE, SUBSETS, HOME = range(len(NAMES))
+ROUTES = ("auto", *NAMES)
 
 # The subset route's cost for each document, each sub-bag, each word of a sub-bag, and each topic of that word.
 _PER_DOCUMENT, _PER_BAG, _PER_WORD, _PER_TOPIC = 500.0, 15.0, 4.0, 0.25
@@ -37,8 +40,11 @@ class Plan:
     n_bags: Floats
     n_held: Floats
     n_words: Ints
-    by_lattice: NDArray[np.bool_]
+    routes: Ints
     cost: Cost
+
+    def rows_by(self, route: int) -> Ints:
+        return np.flatnonzero(self.routes == route)
 
     def largest(self, rows: Ints | slice = slice(None)) -> Size:
         return Size(*(sizes[rows].max().item() for sizes in (self.lengths, self.n_bags, self.n_held, self.n_words)))
@@ -58,6 +64,12 @@ class Routes:
         largest = words.max(axis=1, keepdims=True)
         self.words: Floats = np.divide(words, largest, out=np.ones(words.shape), where=largest > 0)
         self._log_scales = log(largest[:, 0])
+        self.home = Home.of(self.words, self.alpha)
+        if route == "home" and self.home is None:
+            raise ValueError('route="home" needs home topics: each word has one probability in all topics but one')
+
+    def allows(self, route: int) -> bool:
+        return self.route in ("auto", NAMES[route]) and (route != HOME or self.home is not None)
 
     def log_scales(self, docs: Counts) -> Floats:
         """What the scaling takes out of each document's probability: −inf if it has a word that no topic has."""
@@ -75,12 +87,15 @@ class Routes:
             per_bag = _PER_BAG + (2 + 0.6 * n_words) * (_PER_WORD + _PER_TOPIC * self.n_topics)
             return Cost(_PER_DOCUMENT + np.minimum(n_bags, 1e300) * per_bag, 8.0 * (self.n_topics + 1) * n_held)
 
-    def plan(self, docs: Counts) -> Plan:
+    def plan(self, docs: Counts, drawing: bool = False) -> Plan:
         from topicsim.kernels.subsets import shapes
 
         rows = rows_of(docs)
-        sizes = *shapes(rows), np.diff(rows.offsets)
-        return Plan(rows, *sizes, *self._choose(*sizes))
+        (lengths, n_bags, n_held), n_words = shapes(rows), np.diff(rows.offsets)
+        # A draw by subsets takes the words out one by one, and a repeated word does not halve what is left.
+        passes = np.maximum(lengths / np.maximum(2 * n_words, 1), 1) if drawing else 1.0
+        choice = self._choose(lengths, np.minimum(n_bags, 1e280) * passes, n_held, n_words)
+        return Plan(rows, lengths, n_bags, n_held, n_words, *choice)
 
     def joined_at_most(self, x: Size, z: Size) -> Cost:
         """The cost of two documents joined, if they share no word. Any that they share makes it less."""
@@ -89,14 +104,19 @@ class Routes:
         cost = self._choose(*(np.array([value]) for value in joined))[1]
         return Cost(float(cost.time[0]), float(cost.memory[0]))
 
-    def _choose(self, lengths: Ints, n_bags: Floats, n_held: Floats, n_words: Ints) -> tuple[NDArray[np.bool_], Cost]:
-        distinct, group = np.unique(lengths, return_inverse=True)
-        costs = np.array([self.lattice_cost(length) for length in distinct.tolist()]).reshape(-1, 2)
-        first, second = Cost(*costs[group].T), self.subsets_cost(n_bags, n_held, n_words.astype(np.float64))
-        both_fit = np.maximum(first.total, second.total) <= self.max_cost
-        cheaper = np.where(both_fit, first.time <= second.time, first.total <= second.total)
-        by_lattice = cheaper if self.route == "auto" else np.full(len(lengths), self.route == "lattice")
-        return by_lattice, Cost(*np.where(by_lattice, first, second))
+    def _choose(self, lengths: Ints, n_bags: Floats, n_held: Floats, n_words: Ints) -> tuple[Ints, Cost]:
+        """The quickest route that is within `max_cost`, or else the one that is nearest to it."""
+        costs = np.full((2, len(NAMES), len(lengths)), np.inf)
+        if self.allows(LATTICE):
+            distinct, group = np.unique(lengths, return_inverse=True)
+            costs[:, LATTICE] = np.reshape([self.lattice_cost(n) for n in distinct.tolist()], (-1, 2))[group].T
+        if self.allows(SUBSETS):
+            costs[:, SUBSETS] = self.subsets_cost(n_bags, n_held, n_words.astype(np.float64))
+        if self.home is not None and self.allows(HOME):
+            costs[:, HOME] = self.home.cost(lengths)
+        totals = Cost(*costs).total
+        routes = np.where(totals <= self.max_cost, costs[0], totals).argmin(axis=0)
+        return routes, Cost(*costs[:, routes, np.arange(len(lengths))])
 
     def require_reach(self, plan: Plan, name: str, numbered: bool = True) -> None:
         costs = plan.cost.total
@@ -106,44 +126,79 @@ class Routes:
             what = f"{where}: exact LDA with {self.n_topics} topics and {plan.lengths[row]} words"
             raise refusal(what, costs[row], self.max_cost, _WAY_OUT)
 
-    def evaluate(self, docs: Counts, name: str, numbered: bool = True) -> tuple[Floats, Floats]:
-        """log P and the posterior mean. The mean of a document of probability 0 means nothing."""
+    def log_prob(self, docs: Counts, name: str, numbered: bool = True) -> Floats:
+        return self.evaluate(docs, name, numbered, means=False)[0]
+
+    def evaluate(self, docs: Counts, name: str, numbered: bool = True, means: bool = True) -> tuple[Floats, Floats]:
+        """log P and, if asked, the posterior mean. The mean of a document of probability 0 means nothing."""
         from topicsim.kernels import subsets
 
         plan = self.plan(docs)
         self.require_reach(plan, name, numbered)
-        result = np.empty((docs.shape[0], 1 + self.n_topics))
-        for length, rows in by_length(plan.lengths, np.flatnonzero(plan.by_lattice)):
-            result[rows] = lattice.evaluate(plan.docs, rows, self.words, self.alpha, length)
-        if len(rest := np.flatnonzero(~plan.by_lattice)):
-            found = np.empty((len(rest), result.shape[1]))
-            in_pieces(
-                lambda part: subsets.evaluate(plan.docs, rest[part], self.words, self.alpha, found[part]),
-                len(rest),
-                float(plan.cost.time[rest].mean()),
-                most_threads=Cost(0, plan.cost.memory[rest]).at_once(self.max_cost),
-            )
-            result[rest] = found
+        result = np.empty((docs.shape[0], 1 + self.n_topics * means))
+        for length, rows in by_length(plan.lengths, plan.rows_by(LATTICE)):
+            result[rows] = lattice.evaluate(plan.docs, rows, self.words, self.alpha, length)[:, : result.shape[1]]
+        if len(rest := plan.rows_by(SUBSETS)):
+            found = np.empty((len(rest), 1 + self.n_topics))
+            self._share(plan, rest, lambda i: subsets.evaluate(plan.docs, rest[i], self.words, self.alpha, found[i]))
+            result[rest] = found[:, : result.shape[1]]
+        for rows, found in self._at_home(plan, "means" if means else "log_prob"):
+            result[rows] = found
         return result[:, 0] + self.log_scales(docs), result[:, 1:]
+
+    def draw_exponents(self, docs: Counts, name: str, rng: np.random.Generator) -> Floats:
+        """The posterior is a mixture of the laws Dirichlet(α + a). This draws one a for each document."""
+        from topicsim.kernels import subsets
+
+        plan, result = self.plan(docs, drawing=True), np.empty((docs.shape[0], self.n_topics))
+        self.require_reach(plan, name)
+        for length, rows in by_length(plan.lengths, plan.rows_by(LATTICE)):
+            result[rows] = lattice.draw(plan.docs, rows, self.words, self.alpha, length, rng)
+        if len(rest := plan.rows_by(SUBSETS)):
+            found, lengths = np.zeros((len(rest), self.n_topics)), plan.lengths[rest]
+            given = self.words, self.alpha, rng.random(lengths.sum())
+            starts = np.cumsum(lengths) - lengths
+            self._share(plan, rest, lambda i: subsets.draw(plan.docs, rest[i], *given, starts[i], found[i]))
+            result[rest] = found
+        for rows, found in self._at_home(plan, "draw", lambda size: rng.random((size, self.n_topics + 1))):
+            result[rows] = found[:, 1:]
+        return result
+
+    def _share(self, plan: Plan, rows: Ints, work: Callable[[slice], None]) -> None:
+        at_once = Cost(0, plan.cost.memory[rows]).at_once(self.max_cost)
+        in_pieces(work, len(rows), float(plan.cost.time[rows].mean()), most_threads=at_once)
+
+    def _at_home(
+        self, plan: Plan, task: Task, given: Callable[[int], Floats] = lambda _: np.empty((0, 0))
+    ) -> Iterator[tuple[Ints, Floats]]:
+        """The rows that take the home route, and their results. `given` makes the input for so many documents."""
+        for length, rows in by_length(plan.lengths, plan.rows_by(HOME)):
+            assert self.home is not None
+            yield rows, self.home.evaluate(plan.docs, rows, length, task, given(len(rows)), self.max_cost)
 
     def times_monomials(self, docs: Counts, exponents: Ints) -> Counts:
         """Each document with the words that stand for θ to the power of its row of `exponents`."""
         return sparse.hstack([docs, sparse.csr_array(exponents)], format="csr")
 
-    def quadratic_mean(self, docs: Counts, means: Floats, form: Floats, name: str, numbered: bool = True) -> Floats:
-        """E[θᵀ·form·θ | x] = Σ_j E[θ_j | x]·form_j·E[θ | x and one more word, from topic j]."""
+    def quadratic_mean(self, docs: Counts, form: Floats, name: str, numbered: bool = True) -> Floats:
+        """E[θᵀ·form·θ | x]. Off the home route, it is Σ_j E[θ_j | x]·form_j·E[θ | x and one more word, from j]."""
         if (form == form[0]).all():
-            return np.asarray(means @ form[0])
+            return np.asarray(self.evaluate(docs, name, numbered)[1] @ form[0])
         result = np.zeros(docs.shape[0])
+        if self.home is not None and self.allows(HOME):
+            # One pass gives every second moment, so it wins where the other routes' K + 1 passes take longer.
+            plan = self.plan(docs)
+            cost = self.home.cost(plan.lengths, "quadratic")
+            quicker = cost.time.sum() <= (self.n_topics + 1) * plan.cost.time.sum()
+            if quicker and cost.total.max(initial=0) <= self.max_cost:
+                plan = replace(plan, routes=np.full(docs.shape[0], HOME))
+                for rows, found in self._at_home(plan, "quadratic", lambda _: np.array(form, order="C")):
+                    result[rows] = found[:, 1]
+                return result
+        means = self.evaluate(docs, name, numbered)[1]
         for topic in np.flatnonzero(form.any(axis=1)):
             added = np.broadcast_to(np.eye(self.n_topics, dtype=np.int64)[topic], means.shape)
             result += means[:, topic] * (
                 self.evaluate(self.times_monomials(docs, added), name, numbered)[1] @ form[topic]
             )
         return result
-
-
-def by_length(lengths: Ints, rows: Ints) -> list[tuple[int, Ints]]:
-    ordered = rows[np.argsort(lengths[rows], kind="stable")]
-    groups = np.split(ordered, np.flatnonzero(np.diff(lengths[ordered])) + 1)
-    return [(int(lengths[group[0]]), group) for group in groups if len(group)]

@@ -1,12 +1,15 @@
 """The single-topic model."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from topicsim.data import Counts, CountsLike, Floats, Ints
-from topicsim.logspace import log, log_inner, log_sum
+from topicsim.logspace import draw_columns, log, log_inner, log_sum
 from topicsim.model import TopicModel, require_possible
 from topicsim.parameters import check_distribution
+from topicsim.sampling import Length
 
 
 class SingleTopic(TopicModel):
@@ -19,12 +22,24 @@ class SingleTopic(TopicModel):
     [[1.0, 0.0]]
     """
 
+    prior: Floats
+    _PARAMETERS = ("topics", "prior")
+
     def __init__(self, topics: ArrayLike, prior: ArrayLike | None = None) -> None:
         super().__init__(topics)
+        self._set(prior=prior)
+        self._derive()
+
+    def _check_parameter(self, name: str, value: Any) -> Any:
+        if name != "prior":
+            return super()._check_parameter(name, value)
         uniform = np.full(self.n_topics, 1 / self.n_topics)
-        self.prior = check_distribution(uniform if prior is None else prior, "prior", ndim=1)
-        if len(self.prior) != self.n_topics:
-            raise ValueError(f"prior has {len(self.prior)} entries, but topics has {self.n_topics} rows")
+        prior = check_distribution(uniform if value is None else value, "prior", ndim=1)
+        if len(prior) != self.n_topics:
+            raise ValueError(f"prior has {len(prior)} entries, but topics has {self.n_topics} rows")
+        return prior
+
+    def _derive(self) -> None:
         self._log_topics = np.ascontiguousarray(log(self.topics).T)
 
     def __repr__(self) -> str:
@@ -61,6 +76,12 @@ class SingleTopic(TopicModel):
 
     def _draw_theta(self, n_docs: int, rng: np.random.Generator) -> Floats:
         return np.eye(self.n_topics)[rng.choice(self.n_topics, n_docs, p=self.prior)]
+
+    def _draw_posterior(self, x: Counts, rng: np.random.Generator) -> Floats:
+        return np.eye(self.n_topics)[draw_columns(self._log_posterior(x, "x"), rng)]
+
+    def _odds_bound(self, lengths: tuple[Length, Length]) -> float:
+        return 1 / float(self.prior[self.prior > 0].min())
 
     def _quadratic_mean(self, x: Counts, form: Floats, name: str) -> Floats:
         return np.asarray(np.exp(self._log_posterior(x, name)) @ np.diag(form))

@@ -11,6 +11,7 @@ from topicsim import LDA, PointPrior, Poisson, SingleTopic, counts
 
 OVERLAPPING = [[0.5, 0.5, 0], [0, 0.5, 0.5]]
 SMALL = [[0.7, 0.2, 0.1], [0.1, 0.3, 0.6]]
+DENSE = LDA(topicsim.dirichlet_topics(20, 20, seed=0), 1)
 
 
 @pytest.fixture(params=["single", "lda", "points"])
@@ -164,8 +165,8 @@ def test_no_documents_give_empty_results(model):
         (lambda: LDA(SMALL, 1).posterior([[1, 0, 0]]), "order"),
         (lambda: LDA(SMALL, 1).likelihood([[1, 0, 0], [2, 1, 0]], order=2), "row 1 has 3 words"),
         (lambda: LDA(SMALL, 1).paired_log_odds([[1, 0, 0]] * 2, [[1, 0, 0]]), "row by row"),
-        (lambda: LDA(np.eye(20), 1).log_prob([[5] * 20]), "out of reach"),
-        (lambda: LDA(np.eye(20), 1).log_odds([[2] * 10 + [0] * 10], [[0] * 10 + [2] * 10]), "joined.* out of reach"),
+        (lambda: DENSE.log_prob([[5] * 20]), "out of reach"),
+        (lambda: DENSE.log_odds([[2] * 10 + [0] * 10], [[0] * 10 + [2] * 10]), "joined.* out of reach"),
         (lambda: LDA(np.eye(20), 1).exponents(30), "order.* out of reach"),
     ],
 )

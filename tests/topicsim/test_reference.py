@@ -22,7 +22,7 @@ def model_of(case):
     return topicsim.SingleTopic(case["topics"], case["prior"])
 
 
-@cases("documents.json", "large_documents.json")
+@cases("documents.json", "large_documents.json", "home_topic_documents.json")
 def test_documents(case):
     model, expect = model_of(case), case["expect"]
     x, z = (topicsim.counts([case[view]], model.vocab_size) for view in "xz")

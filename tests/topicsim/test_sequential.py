@@ -39,7 +39,7 @@ def test_runs_that_all_agree_are_not_taken_for_exact():
 
 def test_it_reaches_what_no_exact_route_does():
     """With disjoint topics the words give their topics away, and the truth has a closed form."""
-    model, x = LDA(np.eye(20), 0.3), np.full((1, 20), 5)
+    model, x = LDA(np.eye(20), 0.3, route="subsets"), np.full((1, 20), 5)
     found = SequentialMonteCarlo(model, n_particles=4, seed=0).estimate_log_prob(x)
     assert model.cost(x)[0] > model.max_cost
     assert found.value[0] == pytest.approx(20 * (gammaln(5.3) - gammaln(0.3)) + gammaln(6) - gammaln(106))

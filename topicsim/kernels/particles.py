@@ -25,7 +25,7 @@ def run(
         prior_total = prior.sum() + word
         for particle in range(n_particles):
             total = _chances(factors[word], prior, counts[particle], chances)
-            topic = _pick(chances, total * rng.random())
+            topic = pick(chances, total * rng.random())
             weights[particle] *= total / prior_total
             counts[particle, topic] += 1
             chosen[particle, word] = topic
@@ -47,7 +47,7 @@ def run(
                 for place in range(word + 1):
                     counts[particle, chosen[particle, place]] -= 1
                     total = _chances(factors[place], prior, counts[particle], chances)
-                    topic = _pick(chances, total * rng.random())
+                    topic = pick(chances, total * rng.random())
                     counts[particle, topic] += 1
                     chosen[particle, place] = topic
                     for k in range(n_topics if word + 1 == n_words else 0):
@@ -67,7 +67,8 @@ def _chances(factors: Floats, prior: Floats, counts: Floats, chances: Floats) ->
 
 
 @kernel
-def _pick(chances: Floats, point: float) -> int:
+def pick(chances: Floats, point: float) -> int:
+    """The entry in which `point` falls, when the chances are laid end to end."""
     last = 0
     for k in range(len(chances)):
         if chances[k] > 0:

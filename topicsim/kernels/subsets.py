@@ -6,6 +6,7 @@ import numpy as np
 
 from topicsim.data import Floats, Ints
 from topicsim.kernels.compiling import kernel
+from topicsim.kernels.particles import pick
 from topicsim.rows import Rows
 
 _POWERS_OF_TWO = np.ldexp(1.0, np.arange(-1074, 1024))
@@ -32,17 +33,42 @@ def shapes(docs: Rows) -> tuple[Ints, Floats, Floats]:
 def evaluate(docs: Rows, rows: Ints, words: Floats, alpha: Floats, out: Floats) -> None:
     """Each row of `out` gets log P, and then the posterior mean."""
     for index, row in enumerate(rows):
-        start, stop = docs.offsets[row], docs.offsets[row + 1]
-        counts, factors = np.empty(stop - start, np.int64), np.empty((stop - start, len(alpha)))
-        most = start
-        for entry in range(start, stop):
-            most = entry if docs.counts[entry] > docs.counts[most] else most
-        for place in range(stop - start):
-            entry = start + (most + 1 - start + place) % (stop - start)  # the commonest word comes last
-            counts[place] = docs.counts[entry]
-            for k in range(len(alpha)):
-                factors[place, k] = words[docs.words[entry], k]
+        counts, factors = _words_of(docs, row, words)
         _one_document(counts, factors, alpha, out[index])
+
+
+@kernel
+def draw(docs: Rows, rows: Ints, words: Floats, alpha: Floats, uniforms: Floats, starts: Ints, out: Floats) -> None:
+    """Add to each row of `out` a draw of how many words came from each topic.
+
+    A word's topic has the odds β_kw·E[θ_k | the other words]. Once it is drawn, the word counts as part of α.
+    """
+    found = np.empty(1 + len(alpha))
+    for index, row in enumerate(rows):
+        (counts, factors), token = _words_of(docs, row, words), starts[index]
+        for word in range(len(counts)):
+            while counts[word]:
+                counts[word] -= 1
+                _one_document(counts[word:], factors[word:], alpha + out[index], found)
+                chances = factors[word] * found[1:]
+                out[index, pick(chances, uniforms[token] * chances.sum())] += 1
+                token += 1
+
+
+@kernel
+def _words_of(docs: Rows, row: int, words: Floats) -> tuple[Ints, Floats]:
+    """The count of each distinct word, and its probabilities. The commonest comes last."""
+    start, stop = docs.offsets[row], docs.offsets[row + 1]
+    counts, factors = np.empty(stop - start, np.int64), np.empty((stop - start, words.shape[1]))
+    most = start
+    for entry in range(start, stop):
+        most = entry if docs.counts[entry] > docs.counts[most] else most
+    for place in range(stop - start):
+        entry = start + (most + 1 - start + place) % (stop - start)
+        counts[place] = docs.counts[entry]
+        for k in range(words.shape[1]):
+            factors[place, k] = words[docs.words[entry], k]
+    return counts, factors
 
 
 @kernel

@@ -61,6 +61,39 @@ def _store(typing: Any, array: Any, row: Any, vector: Any) -> Any:
     return types.void(array, types.intp, _VECTOR), emit
 
 
+def _window(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """The address of LANES numbers that start anywhere in a flat array."""
+    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    return builder.bitcast(builder.gep(data, [arguments[1]]), _FLOATS.as_pointer())
+
+
+def _load_at(typing: Any, array: Any, start: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_window(context, builder, signature, arguments), align=8)
+
+    return _VECTOR(array, types.intp), emit
+
+
+def _store_at(typing: Any, array: Any, start: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        builder.store(arguments[2], _window(context, builder, signature, arguments), align=8)
+        return context.get_dummy_value()
+
+    return types.void(array, types.intp, _VECTOR), emit
+
+
+def _summed(typing: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        total, size = arguments[0], LANES
+        while size := size // 2:
+            kind = ir.VectorType(ir.IntType(32), size)
+            halves = (ir.Constant(kind, list(range(start, start + size))) for start in (0, size))
+            total = builder.fadd(*(builder.shuffle_vector(total, total, half) for half in halves))
+        return builder.extract_element(total, ir.IntType(32)(0))
+
+    return types.float64(_VECTOR), emit
+
+
 def _filled(typing: Any, number: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         lone = builder.insert_element(_all(0.0), arguments[0], ir.IntType(32)(0))
@@ -113,4 +146,5 @@ def _exp(typing: Any, vector: Any) -> Any:
 
 
 load, store, filled, multiply_add = map(intrinsic, (_load, _store, _filled, _multiply_add))
+load_at, store_at, summed = map(intrinsic, (_load_at, _store_at, _summed))
 add, subtract, larger, any_above, exp = map(intrinsic, (_add, _subtract, _larger, _any_above, _exp))

@@ -6,9 +6,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from scipy import sparse
 
-from topicsim import LDA
+from topicsim import LDA, dirichlet_topics
 from topicsim.cost import MAX_COST
-from topicsim.routes import Routes
+from topicsim.routes import NAMES, Routes
 from verify.output import style
 
 _TOPICS = (2, 3, 4, 5, 6, 8, 10, 15, 20, 30, 50, 100)
@@ -22,9 +22,9 @@ def measure() -> pd.DataFrame:
     for kind, vocab_size in _KINDS.items():
         docs = sparse.csr_array([np.bincount(np.arange(n) % vocab_size, minlength=vocab_size) for n in _LENGTHS])
         for n_topics in _TOPICS:
-            model = LDA(np.full((n_topics, vocab_size), 1 / vocab_size), _ALPHA)
-            by_lattice = Routes(model.topics, model.alpha, model.route, model.max_cost).plan(docs).by_lattice
-            columns = {"words": _LENGTHS, "route": np.where(by_lattice, "lattice", "subsets"), "cost": model.cost(docs)}
+            model = LDA(dirichlet_topics(n_topics, vocab_size, seed=0), _ALPHA)
+            routes = Routes(model.topics, model.alpha, model.route, model.max_cost).plan(docs).routes
+            columns = {"words": _LENGTHS, "route": np.take(NAMES, routes), "cost": model.cost(docs)}
             tables.append(pd.DataFrame({"documents": kind, "n_topics": n_topics, **columns}))
     return pd.concat(tables)
 
