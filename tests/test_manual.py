@@ -27,7 +27,7 @@ PRINTED = {
     "README.md": [r"^holds holds: M=64: E\[best linear risk\] ≤ 4ε \+ σ²/M: 0\.050\d* .* ≤ 0\.2381 "],
     "auditing.md": [r"excess cross-entropy Δ +0\.1133", r"critic +0\.1199 .* 0\.2946", r"g\* +0\.05 .* 0\.08165"],
     "claims.md": [r"holds: risk\(μ\) ≤ ε_X \+ ε_Z: 0\.8564 ≤ 0\.9 ", r"^violated$"],
-    "corpora.md": [r"^\(1, 8\) \[1\] \('sport', 'business'\)", r"^\(1, 4\)$"],
+    "text.md": [r"^\(1, 8\) \[1\] \('sport', 'business'\)", r"^\(1, 4\)$"],
     "exact.md": [r"^\[-59\.9922\d* -71\.2264\d*\]", "20 topics and 100 words is out of reach", r"^\[-54[01]\."],
     "learning.md": [r"^0\.00[01]\d+$", r"^\(200, 50\)$"],
     "losses.md": [rf"^{loss} 0\.[0-4]\d* " for loss in ("logistic", "spectral", "infonce")],
