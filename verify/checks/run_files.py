@@ -1,12 +1,14 @@
 """run.json: what `run --out` stores, for `report`."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
 from verify.output.files import folder_lock, keep_earlier, replacing
+from verify.output.plain import plain
 from verify.output.records import Record
 from verify.verdicts import Part, Result, Verdict
 
@@ -14,8 +16,6 @@ NAME = "run.json"
 
 
 class StoredResult(BaseModel):
-    model_config = ConfigDict(ser_json_inf_nan="strings")
-
     claim: str
     model: str
     twin: str | None
@@ -32,12 +32,15 @@ class StoredResult(BaseModel):
 
 
 class RunRecord(Record):
-    model_config = ConfigDict(ser_json_inf_nan="strings")
-
     format_version: int = 1
     own_model: bool
     results: list[StoredResult]
     errors: list[str]
+
+    def as_bytes(self) -> bytes:
+        """Infinity is "inf", as `run --json` prints it. Pydantic's "Infinity" is still read."""
+        text = json.dumps(plain(self.model_dump()), indent=1, ensure_ascii=False, allow_nan=False)
+        return f"{text}\n".encode(errors="backslashreplace")
 
 
 def write(
