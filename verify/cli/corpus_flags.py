@@ -8,8 +8,6 @@ from typing import Annotated, Any, TypeAlias
 
 import typer
 
-from verify.corpora.formats import FORMATS
-
 Reading: TypeAlias = dict[str, Any]
 
 
@@ -20,10 +18,10 @@ def _flag(metavar: str, help: str) -> Any:
 _FLAGS = {
     "text": _flag("COLUMNS", "The text, by name or number from 1, such as title,body or 2,3."),
     "label": _flag("COLUMN", "The class, by name or number from 1; or none."),
-    "format": _flag("NAME", f"{', '.join(FORMATS)}."),
+    "format": _flag("NAME", "csv, tsv, jsonl, lines, folder, lda-c, uci, matrix-market."),
     "header": Annotated[bool | None, typer.Option("--header/--no-header", help="Whether the table has a header.")],
     "separator": _flag("CHARACTER", "Between the columns, such as ';' or tab."),
-    "encoding": _flag("NAME", "If not UTF-8, UTF-16 or Windows-1252."),
+    "encoding": _flag("NAME", "Needed for any but UTF-8, UTF-16 and Windows-1252."),
     "rows": _flag("WHAT", "The rows of a Matrix Market file: documents or words."),
     "vocabulary_file": _flag("FILE", "The words of a file of counts, one a line; or none."),
     "label_file": _flag("FILE", "The labels, one a line."),

@@ -2,15 +2,14 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-import numpy as np
 import typer
 
-from topicsim.data import doc_lengths
 from verify.cli.corpus_flags import Reading, reading_flags
-from verify.corpora.corpus import Corpus
-from verify.corpora.reading import read_corpus
+
+if TYPE_CHECKING:
+    from verify.corpora import Corpus
 
 _MOST_SHOWN = 20
 
@@ -22,6 +21,8 @@ def inspect(
     as_json: Annotated[bool, typer.Option("--json", help="Print only a JSON object.")] = False,
 ) -> None:
     """Show what is read from a corpus, and every choice made in reading it."""
+    from verify.corpora import read_corpus  # --help must not wait for scipy
+
     found = summary(read_corpus(corpus, **reading))
     if as_json:
         print(json.dumps(found, indent=1))
@@ -40,8 +41,10 @@ def inspect(
         print(f"{name:<12}{''.join(c if c.isprintable() else ascii(c)[1:-1] for c in value)}")
 
 
-def summary(corpus: Corpus) -> dict[str, Any]:
-    lengths, totals = doc_lengths(corpus.counts), corpus.counts.sum(axis=0)
+def summary(corpus: "Corpus") -> dict[str, Any]:
+    import numpy as np
+
+    lengths, totals = corpus.counts.sum(axis=1), corpus.counts.sum(axis=0)
     sizes = [] if corpus.labels is None else np.bincount(corpus.labels[corpus.labels >= 0]).tolist()
     return {
         "format": corpus.format,

@@ -6,10 +6,8 @@ from typing import Annotated
 
 import typer
 
-from topicsim.data import check_integer
 from verify.cli.arguments import parse_list
 from verify.cli.corpus_flags import Reading, reading_flags
-from verify.output.files import prepare_folder
 from verify.studying.settings import METHODS, check_methods, check_sizes
 
 _HOLD_OUT = 0.25
@@ -35,6 +33,9 @@ def study(
     reading: Reading,
 ) -> None:
     """Compare embeddings of a labelled corpus under a linear probe. Repeat the command to resume it."""
+    from topicsim.data import check_integer  # --help must not wait for scipy
+    from verify.output.files import prepare_folder
+
     chosen = check_methods(list(METHODS) if methods is None else parse_list(methods, str, "--methods", "names"))
     asked = None if n_labels is None else parse_list(n_labels, int, "--n-labels", "whole numbers")
     draws, min_count = check_integer(draws, "--draws", minimum=1), check_integer(min_count, "--min-count", minimum=1)

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from importlib.util import find_spec
 
-from topicsim.data import check_integer
-
 METHODS = {
     "landmark": "landmarks, M = 1,000",
     "landmark-100": "landmarks, M = 100",
@@ -32,6 +30,8 @@ def check_methods(names: Sequence[str]) -> list[str]:
 
 def check_sizes(sizes: Sequence[int] | None, n_labelled: int, n_classes: int) -> list[int]:
     """The numbers of labels. By default, those published that the corpus has room for."""
+    from topicsim.data import check_integer
+
     if sizes is None:
         return [size for size in PUBLISHED_SIZES if n_classes <= size <= n_labelled] or [n_labelled]
     for size in sizes:

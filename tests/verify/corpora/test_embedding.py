@@ -164,6 +164,18 @@ def test_embed_trains_saves_and_embeds_new_text(command, write, fitted, tmp_path
     assert (tmp_path / "new.csv").read_text() == "row,source,label\n0,2,a\n1,4,b\n2,5,\n"
 
 
+def test_the_index_holds_no_formula(command, write, tmp_path):
+    labels = ["=1+1", "@home", "-1", "+2+A1", "'tis", "a=b"]
+    write("new.csv", table([("label", "text"), *((label, TEXTS[0]) for label in labels)]))
+    (tmp_path / "folder" / "=A1").mkdir(parents=True)
+    write("folder/=A1/a.txt", TEXTS[0])
+    found = []
+    for corpus in ("new.csv", "folder"):
+        assert command(f"embed {corpus} --out v.npy --index i.csv --load", SAMPLE / "small.embedder")[0] == 0
+        found += (tmp_path / "i.csv").read_text("utf-8").splitlines()[1:]
+    assert found == ["0,2,'=1+1", "1,3,'@home", "2,4,-1", "3,5,'+2+A1", "4,6,''tis", "5,7,a=b", "0,'=A1/a.txt,'=A1"]
+
+
 def test_counts_and_their_text_give_one_embedding(command, write, tmp_path):
     for form in ("words × documents", "csv"):
         path, *_ = [write(name, text) for name, text in FORMS[form].items()]
@@ -172,7 +184,7 @@ def test_counts_and_their_text_give_one_embedding(command, write, tmp_path):
 
 
 def test_vectors_written_in_pieces_are_the_same(command, write, tmp_path, monkeypatch):
-    monkeypatch.setattr("verify.cli.embed._NUMBERS_AT_ONCE", 300)
+    monkeypatch.setattr("verify.cli.embed_files._NUMBERS_AT_ONCE", 300)
     assert command("embed --out v.npy --load", SAMPLE / "small.embedder", write("c.txt", lines(TEXTS)))[0] == 0
     whole = TextEmbedding.load(SAMPLE / "small.embedder").transform(TEXTS)
     assert np.load(tmp_path / "v.npy") == pytest.approx(whole, abs=1e-5)
@@ -189,6 +201,7 @@ def test_vectors_written_in_pieces_are_the_same(command, write, tmp_path, monkey
         ("folder.npy --out folder.npy/v.npy", "would later be read as a document"),
         ("c.txt --out v.npy --n-landmarks 0", "--n-landmarks must be a whole number of at least 1"),
         ("c.txt --out v.npy --n-landmarks 1000000", "too many landmarks"),
+        ("missing.txt --out v.npy --device cuda:99", "cuda"),
         ("c.txt --out v.npy --load c.txt", "c.txt: is not a whole file saved by embed"),
         ("c.txt --out v.npy --load nothing", "nothing: cannot be read"),
         ("c.txt --out v.npy --load x --seed 1", "--seed is for training"),

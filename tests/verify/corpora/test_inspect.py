@@ -1,6 +1,7 @@
 import json
 
 from tests.verify.corpora.samples import BAGS, CSV, WORDS
+from verify.corpora.formats import FORMATS
 
 
 def test_json_is_all_that_is_printed(command, write):
@@ -28,3 +29,8 @@ def test_bad_input_is_one_line(command, write):
     status, out, err = command("inspect --encoding UTF-8", path)
     assert (status, out) == (2, "")
     assert err == f"error: {path}: line 1 is not UTF-8 text: mend it, or give the right --encoding\n"
+
+
+def test_the_help_names_every_format(command):
+    shown = "".join(command("inspect --help")[1].split())
+    assert [name for name in FORMATS if name not in shown] == []
