@@ -100,7 +100,8 @@ def check_counts(docs: CountsLike, name: str = "x", vocab_size: int | None = Non
         docs = docs.reshape(1, -1) if docs.ndim == 1 else docs  # one row taken from a sparse array
     else:
         try:
-            docs = np.asarray(docs, dtype=None if np.iscomplexobj(docs) else np.float64)
+            docs = np.asarray(docs)
+            docs = docs if np.iscomplexobj(docs) else docs.astype(np.float64, copy=False)
         except (TypeError, ValueError):
             raise ValueError(
                 f"{name} is not a matrix of numbers; topicsim.counts turns lists of word ids into one"

@@ -27,14 +27,14 @@ def wait_until(condition):
 
 def start(own, folder, flags):
     arguments = [sys.executable, "-m", "verify", *f"{own.line} {flags}".split()]
-    return subprocess.Popen(
-        arguments,
-        cwd=folder,
-        env=own.environment,
-        stderr=subprocess.PIPE,
-        start_new_session=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job inherits SIG_IGN
-    )
+    # A background job ignores SIGINT, and its child would too. A handler is not inherited.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        return subprocess.Popen(
+            arguments, cwd=folder, env=own.environment, stderr=subprocess.PIPE, start_new_session=True
+        )
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 def alive(pid):
