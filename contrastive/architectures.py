@@ -50,11 +50,10 @@ class Layout:
 
     def __post_init__(self) -> None:
         check_integer(self.vocab_size, "the number of words in the vocabulary", minimum=1)
-        check_integer(self.rank, "rank", minimum=1)
+        object.__setattr__(self, "rank", check_integer(self.rank, "rank", minimum=1))
         if not isinstance(self.hidden, tuple | list):
             raise ValueError(f"hidden must be a tuple of layer widths, not {self.hidden!r}")
-        for width in self.hidden:
-            check_integer(width, "each of hidden", minimum=1)
+        object.__setattr__(self, "hidden", tuple(check_integer(width, "each of hidden", 1) for width in self.hidden))
         check_fraction(self.dropout, "dropout")
 
     def require_weights(self, architecture: str, n_stored: int) -> None:

@@ -8,13 +8,13 @@ import torch
 from numpy.typing import NDArray
 from rich.console import Console
 from rich.progress import track
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from torch.nn.functional import normalize
 
 from contrastive import storage
 from contrastive.architectures import check_device
+from contrastive.conventions import CountTransformer, RandomStateLike, column_names, generator_of
 from contrastive.cosine import CosineCritic, CosineTrainer
 from topicsim.data import Counts, CountsLike, check_counts, check_integer, chunks
 
@@ -22,7 +22,7 @@ _SCORES_AT_ONCE = 2**21
 _PROGRESS_LINES = 10
 
 
-class ContrastiveEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+class ContrastiveEmbedding(CountTransformer):
     """Embeds a document x as (ĝ(x, l_1), …, ĝ(x, l_M)), scaled to length 1. It uses no labels.
 
     Parameters
@@ -30,13 +30,15 @@ class ContrastiveEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
     n_landmarks : M. Landmarks are training documents, which repeat only if there are fewer than M.
     width : the size of the critic's word vectors.
     epochs : passes over the documents. None takes 30, or more on a small corpus.
-    device, random_state, verbose : where to compute, the seed, and whether to show progress.
+    device, verbose : where to compute, and whether to show progress.
+    random_state : a seed, or a NumPy RandomState or Generator to draw one from.
 
     Attributes
     ----------
     critic_ : the learned critic, with `log_odds(x, z)`.
     landmarks_ : their counts, (n_landmarks, n_features_in_).
     n_features_in_ : the size of the vocabulary.
+    feature_names_in_ : its words, if it was fitted on a data frame. Later data frames must have them in that order.
     """
 
     def __init__(
@@ -46,7 +48,7 @@ class ContrastiveEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         width: int = 256,
         epochs: int | None = None,
         device: str | torch.device = "cpu",
-        random_state: int | None = None,
+        random_state: RandomStateLike = None,
         verbose: bool = False,
     ) -> None:
         self.n_landmarks = n_landmarks
@@ -58,28 +60,28 @@ class ContrastiveEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
 
     def fit(self, x: CountsLike, y: object = None) -> Self:
         """Train on a count matrix. `y` is ignored."""
+        width, device = check_integer(self.width, "width", minimum=1), check_device(self.device)
         docs, n_landmarks = check_counts(x), check_integer(self.n_landmarks, "n_landmarks", minimum=1)
         epochs = None if self.epochs is None else check_integer(self.epochs, "epochs")
-        seed = None if self.random_state is None else check_integer(self.random_state, "random_state")
-        training, drawing = np.random.default_rng(seed).spawn(2)
-        width, device = check_integer(self.width, "width", minimum=1), check_device(self.device)
+        training, drawing = generator_of(self.random_state).spawn(2)
         trainer, console = CosineTrainer(docs, width, epochs, training, device), Console(stderr=True, highlight=False)
         bar = self.verbose and console.is_terminal
         for epoch in track(trainer.run(), "training", trainer.epochs, console=console, transient=True, disable=not bar):
             if self.verbose and not bar and epoch % max(1, trainer.epochs // _PROGRESS_LINES) == 0:
                 console.print(f"training: epoch {epoch} of {trainer.epochs}")
-        return self._adopt(trainer.critic(), draw_landmarks(docs, n_landmarks, drawing))
+        return self._adopt(trainer.critic(), draw_landmarks(docs, n_landmarks, drawing))._with_columns(column_names(x))
 
     def transform(self, x: CountsLike) -> NDArray[np.float32]:
         """The (n_docs, n_landmarks) embedding. A document with no known word gets equal entries."""
-        check_is_fitted(self)
-        return unit_odds(self.critic_, check_counts(x, "x", self.n_features_in_), self._landmark_codes)
+        docs = self._check(x, "x")
+        return unit_odds(self.critic_, docs, self._landmark_codes)
 
     def save(self, file: str | PathLike[str] | IO[bytes]) -> None:
         """Write the settings, the critic and the landmarks to exactly this path, or to an open binary file."""
         check_is_fitted(self)
         header = {
-            "settings": self.get_params() | {"device": str(self.device)},
+            "settings": self._stored_settings(),
+            "columns": self._columns,
             "sharpness": self.critic_.sharpness,
             "bias": self.critic_.bias,
         }
@@ -97,7 +99,8 @@ class ContrastiveEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
             if vectors.ndim != 2 or not (vectors.sum() + critic.sharpness + critic.bias).isfinite():
                 raise ValueError("its weights are not a matrix of finite numbers")
             landmarks = storage.unpack(states["landmarks"], "landmarks", len(vectors))
-            return cls(**header["settings"] | {"device": device})._adopt(critic, landmarks)
+            loaded = cls(**header["settings"] | {"device": device})
+            return loaded._adopt(critic, landmarks)._with_columns(header.get("columns"))
         except (KeyError, RuntimeError, TypeError, ValueError) as error:
             raise ValueError(f"{storage.name_of(file)} cannot be loaded: {error}") from error
 
@@ -108,7 +111,6 @@ class ContrastiveEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.input_tags.positive_only = True
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
 

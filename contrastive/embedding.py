@@ -1,12 +1,14 @@
 """The landmark embedding φ(x) = (ĝ(x, l_1), …, ĝ(x, l_M))."""
 
+import copy
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
 
+from contrastive.conventions import CountTransformer, check_columns, column_names
 from topicsim.data import (
     AnyCritic,
     Counts,
@@ -30,7 +32,7 @@ class ClippingWarning(UserWarning):
     """Some odds were too large for float64, and were clipped to keep the features finite."""
 
 
-class LandmarkEmbedding(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+class LandmarkEmbedding(CountTransformer):
     """Embed documents by their odds (not log odds) against fixed landmark documents.
 
     `critic` is any object with `log_odds`: a topic model gives φ*, and a fitted estimator gives φ.
@@ -49,8 +51,17 @@ class LandmarkEmbedding(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.chunk_size = chunk_size
 
     def fit(self, x: CountsLike = None, y: object = None) -> Self:
-        self._checked_landmarks()
+        """Only checks the settings, and `x` if it is given."""
+        self._checked(self.landmarks if x is None else x)
         return self
+
+    @property
+    def n_features_in_(self) -> int:
+        return int(self._checked_landmarks().shape[1])
+
+    @property
+    def _n_features_out(self) -> int:
+        return int(self._checked_landmarks().shape[0])
 
     def transform(self, x: CountsLike) -> Floats:
         """The (n_docs, n_landmarks) embedding, in float64."""
@@ -86,19 +97,33 @@ class LandmarkEmbedding(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def _checked(self, x: CountsLike) -> tuple[Counts, Counts]:
         landmarks = self._checked_landmarks()
+        if (words := self._critics_words()) is not None:
+            check_columns(x, "x", words, "the critic's training data")
+        else:
+            check_columns(x, "x", column_names(self.landmarks), "the landmarks")
         return check_counts(x, "x", landmarks.shape[1]), landmarks
 
     def _checked_landmarks(self) -> Counts:
         check_critic(self.critic)
         check_integer(self.chunk_size, "chunk_size", minimum=1)
+        if (words := self._critics_words()) is not None:
+            check_columns(self.landmarks, "landmarks", words, "the critic's training data")
         landmarks = check_counts(self.landmarks, "landmarks")
         if landmarks.shape[0] == 0:
             raise ValueError("landmarks has no rows: at least one landmark is needed")
         return landmarks
+
+    def _critics_words(self) -> Iterable[str] | None:
+        return getattr(self.critic, "feature_names_in_", None)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.requires_fit = False
+        return tags
 
     def __sklearn_is_fitted__(self) -> bool:
         return True
 
     def __sklearn_clone__(self) -> Self:
         # The default clone would replace a fitted critic with an unfitted one.
-        return type(self)(self.critic, self.landmarks, self.chunk_size)
+        return copy.deepcopy(self, {id(self.critic): self.critic, id(self.landmarks): self.landmarks})

@@ -2,6 +2,7 @@
 
 import copy
 import math
+import warnings
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -12,23 +13,25 @@ import torch
 from rich.console import Console
 from rich.progress import Progress
 from scipy import sparse
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 from torch import nn
 
 from contrastive import storage
 from contrastive.architectures import Layout, check_device, check_flag, check_fraction, check_rate, defaults_of
-from contrastive.loss import check_loss, is_signed, loss_of
+from contrastive.conventions import CountTransformer, RandomStateLike, check_columns, column_names, generator_of
+from contrastive.loss import BLIND_LOSSES, check_loss, is_signed, loss_of
 from contrastive.networks import Mixture, Network, UserModule
-from contrastive.scoring import Scorer
+from contrastive.scoring import NO_EMBEDDING, Scorer
 from contrastive.start import best_start
 from contrastive.training import Pairs, State, Trainer, mean_loss, state_of
 from topicsim.data import Counts, CountsLike, Floats, check_counts, check_integer, check_pairs
 
 _ROUND_OFF = 1e-12  # so that the odds as computed stay under their bound too
+_LEAST_GAIN = 1e-6  # the round-off of a loss in float32
 
 
-class OddsEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+class OddsEstimator(CountTransformer):
     """Learns ĝ ≈ g* = P(x, z)/(P(x)P(z)) by telling true pairs of views from independent ones.
 
     Parameters
@@ -45,7 +48,8 @@ class OddsEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     batch_size, max_epochs : `max_epochs=0` gives the untrained control.
     patience, validation_fraction : stop after this many epochs without a gain on this held-out share.
     checkpoint_every : keep the weights of every such epoch, from epoch 0, for `checkpoint`.
-    device, random_state, verbose : where to compute, the seed, and whether to show progress.
+    device, verbose : where to compute, and whether to show progress.
+    random_state : a seed, or a NumPy RandomState or Generator to draw one from.
     start_from_counts : epoch 1 of a mixture with no hidden layer is then not a pass on the loss, but a start
         computed from the counts by SVD, k-means and EM. Training goes on from it. Other critics have no such start.
 
@@ -59,6 +63,7 @@ class OddsEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     checkpoint_epochs_ : the epochs that `checkpoint` accepts.
     module_ : the trained torch module.
     n_features_in_ : the size of the vocabulary.
+    feature_names_in_ : its words, if it was fitted on a data frame. Later data frames must have them in that order.
     """
 
     # For pickles from before there was a start.
@@ -82,7 +87,7 @@ class OddsEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         validation_fraction: float = 0.1,
         checkpoint_every: int | None = None,
         device: str | torch.device = "cpu",
-        random_state: int | None = None,
+        random_state: RandomStateLike = None,
         verbose: bool = False,
         start_from_counts: bool = True,
     ) -> None:
@@ -107,9 +112,10 @@ class OddsEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def fit(self, x: CountsLike, z: CountsLike = None, y: object = None) -> Self:
         """Train on paired views or, without `z`, on whole documents halved afresh each epoch.
 
-        A flat list in the place of `z` is taken for the labels that a Pipeline passes, and is ignored, as is `y`.
+        A Pipeline passes its labels in the place of `z`. So a flat list there is ignored, as is `y`, and so is a dense
+        table with other columns than x, of which it warns. It also warns if no epoch on the loss learned anything.
         """
-        pairs, defaults, device = self._pairs(x, z), defaults_of(self.architecture), check_device(self.device)
+        device, defaults, pairs = check_device(self.device), defaults_of(self.architecture), self._pairs(x, z)
         layout = Layout(
             pairs.docs.shape[1],
             self.rank,
@@ -124,7 +130,7 @@ class OddsEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             check_integer(self.patience, "patience", 1),
         )
         every = None if self.checkpoint_every is None else check_integer(self.checkpoint_every, "checkpoint_every", 1)
-        loss, rng, checkpoints = check_loss(self.loss), self._generator(), {}
+        loss, rng, checkpoints = check_loss(self.loss), generator_of(self.random_state), {}
         n_reference = defaults.n_reference if self.n_reference is None else self.n_reference
         n_reference = check_integer(n_reference, "n_reference", minimum=1)
         wants_start = check_flag(self.start_from_counts, "start_from_counts") and max_epochs > 0 and not layout.hidden
@@ -157,7 +163,15 @@ class OddsEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             trainer.run(optimiser, batch_size, max_epochs, patience, after_epoch, start)
         reference = trainer.training.deal(for_reference)[1][:n_reference] if loss == "infonce" else None
         self._start = start
-        return self._adopt(layout, loss, trainer.averaged, reference, trainer.history, trainer.best_epoch, checkpoints)
+        self._adopt(layout, loss, trainer.averaged, reference, trainer.history, trainer.best_epoch, checkpoints)
+        self._warn_unless_learned()
+        return self._with_columns(column_names(x))
+
+    def fit_transform(self, x: CountsLike, y: Any = None, **fit_params: Any) -> Floats:
+        """`fit`, then `transform`. `y` is the second view if it has x's shape, and else a Pipeline's labels."""
+        if y is not None and not _is_label_table(y, x):
+            fit_params["z"] = fit_params.get("z", y)
+        return self.fit(x, **fit_params).transform(x)
 
     def odds(self, x: CountsLike, z: CountsLike) -> Floats:
         """ĝ for all pairs, shape (N, M). Only the spectral loss can make it negative. It is inf where it overflows."""
@@ -180,8 +194,9 @@ class OddsEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def paired_log_odds(self, x: CountsLike, z: CountsLike) -> Floats:
         """log ĝ row by row, shape (N,)."""
-        check_is_fitted(self)
-        return self._as_logs(self._scorer.paired(*check_pairs(x, z, self.n_features_in_)))
+        for name, view in (("x", x), ("z", z)):
+            self._check(view, name)
+        return self._as_logs(self._scorer.paired(*check_pairs(x, z)))
 
     def transform(self, x: CountsLike) -> Floats:
         """The direct embedding, shape (N, rank): a(x) for the mixture, and h₁(x) for towers."""
@@ -216,10 +231,12 @@ class OddsEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def score(self, x: CountsLike, z: CountsLike = None) -> float:
         """Minus the loss that it was trained with, on these documents, so that greater is better."""
-        pairs = self._pairs(self._check(x, "x"), z)
+        self._check(x, "x")
+        check_columns(z, "z", self._columns, "the training data")
+        pairs = self._pairs(x, z)
         if len(pairs) < 2:
             raise ValueError(f"x has {len(pairs)} documents, and a loss needs at least 2")
-        views = pairs.views(self._generator(), self._scorer.device)
+        views = pairs.views(generator_of(self.random_state), self._scorer.device)
         return -mean_loss(self._network, loss_of(self._loss, self._network), *views)
 
     def checkpoint(self, epoch: int) -> Self:
@@ -232,9 +249,9 @@ class OddsEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def save(self, path: str | Path) -> None:
         """Write the settings, weights, history, checkpoints and any reference views to one file, at exactly `path`."""
         check_is_fitted(self)
-        fitted = {"device": str(self.device), "architecture": self._kind, "loss": self._loss}
         header = {
-            "settings": self.get_params(deep=False) | fitted,
+            "settings": self._stored_settings() | {"architecture": self._kind, "loss": self._loss},
+            "columns": self._columns,
             "layout": asdict(self._layout),
             "history": self.history_,
             "best_epoch": self.best_epoch_,
@@ -271,6 +288,7 @@ class OddsEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             estimator._start = states.pop("start", None)
             checkpoints = {int(epoch): state for epoch, state in states.items()}
             history, epoch = header["history"], header["best_epoch"]
+            estimator._with_columns(header.get("columns"))
             return estimator._adopt(layout, loss, network.to(target), reference, history, epoch, checkpoints)
         except (KeyError, RuntimeError, TypeError, ValueError) as error:
             raise ValueError(f"{path} cannot be loaded: {error}") from error
@@ -306,19 +324,36 @@ class OddsEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def _pairs(self, x: CountsLike, z: Any) -> Pairs:
         resplit = check_flag(self.resplit, "resplit")
-        labels = z is not None and not sparse.issparse(z) and np.asarray(z, dtype=object).ndim == 1
-        if z is None or (labels and all(np.isscalar(label) for label in z)):
+        if not sparse.issparse(z) and _is_label_table(z, x):
+            if (width := _shape(z)[1]) > 1:
+                message = f"z has {width} columns and x has {_shape(x)[1]}, so z is taken for labels and ignored"
+                warnings.warn(f"{message}: two views must share one vocabulary", stacklevel=3)
+            z = None
+        if z is None or (
+            not sparse.issparse(z) and len(_shape(z)) == 1 and all(map(np.isscalar, np.asarray(z, object)))
+        ):
             return Pairs(check_counts(x), None, resplit=True)
         x, z = check_pairs(x, z)
         return Pairs(x + z, x, resplit)
 
-    def _generator(self) -> np.random.Generator:
-        seed = self.random_state
-        return np.random.default_rng(None if seed is None else check_integer(seed, "random_state"))
+    def _warn_unless_learned(self) -> None:
+        untrained, *later = (epoch["validation_loss"] for epoch in self.history_)
+        trained = later[self._start is not None :]
+        if trained and min(trained) > min(untrained, BLIND_LOSSES[self._loss]) - _LEAST_GAIN:
+            kept = "the untrained one" if not self.best_epoch_ else "no better than a guess"
+            warnings.warn(
+                "training diverged or found nothing: no epoch beat both the untrained critic and ĝ = 1 on held-out "
+                f"pairs, and the critic is {kept if self._start is None else 'its start from the counts'}. "
+                "Lower learning_rate, or give more documents or epochs",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
 
-    def _check(self, docs: CountsLike, name: str) -> Counts:
-        check_is_fitted(self)
-        return check_counts(docs, name, self.n_features_in_)
+    @property
+    def _n_features_out(self) -> int:
+        if self._kind not in ("mixture", "towers"):
+            raise ValueError(NO_EMBEDDING)
+        return self._layout.rank
 
     def _as_logs(self, scores: Floats) -> Floats:
         if not self._signed:
@@ -331,3 +366,14 @@ class OddsEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             )
         with np.errstate(divide="ignore"):
             return np.log(scores)
+
+
+def _shape(table: Any) -> tuple[int, ...]:
+    return tuple(table.shape if hasattr(table, "shape") else np.asarray(table, dtype=object).shape)
+
+
+def _is_label_table(table: Any, x: CountsLike) -> bool:
+    """Whether it has a row for each document, and columns that cannot be x's words."""
+    if table is None or len(shape := _shape(table)) != 2 or len(x_shape := _shape(x)) != 2:
+        return False
+    return shape[0] == x_shape[0] and shape[1] != x_shape[1]

@@ -30,6 +30,7 @@ def infonce(positives: Tensor, negatives: Tensor) -> Tensor:
 
 
 _LOSSES: dict[str, Loss] = {"logistic": balanced_logistic, "spectral": spectral, "infonce": infonce}
+BLIND_LOSSES = {"logistic": math.log(2), "spectral": -1.0, "infonce": 0.0}  # those of ĝ = 1
 
 
 def check_loss(name: object) -> str:

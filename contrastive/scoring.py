@@ -11,6 +11,7 @@ from contrastive.bags import Bags
 from contrastive.networks import Mixture, Network, TwoSided
 from topicsim.data import Counts, Floats, chunks
 
+NO_EMBEDDING = "architecture: only mixture and towers have a direct embedding; use LandmarkEmbedding"
 _CHUNK = 1024
 
 
@@ -55,7 +56,7 @@ class Scorer:
     def embed(self, x: Counts, rank: int) -> Floats:
         network, pooled = self.network, self._pooled
         if not isinstance(network, TwoSided):
-            raise ValueError("architecture: only mixture and towers have a direct embedding; use LandmarkEmbedding")
+            raise ValueError(NO_EMBEDDING)
         if pooled is None:
             return self._by_rows(network.embed, (rank,), x)
         # The normalised critic is a mixture too, with these factors. It is not linear in the raw ones.
@@ -64,7 +65,7 @@ class Scorer:
     def embed_z(self, z: Counts, rank: int) -> Floats:
         network = self.network
         if not isinstance(network, TwoSided):
-            raise ValueError("architecture: only mixture and towers have a direct embedding; use LandmarkEmbedding")
+            raise ValueError(NO_EMBEDDING)
         codes = self._by_rows(network.encode_z, (rank,), z)
         if not isinstance(network, Mixture):
             return codes

@@ -47,7 +47,7 @@ def test_format_1_still_opens(name):
     found = critic.log_odds(expected["x"], expected["x"])
     np.testing.assert_allclose(found, expected[name], rtol=0, atol=1e-6 if name == "own" else 1e-12)
     assert (critic.checkpoint_epochs_, len(critic.history_)) == ([0, 2], 3)
-    assert critic.loss == "logistic"
+    assert (critic.loss, critic.start_from_counts, critic.start_) == ("logistic", False, None)
 
 
 @pytest.mark.parametrize("loss", ["spectral", "infonce"])
@@ -55,6 +55,15 @@ def test_format_1_still_opens_with_the_other_losses(loss):
     critic, expected = OddsEstimator.load(SAMPLES / f"{loss}.npz"), json.loads((SAMPLES / "odds.json").read_text())
     np.testing.assert_allclose(critic.odds(expected["x"], expected["x"]), expected[loss], rtol=0, atol=1e-12)
     assert (critic.loss, critic.checkpoint_epochs_) == (loss, [0, 2])
+
+
+@pytest.mark.parametrize("loss", ["logistic", "infonce"])
+def test_format_2_still_opens_with_its_start_and_column_names(loss):
+    folder = SAMPLES.with_name("critic-2")
+    critic, expected = OddsEstimator.load(folder / f"{loss}.npz"), json.loads((folder / "log_odds.json").read_text())
+    for name, found in (("final", critic), ("start", critic.start_), ("untrained", critic.checkpoint(0))):
+        np.testing.assert_allclose(found.log_odds(expected["x"], expected["x"]), expected[loss][name], atol=1e-12)
+    assert (critic.loss, critic.start_from_counts, "".join(critic.feature_names_in_)) == (loss, True, "abcdef")
 
 
 def test_the_file_names_the_loss_that_was_trained(tmp_path):

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -50,7 +51,7 @@ def trained_on_more(problem: Problem, sizes: list[int], seed: int) -> Iterator[S
 
     The rank is just over the number of topics: spare components fade slowly, and leave ĝ further from normalised.
     """
-    settings = {"rank": problem.model.n_topics + 1, "learning_rate": 0.05, "batch_size": 128}
+    settings: dict[str, Any] = {"rank": problem.model.n_topics + 1, "learning_rate": 0.05, "batch_size": 128}
 
     def fit(size: int, max_epochs: int) -> Scored:
         scores = problem.table().scores(fit_mixture(problem, size, seed, max_epochs=max_epochs, **settings))

@@ -1,6 +1,7 @@
 """Imperfect critics: perturbed from g*, trained, untrained, or the optimum of a wrong loss."""
 
 import math
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -109,6 +110,7 @@ def fit_mixture(
 ) -> "OddsEstimator":
     """By default all that it learns comes from the contrastive loss, which is what the claims are about."""
     import torch  # here, since checks with g* do without it
+    from sklearn.exceptions import ConvergenceWarning
 
     from contrastive import OddsEstimator
 
@@ -119,7 +121,9 @@ def fit_mixture(
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
-        return estimator.fit(corpus.x, corpus.z)
+        # The checks want poor critics too, and measure how poor each is.
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            return estimator.fit(corpus.x, corpus.z)
     finally:
         torch.set_num_threads(threads)
 

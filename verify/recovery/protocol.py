@@ -69,7 +69,7 @@ def recover(critic: Critic, x: Counts, landmarks: Counts, model: TopicModel) -> 
     """θ̂ = L⁺φ(x), projected onto the simplex. The true model gives L, and nothing else."""
     matrix = model.likelihood(landmarks, order=1) / np.exp(model.log_prob(landmarks))[:, None]
     by_topic = matrix @ model.exponents(order=1)  # its columns in the order of θ
-    return onto_simplex(LandmarkEmbedding(critic, landmarks).transform(x) @ np.linalg.pinv(by_topic).T)
+    return onto_simplex(np.asarray(LandmarkEmbedding(critic, landmarks).transform(x)) @ np.linalg.pinv(by_topic).T)
 
 
 def onto_simplex(points: Floats) -> Floats:

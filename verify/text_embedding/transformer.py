@@ -10,11 +10,12 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 import contrastive
+from contrastive.architectures import check_device
+from contrastive.conventions import RandomStateLike, Transformer
 from topicsim.data import Counts, check_integer, doc_lengths
 from verify.corpora import Corpus, limits
 from verify.corpora.assembly import in_vocabulary
@@ -26,7 +27,7 @@ from verify.text_embedding import defaults, storage
 Documents: TypeAlias = Iterable[str] | Corpus
 
 
-class TextEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+class TextEmbedding(Transformer):
     """Learns a vocabulary and a `contrastive.ContrastiveEmbedding` from texts, without labels.
 
     Parameters
@@ -50,7 +51,7 @@ class TextEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         max_words: int | None = defaults.MAX_WORDS,
         epochs: int | None = None,
         device: str = "cpu",
-        random_state: int | None = None,
+        random_state: RandomStateLike = None,
         verbose: bool = False,
     ) -> None:
         self.n_landmarks = n_landmarks
@@ -63,6 +64,7 @@ class TextEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
 
     def fit(self, x: Documents, y: object = None) -> Self:
         """Train on strings, or on a corpus from `read_corpus`. `y` is ignored."""
+        check_device(self.device)
         self._fit(*_counted(x))
         return self
 
@@ -72,6 +74,7 @@ class TextEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         return self._transform(*_counted(x))
 
     def fit_transform(self, x: Documents, y: object = None) -> NDArray[np.float32]:
+        check_device(self.device)
         counted = _counted(x)  # once: `x` may be an open file
         self._fit(*counted)
         return self._transform(*counted)
@@ -86,6 +89,7 @@ class TextEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
     @classmethod
     def load(cls, path: str | PathLike[str], *, device: str = "cpu") -> Self:
         """Read what `save` or the embed command wrote. No code is run from the file."""
+        check_device(device)
         with naming(Path(path)):
             saved = storage.read(Path(path))
             size = check_size(saved.settings.get("min_count"), saved.settings.get("max_words"))

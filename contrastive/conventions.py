@@ -1,0 +1,99 @@
+"""What scikit-learn's users expect of a transformer, for ours."""
+
+import functools
+import warnings
+from collections.abc import Callable, Iterable
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from topicsim.data import Counts, CountsLike, check_counts, check_integer
+
+RandomStateLike: TypeAlias = int | np.random.RandomState | np.random.Generator | None
+
+
+def generator_of(random_state: RandomStateLike) -> np.random.Generator:
+    """A RandomState or a Generator is drawn from, so each use of it gives other numbers."""
+    if isinstance(random_state, np.random.RandomState | np.random.Generator):
+        return np.random.default_rng(int.from_bytes(random_state.bytes(16)))
+    return np.random.default_rng(None if random_state is None else check_integer(random_state, "random_state"))
+
+
+def check_columns(docs: CountsLike, name: str, expected: Iterable[str] | None, whose: str) -> None:
+    """Refuse a data frame whose words are not where `expected` has them. Unnamed words are known by their numbers."""
+    if not hasattr(docs, "columns"):
+        return
+    given = [str(column) for column in docs.columns]
+    numbers = [str(number) for number in range(len(given))]
+    known = numbers if expected is None else list(expected)
+    if given == known or len(given) != len(known):
+        return
+    place = next(place for place, word in enumerate(given) if word != known[place])
+    where = f"column {place} is {given[place]!r}, not {known[place]!r}"
+    if set(given) == set(known):
+        raise ValueError(f"{name} has the column names of {whose} in another order: {where}")
+    if numbers in (given, known):
+        return
+    if not set(given).isdisjoint(known):
+        raise ValueError(f"{name} has other column names than {whose}: {where}")
+    warnings.warn(f"{name} shares no column names with {whose}, so its columns are taken in order", stacklevel=2)
+
+
+def column_names(docs: CountsLike) -> list[str] | None:
+    """A data frame's column names, unless they only number the columns."""
+    names = [str(column) for column in getattr(docs, "columns", ())]
+    return None if all(name == str(place) for place, name in enumerate(names)) else names
+
+
+def _taking_x(method: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(method)
+    def wrapped(self: object, *args: Any, **kwargs: Any) -> Any:
+        return method(self, kwargs.pop("x"), *args, **kwargs) if "x" in kwargs else method(self, *args, **kwargs)
+
+    return wrapped
+
+
+class Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """scikit-learn wraps two methods in a function whose argument is `X`. Here they also take `x`, as they say."""
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        for name in {"transform", "fit_transform"} & vars(cls).keys():
+            setattr(cls, name, _taking_x(vars(cls)[name]))
+
+
+class CountTransformer(Transformer):
+    """A transformer of count matrices, which remembers the column names of a data frame that it was fitted on."""
+
+    def fit_transform(self, x: CountsLike, y: object = None, **fit_params: Any) -> Any:
+        """`fit`, then `transform`."""
+        return self.fit(x, y, **fit_params).transform(x)
+
+    def _check(self, docs: CountsLike, name: str) -> Counts:
+        check_is_fitted(self)
+        check_columns(docs, name, self._columns, "the training data")
+        return check_counts(docs, name, self.n_features_in_)
+
+    @property
+    def _columns(self) -> list[str] | None:
+        return list(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
+
+    def _with_columns(self, names: list[str] | None) -> Self:
+        self.__dict__.pop("feature_names_in_", None)
+        if names is not None:
+            self.feature_names_in_ = np.array(names, dtype=object)
+        return self
+
+    def _stored_settings(self) -> dict[str, Any]:
+        """The settings as JSON can hold them: of `random_state`, only a number."""
+        drawn_from = isinstance(self.random_state, np.random.RandomState | np.random.Generator)
+        plain = {"device": str(self.device), "random_state": None if drawn_from else self.random_state}
+        return dict(self.get_params(deep=False)) | plain
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.positive_only = True
+        return tags

@@ -1,0 +1,129 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+
+import topicsim
+from contrastive import ContrastiveEmbedding, LandmarkEmbedding, OddsEstimator
+from verify import TextEmbedding
+
+MODEL = topicsim.SingleTopic([[0.7, 0.2, 0.1], [0.1, 0.3, 0.6]])
+CORPUS = MODEL.sample(200, lengths=(4, 4), seed=0)
+WORDS = ["harbour", "violin", "glacier"]
+X, Z = (pd.DataFrame(view.toarray(), columns=WORDS) for view in (CORPUS.x, CORPUS.z))
+TEXTS = ["harbour violin harbour", "glacier violin glacier"] * 5
+
+
+def critic(**settings):
+    return OddsEstimator(**{"rank": 2, "max_epochs": 1, "random_state": 0} | settings)
+
+
+def embedding(**settings):
+    return ContrastiveEmbedding(**{"n_landmarks": 4, "width": 4, "epochs": 1, "random_state": 0} | settings)
+
+
+def text(**settings):
+    return TextEmbedding(**{"n_landmarks": 4, "min_count": 1, "epochs": 1, "random_state": 0} | settings)
+
+
+def landmarks():
+    return LandmarkEmbedding(MODEL, Z[:4])
+
+
+@pytest.mark.parametrize(("make", "docs"), [(critic, X), (embedding, X), (landmarks, X), (text, TEXTS)])
+def test_features_have_names_and_documents_may_be_given_by_name(make, docs):
+    estimator = make()
+    features = estimator.fit_transform(x=docs)
+    for same in (estimator.transform(x=docs), estimator.transform(X=docs), estimator.transform(docs)):
+        np.testing.assert_array_equal(same, features)
+    frame = clone(estimator.set_output(transform="pandas")).fit_transform(docs)
+    assert list(frame.columns) == list(estimator.get_feature_names_out())
+    np.testing.assert_array_equal(frame, features)
+
+
+@pytest.mark.parametrize(("make", "docs"), [(critic, X), (embedding, X), (text, TEXTS)])
+@pytest.mark.parametrize("source", [np.random.RandomState, np.random.default_rng])
+def test_a_seed_may_be_drawn_from_a_generator(make, docs, source, tmp_path):
+    first, again, other = (make(random_state=source(seed)).fit(docs) for seed in (0, 0, 1))
+    np.testing.assert_array_equal(first.transform(docs), again.transform(docs))
+    assert (first.transform(docs) != other.transform(docs)).any()
+    first.save(tmp_path / "saved")
+    np.testing.assert_array_equal(type(first).load(tmp_path / "saved").transform(docs), first.transform(docs))
+
+
+@pytest.mark.parametrize("make", [critic, embedding, landmarks])
+def test_columns_in_another_order_are_refused(make, tmp_path):
+    fitted = make().fit(X)
+    copies = [fitted, pickle.loads(pickle.dumps(fitted))]
+    if hasattr(fitted, "save"):
+        fitted.save(tmp_path / "saved")
+        copies.append(type(fitted).load(tmp_path / "saved"))
+    for estimator in copies:
+        with pytest.raises(ValueError, match=r"names .* in another order: column 0 is 'glacier', not 'harbour'"):
+            estimator.transform(X[WORDS[::-1]])
+        with pytest.raises(ValueError, match="other column names"):
+            estimator.transform(X.set_axis(["anchor", *WORDS[:2]], axis=1))
+        with pytest.warns(UserWarning, match="shares no column names"):
+            estimator.transform(X.add_prefix("z_"))
+        for unnamed in (CORPUS.x, pd.DataFrame(X.to_numpy())):
+            np.testing.assert_array_equal(estimator.transform(unnamed), fitted.transform(X))
+
+
+@pytest.mark.parametrize("method", ["odds", "log_odds", "unnormalised_log_odds", "paired_log_odds", "score"])
+def test_every_method_of_a_critic_looks_at_the_columns(method):
+    scores, x, z = getattr(critic().fit(X, Z), method), X[WORDS[::-1]], Z[WORDS[::-1]]
+    for views in ((x, Z), (X, z), (x, z), (CORPUS.x, z)):
+        with pytest.raises(ValueError, match="another order"):
+            scores(*views)
+
+
+def test_landmarks_and_documents_follow_the_critics_columns():
+    fitted = critic().fit(X, Z)
+    for documents, views in ((X[WORDS[::-1]], CORPUS.z[:4]), (CORPUS.x, Z[WORDS[::-1]][:4])):
+        with pytest.raises(ValueError, match="critic's training data in another order"):
+            LandmarkEmbedding(fitted, views).transform(documents)
+
+
+def test_numbered_columns_are_word_ids_and_a_new_fit_forgets_the_names():
+    fitted = critic().fit(X).fit(CORPUS.x)
+    fitted.transform(X[WORDS[::-1]])
+    with pytest.raises(ValueError, match="another order"):
+        fitted.transform(pd.DataFrame(X.to_numpy())[[2, 1, 0]])
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("labels", [CORPUS.theta, CORPUS.theta[:, :1], pd.DataFrame(CORPUS.theta), CORPUS.theta[:, 0]])
+def test_a_pipelines_labels_are_not_a_second_view(labels):
+    pipeline = make_pipeline(critic(), Ridge()).fit(X, labels)
+    np.testing.assert_array_equal(pipeline[0].transform(X), critic().fit(X).transform(X))
+
+
+def test_a_table_of_the_documents_shape_is_the_second_view():
+    paired = critic().fit(X, Z).transform(X)
+    for found in (critic().fit_transform(X, Z), critic().fit_transform(X, CORPUS.theta, z=Z)):
+        np.testing.assert_array_equal(found, paired)
+
+
+def test_a_second_view_with_another_vocabulary_is_not_dropped_in_silence():
+    with pytest.warns(UserWarning, match="z has 2 columns and x has 3"):
+        critic().fit(X, CORPUS.theta)
+    with pytest.raises(ValueError, match="z has 2 columns"):
+        critic().fit(X, sparse.csr_array(CORPUS.theta))
+
+
+@pytest.mark.parametrize("make", [critic, embedding, text])
+def test_a_missing_device_is_refused_before_the_documents_are_read(make):
+    for method in ("fit", "fit_transform"):
+        with pytest.raises(ValueError, match="'cuda:99' is not available"):
+            getattr(make(device="cuda:99"), method)(None)
+    with pytest.raises(ValueError, match=r"^device='cuda:99' is not available"):
+        type(make()).load("no such file", device="cuda:99")
+
+
+def test_sizes_may_arrive_as_floats():
+    assert critic(rank=2.0, hidden=(4.0,), max_epochs=0).fit_transform(X).shape == (200, 2)
