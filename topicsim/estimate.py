@@ -1,24 +1,59 @@
-"""A number that knows whether it is exact."""
+"""A number that knows whether it is exact, and what its sample may have missed."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from numbers import Real
+from typing import NamedTuple
 
 import numpy as np
+from scipy.special import stdtrit
 
 from topicsim.data import Floats
+from topicsim.parameters import check_share
+
+
+class Tail(NamedTuple):
+    """How far one more sample, of a kind that was never drawn, could move a mean in one direction.
+
+    It is `assumed` where nothing is known to limit the terms, and the largest that was seen stands in.
+    """
+
+    reach: float = 0.0
+    assumed: bool = False
+
+
+_NO_TAIL = Tail()
 
 
 @dataclass(frozen=True)
+class Tails:
+    """What a standard error cannot know. The quantity is never under `floor`.
+
+    `at_least` estimates something that is no larger and has no heavy tail, such as the mean of capped terms.
+    """
+
+    below: Tail = _NO_TAIL
+    above: Tail = _NO_TAIL
+    floor: float = -math.inf
+    at_least: "Estimate | None" = None
+
+
+@dataclass(frozen=True, eq=False)
 class Estimate:
     """A population quantity: exact up to round-off, or the mean of `n_samples` independent values.
 
-    A Monte Carlo value can have `stderr` 0 by chance, so ask `exact`. Sums and differences add the
-    standard errors, which is safe however the terms are correlated.
+    A Monte Carlo value can have `stderr` 0 by chance, so ask `exact`. Arithmetic adds the standard errors, which is
+    safe however the terms are correlated. Comparisons are of the values alone; `interval` says how far to trust one.
+
+    >>> risk = Estimate(0.12345, 0.002, n_samples=1000)
+    >>> f"{risk:.3f}", risk < 0.2, str(risk / Estimate(0.5))
+    ('0.123 ± 0.002', True, '0.2469 ± 0.004')
     """
 
     value: float
     stderr: float = 0.0
     n_samples: int = 0
+    tails: Tails | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "value", float(self.value))
@@ -38,23 +73,151 @@ class Estimate:
     def exact(self) -> bool:
         return self.n_samples == 0 and self.stderr == 0
 
+    def interval(self, level: float = 0.95) -> tuple[float, float]:
+        """Student's interval, widened for documents too rare to have been drawn. A heavy tail leaves it very wide."""
+        return limits(self, 1 - check_share(level, "level"))
+
     def __float__(self) -> float:
         return self.value
 
     def __str__(self) -> str:
-        return f"{self.value:.6g}" + ("" if self.exact else f" ± {self.stderr:.2g}")
+        return self._text(".6g", ".2g")
 
-    def __add__(self, other: "Estimate") -> "Estimate":
+    def __format__(self, spec: str) -> str:
+        return self._text(spec, spec) if spec else str(self)
+
+    def _text(self, of_value: str, of_error: str) -> str:
+        if self.exact:
+            return format(self.value, of_value)
+        usual = f"{self.value:{of_value}} ± {format(self.stderr, of_error).strip().lstrip('+')}"
+        if has_heavy_tail(self):
+            return f"{usual} (a heavy tail: at least {self.interval()[0]:.3g}, and perhaps far more)"
+        if is_too_small(self):
+            return f"< {self.interval()[1]:.2g} (too small for the sample to resolve)"
+        return usual
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, Estimate):
+            return all(getattr(self, name) == getattr(other, name) for name in self.__dataclass_fields__)
+        return self.value == other if isinstance(other, Real) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self.value)
+
+    def __lt__(self, other: "Estimate | float") -> bool:
+        return self.value < _number(other).value
+
+    def __le__(self, other: "Estimate | float") -> bool:
+        return self.value <= _number(other).value
+
+    def __gt__(self, other: "Estimate | float") -> bool:
+        return self.value > _number(other).value
+
+    def __ge__(self, other: "Estimate | float") -> bool:
+        return self.value >= _number(other).value
+
+    def __round__(self, digits: int | None = None) -> float:
+        return round(self.value, digits)
+
+    def __add__(self, other: "Estimate | float") -> "Estimate":
+        other = _number(other)
         fewest = min((term.n_samples for term in (self, other) if term.n_samples), default=0)
-        return Estimate(self.value + other.value, self.stderr + other.stderr, fewest)
+        return Estimate(self.value + other.value, self.stderr + other.stderr, fewest, _tails_of_sum(self, other))
 
-    def __sub__(self, other: "Estimate") -> "Estimate":
-        return self + other * -1
+    def __mul__(self, factor: "Estimate | float") -> "Estimate":
+        if isinstance(factor, Estimate):
+            return self * factor.value + (0 if factor.exact else (factor - factor.value) * self.value)
+        tails = self.tails and _scaled(self.tails, factor)
+        return Estimate(self.value * factor, self.stderr * abs(factor), self.n_samples, tails)
 
-    def __mul__(self, factor: float) -> "Estimate":
-        return Estimate(self.value * factor, self.stderr * abs(factor), self.n_samples)
+    __radd__, __rmul__ = __add__, __mul__
 
-    __rmul__ = __mul__
+    def __neg__(self) -> "Estimate":
+        return self * -1
 
-    def __truediv__(self, divisor: float) -> "Estimate":
-        return self * (1 / divisor)
+    def __abs__(self) -> "Estimate":
+        return -self if self.value < 0 else self
+
+    def __sub__(self, other: "Estimate | float") -> "Estimate":
+        return self + -_number(other)
+
+    def __rsub__(self, other: float) -> "Estimate":
+        return -self + other
+
+    def __truediv__(self, divisor: "Estimate | float") -> "Estimate":
+        divisor = _number(divisor)
+        inverse = 1 / divisor.value
+        return self * (inverse if divisor.exact else inverse - (divisor - divisor.value) * inverse * inverse)
+
+    def __rtruediv__(self, other: float) -> "Estimate":
+        return _number(other) / self
+
+
+def limits(estimate: Estimate, miss: float, assuming: bool = True) -> tuple[float, float]:
+    """The interval that misses with this chance. Unless `assuming`, a tail that is only assumed has no end."""
+    if estimate.exact or math.isinf(estimate.value):
+        return estimate.value, estimate.value
+    tails = estimate.tails or Tails()
+    width = -float(stdtrit((estimate.n_samples or math.inf) - 1, miss / 2)) * estimate.stderr
+    # A kind of document that would turn up this many times on average is all but sure to have been drawn.
+    unseen = math.log(2 / miss)
+    below, above = (
+        math.inf if tail.assumed and not assuming else unseen * tail.reach for tail in (tails.below, tails.above)
+    )
+    safe = -math.inf if tails.at_least is None else min(limits(tails.at_least, miss, assuming)[0], estimate.value)
+    return max(estimate.value - width - below, safe, tails.floor), max(estimate.value, tails.floor) + width + above
+
+
+def between(lower: Estimate, upper: Estimate) -> Estimate:
+    """For a quantity that `lower` underestimates on average and `upper` overestimates. Its value is the upper one."""
+    return replace(upper, tails=replace(upper.tails or Tails(), below=Tail(math.inf), at_least=lower))
+
+
+def approximate(estimate: Estimate) -> Estimate:
+    """For an estimate with a bias: both ends of its interval are only assumed."""
+    tails = estimate.tails or Tails()
+    return replace(
+        estimate, tails=replace(tails, below=Tail(tails.below.reach, True), above=Tail(tails.above.reach, True))
+    )
+
+
+def has_heavy_tail(estimate: Estimate) -> bool:
+    """Whether one document that was not drawn could outweigh all those that were."""
+    tails = estimate.tails
+    if tails is None or tails.at_least is None or math.isinf(tails.below.reach):
+        return False
+    return tails.above.reach > max(estimate.value, estimate.stderr)
+
+
+def is_too_small(estimate: Estimate) -> bool:
+    """Whether a mean square cannot be told from 0."""
+    tails = estimate.tails
+    return tails is not None and tails.floor == 0 and estimate.value <= 2 * estimate.stderr < math.inf
+
+
+def _number(value: Estimate | float) -> Estimate:
+    if not isinstance(value, Estimate | Real):
+        raise TypeError(f"an Estimate goes with a number or another Estimate, not with {type(value).__name__}")
+    return value if isinstance(value, Estimate) else Estimate(float(value))
+
+
+def _tails_of_sum(*terms: Estimate) -> Tails | None:
+    if not any(term.tails for term in terms):
+        return None
+    first, second = (term.tails or Tails(floor=term.value if term.exact else -math.inf) for term in terms)
+    below, above = (
+        Tail(one.reach + other.reach, one.assumed or other.assumed)
+        for one, other in ((first.below, second.below), (first.above, second.above))
+    )
+    lower = (first.at_least or terms[0]) + (second.at_least or terms[1]) if first.at_least or second.at_least else None
+    return Tails(below, above, first.floor + second.floor, lower)
+
+
+def _scaled(tails: Tails, factor: float) -> Tails:
+    if factor == 0:
+        return Tails()
+    below, above = (tail._replace(reach=tail.reach * abs(factor)) for tail in (tails.below, tails.above))
+    if factor < 0:
+        return Tails(above, below)
+    at_least = tails.at_least and tails.at_least * factor
+    return replace(tails, below=below, above=above, floor=tails.floor * factor, at_least=at_least)

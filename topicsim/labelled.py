@@ -1,5 +1,7 @@
 """A table that knows the whole law of its label."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -30,3 +32,9 @@ class LabelledTable(Table):
         cells = [check_distribution(given[i, j], f"law[{i}][{j}]", ndim=1) for i, j in np.ndindex(shape[:2])]
         self.law: Floats = check_array(np.reshape(cells, shape), "law")
         super().__init__(joint, self.law @ self.values, x_views, z_views)
+
+    def _with(self, name: str, value: Any) -> Table | None:
+        if name == "f":
+            raise AttributeError("f follows from the label's values and law: assign to those")
+        given = {key: getattr(self, key) for key in ("joint", "values", "law", "x_views", "z_views")}
+        return LabelledTable(**given | {name: value}) if name in given else None

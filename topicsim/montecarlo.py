@@ -1,146 +1,146 @@
-"""The quantities of a Table, estimated from samples where the table is too large."""
+"""The quantities of a Table, estimated from weighted samples where the table is too large."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable
 from functools import cached_property
-from typing import Protocol, TypeAlias
 
 import numpy as np
 
 from topicsim import readout
-from topicsim.data import AnyCritic, Counts, Floats, check_scores, odds_of, score_pairs
-from topicsim.estimate import Estimate
-from topicsim.model import TopicModel
-from topicsim.odds import bregman, softplus
+from topicsim.comparison import Comparison, NestedSample
+from topicsim.data import AnyCritic, Counts, Floats, to_odds
+from topicsim.estimate import Estimate, between
+from topicsim.odds import softplus
 from topicsim.population import Route
-from topicsim.sampling import Length
+from topicsim.weighting import Labelled, Proposal, Weighted, require_room, weighted_mean
 
-_Scorer: TypeAlias = Callable[[AnyCritic, Counts, Counts], Floats]
-
-_BLOCK_SIZE = 128
-_FEWEST_BLOCKS = 32
-FEWEST_SAMPLES = 4 * _FEWEST_BLOCKS
-
-
-class Labelled(Protocol):
-    """What a sample needs of a Problem."""
-
-    model: TopicModel
-    lengths: tuple[Length, Length]
-    n_samples: int
-    seed: int
-
-    def f(self, x: Counts, z: Counts) -> Floats: ...
-    def f_x(self, x: Counts) -> Floats: ...
-    def f_z(self, z: Counts) -> Floats: ...
+FEWEST_SAMPLES = 128
+_PURPOSES = ("pairs", "second views", "fitting", "nested")
 
 
 class MonteCarlo(Route):
-    """Means over one sample of documents, and over a second, independent one where P_X ⊗ P_Z is needed.
+    """Means over one weighted sample of true pairs. What involves a critic comes from a `NestedSample`.
 
-    Means over independent views use all pairs within blocks of documents. Blocks share nothing, so
-    the standard error comes from their spread.
+    Nothing is drawn until it is needed. `known` holds label quantities that a larger sample has already measured.
     """
 
     def __init__(self, problem: Labelled) -> None:
-        self._problem = problem
-        streams = np.random.SeedSequence(problem.seed).spawn(2)
-        self._main, self._other = (problem.model.sample(problem.n_samples, problem.lengths, s) for s in streams)
-        n_blocks = max(_FEWEST_BLOCKS, problem.n_samples // _BLOCK_SIZE)
-        self._blocks = [slice(b[0], b[-1] + 1) for b in np.array_split(np.arange(problem.n_samples), n_blocks)]
+        require_room(problem.model, problem.lengths, problem.n_samples, "n_samples")
+        self._problem, self.proposal = problem, Proposal(problem.model, problem.lengths)
+        self._low, high = problem.label_range()
+        self._span, self._size = high - self._low, max(-self._low, high)
+        self.known: dict[str, Estimate] = {}
 
     def label_mean(self) -> Estimate:
-        return Estimate.mean_of(self._f)
+        return self.known.get("label_mean") or self._mean(self._f - self._low, self._span) + self._low
 
     def label_variance(self) -> Estimate:
-        return Estimate.mean_of((self._f - self._f.mean()) ** 2 * len(self._f) / (len(self._f) - 1))
+        return self._mean_square("label_variance", lambda: self._f - np.average(self._f, weights=self.pairs.weights))
 
     def eps_x(self) -> Estimate:
-        return Estimate.mean_of((self._f_x - self._f) ** 2)
+        return self._mean_square("eps_x", lambda: self._f_x - self._f)
 
     def eps_z(self) -> Estimate:
-        return Estimate.mean_of((self._problem.f_z(self._main.z) - self._f) ** 2)
+        return self._mean_square("eps_z", lambda: self._f_z - self._f)
 
     def f_z_moment(self) -> Estimate:
-        return Estimate.mean_of(self._other_f_z**2)
+        return self._mean(self._f_z**2, self._size**2)
 
     def risk(self, predictor: Callable[[Counts], Floats]) -> Estimate:
-        return Estimate.mean_of((predictor(self._main.x) - self._f) ** 2)
+        return self._mean((predictor(self.pairs.x) - self._f) ** 2, self._span**2, assumed=True)
 
     def linear_risk(self, features: Callable[[Counts], Floats], ridge: float, precision: float | None) -> Estimate:
-        """The held-out risk of a readout fitted to the second sample: on average a little above the best."""
-        matrix = features(self._other.x)
+        """The held-out risk of a readout fitted to another sample, which is on average above the best.
+
+        With no ridge, the risk on the sample that it was fitted to is on average under the best, and gives the
+        interval's lower end.
+        """
+        fitting, target = self._fitting
+        matrix, mass = features(fitting.x), fitting.weights / fitting.weights.sum()
         precision = readout.precision_of(matrix) if precision is None else precision
-        mass = np.full(len(matrix), 1 / len(matrix))
-        weights, _ = readout.solve(matrix, self._problem.f_x(self._other.x), mass, ridge, precision)
-        return self.risk(lambda x: features(x) @ weights)
+        if ridge:
+            weights, _ = readout.solve(matrix, target, mass, ridge, precision)
+            return self.risk(lambda x: features(x) @ weights)
+        weights, residuals = readout.fit_closely(matrix, target, precision, mass)
+        least = self.eps_x() + weighted_mean(residuals**2, fitting.weights, 0.0)
+        return between(least, self.risk(lambda x: features(x) @ weights))
 
     def surrogate_risk(self, critic: AnyCritic | None = None) -> Estimate:
-        # μ̂ − f_X = E[ĝ·f_Z − g*·f_X], since g* has mean 1. Those terms shrink with ε, and so does the noise.
-        return self._block_mean(
-            _squared_mean(learned * self._other_f_z[b] - true * self._f_x[b, None]) + (self._f_x[b] - self._f[b]) ** 2
-            for b, true, learned in self._with_truth(odds_of, critic)
-        )
-
-    def surrogate_error(self, critic: AnyCritic | None) -> Estimate:
-        return self._block_mean(
-            _squared_mean((learned - true) * self._other_f_z[b])
-            for b, true, learned in self._with_truth(odds_of, critic)
-        )
+        """μ − f_X is the mean of f_Z − f_X given x, so its square is the mean product over two such views."""
+        if critic is not None:
+            return self.surrogate_risk() + self.compared(critic).added_risk()
+        terms = (self._f_x - self._f) ** 2 + (self._f_z - self._f_x) * (self._second_f_z - self._f_x)
+        return self._mean(terms, self._span**2)
 
     def landmark_variance(self, critic: AnyCritic | None = None) -> Estimate:
-        return self._block_mean(
-            np.var(odds * self._other_f_z[b], axis=1, ddof=1) for b, odds in self._each(odds_of, critic)
-        )
+        """σ² = E[f_Z²·g*] − E[μ²] over true pairs."""
+        if critic is not None:
+            return self.compared(critic).landmark_variance()
+        terms = self._f_z * (self._f_z * to_odds(self._log_odds) - self._second_f_z)
+        ceiling = (self.proposal.largest_weighted_odds + self.proposal.largest_weight) * self._size**2
+        floor = -self.proposal.largest_weight * self._size**2
+        return weighted_mean(terms, self.pairs.weights, ceiling if self._size else 0.0, floor=floor, heavy=True)
 
     def cross_entropy(self, critic: AnyCritic | None = None) -> Estimate:
-        return self._block_mean(
-            (softplus(-self._paired_scores(critic, b)) + softplus(scores).mean(axis=1)) / 2
-            for b, scores in self._each(score_pairs, critic)
-        )
+        if critic is not None:
+            return self.cross_entropy() + self.excess_cross_entropy(critic)
+        terms = (softplus(-self._log_odds) + softplus(self._log_odds) * np.exp(-self._log_odds)) / 2
+        # A term is large only where g* is small, and true pairs are rare there in proportion.
+        return self._mean(terms, (math.log1p(len(terms)) + 1) / 2)
+
+    def surrogate_error(self, critic: AnyCritic | None) -> Estimate:
+        return Estimate(0) if critic is None else self.compared(critic).surrogate_error()
 
     def excess_cross_entropy(self, critic: AnyCritic | None) -> Estimate:
-        return self._block_mean(
-            bregman(true, learned) / 2 for _, true, learned in self._with_truth(score_pairs, critic)
-        )
+        return Estimate(0) if critic is None else self.compared(critic).excess_cross_entropy()
 
     def odds_error(self, critic: AnyCritic | None) -> Estimate:
-        return self._block_mean((learned - true) ** 2 for _, true, learned in self._with_truth(odds_of, critic))
+        return Estimate(0) if critic is None else self.compared(critic).odds_error()
+
+    def compared(self, critic: AnyCritic) -> Comparison:
+        """The critic is scored afresh each time, since it may have been trained further."""
+        return Comparison.of(critic, self.nested)
+
+    @cached_property
+    def nested(self) -> NestedSample:
+        return NestedSample(self._problem, self.proposal, self._rng("nested"))
+
+    @cached_property
+    def pairs(self) -> Weighted:
+        return self.proposal.draw(self._problem.n_samples, self._rng("pairs"))
+
+    @cached_property
+    def _fitting(self) -> tuple[Weighted, Floats]:
+        drawn = self.proposal.draw(self._problem.n_samples, self._rng("fitting"), views="x")
+        return drawn, self._problem.f_x(drawn.x)
 
     @cached_property
     def _f(self) -> Floats:
-        return self._problem.f(self._main.x, self._main.z)
+        return self._problem.f(self.pairs.x, self.pairs.z)
 
     @cached_property
     def _f_x(self) -> Floats:
-        return self._problem.f_x(self._main.x)
+        return self._problem.f_x(self.pairs.x)
 
     @cached_property
-    def _other_f_z(self) -> Floats:
-        return self._problem.f_z(self._other.z)
+    def _f_z(self) -> Floats:
+        return self._problem.f_z(self.pairs.z)
 
-    def _each(self, score: _Scorer, critic: AnyCritic | None) -> Iterator[tuple[slice, Floats]]:
-        scorer = self._problem.model if critic is None else critic
-        return ((b, score(scorer, self._main.x[b], self._other.z[b])) for b in self._blocks)
+    @cached_property
+    def _second_f_z(self) -> Floats:
+        return self._problem.f_z(self.proposal.draw_given(self.pairs.x, self._rng("second views")))
 
-    def _with_truth(self, score: _Scorer, critic: AnyCritic | None) -> Iterator[tuple[slice, Floats, Floats]]:
-        for b, true in self._each(score, None):
-            yield b, true, true if critic is None else score(critic, self._main.x[b], self._other.z[b])
+    @cached_property
+    def _log_odds(self) -> Floats:
+        return self._problem.model.paired_log_odds(self.pairs.x, self.pairs.z)
 
-    def _paired_scores(self, critic: AnyCritic | None, block: slice) -> Floats:
-        scorer = self._problem.model if critic is None else critic
-        x, z = self._main.x[block], self._main.z[block]
-        if hasattr(scorer, "paired_log_odds"):
-            return check_scores(scorer.paired_log_odds(x, z), (x.shape[0],))
-        return np.diag(score_pairs(scorer, x, z))
+    def _mean_square(self, name: str, differences: Callable[[], Floats]) -> Estimate:
+        if name not in self.known:
+            self.known[name] = self._mean(differences() ** 2, self._span**2)
+        return self.known[name]
 
-    @staticmethod
-    def _block_mean(blocks: Iterator[Floats]) -> Estimate:
-        return Estimate.mean_of(np.array([values.mean() for values in blocks]))
+    def _mean(self, terms: Floats, largest: float, assumed: bool = False) -> Estimate:
+        return weighted_mean(terms, self.pairs.weights, largest * self.proposal.largest_weight, assumed=assumed)
 
-
-def _squared_mean(samples: Floats) -> Floats:
-    """An unbiased estimate of each row's squared expectation, from products of distinct samples.
-
-    Squaring the row's mean would add variance/n: a bias of the very form that the theory is about.
-    """
-    return np.asarray(samples.mean(axis=1) ** 2 - samples.var(axis=1, ddof=1) / samples.shape[1])
+    def _rng(self, purpose: str) -> np.random.Generator:
+        return np.random.default_rng([self._problem.seed, _PURPOSES.index(purpose)])

@@ -1,14 +1,15 @@
 """A prediction problem: a topic model, two view lengths and a label."""
 
 import copy
+import math
 from collections.abc import Callable
-from dataclasses import replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
+from topicsim.assignable import Assignable
 from topicsim.data import (
     AnyCritic,
     Counts,
@@ -34,16 +35,38 @@ from topicsim.table import Table
 MAX_CELLS = 10**7
 
 
-class Problem(Population):
+@dataclass
+class _Found:
+    """What has been computed, and the `settings` that it was computed from."""
+
+    settings: tuple[object, ...]
+    label: BoundLabel
+    tables: dict[bool, Table | None] = field(default_factory=dict)
+    sample: tuple[tuple[int, int], MonteCarlo] | None = None
+
+
+class Problem(Assignable, Population):
     """The population quantities of predicting Y from the view X, where f = E[Y | X, Z].
 
     With no `label`, Y is θ₀, the share of the first topic.
 
     Each is an exact sum if the table of views has at most `max_cells` cells (allow 120 bytes a cell).
-    Otherwise it is a Monte Carlo estimate from `n_samples` documents, drawn once from `seed`.
+    Otherwise it is a Monte Carlo estimate from `n_samples` documents, drawn once from `seed`, whose `interval()`
+    allows for rare documents that were not drawn. After an assignment to the problem, its model or its label,
+    everything is computed afresh.
+
     Everywhere, `critic=None` means g*, and no readout has an intercept. A critic with `odds` is scored
     through that method; if they are negative anywhere, it has no cross-entropy and no Δ.
     """
+
+    model: TopicModel
+    lengths: tuple[Length, Length]
+    label: Label
+    max_cells: int
+    n_samples: int
+    seed: int
+    _PARAMETERS = ("model", "lengths", "label", "max_cells", "n_samples", "seed")
+    _latest: _Found | None = None
 
     def __init__(
         self,
@@ -57,16 +80,16 @@ class Problem(Population):
     ) -> None:
         if label is None and isinstance(model, TopicModel):
             label = Label(np.arange(model.n_topics) == 0)
-        for name, value, kind in (("model", model, TopicModel), ("label", label, Label)):
-            if not isinstance(value, kind):
-                raise ValueError(f"{name} must be a topicsim.{kind.__name__}, not {type(value).__name__}")
-        assert label is not None
-        self.model, self.lengths, self.label = model, check_lengths(lengths), label
-        self.max_cells = check_integer(max_cells, "max_cells")
-        self.n_samples = check_integer(n_samples, "n_samples", minimum=FEWEST_SAMPLES)
-        self.seed = check_integer(seed, "seed")
-        self._label = BoundLabel(label, model)
-        self._tables: dict[bool, Table | None] = {}
+        self._set(model=model, label=label, lengths=lengths, max_cells=max_cells, n_samples=n_samples, seed=seed)
+        self._found()  # the label must suit the model
+
+    def _check_parameter(self, name: str, value: Any) -> Any:
+        kind = {"model": TopicModel, "label": Label}.get(name)
+        if kind and not isinstance(value, kind):
+            raise ValueError(f"{name} must be a topicsim.{kind.__name__}, not {type(value).__name__}")
+        if name == "lengths":
+            return check_lengths(value)
+        return value if kind else check_integer(value, name, minimum=FEWEST_SAMPLES * (name == "n_samples"))
 
     def __repr__(self) -> str:
         return f"Problem({self.model!r}, lengths={self.lengths}, {self.label!r})"
@@ -139,7 +162,22 @@ class Problem(Population):
         return self._route(critic).odds_error(critic)
 
     def odds_bound(self, critic: AnyCritic | None = None) -> float:
-        return self.table(merge=critic is None).odds_bound(critic)
+        """With no table it comes from the model's prior and the critic's own `odds_bound()`, and may be infinite."""
+        if (table := self._table(merge=critic is None)) is not None:
+            return table.odds_bound(critic)
+        merged = self._table(merge=True)
+        truth = self.model.odds_bound(self.lengths) if merged is None else merged.odds_bound()
+        if critic is None or critic is self.model:
+            return truth
+        if isinstance(critic, TopicModel):
+            return max(truth, critic.odds_bound(self.lengths))
+        return max(truth, float(critic.odds_bound())) if hasattr(critic, "odds_bound") else math.inf
+
+    def label_range(self) -> tuple[float, float]:
+        """Two numbers that Y never leaves."""
+        form, word = (self._label.form + self._label.form.T) / 2, np.append(self._label.word, 0.0)
+        terms = form, self.label.x_weight * word, self.label.z_weight * word
+        return sum(float(term.min()) for term in terms), sum(float(term.max()) for term in terms)
 
     def label_bound(self) -> float:
         label = self.label
@@ -156,7 +194,6 @@ class Problem(Population):
     def resampled(self, factor: float, rng: np.random.Generator) -> Self:
         fresh = copy.copy(self)
         fresh.n_samples, fresh.seed = round(self.n_samples * factor), int(rng.integers(2**63))
-        vars(fresh).pop("_monte_carlo", None)
         return fresh
 
     def risk(self, predictor: Callable[[Counts], Any]) -> Estimate:
@@ -197,7 +234,7 @@ class Problem(Population):
 
     def _risk(self, predictor: Callable[[Counts], Floats], merge: bool) -> Estimate:
         if (table := self._table(merge)) is None:
-            return self._monte_carlo.risk(predictor)
+            return sample_of(self).risk(predictor)
         return Estimate(table.risk(predictor(table.x_views)))
 
     def _linear_risk(
@@ -208,17 +245,28 @@ class Problem(Population):
         precision: float | None = None,
     ) -> Estimate:
         if (table := self._table(merge)) is None:
-            return self._monte_carlo.linear_risk(features, ridge, precision)
+            return sample_of(self).linear_risk(features, ridge, precision)
         return Estimate(table.linear_fit(features(table.x_views), ridge, precision).risk)
 
     def _route(self, critic: AnyCritic | None = None) -> Route:
-        return self._table(merge=critic is None) or self._monte_carlo
+        return self._table(merge=critic is None) or sample_of(self)
+
+    def _found(self) -> _Found:
+        settings = self.model, self.model.revision, self.label, self.label.revision, self.lengths, self.max_cells
+        if self._latest is None or self._latest.settings != settings:
+            self._latest = _Found(settings, BoundLabel(self.label, self.model))
+        return self._latest
+
+    @property
+    def _label(self) -> BoundLabel:
+        return self._found().label
 
     def _table(self, merge: bool) -> Table | None:
-        if merge not in self._tables:
+        tables = self._found().tables
+        if merge not in tables:
             enumeration = self._enumerate(merge)
-            self._tables[merge] = None if enumeration is None else enumeration.table()
-        return self._tables[merge]
+            tables[merge] = None if enumeration is None else enumeration.table()
+        return tables[merge]
 
     def _enumerate(self, merge: bool) -> Enumeration | None:
         x_length, z_length = self.lengths
@@ -227,6 +275,14 @@ class Problem(Population):
         enumeration = Enumeration(self._label, (x_length, z_length), merge)
         return enumeration if enumeration.fits(self.max_cells) else None
 
-    @cached_property
-    def _monte_carlo(self) -> MonteCarlo:
-        return MonteCarlo(self)
+
+def sample_of(problem: Problem) -> MonteCarlo:
+    """The problem's Monte Carlo route, whether or not it has a table."""
+    found, settings = problem._found(), (problem.n_samples, problem.seed)
+    if found.sample is None or found.sample[0] != settings:
+        # A copy, since the sample is drawn bit by bit and the problem may be assigned to in between.
+        frozen = copy.copy(problem)
+        frozen._latest = None
+        found = problem._latest = replace(found, sample=(settings, MonteCarlo(frozen)))
+    assert found.sample is not None
+    return found.sample[1]

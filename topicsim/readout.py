@@ -60,6 +60,27 @@ def solve(features: Floats, target: Floats, mass: Floats, ridge: float, precisio
     return right.T @ (singular / (singular**2 + ridge) * (left.T @ projected)), rank
 
 
+def fit_closely(features: Floats, target: Floats, precision: float, mass: Floats) -> tuple[Floats, Floats]:
+    """Weights near the best, from a large sample of noiseless targets; and the residuals of plain least squares.
+
+    Plain least squares can be far off on a view unlike any in the sample. So each row is left out in
+    turn, to choose a penalty, which may be too small to matter. Directions under round-off are dropped.
+    """
+    root = np.sqrt(mass)
+    matrix, aim = root[:, None] * features, root * target
+    scale = np.abs(matrix).max(axis=0, initial=0.0)
+    scale[scale == 0] = 1.0
+    left, singular, right = np.linalg.svd(matrix / scale, full_matrices=False)
+    size = float(np.linalg.norm(singular))
+    rank = int((singular > precision * size).sum())
+    left, singular, right = left[:, :rank], singular[:rank, None], right[:rank]
+    kept, projected = singular**2 / (singular**2 + size**2 * np.logspace(-24, 0, 25)), left.T @ aim
+    fitted = kept * projected[:, None]
+    left_out = (aim[:, None] - left @ fitted) / np.maximum(1 - left**2 @ kept, 1e-12)
+    weights = right.T @ (fitted / singular)[:, np.argmin((left_out**2).sum(axis=0))] / scale
+    return weights, np.divide(aim - left @ projected, root, out=np.zeros(len(aim)), where=root > 0)
+
+
 def _fills(values: Floats, bits: int) -> bool:
     """Whether values need just `bits` bits at several scales. Fractions k/2ⁿ need their most at the largest alone."""
     if not _on_grid(values, 0.0, bits):

@@ -1,7 +1,7 @@
 """Every population quantity, as an exact sum over a finite table of views."""
 
 from functools import cached_property
-from typing import Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -47,6 +47,18 @@ class Table(Population):
         self.f_x: Floats = weighted.sum(axis=1) / self._safe_p_x
         self.f_z: Floats = weighted.sum(axis=0) / self._safe_p_z
         self.mu: Floats = self.joint @ self.f_z / self._safe_p_x
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """Assigning to what defines the table computes all the rest again."""
+        if "mu" in vars(self) and (fresh := self._with(name, value)) is not None:
+            vars(self).pop("_true_scores", None)
+            vars(self).update(vars(fresh))
+        else:
+            super().__setattr__(name, value)
+
+    def _with(self, name: str, value: Any) -> "Table | None":
+        given = {key: getattr(self, key) for key in ("joint", "f", "x_views", "z_views")}
+        return Table(**given | {name: value}) if name in given else None
 
     def __repr__(self) -> str:
         return "Table({} × {})".format(*self.joint.shape)
