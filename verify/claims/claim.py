@@ -66,6 +66,7 @@ class Claim:
 
     `bounds` are its inequalities. `false_twins` should come out violated: each is a variant of one of the bounds,
     which takes its place, or else describes one change that `run` makes. A known-false claim names its repair.
+    `scale_cases` have the papers' size, and are run only when asked for.
     """
 
     name: str
@@ -79,9 +80,11 @@ class Claim:
     takes_critic: bool = False
     repaired_by: str | None = None
     in_sweeps: InSweeps | None = None
+    scale_cases: tuple[Case, ...] = ()
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "cases", tuple(replace(case, claim=self.name) for case in self.cases))
+        for name in ("cases", "scale_cases"):
+            object.__setattr__(self, name, tuple(replace(case, claim=self.name) for case in getattr(self, name)))
 
     @property
     def settings(self) -> list[str]:

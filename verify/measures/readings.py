@@ -8,16 +8,18 @@ from typing import Any
 
 from topicsim import Estimate
 from topicsim.data import AnyCritic, Floats
-from topicsim.roundoff import ROUNDOFF
 from verify.measures.exact import Exact, Undecided
 from verify.measures.quantities import Quantities
 from verify.problems import Inapplicable, Subject
 from verify.verdicts import Part, Verdict, intervals, judging
+from verify.verdicts.intervals import Span
 
 OF_THE_PROBLEM = ("label_mean", "label_variance", "eps_x", "eps_z", "bayes_cross_entropy", "f_z_moment")
 OF_EITHER_ODDS = ("surrogate_risk", "landmark_variance")
 OF_THE_CRITIC = ("excess_cross_entropy", "odds_error", "surrogate_error", "odds_bound")
 NO_TABLE = "the views are too many to enumerate, and a maximum over a sample is no bound"
+# Exact numbers are finite, so this stands for a limit that is not. No quantity in float64 is much larger.
+_ENDLESS = 1e300
 
 
 class View:
@@ -38,13 +40,15 @@ class Readings:
     """The `given` quantities, and then those of the subject's own methods, each found once.
 
     `limits` holds the interval of each sampled one. A check that knows a better one than Student's puts it there.
+    `on_both_sides` is a quantity that cancels from left − right, so that its error does not count.
     """
 
     def __init__(
         self, subject: Subject | None = None, critic: AnyCritic | Floats | None = None, /, **given: Any
     ) -> None:
         self.subject, self.critic, self.given = subject, critic, given
-        self.limits: dict[Estimate, tuple[float, float]] = {}
+        self.limits: dict[Estimate, tuple[float, float] | Span] = {}
+        self.on_both_sides: Estimate | None = None
         self._found: dict[tuple[str, bool], Any] = {}
 
     def read(self, name: str, learned: bool = False) -> Any:
@@ -76,14 +80,31 @@ class Readings:
 
         return View(number)
 
-    def interval(self, name: str, found: Estimate) -> Exact:
-        """For `view`. Each quantity spends on the false-alarm budget once, however many statements use it."""
+    def span(self, found: Estimate) -> Span:
+        """Each quantity spends on the false-alarm budget once, however many statements use it."""
         if found not in self.limits:
-            width = intervals.half_width(found, roundoff=ROUNDOFF * abs(found.value))
-            self.limits[found] = max(_floor(name), found.value - width), max(_floor(name), found.value + width)
-        if not all(map(math.isfinite, self.limits[found])):
-            raise ArithmeticError(f"the samples of {name} have no usable spread")
-        return Exact(*map(Fraction, self.limits[found]))
+            self.limits[found] = intervals.span(found)
+        known = self.limits[found]
+        return known if isinstance(known, Span) else Span.of(*known)
+
+    def spans(self, function: Callable[[Any], Any], pinned: Estimate | None = None) -> list[Span]:
+        """Where each value of `function` lies, as the sampled quantities, but for `pinned`, range over their spans."""
+
+        def evaluated(sure: bool) -> list[tuple[float, float]]:
+            def interval(name: str, found: Estimate) -> Exact:
+                span = Span.of(found.value, found.value) if found is pinned else self.span(found)
+                ends = (min(max(end, _floor(name), -_ENDLESS), _ENDLESS) for end in (span.sure if sure else span[:2]))
+                return Exact(*map(Fraction, ends))
+
+            return [(_float(value.low), _float(value.high)) for value in map(Exact.of, function(self.view(interval)))]
+
+        usual = evaluated(sure=False)
+        if all(self.span(found).sure == self.span(found)[:2] for found in self.limits):
+            return [Span.of(*ends) for ends in usual]
+        try:
+            return [Span(*ends, sure) for ends, sure in zip(usual, evaluated(sure=True), strict=True)]
+        except ArithmeticError:
+            return [Span(*ends, (-math.inf, math.inf)) for ends in usual]
 
     def estimate(self, function: Callable[[Any], Any]) -> Estimate:
         """A function of the quantities. Each one's standard error is passed through it, and they are added."""
@@ -100,19 +121,25 @@ class Readings:
         stderr = sum(abs(with_raised(term) - value) for term in list(used)) if math.isfinite(value) else 0.0
         return Estimate(value, stderr, min((term.n_samples for term in used if term.n_samples), default=0))
 
-    def judge(self, name: str, sides: Callable[[Any], Any], tolerance: float, vacuous_from: float, note: str) -> Part:
+    def judge(
+        self, name: str, sides: Callable[[Any], Any], tolerance: float, vacuous_from: float | Estimate, note: str
+    ) -> Part:
         left, right = self.estimate(lambda q: sides(q)[0]), self.estimate(lambda q: sides(q)[1])
-        interval, doubt = (left.value, left.value), ""
-        if not (left.exact and right.exact):
-            try:
-                wide_left, wide_right = map(Exact.of, sides(self.view(self.interval)))
-                moved = wide_left - wide_right + Exact.of(right.value)
-                interval = float(moved.low), float(moved.high)
-            except ArithmeticError as reason:
-                interval = (-math.inf, math.inf)
-                doubt = f"over the sampled intervals, {reason}" if isinstance(reason, Undecided) else ""
-        part = judging.bound(name, left, right, tolerance, vacuous_from=vacuous_from, interval=interval, note=note)
-        return replace(part, verdict=Verdict.INCONCLUSIVE, note=doubt) if doubt else part
+        if left.exact and right.exact:
+            return judging.bound(name, left, right, tolerance, vacuous_from=float(vacuous_from), note=note)
+        ceiling = self.span(vacuous_from if isinstance(vacuous_from, Estimate) else Estimate(vacuous_from))
+        try:
+            lefts, rights = self.spans(sides)
+            gap = None if self.on_both_sides is None else Span.minus(*self.spans(sides, self.on_both_sides))
+        except ArithmeticError as reason:
+            part = judging.bound(name, left, right, tolerance, interval=(-math.inf, math.inf), note=note)
+            doubt = f"over the sampled intervals, {reason}" if isinstance(reason, Undecided) else part.note
+            return replace(part, verdict=Verdict.INCONCLUSIVE, note=doubt)
+        return judging.sampled_bound(name, left, right, (lefts, rights), tolerance, ceiling, note, gap)
+
+
+def _float(value: Fraction) -> float:
+    return float(value) if abs(value) < _ENDLESS / 1e20 else math.copysign(math.inf, 1 if value > 0 else -1)
 
 
 def _floor(name: str) -> float:

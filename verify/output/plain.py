@@ -12,7 +12,8 @@ from topicsim import Estimate
 def plain(value: Any) -> Any:
     """Data for strict JSON, in which an infinite value is the string "inf" or "-inf"."""
     if isinstance(value, Estimate):
-        return plain({"value": value.value, "stderr": value.stderr, "exact": value.exact})
+        interval = {"interval": value.interval()} if value.tails else {}
+        return plain({"value": value.value, "stderr": value.stderr, "exact": value.exact} | interval)
     if is_dataclass(value):
         return {field.name: plain(getattr(value, field.name)) for field in fields(value)}
     if isinstance(value, Mapping):

@@ -93,7 +93,12 @@ class Statement:
         return float(self.scaled(readings.view())[1])
 
     def judge(
-        self, readings: Readings, tolerance: float, where: str = "", vacuous_from: float = math.inf, note: str = ""
+        self,
+        readings: Readings,
+        tolerance: float,
+        where: str = "",
+        vacuous_from: float | Estimate = math.inf,
+        note: str = "",
     ) -> Part:
         """Sampled quantities go through the formula as intervals. `where` stands before the part's name."""
         name = f"{where}: {self.wording}" if where else self.wording

@@ -1,6 +1,7 @@
 """Two-sided confidence intervals, each of which spends its part of the false-alarm budget."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import brentq
@@ -8,20 +9,49 @@ from scipy.special import bdtr, betaincinv, rel_entr, stdtrit
 
 from topicsim import Estimate
 from topicsim.data import Floats
+from topicsim.estimate import limits
+from topicsim.roundoff import ROUNDOFF
 from verify.verdicts.budget import next_level
 
 
+class Span(NamedTuple):
+    """Where a quantity lies. `sure` is the wider range, if some of `low` and `high` rests on an assumed tail."""
+
+    low: float
+    high: float
+    sure: tuple[float, float]
+
+    @classmethod
+    def of(cls, low: float, high: float) -> "Span":
+        return cls(low, high, (low, high))
+
+    def minus(self, other: "Span") -> "Span":
+        sure = _less(self.sure[0], other.sure[1]), _less(self.sure[1], other.sure[0])
+        return Span(_less(self.low, other.high), _less(self.high, other.low), sure)
+
+
+def span(estimate: Estimate) -> Span:
+    if estimate.exact:
+        return Span.of(estimate.value, estimate.value)
+    if estimate.tails is None:
+        width = half_width(estimate, roundoff=ROUNDOFF * abs(estimate.value))
+        return Span.of(estimate.value - width, estimate.value + width)
+    miss = next_level()
+    return Span(*limits(estimate, miss), limits(estimate, miss, assuming=False))
+
+
 def half_width(*estimates: Estimate, independent: bool = False, roundoff: float = 0.0) -> float:
-    """Student's interval for a sum or difference of these estimates."""
+    """Student's interval for a sum or difference of these estimates, and what their samples may have missed."""
     sampled = [estimate for estimate in estimates if not estimate.exact]
     if not sampled:
         return 0.0
     errors = [estimate.stderr for estimate in sampled]
     stderr = math.hypot(*errors) if independent else sum(errors)
-    if stderr <= roundoff:
+    if stderr <= roundoff and not all(estimate.tails for estimate in sampled):
         return math.inf  # equal samples say nothing about what was not drawn
-    degrees = min(estimate.n_samples or math.inf for estimate in sampled) - 1
-    return -float(stdtrit(degrees, next_level() / 2)) * stderr
+    degrees, miss = min(estimate.n_samples or math.inf for estimate in sampled) - 1, next_level()
+    reach = sum(max(tails.below.reach, tails.above.reach) for estimate in sampled if (tails := estimate.tails))
+    return -float(stdtrit(degrees, miss / 2)) * stderr + math.log(2 / miss) * reach
 
 
 def bounded_mean(samples: Floats, ceiling: float) -> tuple[float, float]:
@@ -67,3 +97,7 @@ def proportion(hits: int, trials: int) -> tuple[float, float]:
     low = betaincinv(hits, trials - hits + 1, tail) if hits else 0.0
     high = 1 - betaincinv(trials - hits, hits + 1, tail) if hits < trials else 1.0
     return float(low), float(high)
+
+
+def _less(first: float, second: float) -> float:
+    return 0.0 if first == second else first - second

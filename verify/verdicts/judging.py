@@ -10,10 +10,15 @@ from topicsim import Estimate
 from topicsim.data import Floats
 from topicsim.roundoff import ROUNDOFF
 from verify.verdicts import budget, intervals
+from verify.verdicts.intervals import Span
 from verify.verdicts.results import Kind, Part, Verdict
 
 # An equality that is not exact holds only if its interval lies this close to the value.
 RESOLUTION = 0.05
+_MAY_BE_VACUOUS = "it may be vacuous, since the right side may reach Var f"
+_ASSUMED = "this takes the documents not drawn to be no worse than the worst that was"
+_MAY_HAVE_MISSED = "the sample contradicts it, but nothing limits what the sample may have missed"
+_HEAVY_TAIL = "a side has a heavy tail, for which a sample gives no useful limit"
 
 
 def not_applicable(name: str, kind: Kind, reason: str) -> Part:
@@ -67,6 +72,9 @@ def bound(
     note: str = "",
 ) -> Part:
     """left ≤ right + tolerance or, if strict, left < right − tolerance."""
+    if interval is None and (left.tails or right.tails):
+        spans, ceiling = (intervals.span(left), intervals.span(right)), Span.of(vacuous_from, vacuous_from)
+        return sampled_bound(name, left, right, spans, -tolerance if strict else tolerance, ceiling, note)
     if interval is None:
         width = intervals.half_width(left, right, roundoff=tolerance)
         interval = (left.value - width, left.value + width) if math.isfinite(width) else (-math.inf, math.inf)
@@ -84,9 +92,47 @@ def bound(
     return _with_advice(part, (left + right).n_samples, reach, abs(limit - left.value) / 2)
 
 
+def sampled_bound(
+    name: str,
+    left: Estimate,
+    right: Estimate,
+    spans: tuple[Span, Span],
+    tolerance: float,
+    vacuous_from: Span,
+    note: str = "",
+    gap: Span | None = None,
+) -> Part:
+    """left ≤ right + tolerance, from where each side lies. One end of each often decides, so the other may be infinite.
+
+    `gap` is where left − right lies, if the sides share a term. A negative tolerance makes the inequality strict.
+    """
+    (lefts, rights), notes = spans, [note]
+    gap = gap or lefts.minus(rights)
+    _refuse_nan(name, tolerance, gap.low, gap.high)
+    if rights.low < rights.high:
+        most = "or more" if rights.high > 1e3 * abs(right.value) else f"to {rights.high:.4g}"
+        notes.append(f"the right side is {rights.low:.4g} {most}")
+    if gap.high <= tolerance:
+        verdict = Verdict.VACUOUS if rights.low >= vacuous_from.high else Verdict.HOLDS
+        doubtful = verdict == Verdict.HOLDS and rights.high >= vacuous_from.low < math.inf
+        notes += [_MAY_BE_VACUOUS * doubtful, _ASSUMED * (gap.sure[1] > tolerance)]
+    else:
+        verdict = Verdict.VIOLATED if gap.sure[0] > tolerance else Verdict.INCONCLUSIVE
+    excess, n_samples = left.value - right.value if left.value != right.value else 0.0, (left + right).n_samples
+    reach = gap.high - excess if excess <= tolerance else excess - gap.low
+    if verdict == Verdict.INCONCLUSIVE and (
+        gap.low > tolerance or reach > 1e3 * (abs(left.value) + abs(right.value)) > 0
+    ):
+        notes.append(_MAY_HAVE_MISSED if gap.low > tolerance else _HEAVY_TAIL)
+        n_samples = 0  # no larger sample would settle it
+    relation, note = "<" if tolerance < 0 else "≤", "; ".join(filter(None, notes))
+    part = Part(name, "bound", verdict, left.value, relation, right.value, lefts[:2], -excess, False, note)
+    return _with_advice(part, n_samples, reach, abs(tolerance - excess) / 2)
+
+
 def bound_on_each(name: str, left: Floats, right: Floats, tolerance: Floats) -> Part:
     """left ≤ right in every one of several exact cases; reports the closest."""
-    _refuse_nan(name, *left, *right, *tolerance)
+    _refuse_nan(name, left.max(), right.max(), tolerance.max())
     worst = int(np.argmax(left - right - tolerance))
     note = f"the closest of {len(left)} draws"
     return bound(name, Estimate(left[worst]), Estimate(right[worst]), float(tolerance[worst]), note=note)
@@ -99,7 +145,7 @@ def sampled_rate(name: str, sizes: Sequence[float], values: Sequence[Estimate], 
         part = Part(name, "rate", Verdict.INCONCLUSIVE, note="a sampled value is not positive")
         return _with_advice(part, worst.n_samples, intervals.half_width(worst), RESOLUTION * max(map(float, values)))
     centred = np.log(sizes) - np.log(sizes).mean()
-    logs = [Estimate(math.log(value.value), value.stderr / value.value, value.n_samples) for value in values]
+    logs = [(value - value.value) / value.value + math.log(value.value) for value in values]
     fitted = sum((term * float(w) for term, w in zip(logs, centred / (centred @ centred), strict=True)), Estimate(0))
     return _near(name, "rate", fitted.value, intervals.half_width(fitted, roundoff=ROUNDOFF), slope, fitted.n_samples)
 
@@ -125,7 +171,7 @@ def share(name: str, failures: int, trials: int, delta: float, vacuous: bool, no
 
 def most_telling(parts: Sequence[Part]) -> Part:
     """One statement over many critics: a violation if there is one, else the closest call that is not vacuous."""
-    order = [Verdict.VIOLATED, Verdict.HOLDS, Verdict.VACUOUS]
+    order = [Verdict.VIOLATED, Verdict.INCONCLUSIVE, Verdict.HOLDS, Verdict.VACUOUS, Verdict.NOT_APPLICABLE]
 
     def closeness(part: Part) -> tuple[int, float]:
         relative = part.kind == "bound" and part.right
