@@ -9,7 +9,8 @@ from verify.corpora.notes import amount, quoted, skipped
 from verify.output.files import naming
 
 # What pandas, R and spreadsheets write above a column of words.
-_HEADING = re.compile(r"\W*(((word|term|token|feature|name|count)s?|vocab(ulary)?|id|index|freq|x|0|v1)\b\W*)+", re.I)
+_NAMES = "(word|term|token|feature|name|count)s?|vocab(ulary)?|id|index|freq|x|0|v1"
+_HEADING = re.compile(rf"\W*(({_NAMES})\b\W*)+|sep=.|```.*", re.IGNORECASE)
 # gensim writes "id, word, documents" in order of word, and GibbsLDA++ "word id". Both start with a count.
 _WITH_IDS = (r"(?P<id>\d+)[\t, ](?P<word>[^\t]+)(\t\d+)?", r"(?P<word>.+)[\t, ](?P<id>\d+)")
 
@@ -37,7 +38,8 @@ def read_entries(path: Path, encoding: str | None, notes: list[str]) -> list[str
     with naming(path.name):
         entries = [line.strip() for line in read_lines(path, encoding, own)]
     notes += [f"{path.name}: {note}" for note in own]
-    return entries
+    is_quoted = all(len(entry) > 1 and entry[0] == entry[-1] == '"' for entry in entries if entry)  # as R writes
+    return [entry[1:-1].replace('""', '"') for entry in entries] if is_quoted else entries
 
 
 def read_words(path: Path, encoding: str | None, notes: list[str]) -> list[str]:
@@ -54,7 +56,8 @@ def read_words(path: Path, encoding: str | None, notes: list[str]) -> list[str]:
 def refuse_heading(entries: list[str], path: Path) -> None:
     """For a vocabulary with more lines than there are words in use."""
     first, *rest = filter(None, entries)
-    if _HEADING.fullmatch(first[:99].replace("_", " ")) or first == str(len(rest)):
+    is_title = " " in first and not any(" " in word for word in rest[len(rest) // 2 :])
+    if is_title or _HEADING.fullmatch(first[:99].replace("_", " ")) or first == str(len(rest)):
         raise ValueError(
             f"{path.name} starts with {quoted(first)}, which looks like a heading and would shift every word by one: "
             "remove it, or if it is a word, remove the unused words at the end"

@@ -47,7 +47,10 @@ def read_lines(path: Path, encoding: str | None, notes: list[str]) -> list[str]:
 
 def read_bytes(path: Path) -> bytes:
     limits.check(path.stat().st_size, limits.FILE_BYTES, "bytes")
-    if (data := path.read_bytes()).startswith(_GZIP):
+    with path.open("rb") as file:  # a pipe tells no size
+        data = file.read(-1 if path.is_file() else limits.FILE_BYTES + 1)
+    limits.check(len(data), limits.FILE_BYTES, "bytes")
+    if data.startswith(_GZIP):
         most = min(max(limits.EXPANSION_FREE_BYTES, limits.EXPANSION * len(data)), limits.FILE_BYTES)
         try:
             data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(most + 1)
@@ -69,7 +72,10 @@ def decode(data: bytes, encoding: str | None, notes: list[str]) -> str:
     if data in (b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
         return ""
     if encoding:
-        text = _decode_as(data, encoding)
+        try:
+            text = data.decode(encoding)
+        except LookupError:
+            raise ValueError(f"--encoding: {encoding!r} is not a text encoding") from None
     else:
         # Latin-1 takes any bytes, so that the library never goes on to guess or to replace characters.
         found = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252", "latin-1"])
@@ -80,13 +86,3 @@ def decode(data: bytes, encoding: str | None, notes: list[str]) -> str:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise ValueError(f"line {line} has a zero byte: this is not text, or it needs --encoding, such as utf-16-le")
     return text.removeprefix("\ufeff")
-
-
-def _decode_as(data: bytes, encoding: str) -> str:
-    try:
-        return data.decode(encoding)
-    except LookupError:
-        raise ValueError(f"--encoding: {encoding!r} is not a text encoding") from None
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise ValueError(f"line {line} is not {encoding} text: mend it, or give the right --encoding") from None

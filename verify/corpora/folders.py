@@ -1,6 +1,7 @@
 """A folder of text files, where a subfolder is a class."""
 
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 from verify.corpora import limits
@@ -15,11 +16,9 @@ _WHOLE_CORPORA = {".csv", ".tsv", ".jsonl", ".ndjson", ".mtx", ".mm", ".dat", ".
 
 
 def read_folder(folder: Path, encoding: str | None, forced: bool, notes: list[str]) -> Contents:
-    files: list[Path] = []
     passed: list[Path] = []
-    for file in _walk(folder, Path(), passed, {}):
-        files.append(file)
-        limits.check(len(files), limits.DOCUMENTS, "files")
+    files = list(islice(_walk(folder, Path(), passed, {}), limits.DOCUMENTS + 1))
+    limits.check(len(files), limits.DOCUMENTS, "files")
     for file in files:
         if not forced and (plain_name(file).suffix.lower() in _WHOLE_CORPORA or file.name.startswith("docword.")):
             raise ValueError(f"holds {file}: give that file, or --format folder if each file is one document")

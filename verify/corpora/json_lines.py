@@ -30,10 +30,8 @@ def read_json_lines(lines: list[str], text: Choice, label: Choice, notes: list[s
     names: dict[str, str | None] = {}
     lines = [line.lstrip("\ufeff").strip() for line in lines]  # files joined with cat keep their byte-order marks
     for number, value in _items(lines, notes):
-        try:
-            records[number] = _record(value, names)
-        except ValueError as error:
-            raise ValueError(f"line {number} {error}") from None
+        records[number] = _record(value, number, names)
+        limits.check(len(names), limits.COLUMNS, f"different keys by line {number}")
     rows, keys = list(records.values()), list(names)
     sample = [rows[index] for index in spread(len(rows))]
     columns = [Column(n, names[key], [_cell(row.get(key)) for row in sample]) for n, key in enumerate(keys, 1)]
@@ -61,24 +59,21 @@ def _items(lines: list[str], notes: list[str]) -> Iterator[tuple[int, Any]]:
     return enumerate(items, 1)
 
 
-def _record(value: Any, names: dict[str, str | None]) -> dict[str, Any]:
+def _record(value: Any, line: int, names: dict[str, str | None]) -> dict[str, Any]:
     """The fields by key, whatever its letter case. New keys are added to `names`."""
     fields = _flattened(value) if isinstance(value, dict) else enumerate(value if isinstance(value, list) else [value])
     record = {}
     for name, item in fields:
         key = str(name).strip().casefold()
         if key in record:
-            raise ValueError(f"has the key {quoted(key)} twice")
+            raise ValueError(f"line {line} has the key {quoted(key)} twice")
         record[key] = item
         names.setdefault(key, name.strip() if isinstance(name, str) else None)
-        if len(names) > limits.COLUMNS:
-            raise ValueError(f"brings too many different keys: the limit is {limits.COLUMNS:,}")
     return record
 
 
 def _flattened(record: dict[str, Any], prefix: str = "", depth: int = 1) -> Iterator[tuple[str, Any]]:
-    if depth > limits.NESTING:
-        raise ValueError(f"is nested too deeply: the limit is {limits.NESTING} levels")
+    limits.check(depth, limits.NESTING, "levels of nested keys")
     for key, value in record.items():
         if isinstance(value, dict):
             yield from _flattened(value, f"{prefix}{key[:200]}.", depth + 1)

@@ -16,7 +16,6 @@ from verify.corpora.notes import amount, filled_lines, quoted
 BANNER = "%%matrixmarket"
 LDA_C_LINE = re.compile(r"\s*[0-9]+(?:\s+[^\s:]++:[^\s:]++)*+\s*")
 _KIND = re.compile(r"matrix (coordinate( pattern)?|array)( real| double| (unsigned-)?integer)? (general|symmetric)")
-_WHOLE = re.compile(r"[0-9]+(\.0*)?|[0-9](\.[0-9]*)?e\+?[0-9]{1,2}")  # R writes 1e+05
 
 
 def read_lda_c(lines: list[str], notes: list[str]) -> tuple[Counts, list[int]]:
@@ -91,10 +90,9 @@ def _after_titles(lines: list[str], notes: list[str]) -> int:
 
 
 def _sizes(lines: list[str], number: int, expected: int) -> list[int]:
-    parts = lines[number - 1].split()
-    if len(parts) != expected or not all(_WHOLE.fullmatch(n) and float(n).is_integer() for n in parts):
-        raise ValueError(f"line {number} should declare {amount(expected, 'size')}, not {quoted(lines[number - 1])}")
-    return [int(float(part)) for part in parts]
+    sizes = _numbers(lines, [number], 1, expected)[0]
+    _check_range(sizes, 0, 2**53, "size", np.full(expected, number))
+    return list(map(int, sizes))
 
 
 def _coordinates(

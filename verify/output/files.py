@@ -90,8 +90,8 @@ def naming(path: Path | str) -> Iterator[None]:
     try:
         yield
     except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise ValueError(f"{path}: line {line} is not {error.encoding.upper()} text: save the file as UTF-8") from None
+        line, kind = error.object.count(b"\n", 0, error.start) + 1, error.encoding.upper().replace("CHARMAP", "valid")
+        raise ValueError(f"{path}: line {line} is not {kind} text: save the file as UTF-8") from None
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
     except OSError as error:

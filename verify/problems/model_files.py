@@ -168,12 +168,10 @@ def parse(document: Any, topics: Floats | None = None) -> tuple[Subject, dict[st
     except ValidationError as error:
         raise ValueError(_explain(error, family)) from None
     contents = checked.model_dump(exclude_none=True)
-    if topics is None and isinstance(checked, _TopicFile):
-        contents["topics"] = as_probabilities(checked.topics, bool(checked.normalise), "the topics").tolist()
-        checked = checked.model_copy(update={"topics": contents["topics"]})
-    elif topics is not None:
-        checked = checked.model_copy(update={"topics": topics})
-        contents["topics"] = topics if checked.witness is None else topics.tolist()
+    if isinstance(checked, _TopicFile):
+        found = as_probabilities(checked.topics, bool(checked.normalise), "the topics") if topics is None else topics
+        contents["topics"] = found if found is topics and checked.witness is None else found.tolist()
+        checked = checked.model_copy(update={"topics": found})
     return checked.build(), contents
 
 

@@ -59,6 +59,8 @@ def as_probabilities(values: ArrayLike, weights: bool, source: str) -> Floats:
             f"topics: row {error.argmax()} sums to {sums[error.argmax()]:.8g}, which is further from 1 than rounding "
             "explains; if these are weights, and each row is a whole topic, add normalise = true to the model file"
         )
+    if weights and any(len(m) > 2 and np.allclose(m[-1], m[:-1].sum(axis=0)) for m in (topics, topics.T)):
+        raise ValueError("topics: the last row or column is the sum of the others: remove the totals")
     kind = "logarithms" if logs else "weights" if weights else f"rounded to {decimals} decimals"
     logging.getLogger(__name__).warning(
         f"note: read {source} as {len(topics):,} topics of {topics.shape[1]:,} words ({kind}), "
@@ -176,4 +178,6 @@ def _number(cell: str) -> float | None:
 def _required(cell: str, line: int) -> float:
     if (value := _number(cell)) is None:
         raise ValueError(f"line {line}: {cell!r:.60} is not a number")
+    if "," in cell and value > 1 and re.fullmatch(r"\d{1,3},\d{3}", cell):
+        raise ValueError(f"line {line}: the comma in {cell!r} could mark thousands or decimals: save it without one")
     return value

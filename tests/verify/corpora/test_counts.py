@@ -102,7 +102,9 @@ COUNTS = {
 
 
 @pytest.mark.parametrize("name", COUNTS)
-@pytest.mark.parametrize("heading", ["0", '"x"', "V1", "Word", "terms", ",0", "id,word", "feature_names", "3"])
+@pytest.mark.parametrize(
+    "heading", ["0", '"x"', "V1", "Word", "terms", ",0", "id,word", "feature_names", "3", "My list\n", "sep=,"]
+)
 def test_a_heading_never_shifts_the_words(name, heading, read, write):
     write("vocab.txt", lines([heading, *WORDS]))
     with pytest.raises(ValueError, match=r"vocab.txt starts with .* looks like a heading"):
@@ -121,10 +123,11 @@ def test_words_that_look_like_a_heading_or_like_ids_but_fit(words, read, write):
     [
         "2\n2\tglacier\t1\n0\tharbour\t1\n1\tviolin\t2\n",  # gensim
         "3\nglacier 2\nharbour 0\nviolin 1\n",  # GibbsLDA++
+        '"harbour"\n"violin"\n"glacier"\n',  # R
         "1,violin\n0,harbour\n2,glacier\n",
     ],
 )
-def test_words_go_where_their_ids_say(name, vocabulary, read, write):
+def test_vocabularies_as_other_tools_write_them(name, vocabulary, read, write):
     write("vocab.txt", vocabulary)
     assert bags(read(name, COUNTS[name])) == [{"harbour": 3, "violin": 1}, {"violin": 1, "glacier": 4}]
 

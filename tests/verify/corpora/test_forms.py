@@ -119,7 +119,7 @@ def test_other_encodings_are_named(read):
     assert noted(read("c.txt", b"caf\xe9 \x81"), "read as Latin-1")
     damaged = "café\n".encode() + "naïve\n".encode("cp1252")
     assert noted(read("c.txt", damaged), "read as Windows-1252")
-    with pytest.raises(ValueError, match=r"line 2 is not UTF-8 text.*--encoding"):
+    with pytest.raises(ValueError, match="line 2 is not UTF-8 text"):
         read("c.txt", damaged, encoding="UTF-8")
     for encoding in ("utf-8", "utf-8-sig", "utf-16"):
         with pytest.raises(ValueError, match="has no documents"):

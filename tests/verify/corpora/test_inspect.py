@@ -28,7 +28,7 @@ def test_bad_input_is_one_line(command, write):
     path = write("c.txt", b"caf\x81\x8d\n")
     status, out, err = command("inspect --encoding UTF-8", path)
     assert (status, out) == (2, "")
-    assert err == f"error: {path}: line 1 is not UTF-8 text: mend it, or give the right --encoding\n"
+    assert err == f"error: {path}: line 1 is not UTF-8 text: save the file as UTF-8\n"
 
 
 def test_the_help_names_every_format(command):

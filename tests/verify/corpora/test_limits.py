@@ -39,7 +39,7 @@ def test_refusals_under_a_cap_of_two_gibibytes(write):
         write("docword.b.txt", f"5\n{10**12}\n1\n1 1 1\n"): "too many words declared",
         write("id.dat", f"1 {10**12}:1\n"): "word id 1000000000000",
         write("count.dat", f"1 1:{10**12}\n"): "count 1000000000000",
-        write("deep.jsonl", '{"text":' * 200 + "1" + "}" * 200): "nested too deeply",
+        write("deep.jsonl", '{"text":' * 200 + "1" + "}" * 200): "too many levels",
         write("wide.csv", "a," * 10**5): "too many columns",
         write("long.txt", "a" * (limits.FIELD_CHARACTERS + 1)): "line 1 is too long",
     }
@@ -57,8 +57,13 @@ def test_refusals_under_a_cap_of_two_gibibytes(write):
         ("VOCABULARY", "c.txt", "a b c d", "too many different words"),
         ("DOCUMENTS", "c.txt", "a\nb\nc\nd\n", "too many lines"),
         ("DOCUMENT_WORDS", "c.dat", "2 0:2 1:2\n", "too many words in one document"),
-        ("COLUMNS", "c.jsonl", '{"text": "a", "b": 1}\n{"text": "a", "c": 1, "d": 1}', "line 2 brings too many"),
-        ("NESTING", "c.jsonl", '{"a": {"b": {"c": {"text": "a {{{{"}}}}', "line 1 is nested too deeply"),
+        (
+            "COLUMNS",
+            "c.jsonl",
+            '{"text": "a", "b": 1}\n{"text": "a", "c": 1, "d": 1}',
+            "too many different keys by line 2",
+        ),
+        ("NESTING", "c.jsonl", '{"a": {"b": {"c": {"text": "a {{{{"}}}}', "too many levels of nested keys"),
     ],
 )
 def test_each_limit_is_the_most_that_passes(limit, name, contents, cause, read, monkeypatch):
@@ -75,3 +80,13 @@ def test_the_files_of_a_folder_count_together(write, tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "FILE_BYTES", 7)
     with pytest.raises(ValueError, match="too many bytes"):
         read_corpus(tmp_path)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it names a pipe by /dev/fd")
+def test_a_pipe_has_a_files_limit(monkeypatch):
+    monkeypatch.setattr(limits, "FILE_BYTES", 10)
+    reading, writing = os.pipe()
+    with open(reading, "rb"), open(writing, "wb", buffering=0) as endless:
+        endless.write(b"more than ten bytes")
+        with pytest.raises(ValueError, match="too many bytes"):
+            read_corpus(f"/dev/fd/{reading}")

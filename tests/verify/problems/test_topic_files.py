@@ -166,6 +166,9 @@ def test_weights_are_normalised_when_asked(tmp_path, write, caplog):
         (FRAME.T.to_csv, "transpose"),
         (text("topic,a,b\n1,70,30\n2,10,90\n"), "could number the topics"),
         (text("70,NA,10,20\n10,30,50,10\n"), "line 1: 'NA' is not a number"),
+        (text('sea,"1,200",300\nice,400,600\n'), "line 1: the comma in '1,200' could mark thousands"),
+        (text("sea,70,30\nice,10,90\nTotal,80,120\n"), "remove the totals"),
+        (text("sea,70,30,100\nice,10,80,90\n"), "remove the totals"),
         (text("7,3\n0,0\n"), "sums to"),
     ],
 )
