@@ -97,6 +97,7 @@ def test_topics_as_people_save_them(tmp_path, name, write):
         ("t.csv", text("1\n" * 2_000_001), "too many lines"),
         ("t.npy", lambda path: np.save(path, np.ones((2001, 1))), "too many topics"),
         ("t.csv", text("0,1\n0.5,0.5\n"), "header or a topic"),
+        ("t.csv", text("Topics, run 2\ntopic,0,1\nsea,0.5,0.5\n"), "line 2 could be a header or a topic"),
         ("t.csv", lambda path: FRAME.T.to_csv(path), "transpose"),
         ("t.npy", lambda path: np.save(path, np.array([print], dtype=object)), "not real numbers"),
         ("t.npy", lambda path: np.save(path, TOPICS[0]), "2 dimension"),
@@ -175,3 +176,7 @@ def test_weights_are_normalised_when_asked(tmp_path, write, caplog):
 def test_normalising_hides_no_other_mistake(tmp_path, write, message):
     with pytest.raises(ValueError, match=message):
         load(tmp_path, "t.csv", write, "normalise = true")
+
+
+def test_a_title_does_not_choose_the_separator(tmp_path):
+    assert load(tmp_path, "t.txt", text("Topics, run 2\n0.7 0.2 0.1\n")) == pytest.approx(TOPICS[:1])
