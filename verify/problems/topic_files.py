@@ -66,7 +66,7 @@ def as_probabilities(values: ArrayLike, weights: bool, source: str) -> Floats:
         f"note: read {source} as {len(topics):,} topics of {topics.shape[1]:,} words ({kind}), "
         f"and divided each by its sum, which lay between {sums.min():.8g} and {sums.max():.8g}"
     )
-    return topics / sums[:, None]
+    return np.asarray(topics / sums[:, None])
 
 
 def _archive(file: IO[bytes]) -> Floats:
@@ -97,7 +97,7 @@ def _table(file: IO[bytes], weights: bool) -> Floats:
     limits.check(max(*map(text.count, "\t;,"), text.count(" ") // 2), MOST_ENTRIES, "entries")
     lines = [line.strip(" ") if line.strip(',;\t "`') else "" for line in text.split("\n")]
     numeric = [line for line in lines if line.rstrip(',;\t "')[-1:].isdigit()]
-    mark = find_separator(numeric[1:] or numeric or lines, "\t;,", least_share=0.01) or " "  # the first may be a title
+    mark = find_separator(numeric[-10:][1:] or numeric or lines, "\t;,", least_share=0.01) or " "  # not by a title
     rows = (Row(row.line, [cell.strip() for cell in row.cells]) for row in split_rows(lines, mark) if row.filled)
     header, first = [""], list[Row]()
     for row in rows:
@@ -106,7 +106,7 @@ def _table(file: IO[bytes], weights: bool) -> Floats:
         if len(places) == 3 and len(head) <= 5 and not any(map(_number, head)):
             return _long(rows, [place - len(head) for place in places])  # from the end: R's header lacks the row names
         if head[-2:] == ["0", "1"] and (len(head) == 2 or (len(head) == 3 and head[0] and _number(head[0]) is None)):
-            if len(header) != len(head) or not any(header[1:]):
+            if not any(header[1:]) or " " in "".join(header):  # no words stand above it, or only a title
                 raise ValueError(f"line {row.line} could be a header or a topic: delete it, or write 0.0 and 1.0")
         elif _is_heading(head, weights):
             header, first = head, []
