@@ -102,7 +102,7 @@ def test_topics_as_people_save_them(tmp_path, name, write):
         ("t.npy", lambda path: np.save(path, np.array([print], dtype=object)), "not real numbers"),
         ("t.npy", lambda path: np.save(path, TOPICS[0]), "2 dimension"),
         ("t.npy", lambda path: path.write_bytes(declaring((10**6, 10**6))), "too many entries"),
-        ("t.npy", lambda path: path.write_bytes(declaring((2, 3))), "read all data"),
+        ("t.npy", lambda path: path.write_bytes(declaring((2, 3))), "read all data|cannot reshape"),
         ("t.npz", zipped(declaring((10**6, 10**6))), "too many entries"),
         ("t.npz", lambda path: np.savez(path, a=TOPICS, b=TOPICS), "none is named topics"),
         ("t.txt", lambda path: np.savetxt(path, TOPICS * [[310.5], [97.25]]), "normalise = true"),
