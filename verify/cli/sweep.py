@@ -1,21 +1,22 @@
 """topic-verify sweep."""
 
 import sys
+import tomllib
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from verify.cli import printing
 from verify.cli.arguments import parse_list
-from verify.jobs.store import Row
-from verify.output.files import prepare_folder
-from verify.sweeping.columns import setting_name
-from verify.sweeping.files import read_axes
-from verify.sweeping.grid import CRITICS, LOSSES, Grid
+from verify.sweeping.columns import CRITICS, LOSSES, setting_name
+
+if TYPE_CHECKING:
+    from verify.jobs.store import Row
+    from verify.sweeping.grid import Grid
 
 _MOST_NAMED = 20
+_WORDS = {"true": True, "false": False, "none": None}
 _SIZES = "whole numbers, written as 1024,"
 
 
@@ -28,6 +29,10 @@ def sweep(
     eps: Annotated[str | None, _axis("Values of ε, such as 0.01,0.1.")] = None,
     n_landmarks: Annotated[str | None, _axis("Values of M, such as 4,16.")] = None,
     claim: Annotated[str | None, _axis("Names from list, or module:claim. Default: redundancy.")] = None,
+    model: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="A model file; repeat for more. --eps dials its topics.")
+    ] = None,
+    task: Annotated[str | None, _axis("Named tasks, such as single-20. --eps dials their topics.")] = None,
     family: Annotated[str | None, _axis("single, lda. Default: both.")] = None,
     n_topics: Annotated[str | None, _axis("Values of K. Default: 3.")] = None,
     vocab_size: Annotated[str | None, _axis("Values of V. Default: 6.")] = None,
@@ -36,6 +41,10 @@ def sweep(
     dial: Annotated[str | None, _axis("How LDA reaches a small ε: alpha (default), length.")] = None,
     label: Annotated[str | None, _axis("linear (default), quadratic, purity (LDA only).")] = None,
     critic: Annotated[str | None, _axis(f"{', '.join(CRITICS)}. Default: exact, which is g*.")] = None,
+    critic_grid: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=LIST", help="A parameter of the critics, as in rank=8,32; repeat for more."),
+    ] = None,
     loss: Annotated[str | None, _axis(f"{', '.join(LOSSES)}. Default: logistic.")] = None,
     n_train: Annotated[str | None, _axis("Numbers of training documents. Default: 20000.")] = None,
     seeds: Annotated[int | None, typer.Option(metavar="N", help="Use the seeds 0 to N − 1. Default: 1.")] = None,
@@ -49,6 +58,10 @@ def sweep(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Count the cells, and write nothing.")] = False,
 ) -> None:
     """Check claims over a grid. Repeat the command to resume it."""
+    from verify.sweeping.files import read_axes  # these are slow to import
+    from verify.sweeping.grid import Grid
+    from verify.sweeping.problem_axes import SOURCES
+
     if seed is not None and seeds is not None:
         raise ValueError("give --seeds or --seed, not both")
     flags = {
@@ -57,12 +70,18 @@ def sweep(
         **_parsed(str, "names", claim=claim, family=family, dial=dial, label=label, critic=critic, loss=loss),
         **_parsed(_pair, "pairs such as 4x4", lengths=lengths),
         "seeds": _parsed(int, "whole numbers", seed=seed).get("seed", seeds),
+        **_parsed(str, "names", task=task),
+        "model": model or None,
         "n_draws": n_draws,
     }
-    axes = ({} if file is None else read_axes(file)) | {name: v for name, v in flags.items() if v is not None}
-    for name in ("eps", "n_landmarks"):
-        if name not in axes:
-            raise ValueError(f"give --{name.replace('_', '-')}, or {name} in a sweep file")
+    axes = {} if file is None else read_axes(file)
+    if model or task is not None:
+        axes = {name: value for name, value in axes.items() if name not in SOURCES}
+    axes |= {name: value for name, value in flags.items() if value is not None}
+    if critic_grid and isinstance(in_file := axes.get("critic_grid", {}), dict):
+        axes["critic_grid"] = in_file | dict(map(_parameter, critic_grid))
+    if not axes.keys() & {"eps", *SOURCES}:
+        raise ValueError("give --eps, --model or --task, or one of them in a sweep file")
     grid = Grid(axes)
     if dry_run:
         return _count(grid, out, jobs, scheduler)
@@ -91,7 +110,25 @@ def _pair(text: str) -> tuple[int, int]:
     return int(x_length), int(z_length)
 
 
-def _count(grid: Grid, out: Path | None, jobs: int, scheduler: str | None) -> None:
+def _parameter(text: str) -> tuple[str, list[Any]]:
+    """The values are TOML's, and a word needs no quotes.
+
+    >>> _parameter("hidden=[64],[64,64]"), _parameter("loss=logistic,infonce"), _parameter("resplit=True")
+    (('hidden', [[64], [64, 64]]), ('loss', ['logistic', 'infonce']), ('resplit', [True]))
+    """
+    name, _, values = (part.strip() for part in text.partition("="))
+    words = [word.strip() for word in values.split(",")]
+    if all(word.isidentifier() for word in words):
+        return name, [_WORDS.get(word.lower(), word) for word in words]
+    try:
+        if not values:
+            raise ValueError(text)
+        return name, tomllib.loads(f"values = [{values}]")["values"]
+    except ValueError:
+        raise ValueError(f"--critic-grid takes such as rank=8,32 or hidden=[64],[64,64], not {text!r}") from None
+
+
+def _count(grid: "Grid", out: Path | None, jobs: int, scheduler: str | None) -> None:
     from verify.jobs.engines import check_engine
     from verify.sweeping.runner import Missing
     from verify.sweeping.stored_cells import StoredCells
@@ -103,8 +140,10 @@ def _count(grid: Grid, out: Path | None, jobs: int, scheduler: str | None) -> No
     print(f"{len(grid)} cells: {len(grid) - len(missing)} stored, {len(missing)} to compute")
 
 
-def _run(grid: Grid, out: Path, jobs: int, scheduler: str | None) -> int:
+def _run(grid: "Grid", out: Path, jobs: int, scheduler: str | None) -> int:
+    from verify.cli import printing
     from verify.jobs.engines import check_engine
+    from verify.output.files import prepare_folder
     from verify.sweeping.publishing import TABLE, publish
     from verify.sweeping.runner import Missing, fill
     from verify.sweeping.stored_cells import StoredCells
@@ -119,7 +158,7 @@ def _run(grid: Grid, out: Path, jobs: int, scheduler: str | None) -> int:
     return int(_name_faults(grid, map(store.row, grid)) > 0)
 
 
-def _name_faults(grid: Grid, rows: Iterable[Row]) -> int:
+def _name_faults(grid: "Grid", rows: Iterable["Row"]) -> int:
     n_faults = 0
     for row in rows:
         if row["error"] or (row["verdict"] == "violated" and not grid.claims[row["claim"]].repaired_by):

@@ -58,6 +58,8 @@ def _parts(value: Any) -> list[Any]:
         return [value.__qualname__, *([value.__bases__, _contents(value)] if own else _library(value.__module__))]
     if isinstance(value, property | cached_property):
         return [value.fget if isinstance(value, property) else value.func]
+    if "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor):  # its pickle holds an address
+        return [str(value.dtype), value.requires_grad, tuple(value.shape), repr(value.tolist())]
     own = is_own_module(module := type(value).__module__)
     if not own and hasattr(value, "__wrapped__"):  # a cache, a static method, a compiled kernel
         return [type(value), value.__wrapped__, getattr(value, "__self__", None)]

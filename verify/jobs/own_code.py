@@ -1,10 +1,13 @@
 """A user's own code: where it lives, and how it travels to a worker that cannot import it."""
 
 import io
+import pickle
 import site
 import sys
 import sysconfig
+from collections.abc import Hashable
 from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cache
 from importlib.machinery import NamespaceLoader
 from pathlib import Path
@@ -38,8 +41,8 @@ def import_name(value: object) -> str | None:
     return min((f"{module.__name__}:{name}" for module, name in held), default=None)
 
 
-def packed(value: object, name: str) -> bytes:
-    """The object with all of the user's code that it refers to."""
+def packed(value: object, refusal: str) -> bytes:
+    """The object with all of the user's code that it refers to. `refusal` is said if that cannot be done."""
     registered = cloudpickle.list_registry_pickle_by_value()
     modules = [module for module in _own_modules() if module.__name__ not in registered]
     for module in modules:
@@ -48,10 +51,27 @@ def packed(value: object, name: str) -> bytes:
         _Pickler(file := io.BytesIO()).dump(value)
         return file.getvalue()
     except Exception as error:  # whatever the user's objects raise
-        raise ValueError(f"{name} cannot be sent to a worker ({error}): use jobs=1") from error
+        raise ValueError(f"{refusal} ({error})") from error
     finally:
         for module in modules:
             cloudpickle.unregister_pickle_by_value(module)
+
+
+@dataclass(frozen=True)
+class Parcel:
+    """An object that a task needs. Parcels with one `key` are equal, so a worker can keep what it makes of them."""
+
+    key: Hashable
+    _contents: Any = field(compare=False)
+    _is_packed: bool = field(compare=False, default=False)
+
+    def packed(self, name: str) -> "Parcel":
+        """For another process."""
+        refusal = f"{name} cannot be sent to a worker, and needs jobs=1"
+        return Parcel(self.key, packed(self._contents, refusal), True)
+
+    def open(self) -> Any:
+        return pickle.loads(self._contents) if self._is_packed else self._contents
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
@@ -60,7 +80,12 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if _file_of(value) and value.__name__ in cloudpickle.list_registry_pickle_by_value():
             loading = ("__builtins__", "__loader__", "__spec__", "__path__")
             return ModuleType, (value.__name__,), {k: v for k, v in vars(value).items() if k not in loading}
-        return super().reducer_override(value)
+        reduced = super().reducer_override(value)
+        if isinstance(value, type) and isinstance(reduced, tuple) and "skeleton" in reduced[0].__name__:
+            # Without its tracking id it loads as a new class. With it, loading would rewrite the user's own.
+            make, (*arguments, _, extra), *state = reduced
+            return make, (*arguments, None, extra), *state
+        return reduced
 
 
 def _own_modules() -> list[ModuleType]:

@@ -4,7 +4,7 @@ import json
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Self
+from typing import ClassVar, Self
 
 from pydantic import BaseModel, ValidationError
 
@@ -14,6 +14,7 @@ from verify import provenance
 class Record(BaseModel):
     """A subclass gives `format_version` the default that this release reads and writes."""
 
+    oldest_version: ClassVar[int] = 1
     format_version: int
     command: str
     versions: str
@@ -30,7 +31,8 @@ class Record(BaseModel):
             version = document["format_version"]
         except (ValueError, KeyError, TypeError):
             raise ValueError(f"{path} is damaged: repeat the command that wrote it") from None
-        if version != (known := cls.model_fields["format_version"].default):
+        known = cls.model_fields["format_version"].default
+        if version not in range(cls.oldest_version, known + 1):
             raise ValueError(f"{path} has format_version {version!r}, and this release reads version {known}")
         try:
             return cls.model_validate(document)

@@ -10,9 +10,11 @@ from verify.reporting.contents import Listing, Report, interval, number
 from verify.reporting.pictures import draw_slopes
 from verify.reporting.slopes import Slope, fit_slopes
 from verify.sweeping.columns import AXES, SYMBOLS, setting_name, shown
+from verify.sweeping.critic_axes import UNKNOWN_ESTIMATOR
 from verify.sweeping.drawing import draw_points
 from verify.sweeping.grid import UNKNOWN_MODULE
-from verify.sweeping.pooling import pool, varied_axes
+from verify.sweeping.pooling import pool, subject_axis, varied_axes
+from verify.sweeping.problem_axes import UNKNOWN_PROBLEM
 from verify.sweeping.publishing import RECORD, TABLE, SweepRecord
 from verify.sweeping.tables import read_table
 from verify.verdicts.budget import FALSE_ALARM
@@ -24,12 +26,19 @@ def describe(folder: Path) -> Report:
         raise ValueError(f"{folder / TABLE} is not as the sweep wrote it: repeat the sweep's command to rebuild it")
     table = read_table(folder / TABLE)
     varied = varied_axes(table)
-    axes = [axis for axis in AXES if axis in (*varied, "family", "eps", "n_landmarks") and table[axis].notna().any()]
-    fixed = setting_name(table.bfill().iloc[0], [axis for axis in AXES if axis not in axes])
+    dialled = table["problem"].isna().all()
+    naming = (*varied, subject_axis(table), "n_landmarks", *(["eps"] if dialled else []))
+    axes = [axis for axis in AXES if axis in naming and table[axis].notna().any()]
+    # The dial may have changed the α and the lengths that were asked for.
+    constant = [
+        axis for axis in AXES if axis not in (*axes, "asked_alpha", "asked_lengths") and table[axis].nunique() == 1
+    ]
+    fixed = setting_name(table.bfill().iloc[0], constant)
     points, slopes = pool([table]), fit_slopes(table)
     figures = {} if points.empty else {"Both sides, as means over the seeds.": draw_points(points)}
     summary = (
         f"{len(table):,} cells, with {table['seed'].nunique():,} seed(s) at each point. Fixed: {fixed}. "
+        f"{_as_run(table)}"
         f"The verdicts share one false-alarm budget of {FALSE_ALARM:.0%}."
     )
     return Report(
@@ -42,6 +51,16 @@ def describe(folder: Path) -> Report:
         [_slopes(slopes), _verdicts(table, points, axes)],
         _remarks(record, table),
     )
+
+
+def _as_run(table: pd.DataFrame) -> str:
+    """The lengths and the α that the cells really had."""
+    spans = []
+    for name, column in (("x's length", "x_length"), ("z's length", "z_length"), ("α", "alpha")):
+        if table[column].notna().any():
+            low, high = number(table[column].min(), 3), number(table[column].max(), 3)
+            spans.append(f"{name}={low}" if low == high else f"{name} from {low} to {high}")
+    return f"As run: {', '.join(spans)}. " if spans else ""
 
 
 def _remarks(record: SweepRecord, table: pd.DataFrame) -> list[str]:
@@ -59,6 +78,8 @@ def _remarks(record: SweepRecord, table: pd.DataFrame) -> list[str]:
         remarks.append(
             f"The claim came from a script. Rerun that, or put a module with it in the place of {UNKNOWN_MODULE}."
         )
+    if UNKNOWN_PROBLEM in record.command or UNKNOWN_ESTIMATOR in record.command:
+        remarks.append("No flag can give this sweep's problems or estimators: rerun the script or the file that did.")
     return remarks
 
 
@@ -111,6 +132,8 @@ def _verdicts(table: pd.DataFrame, points: pd.DataFrame, axes: list[str]) -> Lis
     def key(row: dict[str, object]) -> tuple[str, ...]:
         return tuple(shown(row[axis]) for axis in axes)
 
+    alphas = {key(row): number(row["alpha"], 3) for row in table.dropna(subset="alpha").to_dict("records")}
+    chosen = ["α"] * (table["alpha"].nunique() > 1)
     tallies: dict[tuple[str, ...], Counter[str]] = {}
     for row in table[[*axes, "verdict"]].fillna({"verdict": "failed"}).to_dict("records"):
         tallies.setdefault(key(row), Counter())[row["verdict"]] += 1
@@ -119,11 +142,17 @@ def _verdicts(table: pd.DataFrame, points: pd.DataFrame, axes: list[str]) -> Lis
         sides = [number(row["left"]), number(row["stderr"], 2), number(row["right"])]
         measured.setdefault(key(row), []).append([row["statement"], str(row["n_seeds"]), *sides])
     rows = [
-        [*point, ", ".join(f"{n} {verdict}" for verdict, n in tally.most_common()) * (index == 0), *sides]
+        [
+            *point,
+            *(alphas.get(point, "") for _ in chosen),
+            ", ".join(f"{n} {verdict}" for verdict, n in tally.most_common()) * (index == 0),
+            *sides,
+        ]
         for point, tally in tallies.items()
         for index, sides in enumerate(measured.get(point, [[""] * 5]))
     ]
-    headers = [*(SYMBOLS.get(axis, axis) for axis in axes), "verdicts", "statement", "seeds", "left", "s.e.", "right"]
+    headers = [*(SYMBOLS.get(axis, axis) for axis in axes), *chosen]
+    headers += ["verdicts", "statement", "seeds", "left", "s.e.", "right"]
     note = (
         "The sides are means over the seeds counted beside them: for a claim of several parts, those that this part "
         "decided. A verdict covers every part of its claim, and not only the one shown."

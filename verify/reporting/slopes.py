@@ -9,7 +9,7 @@ from scipy.special import ndtri, stdtrit
 
 from topicsim.data import Floats
 from verify.sweeping.columns import setting_name
-from verify.sweeping.pooling import PLOTTED, sides, varied_axes
+from verify.sweeping.pooling import PLOTTED, sides, subject_axis, varied_axes
 
 # A quantity's column, its name, and the axes that it is fitted along.
 _QUANTITIES = (
@@ -59,7 +59,7 @@ def fit_slopes(table: pd.DataFrame) -> list[Slope]:
 
 
 def _along(cells: pd.DataFrame, quantity: str, axis: str, varied: list[str]) -> Iterator[Slope]:
-    others = [name for name in dict.fromkeys(["family", *varied]) if name != axis]
+    others = [name for name in dict.fromkeys([subject_axis(cells), *varied]) if name != axis]
     for _, group in cells.dropna(subset=axis).groupby(others, dropna=False, sort=False):
         if group[axis].nunique() > 1:
             means = group.groupby(axis)["value"].mean()

@@ -1,35 +1,43 @@
 """Sweeps from Python."""
 
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
+from topicsim import Problem, Table, TopicModel
 from verify.claims.claim import Claim
 from verify.jobs.engines import check_engine
 from verify.output.files import prepare_folder
 from verify.sweeping import tables
 from verify.sweeping.grid import DEFAULTS, Grid
-from verify.sweeping.publishing import publish
+from verify.sweeping.publishing import publish, rows_of
 from verify.sweeping.runner import Missing, fill
 from verify.sweeping.stored_cells import StoredCells
 
+_Source = Problem | Table | TopicModel | str | Path
+
 
 def sweep(
-    eps: float | Iterable[float],
-    n_landmarks: int | Iterable[int],
+    eps: float | Iterable[float] | None = None,
+    n_landmarks: int | Iterable[int] | None = None,
     *,
     claim: str | Claim | Iterable[str | Claim] = DEFAULTS["claim"],
+    problems: Mapping[str, _Source] | Iterable[_Source] | _Source | None = None,
+    model: _Source | Iterable[_Source] | None = None,
+    task: str | Iterable[str] | None = None,
     family: str | Iterable[str] = DEFAULTS["family"],
     n_topics: int | Iterable[int] = DEFAULTS["n_topics"],
     vocab_size: int | Iterable[int] = DEFAULTS["vocab_size"],
-    lengths: Sequence[int] | Iterable[Sequence[int]] = DEFAULTS["lengths"],
+    lengths: Sequence[int] | Iterable[Sequence[int]] | None = None,
     alpha: float | Iterable[float] = DEFAULTS["alpha"],
     dial: str | Iterable[str] = DEFAULTS["dial"],
-    label: str | Iterable[str] = DEFAULTS["label"],
-    critic: str | Iterable[str] = DEFAULTS["critic"],
-    loss: str | Iterable[str] = DEFAULTS["loss"],
+    label: str | Iterable[str] | None = None,
+    critic: Any = DEFAULTS["critic"],
+    critic_grid: Mapping[str, Any] | None = None,
+    loss: str | Iterable[str] | None = None,
     n_train: int | Iterable[int] = DEFAULTS["n_train"],
     seeds: int | Iterable[int] = DEFAULTS["seeds"],
     n_draws: int = DEFAULTS["n_draws"],
@@ -40,19 +48,27 @@ def sweep(
 ) -> pd.DataFrame:
     """Check claims in every cell of a grid, and return a row for each. An axis is one value or several.
 
-    `eps` to `label` go to `topicsim.with_redundancy`. `critic` is "exact" for g*, or an architecture to
-    train with `loss` on `n_train` documents. `seeds` is a number of seeds or a list of them.
+    The problems: `eps` to `label` go to `topicsim.with_redundancy`, which makes a problem for each ε. Or give your own:
+    `problems` (a dict of Problems or Tables by name), `model` (a topic model, a Problem or a model file), or `task`
+    (names from `topicsim.TASKS`). Without `eps` they are taken as they are. With it, their topics are dialled.
+
+    The critics: "exact" is g*. Any other is trained on `n_train` documents, once for each problem, setting and seed.
+    It is an architecture of `OddsEstimator`, or any estimator with `fit(x, z)` and `log_odds(x, z)`, which is cloned.
+    A dict gives them names. `critic_grid` maps parameters to lists of values, such as {"rank": [8, 32]}, and `loss`
+    is short for one of them. `seeds` is a number of seeds or a list of them.
 
     `jobs` is a number of local processes, or -1 for every core; `scheduler` is the address of a Dask
     cluster to use instead. With `out`, each cell is stored there as it finishes and is never computed
     again, and results.csv and its plot are written at the end. A cell that raises has no verdict, and
     its `error` says why.
     """
-    problems = {"eps": eps, "family": family, "n_topics": n_topics, "vocab_size": vocab_size, "lengths": lengths}
-    dials = {"alpha": alpha, "dial": dial, "label": label}
-    critics = {"critic": critic, "loss": loss, "n_train": n_train}
+    own = {"problems": problems, "model": model, "task": task}
+    dials = {"eps": eps, "family": family, "n_topics": n_topics, "vocab_size": vocab_size, "lengths": lengths}
+    dials |= {"alpha": alpha, "dial": dial, "label": label}
+    critics = {"critic": critic, "critic_grid": critic_grid, "loss": loss, "n_train": n_train}
     checks = {"claim": claim, "n_landmarks": n_landmarks, "seeds": seeds, "n_draws": n_draws}
-    grid = Grid({**problems, **dials, **critics, **checks})
+    axes: dict[str, Any] = {**own, **dials, **critics, **checks}
+    grid = Grid({name: value for name, value in axes.items() if value is not None})
     check_engine(jobs, scheduler)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch) if out is None else prepare_folder(out)
@@ -61,5 +77,5 @@ def sweep(
         if out is not None:
             publish(grid, store, folder)
         # Not the published table, which another sweep into the folder may have replaced by now.
-        tables.write_rows(map(store.row, grid), own := Path(scratch) / "table.csv")
-        return tables.read_table(own)
+        tables.write_rows(rows_of(grid, store), table := Path(scratch) / "table.csv")
+        return tables.read_table(table)

@@ -1,4 +1,8 @@
-"""What a cell is: a problem, a critic for it, and one check."""
+"""What a cell is: a problem, a critic for it, and one check.
+
+A cell's `identity` is made of names and numbers, and gives its seed. Its `key` adds digests of the user's problem and
+estimator, and gives its place in the store. So an edit changes the key and keeps the random numbers.
+"""
 
 from typing import NamedTuple
 
@@ -13,22 +17,34 @@ CELL_FALSE_ALARM = FALSE_ALARM / MOST_CELLS
 
 
 class Setting(NamedTuple):
-    """The arguments of `with_redundancy`. A single-topic model has no `alpha`."""
+    """The arguments of `with_redundancy`, None where they do not apply. `problem` names one of the user's."""
 
-    family: str
-    label: str
-    dial: str
-    n_topics: int
-    vocab_size: int
-    lengths: tuple[int, int]
+    family: str | None
+    label: str | None
+    dial: str | None
+    n_topics: int | None
+    vocab_size: int | None
+    lengths: tuple[int, int] | None
     alpha: float | None
-    eps: float
+    eps: float | None
+    problem: str | None = None
+    digest: str = ""
+
+    def identity(self) -> tuple[object, ...]:
+        return self[:-1] if self.problem else self[:-2]
 
 
 class Learner(NamedTuple):
-    architecture: str
-    loss: str
+    """`settings` is the point of the critic's grid, as text."""
+
+    critic: str
+    loss: str | None
     n_train: int
+    settings: str = ""
+    digest: str = ""
+
+    def identity(self) -> tuple[object, ...]:
+        return self[:-1] if self.settings else self[:-2]
 
 
 class Training(NamedTuple):
@@ -39,7 +55,10 @@ class Training(NamedTuple):
     seed: int
 
     def identity(self) -> str:
-        return repr((*self.setting, *self.learner, self.seed))
+        return repr((*self.setting.identity(), *self.learner.identity(), self.seed))
+
+    def key(self) -> str:
+        return self.identity() + self.setting.digest + self.learner.digest
 
 
 class Cell(NamedTuple):
@@ -53,7 +72,11 @@ class Cell(NamedTuple):
     n_draws: int | None
 
     def identity(self) -> str:
-        return repr((*self.setting, *(self.learner or ()), self.claim, self.n_landmarks, self.seed, self.n_draws))
+        learner = self.learner.identity() if self.learner else ()
+        return repr((*self.setting.identity(), *learner, self.claim, self.n_landmarks, self.seed, self.n_draws))
+
+    def key(self) -> str:
+        return self.identity() + self.setting.digest + (self.learner.digest if self.learner else "")
 
     def own_seed(self) -> int:
         return derive_seed(self.seed, self.identity())
@@ -62,8 +85,12 @@ class Cell(NamedTuple):
         return None if self.learner is None else Training(self.setting, self.learner, self.seed)
 
     def columns(self) -> Row:
-        setting = self.setting._asdict()
-        asked = {"asked_lengths": "{}x{}".format(*setting.pop("lengths")), "asked_alpha": setting.pop("alpha")}
-        learner = dict(zip(("critic", "loss", "n_train"), self.learner or (EXACT_CRITIC, None, None), strict=True))
-        check = {name: getattr(self, name) for name in ("claim", "n_landmarks", "seed", "n_draws")}
-        return setting | asked | learner | check | {"cell_seed": self.own_seed(), "false_alarm": CELL_FALSE_ALARM}
+        row, learner = self.setting._asdict(), self.learner
+        del row["digest"]
+        lengths = row.pop("lengths")
+        row |= {"asked_lengths": lengths and "{}x{}".format(*lengths), "asked_alpha": row.pop("alpha")}
+        row |= {"critic": learner.critic if learner else EXACT_CRITIC}
+        if learner:
+            row |= {"loss": learner.loss, "n_train": learner.n_train, "critic_settings": learner.settings or None}
+        row |= {name: getattr(self, name) for name in ("claim", "n_landmarks", "seed", "n_draws")}
+        return row | {"cell_seed": self.own_seed(), "false_alarm": CELL_FALSE_ALARM}

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from verify.output.style import EPS, LANDMARKS, Ax, panels, shared_legend
 from verify.problems.toys import FAMILY_NAMES
 from verify.sweeping.columns import setting_name
-from verify.sweeping.pooling import PLOTTED, pool, varied_axes
+from verify.sweeping.pooling import PLOTTED, pool, subject_axis, varied_axes
 
 _MARKERS = "os^Dv<>PX"
 _MOST_PANELS = 12
@@ -29,8 +29,9 @@ def plot_sweep(table: pd.DataFrame, ax: Ax = None) -> Figure:
 
 
 def draw_points(points: pd.DataFrame, ax: Ax = None) -> Figure:
-    others = [axis for axis in varied_axes(points) if axis not in ("family", "eps", "n_landmarks")]
-    groups = [group for _, group in points.groupby(["statement", *others, "family"], dropna=False, sort=False)]
+    subject = subject_axis(points)
+    others = [axis for axis in varied_axes(points) if axis not in (subject, "eps", "n_landmarks")]
+    groups = [group for _, group in points.groupby(["statement", *others, subject], dropna=False, sort=False)]
     drawn, targets = groups[:_MOST_PANELS], sorted(points["eps"].unique())
     n_rows, n_columns = ((len(drawn) + 1) // 2, min(2, len(drawn))) if ax is None else (1, len(drawn))
     headline = points["statement"].isin(PLOTTED.values())
@@ -39,7 +40,8 @@ def draw_points(points: pd.DataFrame, ax: Ax = None) -> Figure:
         for axes, group in zip(grid.flat, drawn, strict=False):
             _draw_panel(axes, group, targets)
             first = group.iloc[0]
-            lines = [FAMILY_NAMES[first["family"]], *textwrap.wrap(setting_name(first, others), 48)]
+            title = FAMILY_NAMES[first["family"]] if subject == "family" else textwrap.fill(first[subject], 48)
+            lines = [title, *textwrap.wrap(setting_name(first, others), 48)]
             axes.set_title("\n".join(lines), parse_math=False)
         for axes in grid.flat[len(drawn) :]:
             axes.remove()
@@ -60,12 +62,12 @@ def draw_points(points: pd.DataFrame, ax: Ax = None) -> Figure:
 def _draw_panel(axes: Axes, group: pd.DataFrame, targets: list[float]) -> None:
     colours = matplotlib.colormaps[matplotlib.rcParams["image.cmap"]](np.linspace(0, 0.85, len(targets)))
     sizes = group["n_landmarks"].nunique()
-    x = "n_landmarks" if sizes > 1 or (sizes == 1 and len(targets) == 1) else "eps"
+    x = "n_landmarks" if sizes > 1 or (sizes == 1 and group["eps"].nunique() == 1) else "eps"
     for eps, rows in group.sort_values(x).groupby("eps"):
         index = targets.index(eps)
         colour, marker = colours[index], _MARKERS[index % len(_MARKERS)]
         axes.plot(rows[x], rows["right"], "--_", color=colour, linewidth=0.8)
-        axes.plot(rows[x], rows["left"], color=colour, marker=marker, label=f"{EPS} = {eps:g}")
+        axes.plot(rows[x], rows["left"], color=colour, marker=marker, label=f"{EPS} = {eps:.3g}")
         bounded = rows[np.isfinite(rows["low"]) & np.isfinite(rows["high"])]
         axes.vlines(bounded[x], bounded["low"], bounded["high"], color=colour, linewidth=0.8)
     if x == "eps":
@@ -76,6 +78,6 @@ def _draw_panel(axes: Axes, group: pd.DataFrame, targets: list[float]) -> None:
     axes.set(xlabel=EPS if x == "eps" else LANDMARKS, yscale="log" if positive else "linear")
     axes.set_xscale("log", base=10 if x == "eps" else 2)
     if (statement := group["statement"].iloc[0]) in PLOTTED.values():
-        axes.set_ylabel("risk (Var $f$ = 1)")
+        axes.set_ylabel("risk" if group["problem"].notna().any() else "risk (Var $f$ = 1)")
     else:
         axes.set_ylabel(textwrap.fill(statement, 40, max_lines=3), parse_math=False, fontsize="small")

@@ -7,6 +7,7 @@ from typing import Any
 
 from verify.output.files import naming, text_of
 from verify.sweeping.grid import KEYS
+from verify.sweeping.problem_axes import is_file_name
 
 FORMAT_VERSION = 1
 
@@ -14,7 +15,17 @@ FORMAT_VERSION = 1
 def read_axes(path: Path) -> dict[str, Any]:
     """The file's keys, which `Grid` then checks as it does arguments and flags."""
     with naming(path):
-        return _check_keys(tomllib.loads(text_of(path.read_bytes())))
+        axes = _check_keys(tomllib.loads(text_of(path.read_bytes())))
+    return axes | {key: _beside(path, axes[key]) for key in ("model", "problems") if key in axes}
+
+
+def _beside(path: Path, given: Any) -> Any:
+    """A model file is named from the sweep file's folder."""
+    if isinstance(given, dict):
+        return {name: _beside(path, value) for name, value in given.items()}
+    if isinstance(given, list):
+        return [_beside(path, value) for value in given]
+    return path.parent / given if is_file_name(given) else given
 
 
 def _check_keys(document: dict[str, Any]) -> dict[str, Any]:
@@ -26,6 +37,10 @@ def _check_keys(document: dict[str, Any]) -> dict[str, Any]:
             close = get_close_matches(key.lower(), KEYS, n=1)
             advice = f"did you mean {close[0]!r}?" if close else f"the keys are {', '.join(KEYS)}"
             raise ValueError(f"{key!r} is not a key of a sweep file; {advice}")
+    for table in ("critic_grid", "problems"):
+        inside = document[table] if isinstance(document.get(table), dict) else {}
+        if strays := [key for key in inside if key in KEYS and key != "loss"]:
+            raise ValueError(f"{strays[0]} stands under [{table}], and so belongs to it: move it above that line")
     claims = document.get("claim", [])
     for name in claims if isinstance(claims, list) else [claims]:
         if isinstance(name, str) and ":" in name:

@@ -18,8 +18,20 @@ _TOTALS = {
 
 
 def varied_axes(table: pd.DataFrame) -> list[str]:
-    """An axis that applies to only some of the cells counts if it varies among those."""
-    return [axis for axis in AXES if axis in table and table[axis].nunique() > 1]
+    """An axis that applies to only some of the cells counts if it varies among those.
+
+    What differs only from one of the user's problems to the next, such as its K or its ε, is no axis of its own.
+    """
+    present = [axis for axis in AXES if axis in table]
+    if "problem" not in table or table["problem"].isna().all():
+        return [axis for axis in present if table[axis].nunique() > 1]
+    within = table[present].groupby("problem").nunique().max()
+    return [axis for axis in present if (table[axis].nunique() if axis == "problem" else within[axis]) > 1]
+
+
+def subject_axis(table: pd.DataFrame) -> str:
+    """The column that says which problem a row is about."""
+    return "problem" if "problem" in table and table["problem"].notna().any() else "family"
 
 
 def sides(table: pd.DataFrame) -> pd.DataFrame:

@@ -1,8 +1,11 @@
 """A finished sweep's files: its table, its plot, and sweep.json, which says how they were made."""
 
+from collections.abc import Iterator
 from pathlib import Path
+from typing import ClassVar
 
 from verify.claims import in_catalogue
+from verify.jobs.store import Row
 from verify.output.files import checksum, folder_lock, keep_earlier, replacing, write_bytes
 from verify.output.records import Record
 from verify.sweeping import tables
@@ -17,10 +20,15 @@ _MADE_FROM_THE_TABLE = (*_PLOTS, "report.html", "tables.tex")
 
 
 class SweepRecord(Record):
+    oldest_version: ClassVar[int] = 2
     format_version: int = FORMAT_VERSION
     table_sha256: str
     own_claims: list[str]
     known_false: list[str]
+
+
+def rows_of(grid: Grid, store: StoredCells) -> Iterator[Row]:
+    return (store.row(cell) | grid.critics.parameters(cell.learner) for cell in grid)
 
 
 def publish(grid: Grid, store: StoredCells, folder: Path) -> None:
@@ -28,7 +36,7 @@ def publish(grid: Grid, store: StoredCells, folder: Path) -> None:
     with folder_lock(folder):
         with replacing(folder / TABLE) as partial:
             try:
-                tables.write_rows(map(store.row, grid), partial)
+                tables.write_rows(rows_of(grid, store), partial)
             except OSError as error:
                 raise OSError(f"cannot write {folder / TABLE}: {error.strerror or error}") from error
             keep_earlier(folder / TABLE, partial, beside=(*_MADE_FROM_THE_TABLE, RECORD))

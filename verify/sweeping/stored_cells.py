@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -11,9 +10,9 @@ from verify.claims import in_catalogue
 from verify.claims.claim import Claim
 from verify.jobs.fingerprint import code_of
 from verify.jobs.store import Row, Store
-from verify.sweeping import columns
+from verify.sweeping import columns, saved_critics
 from verify.sweeping.cells import Cell, Training
-from verify.sweeping.columns import COLUMNS
+from verify.sweeping.columns import COLUMNS, COLUMNS_OF_FORMAT_2
 
 FORMAT_VERSION = 1
 
@@ -46,7 +45,7 @@ class StoredCells:
         return self._store.put_row(self._name(cell) + (".json" if row["verdict"] else ".failed"), row)
 
     def has_critic(self, training: Training) -> bool:
-        return bool(self._store.get(self._critic_name(training), _is_whole))
+        return bool(self._store.get(self._critic_name(training), saved_critics.is_whole))
 
     def critic(self, training: Training) -> bytes:
         return (self._store.folder / self._critic_name(training)).read_bytes()
@@ -55,20 +54,17 @@ class StoredCells:
         self._store.put(self._critic_name(training), saved)
 
     def _row(self, cell: Cell, suffix: str) -> Row | None:
-        return self._store.get_row(self._name(cell) + suffix, COLUMNS)
+        name = self._name(cell) + suffix
+        row = self._store.get_row(name, COLUMNS) or self._store.get_row(name, COLUMNS_OF_FORMAT_2)
+        return row and dict.fromkeys(COLUMNS) | row
 
     def _name(self, cell: Cell) -> str:
-        digest = _digest(cell.identity())
+        digest = _digest(cell.key())
         return f"{self._codes[cell.claim]}/{digest[:2]}/{digest}"
 
     def _critic_name(self, training: Training) -> str:
-        return f"{self._our_code}/critics/{_digest(training.identity())}.npz"
+        return f"{self._our_code}/critics/{_digest(training.key())}.npz"
 
 
-def _digest(identity: str) -> str:
-    return hashlib.sha256(identity.encode()).hexdigest()[:32]
-
-
-def _is_whole(path: Path) -> bool:
-    with zipfile.ZipFile(path) as archive:
-        return archive.testzip() is None
+def _digest(key: str) -> str:
+    return hashlib.sha256(key.encode()).hexdigest()[:32]

@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from verify.jobs.store import Row
-from verify.sweeping.columns import COLUMNS, FREE_TEXT
+from verify.sweeping.columns import COLUMNS, FREE_TEXT, PARAMETER
 
 # What a spreadsheet would take for a formula, a number, a date or a truth value; and our own mark.
 _NOT_TEXT = re.compile(r"[=+\-@'＝＋－＠]|[\d.][\d\s.,:/e%+-]*$|(true|false)$", re.IGNORECASE)
@@ -28,11 +28,14 @@ def as_text(text: str) -> str:
 
 
 def write_rows(rows: Iterable[Row], path: Path) -> None:
+    """The rows all have the same keys, which are the heading."""
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(COLUMNS)
-        for row in rows:
-            writer.writerow((row | {name: as_text(row[name]) for name in FREE_TEXT if row[name]}).values())
+        for index, row in enumerate(rows):
+            if index == 0:
+                writer.writerow(row)
+                free = _free_text(row)
+            writer.writerow((row | {name: as_text(row[name]) for name in free if isinstance(row[name], str)}).values())
 
 
 def read_table(path: Path) -> pd.DataFrame:
@@ -45,11 +48,20 @@ def read_in_parts(path: Path) -> Iterator[pd.DataFrame]:
 
 
 def _read(path: Path, n_rows: int | None) -> pd.DataFrame:
-    text = dict.fromkeys((*FREE_TEXT, "verdict", "loss", "code"), str)
+    text = dict.fromkeys((*FREE_TEXT, "verdict", "code"), str)
     return pd.read_csv(
         path, dtype=text, keep_default_na=False, na_values=[""], chunksize=n_rows, low_memory=False, **_EVERY_DIGIT
     )
 
 
 def _unmarked(table: pd.DataFrame) -> pd.DataFrame:
-    return table.assign(**{name: table[name].str.removeprefix("'") for name in FREE_TEXT})
+    """A table of an earlier format gains the columns that it lacks, empty."""
+    marked = [
+        name for name in _free_text(table) if name in FREE_TEXT or pd.api.types.infer_dtype(table[name]) == "string"
+    ]
+    table = table.assign(**{name: table[name].str.removeprefix("'") for name in marked})
+    return table.reindex(columns=list(dict.fromkeys([*table, *COLUMNS])))
+
+
+def _free_text(names: Iterable[str]) -> list[str]:
+    return [name for name in names if name in FREE_TEXT or name.startswith(PARAMETER)]

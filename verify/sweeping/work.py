@@ -1,49 +1,55 @@
 """What a worker does: train a critic, or measure a cell. Workers never see the store."""
 
 import pickle
-import tempfile
 from contextlib import suppress
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
-from topicsim import LDA, Critic, with_redundancy
+from topicsim import LDA, Problem
 from topicsim.data import NegativeOdds
-from topicsim.dial import DialledProblem
+from topicsim.population import Population
 from verify.checks.checking import check, find_claim
 from verify.claims.claim import Claim
+from verify.jobs.own_code import Parcel
 from verify.jobs.store import Row
 from verify.output.plain import flat
-from verify.problems.critics import fit_mixture
-from verify.streams import derive_seed
-from verify.sweeping.cells import CELL_FALSE_ALARM, Cell, Setting, Training
+from verify.streams import derive_seed, stream
+from verify.sweeping import saved_critics
+from verify.sweeping.cells import CELL_FALSE_ALARM, Cell, Training
 from verify.sweeping.columns import OF_THE_PROBLEM
-from verify.verdicts import Result
+from verify.sweeping.problem_axes import without_caches
+from verify.verdicts import Result, Verdict
 
 
-@lru_cache(maxsize=2)
-def problem_of(setting: Setting) -> DialledProblem:
-    """Kept with its table for the cells that follow."""
-    return with_redundancy(**{name: value for name, value in setting._asdict().items() if value is not None})
+def train(training: Training, problem: Parcel, estimator: Parcel) -> bytes:
+    from sklearn.base import clone  # slow to import
+
+    seed, n_train = derive_seed(training.seed, training.identity()), training.learner.n_train
+    source, critic = problem.open(), clone(estimator.open(), safe=False)
+    corpus = source.model.sample(n_train, source.lengths, stream(seed, "training documents", n_train))
+    for name, value in critic.get_params().items() if hasattr(critic, "get_params") else ():
+        if name.rpartition("__")[2] == "random_state" and value is None:
+            critic.set_params(**{name: derive_seed(seed, "training") % 2**32})  # scikit-learn takes no more
+    critic.fit(corpus.x, corpus.z)
+    return saved_critics.to_bytes(critic)
 
 
-def train(training: Training) -> bytes:
-    (architecture, loss, n_train), seed = training.learner, derive_seed(training.seed, training.identity())
-    critic = fit_mixture(problem_of(training.setting), n_train, seed, architecture=architecture, loss=loss)
-    with tempfile.TemporaryDirectory() as folder:
-        critic.save(path := Path(folder) / "critic.npz")
-        return path.read_bytes()
+def measure(cell: Cell, claim: str | bytes | Claim, problem: Parcel, trained: tuple[bytes, Parcel] | None) -> Row:
+    """`claim` is a name in the catalogue, or the user's own, which may be packed.
 
-
-def measure(cell: Cell, claim: str | bytes | Claim, saved_critic: bytes | None) -> Row:
-    """`claim` is a name in the catalogue, or the user's own claim, which may be packed."""
+    `trained` is the saved critic and the estimator that it came from, or None for g*.
+    """
     found = _unpacked(claim) if isinstance(claim, bytes) else find_claim(claim)
-    problem, critic = problem_of(cell.setting), None if saved_critic is None else _loaded(saved_critic)
+    subject, critic = _opened(problem), trained and _loaded(*trained)
     offered: dict[str, Any] = {"n_landmarks": cell.n_landmarks, "n_draws": cell.n_draws}
     settings = {name: value for name, value in offered.items() if value is not None}
     settings |= found.in_sweeps.settings if found.in_sweeps else {}
-    result = check(found, problem, critic, cell.own_seed(), false_alarm=CELL_FALSE_ALARM, **settings)
-    row = _of_the_problem(cell.setting) | _of_the_critic(cell.setting, saved_critic) | _of_the_verdict(result)
+    result = check(found, subject, critic, cell.own_seed(), false_alarm=CELL_FALSE_ALARM, progress=False, **settings)
+    row = _of_the_verdict(result)
+    # A problem that is too costly for the claim may be too costly for these as well.
+    if result.verdict != Verdict.NOT_APPLICABLE or subject.has_table(merge=True):
+        row |= _of_the_problem(problem) | _of_the_critic(problem, trained)
+        row |= {"eps": max(row["eps_x"], row["eps_z"])} if cell.setting.eps is None else {}
     return row | flat(found.in_sweeps.columns(result.details)) if found.in_sweeps and result.details else row
 
 
@@ -52,32 +58,38 @@ def _unpacked(claim: bytes) -> Claim:
     return find_claim(pickle.loads(claim))
 
 
-@lru_cache(maxsize=8)
-def _loaded(saved: bytes) -> Critic:
-    from contrastive import OddsEstimator  # here, since cells with g* do without torch
+@lru_cache(maxsize=2)
+def _opened(problem: Parcel) -> Population:
+    """A copy, which keeps its table or its sample for the cells that follow, and frees them afterwards."""
+    subject: Population = without_caches(problem.open())
+    return subject
 
-    with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder) / "critic.npz").write_bytes(saved)
-        return OddsEstimator.load(path)
+
+@lru_cache(maxsize=8)
+def _loaded(saved: bytes, estimator: Parcel) -> Any:
+    return saved_critics.from_bytes(saved, estimator.open())
 
 
 @lru_cache(maxsize=2)
-def _of_the_problem(setting: Setting) -> Row:
-    problem = problem_of(setting)
-    return flat({name: getattr(problem, name)() for name in OF_THE_PROBLEM}) | {
-        "alpha": float(problem.model.alpha[0]) if isinstance(problem.model, LDA) else None,
-        "separation": problem.separation,
-        "x_length": problem.lengths[0],
-        "z_length": problem.lengths[1],
-        "odds_bound": problem.odds_bound(),
-    }
+def _of_the_problem(parcel: Parcel) -> Row:
+    problem = _opened(parcel)
+    row = flat({name: getattr(problem, name)() for name in OF_THE_PROBLEM})
+    with suppress(ValueError):  # no G is known
+        row["odds_bound"] = problem.odds_bound()
+    if isinstance(problem, Problem):
+        alphas = set(problem.model.alpha.tolist()) if isinstance(problem.model, LDA) else set()
+        row["alpha"] = alphas.pop() if len(alphas) == 1 else None
+        row["separation"] = getattr(problem, "separation", None)
+        row["x_length"], row["z_length"] = (n if isinstance(n, int) else n.mean for n in problem.lengths)
+    return row
 
 
 @lru_cache(maxsize=64)
-def _of_the_critic(setting: Setting, saved: bytes | None) -> Row:
-    critic = None if saved is None else _loaded(saved)
+def _of_the_critic(problem: Parcel, trained: tuple[bytes, Parcel] | None) -> Row:
+    if trained is None:
+        return {"excess_cross_entropy": 0.0, "excess_cross_entropy_stderr": 0.0}
     with suppress(NegativeOdds):  # then there is no cross-entropy
-        return flat({"excess_cross_entropy": problem_of(setting).excess_cross_entropy(critic)})
+        return flat({"excess_cross_entropy": _opened(problem).excess_cross_entropy(_loaded(*trained))})
     return {}
 
 

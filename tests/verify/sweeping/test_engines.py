@@ -13,6 +13,7 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import verify
+from tests.verify.sweeping.test_own import ESTIMATOR
 from tests.verify.sweeping.test_resuming import wait_until
 from topicsim.threads import n_threads
 from verify import provenance
@@ -101,6 +102,13 @@ def test_a_dask_cluster(cluster, command, own, tmp_path, monkeypatch):
     axes = {"family": "lda", "critic": ["exact", "mixture"], "n_train": 200, "n_draws": 64, "progress": False}
     there, here = verify.sweep(0.1, [4, 8], scheduler=address, **axes), verify.sweep(0.1, [4, 8], jobs=1, **axes)
     assert there["verdict"].count() == 4
+    pd.testing.assert_frame_equal(there, here, check_exact=True)
+
+    namespace = {"__name__": "a_notebook"}
+    exec(ESTIMATOR, namespace)
+    axes = {"task": "single-toy", "critic": namespace["Matches"](), "critic_grid": {"slope": [0.1, 0.2]}, "n_train": 50}
+    there, here = (verify.sweep(None, 4, **axes, **engine) for engine in ({"scheduler": address}, {"jobs": 1}))
+    assert there["excess_cross_entropy"].nunique() == 2
     pd.testing.assert_frame_equal(there, here, check_exact=True)
 
     with monkeypatch.context() as patch:

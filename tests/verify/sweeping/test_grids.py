@@ -6,7 +6,7 @@ import pytest
 
 import topicsim
 import verify
-from verify.sweeping import grid, work
+from verify.sweeping import columns, problem_axes, work
 from verify.sweeping.cells import CELL_FALSE_ALARM, MOST_CELLS
 from verify.sweeping.grid import Grid
 
@@ -48,6 +48,10 @@ def test_a_row_depends_on_its_cell_alone():
     pd.testing.assert_frame_equal(alone, together.iloc[:-5:-1].reset_index(drop=True), check_exact=True)
 
 
+def test_whole_numbers_that_arrive_as_floats():
+    assert quiet([0.1], np.array([4.0, 16.0]), family="single")["n_landmarks"].tolist() == [4, 16]
+
+
 def test_every_axis_reaches_the_problem():
     axes = {"n_topics": [2, 3], "vocab_size": [6, 12], "lengths": [(4, 4), (3, 5)], "alpha": [0.1, 0.2]}
     table = quiet(0.2, 4, claim="information", family="lda", label=["linear", "quadratic"], **axes)
@@ -75,8 +79,10 @@ def test_the_largest_grid_is_within_the_budget():
 
 @pytest.mark.slow
 def test_a_critic_is_trained_once_for_every_m_and_claim(tmp_path, monkeypatch, no_plots):
-    trained, fit = [], work.fit_mixture
-    monkeypatch.setattr(work, "fit_mixture", lambda *a, **k: trained.append(fit(*a, **k)) or trained[-1])
+    from contrastive import OddsEstimator
+
+    trained, fit = [], OddsEstimator.fit
+    monkeypatch.setattr(OddsEstimator, "fit", lambda *a: trained.append(fit(*a)) or trained[-1])
     axes = {"family": "single", "critic": "towers", "loss": "infonce", "n_train": 200, "out": tmp_path}
     first = quiet(0.1, 4, **axes)
     table = quiet(0.1, [4, 8], claim=["redundancy", "error-transform"], **axes)
@@ -93,15 +99,15 @@ def test_a_critic_is_trained_once_for_every_m_and_claim(tmp_path, monkeypatch, n
 
 
 def test_a_problem_is_built_once(monkeypatch):
-    built, build = [], work.with_redundancy
-    monkeypatch.setattr(work, "with_redundancy", lambda **settings: built.append(settings) or build(**settings))
+    built, build = [], problem_axes.with_redundancy
+    monkeypatch.setattr(problem_axes, "with_redundancy", lambda **settings: built.append(settings) or build(**settings))
     assert len(quiet(0.1234, [1, 2, 3], family="single", seeds=2)) == 6
     assert len(built) == 1
 
 
 @pytest.mark.slow
 def test_a_failed_training_fails_only_its_own_cells(monkeypatch):
-    monkeypatch.setattr(work, "fit_mixture", lambda *arguments, **settings: 1 / 0)
+    monkeypatch.setattr("contrastive.OddsEstimator.fit", lambda *arguments: 1 / 0)
     table = quiet(0.1, 4, family="single", critic=["exact", "pair"])
     assert table["verdict"][0] == "holds"
     assert table["error"][1] == "training failed: ZeroDivisionError: division by zero"
@@ -111,7 +117,7 @@ def test_a_failed_training_fails_only_its_own_cells(monkeypatch):
 def test_the_critics_and_losses_are_the_learners():
     from contrastive import architectures, loss
 
-    assert (grid.CRITICS[1:], grid.LOSSES) == (tuple(architectures._DEFAULTS), tuple(loss._LOSSES))
+    assert (columns.CRITICS[1:], columns.LOSSES) == (tuple(architectures._DEFAULTS), tuple(loss._LOSSES))
 
 
 @pytest.mark.parametrize(

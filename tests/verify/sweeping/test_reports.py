@@ -10,7 +10,7 @@ import pytest
 
 import verify
 from verify.checks import run_files
-from verify.reporting import slopes, tex
+from verify.reporting import of_sweeps, slopes, tex
 from verify.sweeping import tables
 from verify.sweeping.columns import COLUMNS
 from verify.sweeping.grid import Grid
@@ -58,6 +58,14 @@ def test_a_sweeps_page_has_its_slopes_and_the_command_that_reproduces_it(command
     assert f"& {slope} &" in (tmp_path / "s/tables.tex").read_text("ascii")
     assert command(f"{page.command()} --jobs 1 --out again")[0] == 0
     assert (tmp_path / "again/results.csv").read_bytes() == (tmp_path / "s/results.csv").read_bytes()
+
+
+def test_the_header_gives_the_alpha_that_the_dial_chose(command, tmp_path, no_plots):
+    for eps, words in (([0.02], "α=0.0556."), ([0.02, 0.2], "α from 0.0556 to 0.3.")):
+        verify.sweep(eps, 4, family="lda", n_draws=64, jobs=1, out=tmp_path / "s")
+        header = of_sweeps.describe(tmp_path / "s").summary
+        assert (words in header, "α=0.3" in header) == (True, False)
+    assert [row[3] for row in of_sweeps.describe(tmp_path / "s").listings[-1].rows] == ["0.0556", "0.3"]
 
 
 def test_a_runs_page(command, tmp_path):
@@ -147,7 +155,7 @@ def test_pooling_in_parts_gives_the_means_and_their_errors():
     )
 
 
-@pytest.mark.parametrize("sample", ["sweep-2", "run-1"])
+@pytest.mark.parametrize("sample", ["sweep-2", "sweep-3", "run-1"])
 def test_a_stored_sample_is_reported_but_not_as_current(sample, command, tmp_path, monkeypatch):
     monkeypatch.setattr("verify.provenance.versions", lambda: "source=edited")
     shutil.copytree(FORMATS / sample, tmp_path / "s")
@@ -162,7 +170,7 @@ def test_a_stored_sample_is_reported_but_not_as_current(sample, command, tmp_pat
     ("name", "old", "new", "message"),
     [
         ("sweep-2/results.csv", "holds", "vacuous", "is not as the sweep wrote it"),
-        ("sweep-2/sweep.json", '"format_version": 2', '"format_version": 3', "reads version 2"),
+        ("sweep-2/sweep.json", '"format_version": 2', '"format_version": 4', "reads version 3"),
         ("run-1/run.json", "}", "", "is damaged"),
         ("run-1/run.json", '"violated"', '"fine"', "is damaged at results.0.verdict"),
     ],
