@@ -6,8 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import gammaln, xlogy
 
-from topicsim.data import Floats, Ints
+from topicsim.data import Floats
 from topicsim.kernels.compiling import kernel
+
+_Marks = NDArray[np.int32]
 
 _MOST_ENTRIES = 2**17
 _MARKS = 1024
@@ -44,7 +46,7 @@ class Multinomial:
         return counts
 
 
-def _inverse(laws: Floats) -> tuple[Floats, NDArray[np.int32]]:
+def _inverse(laws: Floats) -> tuple[Floats, _Marks]:
     """Each row's distribution function, and the outcome at each of evenly spaced marks, from which a search starts."""
     sums = np.cumsum(laws, axis=1)
     cdfs = sums / sums[:, -1:]
@@ -52,7 +54,7 @@ def _inverse(laws: Floats) -> tuple[Floats, NDArray[np.int32]]:
 
 
 @kernel
-def _marks(cdfs: Floats) -> NDArray[np.int32]:
+def _marks(cdfs: Floats) -> _Marks:
     marks = np.empty((len(cdfs), _MARKS), np.int32)
     for row in range(len(cdfs)):
         outcome = 0
@@ -64,7 +66,7 @@ def _marks(cdfs: Floats) -> NDArray[np.int32]:
 
 
 @kernel
-def _next(state: np.uint64, cdfs: Floats, marks: Ints, row: int) -> tuple[np.uint64, np.uint64]:
+def _next(state: np.uint64, cdfs: Floats, marks: _Marks, row: int) -> tuple[np.uint64, np.uint64]:
     """The new state and an outcome. The bits are SplitMix64's, since a call to a Generator would double the cost."""
     state += np.uint64(0x9E3779B97F4A7C15)
     bits = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -82,9 +84,9 @@ def _add_counts(
     size: int,
     has_last: bool,
     cdfs: Floats,
-    marks: Ints,
+    marks: _Marks,
     poisson_cdfs: Floats,
-    poisson_marks: Ints,
+    poisson_marks: _Marks,
     state: np.uint64,
 ) -> None:
     for draw in range(len(counts)):

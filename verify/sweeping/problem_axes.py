@@ -1,12 +1,11 @@
 """The problems of a sweep: dialled to each ε on our topics or on the user's, or taken as they are."""
 
-import copy
 import os
 from collections.abc import Iterator, Mapping
-from functools import cached_property, partial
+from functools import partial
 from itertools import product
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import topicsim
 from topicsim import LDA, Problem, SingleTopic, TopicModel, with_redundancy
@@ -15,6 +14,7 @@ from topicsim.dial import DIALS, FAMILIES, LABELS
 from topicsim.parameters import check_number
 from topicsim.population import Population
 from verify.jobs.fingerprint import code_of
+from verify.problems.copies import without_caches
 from verify.problems.model_files import load_model
 from verify.sweeping import values
 from verify.sweeping.cells import Setting
@@ -25,8 +25,6 @@ DEFAULTS: Mapping[str, Any] = {
 }  # fmt: skip
 SOURCES = ("problems", "model", "task")
 UNKNOWN_PROBLEM = "YOUR_MODEL_FILE"
-
-T = TypeVar("T")
 
 
 class ProblemAxes:
@@ -53,12 +51,12 @@ class ProblemAxes:
         for name, source in self.own.items():
             model = source.model if isinstance(source, Problem) else source
             family = "lda" if isinstance(model, LDA) else "single" if isinstance(model, SingleTopic) else None
-            sizes = (model.n_topics, model.vocab_size) if isinstance(model, TopicModel) else (None, None)
+            n_topics, n_words = (model.n_topics, model.vocab_size) if isinstance(model, TopicModel) else (None, None)
             # A problem keeps its own label and lengths, unless others were asked for.
             asked = {"eps", "label", "lengths"} if isinstance(source, TopicModel) else self._given
             axes = (self.axes[axis] if axis in asked else [None] for axis in ("label", "lengths", "eps"))
             for label, lengths, eps in product(*axes):
-                yield Setting(family, label, None, *sizes, lengths, None, eps, name, self._digests[name])
+                yield Setting(family, label, None, n_topics, n_words, lengths, None, eps, name, self._digests[name])
         for family in [] if self.own else self.axes["family"]:
             chosen = self.axes if family == "lda" else self.axes | {"alpha": [None], "dial": [DEFAULTS["dial"]]}
             for others in product(*(chosen[name] for name in [*DEFAULTS, "eps"][1:])):
@@ -73,7 +71,9 @@ class ProblemAxes:
             arguments = {"model": source.model, "lengths": source.lengths, "label": source.label}
         asked = ["eps", *DEFAULTS] if source is None else ["eps", "label", "lengths"]
         arguments |= {name: value for name in asked if (value := getattr(setting, name)) is not None}
-        return without_caches(with_redundancy(**arguments))
+        dialled = with_redundancy(**arguments)
+        # A table is large and quick to build again. A sampled ε is neither.
+        return without_caches(dialled) if dialled.has_table(merge=True) else dialled
 
     def unused(self) -> dict[str, str]:
         """The axes that mean nothing here, each with what it needs."""
@@ -102,20 +102,6 @@ class ProblemAxes:
 
 def is_file_name(value: object) -> bool:
     return isinstance(value, os.PathLike) or (isinstance(value, str) and bool(Path(value).suffix))
-
-
-def without_caches(value: T) -> T:
-    """A copy of a problem or a model that holds what defines it, and nothing that was computed from that."""
-    fresh = copy.copy(value)
-    for name, held in vars(value).items():
-        if isinstance(getattr(type(value), name, None), cached_property):
-            vars(fresh).pop(name, None)
-        elif type(held).__module__.startswith("topicsim.") and hasattr(held, "__dict__"):
-            vars(fresh)[name] = without_caches(held)
-    if isinstance(fresh, Problem):
-        sizes = {name: getattr(fresh, name) for name in ("max_cells", "n_samples", "seed")}
-        Problem.__init__(fresh, without_caches(fresh.model), fresh.lengths, fresh.label, **sizes)
-    return fresh
 
 
 def _source(key: str, value: Any) -> tuple[str, Population | TopicModel, tuple[str, str]]:

@@ -16,7 +16,7 @@ from verify.sweeping.stored_cells import StoredCells
 
 TABLE, RECORD = "results.csv", "sweep.json"
 _PLOTS = ("sweep.png", "sweep.pdf")
-_MADE_FROM_THE_TABLE = (*_PLOTS, "report.html", "tables.tex")
+_MADE_FROM_THE_TABLE = (*_PLOTS, "report.html", "tables.tex", "results.xlsx")
 
 
 class SweepRecord(Record):

@@ -1,5 +1,6 @@
 """What a worker does: train a critic, or measure a cell. Workers never see the store."""
 
+import copy
 import pickle
 from contextlib import suppress
 from functools import lru_cache
@@ -17,7 +18,6 @@ from verify.streams import derive_seed, stream
 from verify.sweeping import saved_critics
 from verify.sweeping.cells import CELL_FALSE_ALARM, Cell, Training
 from verify.sweeping.columns import OF_THE_PROBLEM
-from verify.sweeping.problem_axes import without_caches
 from verify.verdicts import Result, Verdict
 
 
@@ -61,7 +61,7 @@ def _unpacked(claim: bytes) -> Claim:
 @lru_cache(maxsize=2)
 def _opened(problem: Parcel) -> Population:
     """A copy, which keeps its table or its sample for the cells that follow, and frees them afterwards."""
-    subject: Population = without_caches(problem.open())
+    subject: Population = copy.deepcopy(problem.open())
     return subject
 
 
@@ -74,8 +74,7 @@ def _loaded(saved: bytes, estimator: Parcel) -> Any:
 def _of_the_problem(parcel: Parcel) -> Row:
     problem = _opened(parcel)
     row = flat({name: getattr(problem, name)() for name in OF_THE_PROBLEM})
-    with suppress(ValueError):  # no G is known
-        row["odds_bound"] = problem.odds_bound()
+    row["odds_bound"] = problem.odds_bound()
     if isinstance(problem, Problem):
         alphas = set(problem.model.alpha.tolist()) if isinstance(problem.model, LDA) else set()
         row["alpha"] = alphas.pop() if len(alphas) == 1 else None

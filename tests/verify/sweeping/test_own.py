@@ -12,10 +12,10 @@ import topicsim
 import verify
 from topicsim import LDA, Label, PointPrior, Problem, SingleTopic, Table
 from verify.jobs.fingerprint import code_of
+from verify.problems.copies import without_caches
 from verify.reporting import of_sweeps
 from verify.sweeping import saved_critics, work
 from verify.sweeping.grid import Grid
-from verify.sweeping.problem_axes import without_caches
 
 FORMATS = Path(__file__).parents[2] / "formats"
 TOPICS = topicsim.separated_topics(2, 4, 0.8)
@@ -121,6 +121,16 @@ def test_using_a_problem_does_not_change_its_digest(make):
     assert code_of(without_caches(used)) == code_of(without_caches(make()))
 
 
+def test_a_problem_that_was_assigned_to_counts_as_it_now_is(calls, tmp_path):
+    mine = problem()
+    first = quiet(problems={"mine": mine}, out=tmp_path)
+    mine.model.topics = topicsim.separated_topics(2, 4, 0.5)
+    assert quiet(problems={"mine": mine}, out=tmp_path)["eps"][0] == mine.eps().value > first["eps"][0]
+    mine.model.topics = TOPICS
+    quiet(problems={"mine": mine}, out=tmp_path)
+    assert calls() == (0, 2)
+
+
 def test_an_estimator_is_trained_once_for_each_problem_setting_and_seed(calls, tmp_path):
     estimator = notebook()["Matches"]()
     axes = {"problems": {"a": problem(), "b": problem(lengths=(1, 2))}, "critic": ["exact", estimator], "seeds": 2}
@@ -173,6 +183,7 @@ def test_a_torch_module_counts_by_its_weights():
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:training diverged or found nothing")
 def test_a_file_with_a_grid_and_the_command_that_reproduces_it(command, calls, tmp_path):
     from contrastive import OddsEstimator
 
