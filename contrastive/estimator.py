@@ -151,7 +151,7 @@ class OddsEstimator(CountTransformer):
             task = progress.add_task("training", total=max_epochs)
             start = None
             if wants_start and isinstance(network, Mixture):
-                start = best_start(network, trainer.training, trainer.held_out_loss, for_start)
+                start = best_start(network, trainer, for_start)
 
             def after_epoch(epoch: int) -> None:
                 if every and epoch % every == 0:

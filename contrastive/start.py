@@ -5,35 +5,36 @@ The odds ratio of a mixture of multinomials is a mixture critic, whose weights a
 
 import copy
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 import torch
 from scipy import sparse
 
 from contrastive.multinomials import fitted_mixtures
-from contrastive.networks import Mixture, Network
-from contrastive.training import Pairs, State
+from contrastive.networks import Mixture
+from contrastive.training import Pairs, State, Trainer
 from topicsim.data import Floats
 
 _SHARPNESSES = 0.75 ** np.arange(12)
+# A worse critic seldom wins by more than this over the number of held-out pairs. A table for each view has twice the
+# parameters of one for both, so it must win by more.
+_GAIN_BY_LUCK = 2.0
 
 
-def best_start(
-    untrained: Mixture, pairs: Pairs, held_out_loss: Callable[[Network], float], rng: np.random.Generator
-) -> State | None:
+def best_start(untrained: Mixture, trainer: Trainer, rng: np.random.Generator) -> State | None:
     """The state with the least held-out loss, or None if none beats the untrained critic.
 
     Where documents mix topics, a mixture of multinomials is too sure of its component. So the log rates are scaled
     down for as long as that helps.
     """
-    trial, best_loss, best_state = copy.deepcopy(untrained), held_out_loss(untrained), None
-    for rates, weights in _mixtures(pairs, len(untrained.weight_logits), rng):
-        previous = math.inf
+    trial, best_loss, best_state = copy.deepcopy(untrained), trainer.held_out_loss(untrained), None
+    for rates, weights in _mixtures(trainer.training, len(untrained.weight_logits), rng):
+        previous, handicap = math.inf, (len(rates) - 1) * _GAIN_BY_LUCK / trainer.n_held_out
         for sharpness in _SHARPNESSES:
             state = untrained.state_for(torch.as_tensor(sharpness * np.log(rates)), torch.as_tensor(weights))
             trial.load_state_dict(state)
-            if not (loss := held_out_loss(trial)) < previous:
+            if not (loss := trainer.held_out_loss(trial) + handicap) < previous:
                 break
             if (previous := loss) < best_loss:
                 best_loss, best_state = loss, state

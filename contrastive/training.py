@@ -65,7 +65,7 @@ class Trainer:
         rng: np.random.Generator,
         device: torch.device,
     ) -> None:
-        n_held_out = max(2, round(validation_fraction * len(pairs)))
+        self.n_held_out = n_held_out = max(2, round(validation_fraction * len(pairs)))
         if len(pairs) - n_held_out < 2:
             raise ValueError(f"x has {len(pairs)} documents: too few to hold out {n_held_out} and train on at least 2")
         order = rng.permutation(len(pairs))

@@ -70,8 +70,9 @@ def trained_critics(problem: Problem, training: str, n_docs: int, seed: int) -> 
             # No run takes more steps than the largest does in 8 epochs.
             yield Trained(training, size, fit(size, learning_rate=0.015, max_epochs=min(100, 8 * n_docs // size)))
     else:
-        for size in _sizes(max(16, n_docs // 100), n_docs):
-            yield Trained(training, size, fit(size, start_from_counts=True))
+        for size in _sizes(max(16, n_docs // 200), n_docs):
+            # Δ falls about as 1/size, so these span two decades of it. The loss adds little to such a start.
+            yield Trained(training, size, fit(size, start_from_counts=True, patience=1))
 
 
 def _sizes(fewest: int, most: int) -> list[int]:
