@@ -17,8 +17,8 @@ from contrastive.training import Pairs, State, Trainer
 from topicsim.data import Floats
 
 _SHARPNESSES = 0.75 ** np.arange(12)
-# A worse critic seldom wins by more than this over the number of held-out pairs. A table for each view has twice the
-# parameters of one for both, so it must win by more.
+# A worse critic seldom wins by more than this over the number of held-out pairs. Each departure from the plain
+# mixture, which is a table for each view or a scaling down, must gain more.
 _GAIN_BY_LUCK = 2.0
 
 
@@ -30,13 +30,15 @@ def best_start(untrained: Mixture, trainer: Trainer, rng: np.random.Generator) -
     """
     trial, best_loss, best_state = copy.deepcopy(untrained), trainer.held_out_loss(untrained), None
     for rates, weights in _mixtures(trainer.training, len(untrained.weight_logits), rng):
-        previous, handicap = math.inf, (len(rates) - 1) * _GAIN_BY_LUCK / trainer.n_held_out
+        previous = math.inf
         for sharpness in _SHARPNESSES:
             state = untrained.state_for(torch.as_tensor(sharpness * np.log(rates)), torch.as_tensor(weights))
             trial.load_state_dict(state)
-            if not (loss := trainer.held_out_loss(trial) + handicap) < previous:
+            if not (loss := trainer.held_out_loss(trial)) < previous:
                 break
-            if (previous := loss) < best_loss:
+            previous = loss
+            loss += (len(rates) - 1 + (sharpness < 1)) * _GAIN_BY_LUCK / trainer.n_held_out
+            if loss < best_loss:
                 best_loss, best_state = loss, state
     return best_state
 
