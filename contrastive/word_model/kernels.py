@@ -1,18 +1,17 @@
 """The word critic's inner loops, on documents laid out as tokens."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
+from functools import partial
+from typing import NamedTuple, TypeAlias
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from topicsim.data import Counts, Ints, doc_lengths
+from topicsim.kernels.compiling import kernel
 
-F = TypeVar("F", bound=Callable[..., Any])
 Singles: TypeAlias = NDArray[np.float32]
 
-_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": True}
+_kernel = partial(kernel, fastmath=True)
 # Documents are padded to a multiple of this, so that the loops over their words are whole vectors.
 _LANES = 32
 
@@ -26,14 +25,6 @@ class Tokens(NamedTuple):
 
 def tokens_of(docs: Counts) -> Tokens:
     return Tokens(np.repeat(docs.indices.astype(np.int32), docs.data), np.append(0, np.cumsum(doc_lengths(docs))))
-
-
-def _kernel(function: F) -> F:
-    """Compiled on first use, and kept on disk if there is anywhere to write."""
-    try:
-        return cast(F, numba.njit(cache=True, **_OPTIONS)(function))
-    except RuntimeError:
-        return cast(F, numba.njit(**_OPTIONS)(function))
 
 
 @_kernel

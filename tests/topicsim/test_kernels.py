@@ -1,11 +1,13 @@
 """What the compiled code must not change: digits, threads, forks, and where it can run."""
 
+import importlib
 import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import numba
 import numpy as np
 import pytest
 from hypothesis import given
@@ -13,6 +15,7 @@ from hypothesis import strategies as st
 from scipy.special import logsumexp
 
 import topicsim
+from topicsim.kernels import compiling
 from topicsim.kernels.words import invert
 from topicsim.logspace import log_inner
 
@@ -72,6 +75,55 @@ print(numpy.exp(model.log_prob([[1, 0, 1]])[0]).round(12), kernels.evaluate.stat
     assert run_python(code, tmp_path, **nowhere) == ["0.1025", "0"]
     run_python(code, ROOT)
     assert run_python(code, ROOT) == ["0.1025", "1"]
+
+
+@pytest.fixture
+def run_kernel(tmp_path, monkeypatch):
+    """Runs a kernel that calls one in another file, as a new process would: its value, and whether it was cached."""
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cache"))
+    numba.config.reload_config()
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    head = "from topicsim.kernels.compiling import kernel\n"
+    (tmp_path / "inner.py").write_text(head + "value = kernel(lambda: 1)")
+    (tmp_path / "outer.py").write_text(head + "from inner import value\n@kernel\ndef twice():\n    return 2 * value()")
+
+    def run():
+        compiling._digest.cache_clear()
+        for name in ("inner", "outer"):
+            monkeypatch.delitem(sys.modules, name, raising=False)
+        twice = importlib.import_module("outer").twice
+        return twice(), twice.stats.cache_hits.total()
+
+    return run
+
+
+def test_a_change_to_a_kernel_in_another_file_is_noticed(run_kernel, tmp_path):
+    assert [run_kernel(), run_kernel()] == [(2, 0), (2, 1)]
+    old = {file: file.read_bytes() for file in tmp_path.rglob("*.nbc")}
+    (tmp_path / "inner.py").write_text((tmp_path / "inner.py").read_text().replace("1", "5"))
+    assert run_kernel() == (10, 0)
+    # So the disk is left if the new index was written, and the new code was not.
+    for file, content in old.items():
+        file.write_bytes(content)
+    assert [run_kernel(), run_kernel()] == [(10, 0), (10, 1)]
+
+
+@pytest.mark.parametrize("share", [0, 0.5])
+@pytest.mark.parametrize("pattern", ["*.nbi", "*.nbc"])
+def test_a_truncated_cache_is_replaced(run_kernel, tmp_path, pattern, share):
+    run_kernel()
+    for file in tmp_path.rglob(pattern):
+        os.truncate(file, int(share * file.stat().st_size))
+    assert [run_kernel(), run_kernel()] == [(2, 0), (2, 1)]
+
+
+def test_cache_files_that_cannot_be_read_or_replaced_stop_nothing(run_kernel, tmp_path):
+    run_kernel()
+    for file in tmp_path.rglob("*.nb?"):
+        file.unlink()
+        file.mkdir()
+    assert run_kernel() == (2, 0)
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="no fork")
