@@ -1,5 +1,6 @@
 """The truth: topic models, their documents, exact posteriors and population risks."""
 
+from topicsim.bracket import bracket_redundancy
 from topicsim.cost import OutOfReach
 from topicsim.data import Critic, counts
 from topicsim.dial import with_redundancy
@@ -41,6 +42,7 @@ __all__ = [
     "UnevenRunsWarning",
     "anchor_topics",
     "block_topics",
+    "bracket_redundancy",
     "counts",
     "dirichlet_topics",
     "from_fitted",

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from topicsim.assignable import Assignable
+from topicsim.cost import require_memory
 from topicsim.data import Counts, Floats, doc_lengths
 from topicsim.model import TopicModel
 from topicsim.parameters import check_array, check_number
@@ -68,6 +69,7 @@ class BoundLabel:
         if label.word is not None and len(label.word) != model.vocab_size:
             raise ValueError(f"label.word has {len(label.word)} entries, but there are {model.vocab_size} words")
         _require_square(label)
+        require_memory(f"a label on {model.n_topics} topics", 8 * model.n_topics**2)
         self.label, self.model = label, model
         private = label.word is not None and (label.x_weight or label.z_weight)
         self.word: Floats = np.asarray(label.word) if private else np.zeros(model.vocab_size)
@@ -88,19 +90,19 @@ class BoundLabel:
         floor = self.form.min()
         weighted = self.model._log_weighted_odds(x, z, self.form - floor)
         shared = floor + np.exp(weighted - np.where(np.isfinite(log_odds), log_odds, 0.0))
-        private = self.label.x_weight * self._score(x)[:, None] + self.label.z_weight * self._score(z)
+        private = self.label.x_weight * self.score(x)[:, None] + self.label.z_weight * self.score(z)
         return np.asarray(shared + private)
 
     def given_one(self, view: Counts, own_weight: float, other_weight: float, name: str) -> Floats:
         """f_X or f_Z. Given θ, each word of the unseen view scores θ·(topics·word) on average."""
         form = self.form + other_weight * (self.model.topics @ self.word)
-        return self._mean(form, view, name) + own_weight * self._score(view)
+        return self._mean(form, view, name) + own_weight * self.score(view)
 
     def _mean(self, form: Floats, docs: Counts, name: str) -> Floats:
         return np.asarray(form.min() + self.model._quadratic_mean(docs, form - form.min(), name))
 
     def _private(self, x: Counts, z: Counts) -> Floats:
-        return self.label.x_weight * self._score(x) + self.label.z_weight * self._score(z)
+        return self.label.x_weight * self.score(x) + self.label.z_weight * self.score(z)
 
-    def _score(self, view: Counts) -> Floats:
+    def score(self, view: Counts) -> Floats:
         return np.asarray(view @ self.word / np.maximum(doc_lengths(view), 1))

@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from topicsim import dirichlet, lattice, odds_bound
-from topicsim.compositions import compositions
+from topicsim.compositions import compositions, n_compositions
 from topicsim.cost import MAX_COST, Cost, refusal
 from topicsim.data import Counts, CountsLike, Floats, Ints, check_integer, check_pairs, chunks, doc_lengths
 from topicsim.lattice import BLOCK_ENTRIES
 from topicsim.logspace import log_inner, log_sum
-from topicsim.model import TopicModel, require_possible
+from topicsim.model import TopicModel, require_possible, require_room_for_moments
 from topicsim.pairs import Pairs
 from topicsim.parameters import check_array, check_choice, check_number
 from topicsim.routes import LATTICE, ROUTES, Plan, Routes
@@ -111,6 +111,7 @@ class LDA(TopicModel):
     def posterior(self, x: CountsLike, order: int | None = None) -> Floats:
         x, exponents, routes = self._check(x, "x"), self.exponents(order), self._routes
         require_possible(routes.log_scales(x), "x")
+        require_room_for_moments(x.shape[0], len(exponents), order)
         plan, result = routes.plan(x), np.empty((x.shape[0], len(exponents)))
         routes.require_reach(plan, "x")
         groups = by_length(plan.lengths, np.arange(x.shape[0]))
@@ -129,6 +130,7 @@ class LDA(TopicModel):
         if (lengths > order).any():
             row = lengths.argmax()
             raise ValueError(f"z: row {row} has {lengths[row]} words, more than order={order}")
+        require_room_for_moments(z.shape[0], n_compositions(order, self.n_topics), order)
         scaled = lattice.log_coefficients(rows_of(z), np.arange(z.shape[0]), self._routes.words, order)
         return scaled + self._routes.log_scales(z)[:, None]
 
@@ -136,7 +138,7 @@ class LDA(TopicModel):
         return compositions(self._check_order(order), self.n_topics)
 
     def log_odds(self, x: CountsLike, z: CountsLike) -> Floats:
-        return Pairs(self._routes, self._check(x, "x"), self._check(z, "z")).log_odds()
+        return Pairs(self._routes, *self._check_all_pairs(x, z)).log_odds()
 
     def paired_log_odds(self, x: CountsLike, z: CountsLike) -> Floats:
         (x, z), routes = check_pairs(self._check(x, "x"), self._check(z, "z")), self._routes
@@ -199,7 +201,7 @@ class LDA(TopicModel):
 
     def _check_order(self, order: int | None) -> int:
         order = check_integer(order, "order (for LDA, the degree of the moments)")
-        if (cost := self._routes.lattice_cost(order).total) > self.max_cost:
+        if (cost := self._routes.lattice_cost(min(order, 10**100)).total) > self.max_cost:
             what = f"order: listing the monomials of degree {order} in {self.n_topics} topics"
             raise refusal(what, cost, self.max_cost, "Use a lower order, or raise LDA's max_cost")
         return order

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from topicsim.assignable import Assignable
+from topicsim.cost import require_memory, within_memory
 from topicsim.data import Counts, CountsLike, Floats, Ints, Seed, check_counts, check_integer, check_pairs
 from topicsim.parameters import check_topics, generator
-from topicsim.sampling import Corpus, Length, chance_of_a_word, check_lengths, draw_view
+from topicsim.sampling import Corpus, Length, chance_of_a_word, check_lengths, draw_view, require_few_words
 
 
 class TopicModel(Assignable, ABC):
@@ -46,8 +47,11 @@ class TopicModel(Assignable, ABC):
     def sample(self, n_docs: int, lengths: tuple[Length, Length], seed: Seed = None) -> Corpus:
         """Draw documents, each as two views that share one θ."""
         n_docs, lengths, rng = check_integer(n_docs, "n_docs"), check_lengths(lengths), generator(seed)
-        theta = self._draw_theta(n_docs, rng) if n_docs else np.zeros((0, self.n_topics))
-        x, z = (draw_view(theta, self.topics, length, rng) for length in lengths)
+        for length in lengths:
+            require_few_words(n_docs, length)
+        with within_memory(f"n_docs={n_docs} with lengths={lengths}", n_docs * (16 * self.n_topics + 32)):
+            theta = self._draw_theta(n_docs, rng) if n_docs else np.zeros((0, self.n_topics))
+            x, z = (draw_view(theta, self.topics, length, rng) for length in lengths)
         return Corpus(x, z, theta)
 
     def sample_posterior(self, x: CountsLike, seed: Seed = None) -> Floats:
@@ -114,6 +118,11 @@ class TopicModel(Assignable, ABC):
     def _odds_bound(self, lengths: tuple[Length, Length]) -> float:
         return math.inf
 
+    def _check_all_pairs(self, x: CountsLike, z: CountsLike) -> tuple[Counts, Counts]:
+        x, z = self._check(x, "x"), self._check(z, "z")
+        require_memory(f"all pairs of {x.shape[0]} rows of x and {z.shape[0]} of z", 8 * x.shape[0] * z.shape[0])
+        return x, z
+
     def _check(self, docs: CountsLike, name: str) -> Counts:
         return check_counts(docs, name, self.vocab_size)
 
@@ -127,3 +136,7 @@ def require_possible(log_prob: Floats, name: str, rows: Ints | None = None) -> F
             f"{name}: row {row} has probability 0 under the model, so its posterior and odds are undefined"
         )
     return log_prob
+
+
+def require_room_for_moments(n_docs: int, n_moments: int, order: int | None) -> None:
+    require_memory(f"{n_docs} documents with the {n_moments} monomials of order={order}", 8 * n_docs * n_moments)

@@ -25,6 +25,7 @@ def shared_words(problem: Problem, n_shared: int) -> Table:
     >>> [round(shared_words(problem, n).eps_x().value, 9) for n in (0, 2)]
     [0.2, 0.0]
     """
+    n_shared = check_integer(n_shared, "n_shared")
     x_length, z_length = _check_lengths(problem, n_shared)
     shared, x_rest, z_rest, x, z = (
         compositions(length, problem.model.vocab_size)
@@ -57,7 +58,7 @@ def _check_lengths(problem: Problem, n_shared: int) -> tuple[int, int]:
     x_length, z_length = problem.lengths
     if isinstance(x_length, Poisson) or isinstance(z_length, Poisson):
         raise ValueError(f"lengths={problem.lengths} give no table: shared words need fixed lengths")
-    if check_integer(n_shared, "n_shared") > min(x_length, z_length):
+    if n_shared > min(x_length, z_length):
         raise ValueError(f"n_shared is {n_shared}, but the shorter view has {min(x_length, z_length)} words")
     words = problem.model.vocab_size
     rows, columns, shared, x_rest, z_rest = (

@@ -10,7 +10,7 @@ from scipy import sparse
 from topicsim.data import Counts, CountsLike, Floats, Ints, check_integer, chunks
 from topicsim.lda import LDA
 from topicsim.logspace import draw_columns, log, log_inner, log_sum
-from topicsim.model import TopicModel, require_possible
+from topicsim.model import TopicModel, require_possible, require_room_for_moments
 from topicsim.parameters import check_array, check_distribution
 from topicsim.sampling import Length
 
@@ -74,6 +74,7 @@ class PointPrior(TopicModel):
     def posterior(self, x: CountsLike, order: int | None = None) -> Floats:
         # Sparse, so that a power of 0 never meets a log θ of −inf.
         x, exponents = self._check(x, "x"), sparse.csr_array(self.exponents(order))
+        require_room_for_moments(x.shape[0], exponents.shape[0], order)
         result = np.empty((x.shape[0], exponents.shape[0]))
         for rows, log_lift in self._log_lifts(x, "x"):
             for columns in self._blocks(exponents.shape[0]):
@@ -87,7 +88,7 @@ class PointPrior(TopicModel):
         return self._basis.exponents(_check_order(order))
 
     def log_odds(self, x: CountsLike, z: CountsLike) -> Floats:
-        return self._log_pair_sums(self._check(x, "x"), self._check(z, "z"), self._log_weights)
+        return self._log_pair_sums(*self._check_all_pairs(x, z), self._log_weights)
 
     def _log_pair_sums(self, x: Counts, z: Counts, log_weights: Floats) -> Floats:
         """log Σ weight·P(x | θ)P(z | θ)/(P(x)P(z)) over the points, for all pairs."""

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from topicsim import lattice
-from topicsim.cost import Cost, refusal
+from topicsim.cost import Cost, refusal, require_memory
 from topicsim.data import Counts, Floats, Ints
 from topicsim.home import Home, Task
 from topicsim.logspace import log
@@ -21,7 +21,10 @@ ROUTES = ("auto", *NAMES)
 
 # The subset route's cost for each document, each sub-bag, each word of a sub-bag, and each topic of that word.
 _PER_DOCUMENT, _PER_BAG, _PER_WORD, _PER_TOPIC = 500.0, 15.0, 4.0, 0.25
-_WAY_OUT = "topicsim.SequentialMonteCarlo(model) estimates it with a standard error; or raise LDA's max_cost"
+_WAY_OUT = (
+    "topicsim.SequentialMonteCarlo(model) estimates it with a standard error, and topicsim.bracket_redundancy "
+    "gives limits on ε; or raise LDA's max_cost"
+)
 
 
 class Size(NamedTuple):
@@ -60,6 +63,7 @@ class Routes:
     def __init__(self, topics: Floats, alpha: Floats, route: str, max_cost: float) -> None:
         self.alpha, self.route, self.max_cost = alpha.copy(), route, max_cost
         self.n_topics, self.vocab_size = topics.shape
+        require_memory(f"LDA with {self.n_topics} topics", 16 * self.n_topics * (self.vocab_size + self.n_topics))
         words = np.vstack([topics.T, np.eye(self.n_topics)])
         largest = words.max(axis=1, keepdims=True)
         self.words: Floats = np.divide(words, largest, out=np.ones(words.shape), where=largest > 0)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax, stdtrit
 
+from topicsim.cost import within_memory
 from topicsim.data import Counts, CountsLike, Floats, Ints, Seed, check_integer, check_pairs, doc_lengths
 from topicsim.lda import LDA
 from topicsim.logspace import log_sum
@@ -69,7 +70,7 @@ class SequentialMonteCarlo:
 
     def estimate_log_odds(self, x: CountsLike, z: CountsLike) -> Estimates:
         """log g* for all pairs, shape (N, M). The entries of a row share the error of log P(x), and columns alike."""
-        x, z = self._possible(x, "x"), self._possible(z, "z")
+        x, z = self.model._check_all_pairs(self._possible(x, "x"), self._possible(z, "z"))
         return self._odds(x, z, *np.indices((x.shape[0], z.shape[0])))
 
     def estimate_paired_log_odds(self, x: CountsLike, z: CountsLike) -> Estimates:
@@ -90,7 +91,11 @@ class SequentialMonteCarlo:
 
     def _estimate(self, docs: Counts, rng: np.random.Generator) -> tuple[Estimates, Estimates]:
         n_runs, lengths = self.n_runs, doc_lengths(docs)
-        runs = self._runs(docs, rng)
+        longest, n_topics = int(lengths.max(initial=0)), self.model.n_topics
+        what = f"n_particles={self.n_particles} and n_runs={n_runs} on {len(lengths)} documents of {longest} words"
+        one_run = self.n_particles * (longest + n_topics) + longest * n_topics
+        with within_memory(what, 8 * (one_run + max(len(lengths), 1) * n_runs * n_topics)):
+            runs = self._runs(docs, rng)
         # Each run's P is unbiased. So P is their mean, and the posterior their mean weighted by P.
         log_prob, shares = log_sum(runs[:, :, 0]) - math.log(n_runs), softmax(runs[:, :, 0], axis=1)
         means = (shares[:, :, None] * runs[:, :, 1:]).sum(axis=1)

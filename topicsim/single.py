@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from topicsim.cost import require_memory
 from topicsim.data import Counts, CountsLike, Floats, Ints
 from topicsim.logspace import draw_columns, log, log_inner, log_sum
 from topicsim.model import TopicModel, require_possible
@@ -58,9 +59,11 @@ class SingleTopic(TopicModel):
         return np.asarray(self._check(z, "z") @ self._log_topics)
 
     def exponents(self, order: int | None = None) -> Ints:
+        require_memory(f"the exponents of {self.n_topics} topics", 8 * self.n_topics**2)
         return np.eye(self.n_topics, dtype=np.int64)
 
     def log_odds(self, x: CountsLike, z: CountsLike) -> Floats:
+        x, z = self._check_all_pairs(x, z)
         return log_inner(self._log_posterior(x, "x"), self._log_lift(z, "z"))
 
     def _log_lift(self, docs: CountsLike, name: str) -> Floats:
@@ -75,10 +78,13 @@ class SingleTopic(TopicModel):
         return joint - log(np.exp(joint).sum(axis=1, keepdims=True))
 
     def _draw_theta(self, n_docs: int, rng: np.random.Generator) -> Floats:
-        return np.eye(self.n_topics)[rng.choice(self.n_topics, n_docs, p=self.prior)]
+        return self._corners(rng.choice(self.n_topics, n_docs, p=self.prior))
 
     def _draw_posterior(self, x: Counts, rng: np.random.Generator) -> Floats:
-        return np.eye(self.n_topics)[draw_columns(self._log_posterior(x, "x"), rng)]
+        return self._corners(draw_columns(self._log_posterior(x, "x"), rng))
+
+    def _corners(self, topics: Ints) -> Floats:
+        return np.equal.outer(topics, np.arange(self.n_topics)).astype(np.float64)
 
     def _odds_bound(self, lengths: tuple[Length, Length]) -> float:
         return 1 / float(self.prior[self.prior > 0].min())

@@ -3,13 +3,14 @@
 import numpy as np
 
 from topicsim import dirichlet
+from topicsim.cost import require_memory
 from topicsim.data import Floats, Seed, check_integer
 from topicsim.parameters import check_number, generator
 
 
 def dirichlet_topics(n_topics: int, vocab_size: int, concentration: float = 1.0, seed: Seed = None) -> Floats:
     """Independent draws from a symmetric Dirichlet; a small concentration gives sparse topics."""
-    _check_sizes(n_topics, vocab_size, own_words=False)
+    n_topics, vocab_size = _check_sizes(n_topics, vocab_size, own_words=False)
     if check_number(concentration, "concentration") <= 0:
         raise ValueError(f"concentration must be positive, not {concentration}; block_topics are disjoint")
     return dirichlet.draw(np.full(vocab_size, float(concentration)), n_topics, generator(seed))
@@ -21,7 +22,7 @@ def block_topics(n_topics: int, vocab_size: int) -> Floats:
     >>> block_topics(2, 3).tolist()
     [[0.5, 0.5, 0.0], [0.0, 0.0, 1.0]]
     """
-    _check_sizes(n_topics, vocab_size, own_words=True)
+    n_topics, vocab_size = _check_sizes(n_topics, vocab_size, own_words=True)
     topics = np.zeros((n_topics, vocab_size))
     for topic, block in zip(topics, np.array_split(np.arange(vocab_size), n_topics), strict=True):
         topic[block] = 1 / len(block)
@@ -36,7 +37,7 @@ def anchor_topics(
     seed: Seed = None,
 ) -> Floats:
     """Word k occurs in topic k alone, with `anchor_probability`; the other words are Dirichlet."""
-    _check_sizes(n_topics, vocab_size, own_words=True)
+    n_topics, vocab_size = _check_sizes(n_topics, vocab_size, own_words=True)
     if check_number(anchor_probability, "anchor_probability", 0, 1) == 0:
         raise ValueError("anchor_probability must be positive: an anchor has to occur")
     if vocab_size == n_topics:
@@ -49,11 +50,12 @@ def separated_topics(n_topics: int, vocab_size: int, separation: float) -> Float
     """(1 − separation)·uniform + separation·blocks: identical topics at 0, disjoint ones at 1."""
     blocks = block_topics(n_topics, vocab_size)
     separation = check_number(separation, "separation", 0, 1)
-    return (1 - separation) / vocab_size + separation * blocks
+    return np.asarray((1 - separation) / blocks.shape[1] + separation * blocks)
 
 
-def _check_sizes(n_topics: int, vocab_size: int, own_words: bool) -> None:
-    check_integer(n_topics, "n_topics", minimum=1)
-    check_integer(vocab_size, "vocab_size", minimum=1)
+def _check_sizes(n_topics: int, vocab_size: int, own_words: bool) -> tuple[int, int]:
+    n_topics, vocab_size = check_integer(n_topics, "n_topics", 1), check_integer(vocab_size, "vocab_size", 1)
     if own_words and vocab_size < n_topics:
         raise ValueError(f"vocab_size={vocab_size} is too small to give each of {n_topics} topics its own word")
+    require_memory(f"n_topics={n_topics} with vocab_size={vocab_size}", 8 * n_topics * vocab_size)
+    return n_topics, vocab_size

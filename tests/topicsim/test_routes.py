@@ -101,7 +101,9 @@ def test_population_quantities_are_the_same_by_either_route(lengths):
 def test_past_the_reach_it_refuses_with_the_cost_and_the_way_out(method):
     model = LDA(dirichlet_topics(20, 5000, seed=0), 0.1)
     x = model.sample(1000, (100, 0), seed=0).x
-    with pytest.raises(OutOfReach, match=r"row \d+.* would cost about \d\.\de\+\d+ steps.*SequentialMonteCarlo"):
+    with pytest.raises(
+        OutOfReach, match=r"row \d+.* would cost about \d\.\de\+\d+ steps.*MonteCarlo.*bracket_redundancy"
+    ):
         getattr(model, method)(*[x] * (1 + ("odds" in method)))
 
 

@@ -1,4 +1,5 @@
 import math
+import tracemalloc
 from itertools import product
 
 import numpy as np
@@ -81,6 +82,38 @@ def test_the_seed_fixes_the_corpus(model):
     first, again, other = (model.sample(50, (Poisson(4), 3), seed).x.toarray() for seed in (1, 1, 2))
     assert (first == again).all()
     assert (first != other).any()
+
+
+def test_a_seed_gives_the_documents_of_the_first_release():
+    corpus = LDA(TOPICS, [0.3, 0.9]).sample(3, (1_500_000, Poisson(9)), seed=0)
+    assert corpus.x.toarray().tolist() == [[150237, 449304, 900459], [158522, 448678, 892800], [150273, 449906, 899821]]
+    assert corpus.z.toarray().tolist() == [[1, 4, 4], [1, 3, 5], [0, 2, 10]]
+
+
+@pytest.mark.parametrize("bits", [np.random.PCG64, np.random.MT19937])
+@pytest.mark.parametrize("block", [7, 40, 300])
+def test_the_size_of_a_block_changes_no_document_and_no_later_number(model, block, bits, monkeypatch):
+    def draw():
+        rng = np.random.Generator(bits(0))
+        corpus = model.sample(60, (Poisson(30), Poisson(1)), rng)
+        assert corpus.x.has_canonical_format
+        return corpus.x.toarray().tolist(), corpus.z.toarray().tolist(), rng.random()
+
+    at_once = draw()
+    monkeypatch.setattr("topicsim.sampling._TOKENS_AT_ONCE", block)
+    assert draw() == at_once
+
+
+@pytest.mark.parametrize(("n_docs", "length"), [(400, 5000), (1, 2_000_000)])
+def test_only_a_block_of_the_words_is_held(n_docs, length, monkeypatch):
+    monkeypatch.setattr("topicsim.sampling._TOKENS_AT_ONCE", 2**14)
+    model = LDA(TOPICS, 0.5)
+    model.sample(1, (1, 1))
+    tracemalloc.start()
+    model.sample(n_docs, (length, 0), seed=0)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < n_docs * length  # a word takes 8 bytes
 
 
 @pytest.mark.parametrize(

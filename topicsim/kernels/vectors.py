@@ -129,6 +129,18 @@ def _any_above(typing: Any, first: Any, second: Any) -> Any:
     return types.boolean(_VECTOR, _VECTOR), emit
 
 
+def _indicator(operator: str) -> Any:
+    """1 in the lanes where the comparison holds, and 0 in the others."""
+
+    def compare(typing: Any, first: Any, second: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return builder.select(builder.fcmp_ordered(operator, *arguments), _all(1.0), _all(0.0))
+
+        return _VECTOR(_VECTOR, _VECTOR), emit
+
+    return intrinsic(compare)
+
+
 def _exp(typing: Any, vector: Any) -> Any:
     """For values from −700 to 700: 2ⁿ times the series of what is left, which is within ½ log 2 of 0."""
 
@@ -148,3 +160,4 @@ def _exp(typing: Any, vector: Any) -> Any:
 load, store, filled, multiply_add = map(intrinsic, (_load, _store, _filled, _multiply_add))
 load_at, store_at, summed = map(intrinsic, (_load_at, _store_at, _summed))
 add, subtract, larger, any_above, exp = map(intrinsic, (_add, _subtract, _larger, _any_above, _exp))
+is_equal, is_at_most = _indicator("=="), _indicator("<=")
