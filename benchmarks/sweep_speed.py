@@ -1,6 +1,8 @@
 """A sweep's speed and memory against their targets. Every time is a whole command's, start-up included.
 
-python benchmarks/sweep_speed.py [workers] [grid] [memory] [--seeds N]
+python benchmarks/sweep_speed.py [release] [workers] [grid] [memory] [--seeds N] [--release FOLDER]
+
+FOLDER holds the source of an earlier release, such as `git worktree add FOLDER 1a507d2` makes.
 """
 
 import argparse
@@ -9,15 +11,18 @@ import subprocess
 import sys
 import tempfile
 import time
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from verify.jobs.threads import WORKER_ENVIRONMENT
+from verify.sweeping.columns import OF_THE_PROBLEM
 
 EPS = ",".join(f"{eps:.3g}" for eps in np.geomspace(0.005, 0.4, 20))
 SIZES = ",".join(str(2**power) for power in range(10))
+EXACT = [*OF_THE_PROBLEM, "bound", "alpha", "separation", "odds_bound"]
 # The client's own peak, without its workers'. Linux would carry ru_maxrss over from the process that started it.
 MEASURED_COMMAND = """
 import atexit, pathlib, resource, sys
@@ -32,11 +37,10 @@ main()
 """
 
 
-def timed(*arguments: object) -> float:
+def timed(*arguments: object, root: Path | None = None) -> float:
     start = time.perf_counter()
-    done = subprocess.run(
-        [sys.executable, *map(str, arguments)], env=os.environ | WORKER_ENVIRONMENT, capture_output=True
-    )
+    line, environment = [sys.executable, *map(str, arguments)], os.environ | WORKER_ENVIRONMENT
+    done = subprocess.run(line, cwd=root, env=environment, capture_output=True)
     if done.returncode:
         sys.exit(done.stderr.decode()[-2000:])
     return time.perf_counter() - start
@@ -53,7 +57,7 @@ def judged(met: bool, target: str) -> str:
     return f"(target {target}: {'met' if met else 'MISSED'})"
 
 
-def workers(folder: Path, _: int) -> None:
+def workers(folder: Path, _: argparse.Namespace) -> None:
     n_cells, flags = 60, "--eps 0.1 --n-landmarks 64 --family lda --n-draws 500000"
     one, two = (sweep(f"{flags} --seeds {n_cells} --jobs {jobs}", folder / f"jobs-{jobs}")[0] for jobs in (1, 2))
     if (folder / "jobs-1/results.csv").read_bytes() != (folder / "jobs-2/results.csv").read_bytes():
@@ -62,27 +66,46 @@ def workers(folder: Path, _: int) -> None:
     print(f"  {one / two:.2f}× {judged(one / two >= 1.7, 'at least 1.7×')}")
 
 
-def grid(folder: Path, seeds: int) -> None:
-    flags = f"--eps {EPS} --n-landmarks {SIZES} --family lda --seeds {seeds} --jobs 1"
+def grid(folder: Path, options: argparse.Namespace) -> None:
+    flags = f"--eps {EPS} --n-landmarks {SIZES} --family lda --seeds {options.seeds} --jobs 1"
     first, resumed = (sweep(flags, folder / "grid")[0] for _ in range(2))
     table = pd.read_csv(folder / "grid/results.csv")
     print(f"{len(table):,} cells on one core: {first:.1f} s; {table['verdict'].value_counts().to_dict()}")
     print(f"  resumed: {resumed:.1f} s, {resumed / first:.3f} of that {judged(resumed <= first / 10, 'at most 0.1')}")
-    bare = timed(Path(__file__).with_name("sweep_baseline.py"), folder / "grid/results.csv", folder / "bare.csv")
-    check_same_sums(table, pd.read_csv(folder / "bare.csv"))
-    print(f"  bare numpy: {bare:.1f} s; the sweep takes {first / bare:.2f}× {judged(first <= 2 * bare, 'at most 2×')}")
 
 
-def check_same_sums(table: pd.DataFrame, bare: pd.DataFrame) -> None:
-    """The two draw different landmarks, so their means over the grid agree only within sampling error."""
-    for name in ("best_linear_risk", "plug_in_excess"):
-        scale = table.groupby(["eps", "n_landmarks"])[name].transform("mean")
-        gaps = (table[name] - bare[name]) / scale
-        if abs(gaps.mean()) > 5 * gaps.sem():
-            sys.exit(f"the bare loop's {name} is not the sweep's: they differ by {gaps.mean():.2%}")
+def release(folder: Path, options: argparse.Namespace) -> None:
+    """The same sweep with this code and with an earlier release's, in turns, by CPU seconds."""
+    if options.release is None:
+        print("release: skipped, since no --release folder was given")
+        return
+    flags = "sweep --eps 0.003,0.02,0.11 --n-landmarks 4,16,128 --seeds 20 --jobs 1"
+    roots, seconds = {"then": options.release.resolve(), "now": Path(__file__).resolve().parents[1]}, {}
+    for turn, (name, root) in product(range(3), roots.items()):
+        before, small = cpu_seconds(), ["--seeds", 1] * (turn == 0)  # the first turn compiles the kernels
+        timed("-m", "verify", *flags.split(), *small, "--out", folder / f"{name}-{turn}", root=root)
+        seconds[name, turn] = cpu_seconds() - before
+    then, now = (min(seconds[name, turn] for turn in (1, 2)) for name in roots)
+    print(f"360 cells on one worker: {then:.1f} CPU-seconds then, {now:.1f} now")
+    print(f"  {then / now:.2f}× {judged(then >= 4 * now, 'at least 4×')}")
+    tables = {name: pd.read_csv(folder / f"{name}-1/results.csv") for name in roots}
+    gap = (tables["now"][EXACT] / tables["then"][EXACT] - 1).abs().max(axis=None)
+    same = (tables["now"]["verdict"] == tables["then"]["verdict"]).all()
+    print(
+        f"  exact values differ by at most {gap:.1e} of their size; the verdicts are {'' if same else 'NOT '}the same"
+    )
+    for name, table in tables.items():
+        miss = (table["plug_in_excess"] - table["landmark_variance"] / table["n_landmarks"]).abs()
+        covered = (miss <= 1.96 * table["plug_in_excess_stderr"]).mean()
+        print(f"  {name}: the plug-in excess's 95% interval covers σ²/M in {covered:.1%} of the cells")
 
 
-def memory(folder: Path, seeds: int) -> None:
+def cpu_seconds() -> float:
+    return sum(os.times()[2:4])
+
+
+def memory(folder: Path, options: argparse.Namespace) -> None:
+    seeds = options.seeds
     # A claim with no sampling, so that cells are cheap. The client does the same work for any claim.
     flags = f"--claim information --eps {EPS} --n-landmarks 1 --family lda --jobs 2"
     small, large = (sweep(f"{flags} --seeds {n}", folder / f"memory-{n}")[1] for n in (10 * seeds, 100 * seeds))
@@ -90,16 +113,17 @@ def memory(folder: Path, seeds: int) -> None:
     print(f"  {large / small:.2f}× {judged(large <= 1.1 * small, 'flat, within 10%')}")
 
 
-PARTS = {"workers": workers, "grid": grid, "memory": memory}
+PARTS = {"release": release, "workers": workers, "grid": grid, "memory": memory}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; default: all")
     parser.add_argument("--seeds", type=int, default=50, help="scales grid and memory; the targets are for 50")
+    parser.add_argument("--release", type=Path, metavar="FOLDER", help="the release to compare with")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"there is no part {unknown.pop()!r}")
     sys.stdout.reconfigure(line_buffering=True)
     for part in options.parts or PARTS:
         with tempfile.TemporaryDirectory() as scratch:
-            PARTS[part](Path(scratch), options.seeds)
+            PARTS[part](Path(scratch), options)

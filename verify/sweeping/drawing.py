@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from verify.output.style import EPS, LANDMARKS, Ax, panels, shared_legend
+from verify.output.style import Ax, panels, shared_legend
 from verify.problems.toys import FAMILY_NAMES
 from verify.sweeping.columns import setting_name
 from verify.sweeping.pooling import PLOTTED, pool, subject_axis, varied_axes
@@ -67,7 +67,7 @@ def _draw_panel(axes: Axes, group: pd.DataFrame, targets: list[float]) -> None:
         index = targets.index(eps)
         colour, marker = colours[index], _MARKERS[index % len(_MARKERS)]
         axes.plot(rows[x], rows["right"], "--_", color=colour, linewidth=0.8)
-        axes.plot(rows[x], rows["left"], color=colour, marker=marker, label=f"{EPS} = {eps:.3g}")
+        axes.plot(rows[x], rows["left"], color=colour, marker=marker, label=f"ε = {eps:.3g}")
         bounded = rows[np.isfinite(rows["low"]) & np.isfinite(rows["high"])]
         axes.vlines(bounded[x], bounded["low"], bounded["high"], color=colour, linewidth=0.8)
     if x == "eps":
@@ -75,9 +75,12 @@ def _draw_panel(axes: Axes, group: pd.DataFrame, targets: list[float]) -> None:
         axes.plot(rows[x], rows["left"], "-", rows[x], rows["right"], "--", color="grey", linewidth=0.8, zorder=0)
     both = group[["left", "right"]]
     positive = (both > 0).all(axis=None) and np.isfinite(both).any(axis=None)
-    axes.set(xlabel=EPS if x == "eps" else LANDMARKS, yscale="log" if positive else "linear")
+    axes.set(xlabel="ε" if x == "eps" else "landmarks M", yscale="log" if positive else "linear")
     axes.set_xscale("log", base=10 if x == "eps" else 2)
+    # No mathtext anywhere: parsing it and embedding its fonts would take a tenth of a short sweep.
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter("{x:g}")
     if (statement := group["statement"].iloc[0]) in PLOTTED.values():
-        axes.set_ylabel("risk" if group["problem"].notna().any() else "risk (Var $f$ = 1)")
+        axes.set_ylabel("risk" if group["problem"].notna().any() else "risk (Var f = 1)")
     else:
         axes.set_ylabel(textwrap.fill(statement, 40, max_lines=3), parse_math=False, fontsize="small")

@@ -15,7 +15,6 @@ from topicsim.parameters import check_number
 from topicsim.population import Population
 from verify.jobs.fingerprint import code_of
 from verify.problems.copies import without_caches
-from verify.problems.model_files import load_model
 from verify.sweeping import values
 from verify.sweeping.cells import Setting
 
@@ -110,6 +109,8 @@ def _source(key: str, value: Any) -> tuple[str, Population | TopicModel, tuple[s
         task = topicsim.task(value)
         return task.name, task, ("task", task.name)
     if isinstance(value, str | os.PathLike):
+        from verify.problems.model_files import load_model  # slow to import
+
         return Path(value).stem, load_model(Path(value)), ("model", str(value))
     if not isinstance(value, Population | TopicModel):
         kinds = "a topicsim.Problem, a Table, a topic model or the name of a model file"

@@ -68,4 +68,8 @@ def _plot(folder: Path) -> None:
     from verify.sweeping.drawing import draw_points
 
     if not (points := pool(tables.read_in_parts(folder / TABLE))).empty:
-        save(draw_points(points), folder / "sweep")
+        figure = draw_points(points)
+        if layout := figure.get_layout_engine():
+            layout.execute(figure)  # once, and not again for each format
+            figure.set_layout_engine(None)
+        save(figure, folder / "sweep")
