@@ -1,8 +1,9 @@
 """Each architecture's defaults, and the network that a choice of settings builds."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from numbers import Real
 
 import numpy as np
@@ -18,12 +19,12 @@ class Defaults:
     hidden: tuple[int, ...]
     dropout: float
     learning_rate: float
-    optimiser: type[torch.optim.Adam] | type[torch.optim.RMSprop]
+    optimiser: Callable[..., torch.optim.Optimizer]
     n_reference: int  # fewer where each reference view costs more
 
 
 _DEFAULTS = {
-    "mixture": Defaults((), 0.0, 0.005, torch.optim.Adam, 32_768),
+    "mixture": Defaults((), 0.0, 0.005, partial(torch.optim.Adam, fused=True), 32_768),
     "towers": Defaults((64,), 0.0, 0.003, torch.optim.Adam, 8192),
     "pair": Defaults((300, 300, 300), 0.5, 0.001, torch.optim.RMSprop, 1024),
 }

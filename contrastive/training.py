@@ -12,6 +12,7 @@ from torch import Tensor
 
 from contrastive.bags import Bags
 from contrastive.loss import Loss
+from contrastive.mixture_loss import MixtureLoss
 from contrastive.networks import Network
 from contrastive.views import halves, split
 from topicsim.data import Counts, Ints
@@ -130,11 +131,9 @@ class Trainer:
         self._network.train()
         losses = []
         tensors = list(zip(self.averaged.state_dict().values(), self._network.state_dict().values(), strict=True))
-        for loss in _batch_losses(self._network, self._loss, *views, batch_size):
-            optimiser.zero_grad()
-            torch.autograd.backward(loss)
+        for loss in _batch_losses(self._network, self._loss, *views, batch_size, backward=True):
             optimiser.step()
-            losses.append(loss.detach())
+            losses.append(loss)
             for mean, current in tensors:
                 if mean.is_floating_point():
                     mean.lerp_(current, 1 / len(losses))
@@ -153,8 +152,19 @@ def mean_loss(network: Network, loss: Loss, x: Bags, z: Bags) -> float:
         return float(torch.stack(list(_batch_losses(network, loss, x, z, _EVALUATION_BATCH))).double().mean())
 
 
-def _batch_losses(network: Network, loss: Loss, x: Bags, z: Bags, batch_size: int) -> Iterator[Tensor]:
+def _batch_losses(
+    network: Network, loss: Loss, x: Bags, z: Bags, batch_size: int, backward: bool = False
+) -> Iterator[Tensor]:
+    """With `backward`, the parameters hold a batch's gradient when its loss is yielded."""
+    compiled = MixtureLoss.of(network, loss)
     # Even batches of at least 2: a lone document has no negative, and breaks batch norm.
     n_batches = min(math.ceil(len(x) / batch_size), len(x) // 2)
     for start, stop in pairwise(len(x) * batch // n_batches for batch in range(n_batches + 1)):
-        yield loss(*network.contrast(network.encode_x(x[start:stop]), network.encode_z(z[start:stop])))
+        if compiled and (quick := compiled(x, z, start, stop, backward)) is not None:
+            yield torch.scalar_tensor(quick)
+            continue
+        value = loss(*network.contrast(network.encode_x(x[start:stop]), network.encode_z(z[start:stop])))
+        if backward:
+            network.zero_grad()
+            torch.autograd.backward(value)
+        yield value.detach()

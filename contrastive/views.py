@@ -13,7 +13,7 @@ def split(docs: Counts, x_lengths: Ints, rng: np.random.Generator) -> tuple[Coun
     lengths = doc_lengths(docs)
     owners = np.repeat(np.arange(len(lengths)), lengths)
     # Half the gap between two documents, so that rounding never moves a word to the next one.
-    order = np.argsort(owners + rng.random(len(owners)) / 2)
+    order = np.argsort(owners + rng.random(len(owners)) / 2, kind="stable")  # the quickest, as they are nearly in order
     words = np.repeat(docs.indices, docs.data)[order]
     in_x = np.arange(len(owners)) < (np.cumsum(lengths) - lengths + x_lengths)[owners]
     return tally(owners[in_x], words[in_x], docs.shape), tally(owners[~in_x], words[~in_x], docs.shape)
