@@ -8,6 +8,7 @@ from verify import provenance  # noqa: F401 (notes the source now, before anyone
 if TYPE_CHECKING:
     from verify.checks.checking import check
     from verify.checks.inequalities import inequality
+    from verify.checks.proofs import Proof, prove
     from verify.checks.testing import as_test
     from verify.checks.tightening import WorstCase, tighten
     from verify.claims import CLAIMS
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from verify.plots.decomposition import plot_decomposition
     from verify.problems.gaussian import GaussianTable
     from verify.problems.model_files import load_model
+    from verify.proving.checker import check_certificate
     from verify.sweeping.api import sweep
     from verify.sweeping.drawing import plot_sweep
     from verify.text_embedding.transformer import TextEmbedding
@@ -28,6 +30,7 @@ __all__ = [
     "Decomposition",
     "GaussianTable",
     "Part",
+    "Proof",
     "Quantities",
     "Result",
     "TextEmbedding",
@@ -36,11 +39,13 @@ __all__ = [
     "as_test",
     "audit",
     "check",
+    "check_certificate",
     "decompose",
     "inequality",
     "load_model",
     "plot_decomposition",
     "plot_sweep",
+    "prove",
     "sweep",
     "tighten",
 ]
@@ -52,6 +57,9 @@ _HOMES = {
     "as_test": "checks.testing",
     "WorstCase": "checks.tightening",
     "tighten": "checks.tightening",
+    "Proof": "checks.proofs",
+    "prove": "checks.proofs",
+    "check_certificate": "proving.checker",
     "CLAIMS": "claims",
     "Audit": "diagnostics.auditing",
     "audit": "diagnostics.auditing",

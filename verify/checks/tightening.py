@@ -12,9 +12,9 @@ import numpy as np
 
 from topicsim.data import check_integer
 from topicsim.parameters import check_number
+from verify.checks import witnesses
 from verify.checks.checking import find_claim
 from verify.claims.claim import Claim
-from verify.output.files import replacing
 from verify.output.progress import progress_steps
 from verify.problems import Inapplicable, Subject, model_files
 from verify.search.confirmation import Confirmed
@@ -58,14 +58,10 @@ class WorstCase:
 
     def save(self, path: str | Path) -> None:
         """Write the witness as a JSON model file, for `topic-verify run --model`."""
-        if Path(path).suffix.lower() != ".json":
-            raise ValueError(f"path: a witness is JSON, so its name must end in .json, unlike {path}")
-        with replacing(Path(path)) as partial:
-            partial.write_bytes(self.as_file().encode())
+        witnesses.save(self.as_file(), path)
 
     def as_file(self) -> str:
-        lines = (f" {json.dumps(key)}: {json.dumps(value, ensure_ascii=False)}" for key, value in self.witness.items())
-        return "{\n" + ",\n".join(lines) + "\n}\n"
+        return witnesses.text(self.witness)
 
     def to_dict(self) -> dict[str, Any]:
         values = vars(self) | {"sharpest_constant": self.sharpest_constant}
@@ -106,9 +102,6 @@ def tighten(
             step(f"{found.name} {chosen.name}: polishing")
             candidates.append((land, land.climb(point, _POLISH_STEPS)))
     sides, document, discarded = _best_confirmed(candidates)
-    witness = {"format_version": model_files.FORMAT_VERSION, **document}
-    given = {} if constant is None else {"constant": float(constant)}
-    witness["witness"] = {"claim": found.name, "bound": chosen.name, **given, **document["witness"]}
     return WorstCase(
         found.name,
         chosen.name,
@@ -119,7 +112,7 @@ def tighten(
         sides.ratio,
         sides.refutes,
         discarded,
-        witness,
+        witnesses.labelled(document, found.name, chosen.name, constant),
     )
 
 
@@ -127,8 +120,7 @@ def check_search(bound: Statement, constant: float | None, family: str | None, s
     """Refuse bad settings, and return the shapes of model to search."""
     check_integer(starts, "starts", minimum=1)
     check_integer(seed, "seed")
-    if constant is not None and check_number(constant, "constant") <= 0:
-        raise ValueError(f"constant must be positive, not {constant!r}")
+    check_constant(constant)
     shapes = [shape for shape in bound.shapes if family in (None, shape.family)]
     if not shapes:
         families = ", ".join(dict.fromkeys(shape.family for shape in bound.shapes))
@@ -136,9 +128,14 @@ def check_search(bound: Statement, constant: float | None, family: str | None, s
     return shapes
 
 
-def find_bound(claim: Claim, name: str | None) -> Statement:
+def check_constant(constant: object) -> None:
+    if constant is not None and check_number(constant, "constant") <= 0:
+        raise ValueError(f"constant must be positive, not {constant!r}")
+
+
+def find_bound(claim: Claim, name: str | None, verb: str = "tighten") -> Statement:
     if not claim.bounds:
-        raise ValueError(f"{claim.name} has no inequality to tighten")
+        raise ValueError(f"{claim.name} has no inequality to {verb}")
     for bound in claim.bounds:
         if name in (None, bound.name):
             return bound

@@ -14,6 +14,7 @@ from verify.cli.embed import embed
 from verify.cli.figures import figures
 from verify.cli.inspecting import inspect
 from verify.cli.listing import list_claims
+from verify.cli.prove import prove
 from verify.cli.recover import recover
 from verify.cli.report import report
 from verify.cli.run import run
@@ -46,7 +47,7 @@ def _options(
 
 app.command()(run)
 app.command("list")(list_claims)
-for command in (tighten, figures, sweep, report, recover, inspect, embed, study):
+for command in (prove, tighten, figures, sweep, report, recover, inspect, embed, study):
     app.command()(command)
 
 

@@ -63,7 +63,8 @@ class Statement:
     def worded(self, constant: float | None) -> str:
         if constant is None or constant == self.constant:
             return self.statement
-        change = f"its right side times {constant:g}" if self.constant == 1 else f"{constant:g} for {self.constant:g}"
+        other = f"{float(constant):.15g}"
+        change = f"its right side times {other}" if self.constant == 1 else f"{other} for {self.constant:g}"
         return f"{self.statement}, with {change}"
 
     def scaled(self, q: Any, constant: float | None = None) -> Sides:

@@ -1,0 +1,1 @@
+"""Deciding an inequality among mean squares for every distribution, in exact arithmetic."""
