@@ -33,7 +33,7 @@ def read_counts(
             companions.refuse_heading(entries, vocabulary)
         counts = _documents_as_rows(counts, rows, n_words, n_labels, notes)
     n_documents, size = counts.shape
-    matrices.check_shape(n_documents, size)
+    limits.check(size, limits.VOCABULARY, f"words declared ({size:,})")
     limits.check(doc_lengths(counts).max(initial=0), limits.DOCUMENT_WORDS, "words in one document")
     if vocabulary:
         words = companions.fit_words(entries, size, format == "matrix-market", vocabulary, notes)

@@ -25,18 +25,13 @@ def plain_name(path: Path) -> Path:
 
 def read_lines(path: Path, encoding: str | None, notes: list[str]) -> list[str]:
     """The lines without their ends. Form feeds and Unicode separators end no line, as in an editor."""
-    text = decode(read_bytes(path), encoding, notes)
-    if "\r" in text:
-        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n")
-        strays = text.count("\r")
-        if strays < text.count("\n"):
-            if strays:
-                line = text.count("\n", 0, text.index("\r")) + 1
-                notes.append(f"read a carriage return inside a line as a space (first on line {line})")
-            text = text.replace("\r", " ")
-        text = text.replace("\r", "\n")
-    limits.check(text.count("\n"), limits.LINES, "lines")
-    lines = text.split("\n")
+    text = decode(read_bytes(path), encoding, notes).replace("\r\r\n", "\n").replace("\r\n", "\n")
+    if 0 < text.count("\r") < text.count("\n"):
+        line = text.count("\n", 0, text.index("\r")) + 1
+        notes.append(f"read a carriage return inside a line as a space (first on line {line})")
+        text = text.replace("\r", " ")
+    limits.check(text.count("\n") + text.count("\r"), limits.LINES, "lines")
+    lines = text.replace("\r", "\n").split("\n")
     if not lines[-1]:
         lines.pop()
     if max(map(len, lines), default=0) > limits.FIELD_CHARACTERS:

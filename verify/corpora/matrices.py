@@ -44,7 +44,6 @@ def read_uci(lines: list[str], notes: list[str]) -> Counts:
     if len(numbers) < 3:
         raise ValueError("a UCI file starts with three lines: the numbers of documents, words and entries")
     documents, words, entries = (_sizes(lines, number, 1)[0] for number in numbers[:3])
-    check_shape(documents, words)
     return _coordinates(lines, numbers[3:], (documents, words), entries, 3, notes)
 
 
@@ -61,7 +60,6 @@ def read_matrix_market(lines: list[str], notes: list[str]) -> Counts:
     if not numbers:
         raise ValueError("has no line with the size of the matrix")
     height, width, *entries = _sizes(lines, numbers[0], 2 if "array" in kind else 3)
-    limits.check(max(height, width), limits.DOCUMENTS, f"rows or columns declared ({height:,} × {width:,})")
     symmetric = "symmetric" in kind  # scipy writes this whenever it happens to be true
     if symmetric and height != width:
         raise ValueError(f"is declared symmetric, but is {height:,} × {width:,}")
@@ -72,11 +70,6 @@ def read_matrix_market(lines: list[str], notes: list[str]) -> Counts:
         columns, rows = np.triu_indices(height) if symmetric else np.divmod(np.arange(len(values)), max(height, 1))
         counts = _assemble(rows, columns, values, (height, width), np.array(numbers[1:]), notes)
     return sparse.csr_array(counts + counts.T - sparse.tril(sparse.triu(counts))) if symmetric else counts
-
-
-def check_shape(documents: int, words: int) -> None:
-    limits.check(documents, limits.DOCUMENTS, f"documents declared ({documents:,})")
-    limits.check(words, limits.VOCABULARY, f"words declared ({words:,})")
 
 
 def _after_titles(lines: list[str], notes: list[str]) -> int:
@@ -135,6 +128,7 @@ def _check_range(values: Floats, least: int, most: int, what: str, lines: np.nda
 def _assemble(
     rows: np.ndarray, columns: np.ndarray, counts: Floats, shape: tuple[int, int], lines: np.ndarray, notes: list[str]
 ) -> Counts:
+    limits.check(max(shape), limits.DOCUMENTS, f"rows or columns declared ({shape[0]:,} × {shape[1]:,})")
     _check_range(counts, 0, limits.DOCUMENT_WORDS, "count", lines)
     matrix = sparse.csr_array((counts.astype(np.int64), (rows.astype(np.int64), columns.astype(np.int64))), shape=shape)
     if repeats := len(counts) - matrix.nnz:

@@ -54,7 +54,7 @@ class Witness(_Section):
     claim: str
     bound: str
     constant: Annotated[float, Field(gt=0)] | None = None
-    n_landmarks: Annotated[int, Field(ge=1)] | None = None
+    n_landmarks: Annotated[Whole, Field(ge=1)] | None = None
     delta: Annotated[float, Field(gt=0, lt=1)] | None = None
     landmark_law: Vector | None = None
     shift: Vector | None = None
