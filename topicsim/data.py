@@ -57,6 +57,8 @@ def counts(documents: Iterable[Iterable[int] | Iterable[tuple[int, float]]], voc
     [[1, 0, 2], [0, 4, 0], [3, 0, 1]]
     """
     vocab_size = check_integer(vocab_size, "vocab_size", minimum=1)
+    if vocab_size > _LARGEST_COUNT:
+        raise ValueError(f"vocab_size must be at most {_LARGEST_COUNT:,}")
     bags = [_bag(document, row, vocab_size) for row, document in enumerate(documents)]
     owners = np.repeat(np.arange(len(bags)), np.array([len(bag) for bag in bags], dtype=np.int64))
     words, times = np.concatenate([np.zeros((0, 2)), *bags]).T
@@ -106,6 +108,8 @@ def check_counts(docs: CountsLike, name: str = "x", vocab_size: int | None = Non
             raise ValueError(
                 f"{name} is not a matrix of numbers; topicsim.counts turns lists of word ids into one"
             ) from None
+        except OverflowError:
+            raise ValueError(f"{name} has a count that is too large") from None
     if docs.ndim != 2:
         raise ValueError(f"{name} must be a (n_docs, vocab_size) count matrix, not of shape {docs.shape}")
     if docs.dtype.kind not in "biuf":

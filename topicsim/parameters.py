@@ -23,6 +23,8 @@ def check_array(values: ArrayLike, name: str, ndim: int | None = None) -> Floats
         array = np.array(values, dtype=np.float64)
     except (TypeError, ValueError):
         raise ValueError(f"{name} must be a rectangular array of numbers") from None
+    except OverflowError:
+        raise ValueError(f"{name} holds a number that is too large for float64") from None
     if ndim is not None and array.ndim != ndim:
         raise ValueError(f"{name} must have {ndim} dimension(s), not the shape {array.shape}")
     if not np.isfinite(array).all():
@@ -32,11 +34,18 @@ def check_array(values: ArrayLike, name: str, ndim: int | None = None) -> Floats
 
 
 def check_number(value: object, name: str, low: float = -math.inf, high: float = math.inf) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
+    if isinstance(value, bool) or not isinstance(value, Real) or not _is_finite(value):
         raise ValueError(f"{name} must be a finite number, not {value!r}")
     if not low <= float(value) <= high:
         raise ValueError(f"{name} must lie between {low:g} and {high:g}, not {value!r}")
     return float(value)
+
+
+def _is_finite(value: Real) -> bool:
+    try:
+        return math.isfinite(value)
+    except OverflowError:  # an integer past float64
+        return False
 
 
 def check_share(value: object, name: str) -> float:

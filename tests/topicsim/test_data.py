@@ -98,3 +98,17 @@ def test_whole_numbers_that_arrive_as_floats():
     for wrong in (4.5, 4.000001, 1e-20, -1.0, np.nan, np.inf, float(3534099738594190586), True, "4"):
         with pytest.raises(ValueError, match="n must be a whole number"):
             check_integer(wrong, "n")
+
+
+@pytest.mark.parametrize(
+    ("call", "name"),
+    [
+        (lambda: topicsim.Poisson(10**400), "mean"),
+        (lambda: topicsim.SingleTopic([[10**400]]), "topics"),
+        (lambda: check_counts([[10**400]], "docs"), "docs"),
+        (lambda: topicsim.counts([[1]], 10**30), "vocab_size"),
+    ],
+)
+def test_an_integer_past_float64_is_refused_by_name(call, name):
+    with pytest.raises(ValueError, match=name):
+        call()
