@@ -4,4 +4,4 @@ import pytest
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    config.addinivalue_line("markers", "slow: trains a critic")
+    config.addinivalue_line("markers", "slow: trains a critic, or has the papers' size")

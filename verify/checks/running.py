@@ -19,6 +19,7 @@ from verify.verdicts import Result
 from verify.verdicts.budget import FALSE_ALARM
 
 CASES = tuple(case for claim in CLAIMS.values() for case in claim.cases)
+SCALE_CASES = tuple(case for claim in CLAIMS.values() for case in claim.scale_cases)
 _TRAINING = "training"
 
 
@@ -105,6 +106,6 @@ def run_case(case: Case, seed: int = 0, effort: int = 1) -> Result:
     """Each case has an even share of one false-alarm budget, whichever others are run."""
     problem = case.problem()
     critic = None if case.critic is None else case.critic(problem)
-    share = FALSE_ALARM / len(CASES)
+    share = FALSE_ALARM / (len(CASES) + len(SCALE_CASES))
     result = check(case.claim, problem, critic, seed, twin=case.twin, effort=effort, false_alarm=share, **case.settings)
     return replace(result, model=case.model, expected=case.expected or result.expected, why=case.why or result.why)

@@ -25,6 +25,7 @@ def run(
     as_json: AsJson = False,
     details: Annotated[bool, typer.Option("--details", help="Print every case, and every part of each.")] = False,
     quick: Annotated[bool, typer.Option("--quick", help="Leave out the cases that train a critic.")] = False,
+    scale: Annotated[bool, typer.Option("--scale", help="Run the cases of the papers' size, not the toys.")] = False,
     seed: Annotated[int, typer.Option(help="Seed of the landmarks, samples and training.")] = 0,
     effort: Annotated[int, typer.Option(help="Multiplies the sample sizes, to settle an inconclusive check.")] = 1,
     jobs: Annotated[int, typer.Option(help="Worker processes for a long run; -1 for every core.")] = -1,
@@ -43,12 +44,14 @@ def run(
     seed, effort = check_integer(seed, "--seed"), check_integer(effort, "--effort", minimum=1)
     workers, own_model = check_jobs(jobs, "--jobs"), model is not None or task is not None
     check_one_subject(model, task)
+    if own_model and scale:
+        raise ValueError("--scale runs cases of its own: leave it out with --model or --task")
     if own_model:
         checks, workers = _on_model(chosen, model, task, seed, effort), 1  # the checks share one table
     else:
-        cases = _cases(chosen, quick)
+        cases = _cases(chosen, quick, scale)
         checks = plan_cases(cases, seed, effort)
-        if len(cases) < _WORTH_WORKERS and not any(case.trains for case in cases):
+        if len(cases) < _WORTH_WORKERS and not scale and not any(case.trains for case in cases):
             workers = 1
     folder = None if out is None else prepare_folder(out)
     results, faults = run_checks(checks, workers, progress=not as_json or sys.stderr.isatty())
@@ -59,10 +62,10 @@ def run(
     elif own_model:
         run_summary.print_on_model(results, faults, details)
     else:
-        run_summary.print_on_cases(results, faults, details)
+        run_summary.print_on_cases(results, faults, details, every_model=scale)
     if folder is not None:
         flags = ["--model", str(model)] if model else ["--task", task] if task else []
-        flags += ["--quick"] * quick
+        flags += ["--quick"] * quick + ["--scale"] * scale
         arguments = ["run", *(claims or []), *flags, "--seed", str(seed), "--effort", str(effort), "--out", str(out)]
         run_files.write(folder, arguments, results, [fault.message for fault in faults], own_model)
     # Our own cases are never bad input.
@@ -70,14 +73,17 @@ def run(
     raise typer.Exit(1 if failed or any(result.surprising(own_model) for result in results) else 2 if faults else 0)
 
 
-def _cases(chosen: Sequence["Claim"], quick: bool) -> list["Case"]:
-    from verify.checks.running import CASES
+def _cases(chosen: Sequence["Claim"], quick: bool, scale: bool) -> list["Case"]:
+    from verify.checks.running import CASES, SCALE_CASES
 
     for claim in chosen:
+        if scale and not claim.scale_cases:
+            those = ", ".join(dict.fromkeys(case.claim for case in SCALE_CASES))
+            raise ValueError(f"--scale has cases for {those}, not {claim.name}; try --task single-20 in its place")
         if not claim.cases:
             raise ValueError(f"{claim.name} has no models of its own: give one with --model or --task")
-    cases = [case for claim in chosen for case in claim.cases] or CASES
-    return [case for case in cases if not (quick and case.trains)]
+    named = [case for claim in chosen for case in (claim.scale_cases if scale else claim.cases)]
+    return [case for case in named or (SCALE_CASES if scale else CASES) if not (quick and case.trains)]
 
 
 def _on_model(

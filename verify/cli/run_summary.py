@@ -22,8 +22,10 @@ _ROOMY_WIDTH = 160
 _ALARM = "bold red"
 
 
-def print_on_cases(results: Sequence[Result], faults: Sequence[Fault], details: bool) -> None:
-    """The catalogue's own cases, each of which has an expected verdict."""
+def print_on_cases(
+    results: Sequence[Result], faults: Sequence[Fault], details: bool, every_model: bool = False
+) -> None:
+    """The catalogue's own cases, each of which has an expected verdict. `every_model` shows the sides on each."""
     if details:
         _print_details(results, own_model=False)
     by_claim = {name: [result for result in results if result.claim == name] for name in CLAIMS}
@@ -36,7 +38,10 @@ def print_on_cases(results: Sequence[Result], faults: Sequence[Fault], details: 
         for name in group:
             head = f"  {name:<{name_width}}  {outcomes[name]:<{outcome_width}} "
             print_wrapped(head, in_words(CLAIMS[name]), _ALARM if outcomes[name].isupper() else None)
-            if by_claim[name] and (name in _CENTRAL or len(names) <= _FEW_CLAIMS):
+            if every_model:
+                for result in (result for result in by_claim[name] if not result.twin):
+                    print_wrapped("    ", f"{result.model}, {result.verdict}: {_both_sides(result)}")
+            elif by_claim[name] and (name in _CENTRAL or len(names) <= _FEW_CLAIMS):
                 shown = next((r for r in by_claim[name] if r.model == _CENTRAL.get(name)), by_claim[name][0])
                 print_wrapped("    ", f"{shown.model}: {_both_sides(shown)}")
     print()

@@ -93,6 +93,22 @@ def test_sharing_a_problem_changes_no_result():
     assert [result.to_dict() for result in shared] == [running.run_case(case).to_dict() for case in cases]
 
 
+def test_scale_runs_its_own_cases_and_shows_each_model(command, monkeypatch, tmp_path):
+    toys = verify.CLAIMS["factorisation"].cases
+    stand_ins = [replace(case, model=f"large {case.model}") for case in toys if case.model in ("single", "lda")]
+    monkeypatch.setattr(running, "SCALE_CASES", stand_ins)
+    status, out, _ = command("run --scale --jobs 1 --out r")
+    assert status == 0
+    assert re.findall(r"^    (large \w+), holds: φ", out, flags=re.MULTILINE) == ["large single", "large lda"]
+    stored = json.loads((tmp_path / "r" / "run.json").read_text("utf-8"))
+    assert "--scale" in stored["command"]
+    assert [result["model"] for result in stored["results"]] == [case.model for case in stand_ins]
+    for line, cause in (("cca", "--scale has cases for factorisation, not cca"), ("--task lda-20", "leave it out")):
+        status, _, err = command(f"run --scale {line}")
+        assert status == 2
+        assert cause in err
+
+
 def test_a_named_task(command):
     status, out, _ = command("run factorisation anchors --task single-toy")
     assert status == 0
