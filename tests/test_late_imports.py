@@ -7,7 +7,6 @@ import pytest
 @pytest.mark.parametrize(
     "code",
     [
-        "from verify.cli import app; app(['--help'], standalone_mode=False)",
         "import topicsim, verify; [verify.check(claim, topicsim.with_redundancy(0.2)) for claim in verify.CLAIMS]",
         "import verify; verify.sweep(0.1, 8, jobs=1)",
         "import contrastive, topicsim; contrastive.LandmarkEmbedding(topicsim.LDA([[1]], 1), [[1]]).transform([[2]])",
@@ -17,3 +16,11 @@ def test_work_without_a_learned_critic_does_not_import_torch(code):
     script = f"{code}\nimport sys; sys.exit('torch' in sys.modules)"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True)
     assert done.returncode == 0, done.stderr.decode()
+
+
+def test_help_imports_no_scientific_library():
+    command = [sys.executable, "-X", "importtime", "-m", "verify", "--help"]
+    log = subprocess.run(command, capture_output=True, encoding="utf-8", check=True).stderr
+    imported = {line.split("|")[-1].strip() for line in log.splitlines()}
+    assert "typer" in imported
+    assert not imported & {"matplotlib", "numba", "pandas", "scipy", "sklearn", "sympy", "torch"}

@@ -82,9 +82,16 @@ def all_settings() -> str:
     return "\n".join(textwrap.fill(line, 96, subsequent_indent="    ") for line in lines)
 
 
+def proved_bounds(claim: Claim) -> list[str]:
+    from verify.proving.deciding import is_proved  # sympy is slow to import
+
+    return [bound.name for bound in claim.bounds if is_proved(bound)]
+
+
 def description(claim: Claim) -> dict[str, list[str]]:
     """All that is known of a claim before it is checked, as lines under headings."""
     settings = [": ".join(filter(None, [text, _SETTINGS.get(name)])) for name, text in defaults(claim).items()]
+    proved = dict.fromkeys(proved_bounds(claim), "proved for every distribution")
     return {
         "statement": [claim.statement],
         "status": [f"known to be false; repaired by {claim.repaired_by}"] * bool(claim.repaired_by),
@@ -92,6 +99,6 @@ def description(claim: Claim) -> dict[str, list[str]]:
         "assumes": [claim.assumptions] * bool(claim.assumptions),
         "critic": ["may be given"] * claim.takes_critic,
         "settings": settings or ["none"],
-        "bounds": [f"{bound.name}: {bound.statement}" for bound in claim.bounds],
+        "bounds": [f"{b.name}: {b.statement} ({proved.get(b.name, 'only checked')})" for b in claim.bounds],
         "false twins": [f"{name}: {statement}" for name, statement in claim.twins.items()],
     }

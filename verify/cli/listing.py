@@ -10,7 +10,7 @@ def list_claims(
 ) -> None:
     """List the claims, or describe one in full."""
     from verify.checks.checking import named_claim  # these are slow to import
-    from verify.checks.describing import description, in_words
+    from verify.checks.describing import description, in_words, proved_bounds
     from verify.claims import CLAIMS
     from verify.output.terminal import print_wrapped
 
@@ -18,7 +18,11 @@ def list_claims(
         width = max(map(len, CLAIMS)) + 2
         for name, claim in CLAIMS.items():
             print_wrapped(name.ljust(width), in_words(claim) + " (Known false.)" * bool(claim.repaired_by))
-        print("\n'topic-verify list CLAIM' gives its statement, source, assumptions, settings and false twins.")
+        proved = [f"{name} ({', '.join(found)})" for name, claim in CLAIMS.items() if (found := proved_bounds(claim))]
+        print()
+        print_wrapped("", f"Bounds that 'prove' shows for every distribution: {'; '.join(proved)}.")
+        print("The others are only checked here, on models.")
+        print("'topic-verify list CLAIM' gives its statement, source, assumptions, settings and false twins.")
     for claim in [named_claim(name) for name in claims or []]:
         print_wrapped(f"{claim.name}: ", in_words(claim), style="bold")
         for heading, lines in description(claim).items():

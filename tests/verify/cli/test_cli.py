@@ -32,7 +32,7 @@ def test_list_fits_a_screen_and_has_every_claim_in_words(command):
     status, out, _ = command("list")
     assert set(IN_WORDS) == set(verify.CLAIMS)
     assert status == 0
-    assert len(out.splitlines()) <= len(verify.CLAIMS) + 2
+    assert len(out.splitlines()) <= len(verify.CLAIMS) + 4
     assert max(map(len, out.splitlines())) <= 100
     assert all(re.search(rf"^{name} +{re.escape(words)}", out, re.MULTILINE) for name, words in IN_WORDS.items())
 
@@ -105,3 +105,10 @@ def test_the_suite_runs_from_another_folder(tmp_path):
     done = subprocess.run([sys.executable, "-m", "pytest", *arguments], capture_output=True, cwd=tmp_path)
     assert b" 12 passed" in done.stdout
     assert done.returncode == 0
+
+
+def test_list_tells_the_proved_bounds_from_the_checked(command):
+    assert "for every distribution: redundancy (surrogate, lemma-1, sum)" in command("list")[1]
+    out = command("list redundancy")[1]
+    assert "surrogate: risk(μ) ≤ 4ε (proved for every distribution)" in out
+    assert "headline: E[best linear risk] ≤ 4ε + σ²/M (only checked)" in out
