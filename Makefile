@@ -2,7 +2,8 @@ PYTHON ?= python3
 VENV ?= .venv
 # Where torch comes from, such as https://download.pytorch.org/whl/cpu. Empty: pip's own index.
 TORCH_INDEX ?=
-# Which torch, such as torch==2.9.1 or the path of a wheel. Empty: the one in requirements-torch.txt.
+# Which torch, such as torch==2.9.1 or the path of a wheel. Empty: the one in requirements-torch.txt, which has no
+# wheel for Intel Macs.
 TORCH_PIN ?=
 
 BIN := $(VENV)/bin
