@@ -38,6 +38,7 @@ bench: $(RUNNABLE)
 	$(INSTALL) '.[bench]'
 	$(BIN)/python benchmarks/exact_speed.py
 	$(BIN)/python benchmarks/exact_scaling.py
+	$(BIN)/python benchmarks/bracket.py
 	$(BIN)/python benchmarks/sweep_speed.py
 	$(BIN)/python benchmarks/critic_speed.py
 

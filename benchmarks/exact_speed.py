@@ -23,19 +23,37 @@ def lda(n_topics, vocab_size):
     return topicsim.LDA(topicsim.dirichlet_topics(n_topics, vocab_size, CONCENTRATION, seed=0), ALPHA)
 
 
+def report_posterior(title, model, length, target):
+    x = model.sample(10_000, (length, 0), seed=1).x
+    makers = peers.scikit_learn, peers.scikit_learn_one_job, peers.gensim, peers.tomotopy
+    others = {make.__name__: make(model, n_threads()) for make in makers}
+    methods = {"exact": model.posterior_mean, **others}
+    times, means = best_times({name: partial(method, x) for name, method in methods.items()}, rounds=3)
+    print(f"posterior mean, {title}, {length} words: {times['exact'] * 100:.2g} µs a document")
+    for name in others:
+        ratio, errors = times[name] / times["exact"], np.abs(means[name] - means["exact"])
+        verdict = f" ({against(ratio, target)})" if name.startswith("scikit_learn") else ""
+        print(f"  {ratio:.3g}× as fast as {name}{verdict}; error {errors.mean():.2g}, most {errors.max():.2g}")
+
+
 def posterior():
     for n_topics, target in ((3, 10), (4, 2), (5, 0.6)):
-        model = lda(n_topics, 1000)
-        x = model.sample(10_000, (20, 0), seed=1).x
-        makers = peers.scikit_learn, peers.scikit_learn_one_job, peers.gensim, peers.tomotopy
-        others = {make.__name__: make(model, n_threads()) for make in makers}
-        methods = {"exact": model.posterior_mean, **others}
-        times, means = best_times({name: partial(method, x) for name, method in methods.items()}, rounds=3)
-        print(f"posterior mean, K = {n_topics}: {times['exact'] * 100:.2g} µs a document")
-        for name in others:
-            ratio, errors = times[name] / times["exact"], np.abs(means[name] - means["exact"])
-            verdict = f" ({against(ratio, target)})" if name.startswith("scikit_learn") else ""
-            print(f"  {ratio:.3g}× as fast as {name}{verdict}; error {errors.mean():.2g}, most {errors.max():.2g}")
+        report_posterior(f"K = {n_topics}", lda(n_topics, 1000), 20, target)
+
+
+def home():
+    model = topicsim.task("lda-20").model
+    report_posterior("home topics, K = 20", model, 100, 8)
+    corpus = model.sample(10_000, (50, 50), seed=1)
+    whole, landmarks = corpus.x + corpus.z, corpus.z[:100]
+    works = {
+        "log_prob": partial(model.log_prob, whole),
+        "sample_posterior": partial(model.sample_posterior, whole, 0),
+        "the mean of a quadratic label": partial(topicsim.task("lda-20-purity").f, corpus.x, corpus.z),
+        "log_odds of a pair": partial(model.log_odds, corpus.x[:100], landmarks),
+    }
+    for name, seconds in best_times(works)[0].items():
+        print(f"  {name}: {seconds * 100:.2g} µs")
 
 
 def report_odds(title, ours, bare, target=2):
@@ -116,7 +134,7 @@ def risks():
 
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", module="tomotopy")
-    parts = {part.__name__: part for part in (posterior, single_odds, lda_odds, sampling, risks)}
+    parts = {part.__name__: part for part in (home, posterior, single_odds, lda_odds, sampling, risks)}
     print(f"{n_threads()} threads each; the least of several interleaved runs, after compiling")
     with threadpool_limits(n_threads()):
         for name in sys.argv[1:] or parts:

@@ -18,7 +18,7 @@ import numpy as np
 from topicsim import dirichlet
 from topicsim.cost import refusal, within_memory
 from topicsim.data import Floats, Seed, check_integer, chunks
-from topicsim.estimate import Estimate
+from topicsim.estimate import Estimate, Tail, Tails
 from topicsim.gibbs import Chains, Words
 from topicsim.label import BoundLabel, Label
 from topicsim.lda import LDA
@@ -29,6 +29,7 @@ from topicsim.threads import in_pieces
 _DOCS_AT_ONCE = 2**11
 # Each word is in two documents, which have three chains each, and is drawn twice in a sweep.
 _DRAWS_PER_WORD, _PER_DRAW, _PER_TOPIC = 12, 3.0, 0.3
+_PLAIN_SHARE = 3 / 4
 _MOST_COST = 60  # times max_cost
 
 
@@ -38,8 +39,8 @@ def bracket_redundancy(
     label: Label,
     seed: Seed = 0,
     *,
-    n_docs: int = 20_000,
-    n_sweeps: int = 48,
+    n_docs: int = 40_000,
+    n_sweeps: int = 32,
 ) -> tuple[Estimate, Estimate]:
     """A lower and an upper limit on ε = max(ε_X, ε_Z) for any LDA model, each with its standard error.
 
@@ -47,8 +48,8 @@ def bracket_redundancy(
     More Gibbs sweeps over each document, `n_sweeps`, bring the two limits closer together.
 
     >>> model, label = LDA([[0.7, 0.2, 0.1], [0.1, 0.3, 0.6]], alpha=0.5), Label([-1, 1])
-    >>> low, high = bracket_redundancy(model, (2, 2), label, n_sweeps=8)
-    >>> low.value - 4 * low.stderr < 0.0888 < high.value + 4 * high.stderr
+    >>> low, high = bracket_redundancy(model, (2, 2), label, n_docs=5000)
+    >>> low.interval(0.999)[0] < 0.0888 < high.interval(0.999)[1]  # the exact ε
     True
     """
     if not isinstance(model, LDA):
@@ -119,17 +120,18 @@ def _variance(truth: Floats, words: Words, chains: Chains, rng: np.random.Genera
 def _draw_theta(alpha: Floats, n_docs: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """θ, and the weights that lead back to the prior. A plain sample would miss rare topics, and rare mixtures.
 
-    So a quarter of the draws have 1 added to the α of a random topic, and a quarter to those of two.
+    So some draws have 1 added to the α of a random topic, and as many to those of two.
     """
     n_topics = len(alpha)
     if n_topics == 1:
         return np.ones((n_docs, 1)), np.ones(n_docs)
-    n_raised = rng.choice([0, 0, 1, 2], (n_docs, 1))
+    share = (1 - _PLAIN_SHARE) / 2
+    n_raised = rng.choice(3, (n_docs, 1), p=[_PLAIN_SHARE, share, share])
     theta = dirichlet.draw(alpha + (rng.random((n_docs, n_topics)).argsort(axis=1) < n_raised), n_docs, rng)
     lifts = theta * (alpha.sum() / alpha)
     with np.errstate(over="ignore"):
         pairs = (lifts[:, 1:] * lifts[:, :-1].cumsum(axis=1)).sum(axis=1) / math.comb(n_topics, 2)
-        return theta, 4 / (2 + lifts.mean(axis=1) + pairs * (1 + 1 / alpha.sum()))
+        return theta, 1 / (_PLAIN_SHARE + share * (lifts.mean(axis=1) + pairs * (1 + 1 / alpha.sum())))
 
 
 def _limits(lows: Floats, highs: Floats, label_range: float) -> tuple[Estimate, Estimate]:
@@ -138,9 +140,11 @@ def _limits(lows: Floats, highs: Floats, label_range: float) -> tuple[Estimate, 
     first, second = np.array_split(lows, 2)
     picked = first[:, second.mean(axis=0).argmax()], second[:, first.mean(axis=0).argmax()]
     low, high = Estimate.mean_of(np.concatenate(picked)), Estimate.mean_of(highs[:, highs.mean(axis=0).argmax()])
-    # What one document of a kind that the sample missed could add. It matters when few documents carry the mean.
-    unseen = label_range**2 / len(lows)
-    unseen *= high.value < max(5 * unseen, 10 * high.stderr)
+    # What one document of a kind that the sample missed could add. If few carry the mean, their spread is no guide.
+    unseen = label_range**2 / _PLAIN_SHARE / len(lows)
+    stderr = math.hypot(high.stderr, unseen) if high.value < max(5 * unseen, 10 * high.stderr) else high.stderr
     # Noise can make close limits cross, and to exchange them only widens the bracket.
     lower, upper = sorted((max(low.value, 0.0), max(high.value, 0.0)))
-    return Estimate(lower, low.stderr, len(lows)), Estimate(upper, math.hypot(high.stderr, unseen), len(lows))
+    return Estimate(lower, low.stderr, len(lows)), Estimate(
+        upper, stderr, len(lows), Tails(above=Tail(unseen), floor=0)
+    )
