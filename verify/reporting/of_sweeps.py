@@ -13,7 +13,7 @@ from verify.sweeping.columns import AXES, SYMBOLS, setting_name, shown
 from verify.sweeping.critic_axes import UNKNOWN_ESTIMATOR
 from verify.sweeping.drawing import draw_points
 from verify.sweeping.grid import UNKNOWN_MODULE
-from verify.sweeping.pooling import pool, subject_axis, varied_axes
+from verify.sweeping.pooling import is_sampled, pool, subject_axis, varied_axes
 from verify.sweeping.problem_axes import UNKNOWN_PROBLEM
 from verify.sweeping.publishing import RECORD, TABLE, SweepRecord
 from verify.sweeping.tables import read_table
@@ -68,6 +68,11 @@ def _remarks(record: SweepRecord, table: pd.DataFrame) -> list[str]:
     if table["n_train"].notna().any():
         remarks.append(
             "A claim about g* can be violated by a trained critic: that faults the training, not the theorem."
+        )
+    if is_sampled(table).any():
+        remarks.append(
+            "A problem with no table is sampled once, for all its seeds. The verdicts allow for that sample's error, "
+            "and the slopes' intervals do not."
         )
     if record.own_claims:
         remarks.append(

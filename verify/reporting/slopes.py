@@ -9,7 +9,7 @@ from scipy.special import ndtri, stdtrit
 
 from topicsim.data import Floats
 from verify.sweeping.columns import setting_name
-from verify.sweeping.pooling import PLOTTED, sides, subject_axis, varied_axes
+from verify.sweeping.pooling import PLOTTED, have_own_errors, sides, subject_axis, varied_axes
 
 # A quantity's column, its name, and the axes that it is fitted along.
 _QUANTITIES = (
@@ -77,7 +77,7 @@ def _fit(group: pd.DataFrame, axis: str) -> tuple[str, float, float]:
     centred -= centred.mean()
     weights = centred / (centred @ centred)
     slope = float(weights @ np.log(means))
-    if group["n_train"].isna().all() and (group["stderr"] > 0).any():
+    if have_own_errors(group).all() and (group["stderr"] > 0).any():
         variances = group.groupby(axis)["stderr"].agg(lambda errors: (errors @ errors) / len(errors) ** 2)
         method, half_width = "cells' standard errors", ndtri(0.975) * np.sqrt((weights / means) ** 2 @ variances)
     elif len(values) < 2 or values.isna().any(axis=None):

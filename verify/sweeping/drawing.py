@@ -52,7 +52,7 @@ def draw_points(points: pd.DataFrame, ax: Ax = None) -> Figure:
             "95% interval" if known else "span of the seeds' intervals" for known in points["stderr"].notna().unique()
         ]
         notes.append(
-            "Bars: " + (bars[0] if len(bars) == 1 else "95% interval for the risk with g*, else the seeds' span")
+            "Bars: " + (bars[0] if len(bars) == 1 else "95% interval with g* and a table, else the seeds' span")
         )
         notes += [f"The first {len(drawn)} of {len(groups)} panels"] * (len(groups) > len(drawn))
         shared_legend(figure, 2 + n_columns, "\n".join(notes), ax=ax)

@@ -14,6 +14,7 @@ PLOTTED = {name: claim.in_sweeps.plotted.wording for name, claim in CLAIMS.items
 _Z_95 = 1.96
 _TOTALS = {
     "n_seeds": "sum", "left": "sum", "right": "sum", "variance": "sum", "low": "min", "high": "max", "vacuous": "min",
+    "independent": "min",
 }  # fmt: skip
 
 
@@ -34,6 +35,19 @@ def subject_axis(table: pd.DataFrame) -> str:
     return "problem" if "problem" in table and table["problem"].notna().any() else "family"
 
 
+def is_sampled(table: pd.DataFrame) -> pd.Series:
+    """Whether each cell's problem has no table. All the seeds of such a problem share one sample of its documents."""
+    return table.reindex(columns=["eps_x_stderr"])["eps_x_stderr"] > 0
+
+
+def have_own_errors(table: pd.DataFrame) -> pd.Series:
+    """Whether each cell's standard error is the whole of its error, and is independent of the other seeds'.
+
+    It says nothing of how trained critics vary, and a shared sample's error does not average out.
+    """
+    return table["n_train"].isna() & ~is_sampled(table)
+
+
 def sides(table: pd.DataFrame) -> pd.DataFrame:
     """The cells that have two sides: the statement that a claim has plotted, or else its deciding part.
 
@@ -45,14 +59,16 @@ def sides(table: pd.DataFrame) -> pd.DataFrame:
     full = table.reindex(columns=list(dict.fromkeys([*AXES, *table, "part", "left", "left_low", "left_high", "right"])))
     headline, risk, stderr = full["bound"].notna(), full["best_linear_risk"], full["best_linear_risk_stderr"]
     statement = full["part"].map(shown).astype(str).str.replace(r"^M=\d+: ", "", regex=True)
+    # Without a table the risk has a bias, which only the verdict's own interval allows for.
+    sampled, limits = is_sampled(full), full.reindex(columns=["best_linear_risk_low", "best_linear_risk_high"])
     cells = full.assign(
         statement=statement.mask(headline, full["claim"].astype(object).fillna(DEFAULTS["claim"]).map(PLOTTED)),
         left=full["left"].mask(headline, risk),
         right=full["right"].mask(headline, full["bound"]),
-        # One seed's error says nothing of how trained critics vary, so theirs is the span of the seeds.
-        variance=(stderr**2).where(headline & full["n_train"].isna()),
-        low=full["left_low"].mask(headline, risk - _Z_95 * stderr),
-        high=full["left_high"].mask(headline, risk + _Z_95 * stderr),
+        independent=headline & have_own_errors(full),
+        variance=stderr**2,
+        low=full["left_low"].mask(headline, (risk - _Z_95 * stderr).mask(sampled, limits["best_linear_risk_low"])),
+        high=full["left_high"].mask(headline, (risk + _Z_95 * stderr).mask(sampled, limits["best_linear_risk_high"])),
     )
     return cells[cells["verdict"].notna() & cells["left"].notna()]
 
@@ -72,7 +88,7 @@ def pool(parts: Iterable[pd.DataFrame]) -> pd.DataFrame:
     assert totals is not None
     points = totals.infer_objects()
     points["left"], points["right"] = points["left"] / points["n_seeds"], points["right"] / points["n_seeds"]
-    independent = points["statement"].isin(PLOTTED.values()) & points["n_train"].isna()
+    independent = points.pop("independent").astype(bool)
     points["stderr"] = (np.sqrt(points.pop("variance")) / points["n_seeds"]).where(independent)
     points["low"] = points["low"].mask(independent, points["left"] - _Z_95 * points["stderr"])
     points["high"] = points["high"].mask(independent, points["left"] + _Z_95 * points["stderr"])

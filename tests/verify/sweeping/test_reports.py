@@ -155,6 +155,14 @@ def test_pooling_in_parts_gives_the_means_and_their_errors():
     )
 
 
+def test_the_error_of_a_sample_that_the_seeds_share_is_not_averaged_away():
+    table = tables.read_table(FORMATS / "sweep-2/results.csv").assign(eps_x_stderr=0.01)
+    points, seeds = pool([table]), table.groupby("n_landmarks")
+    assert points["stderr"].isna().all()
+    assert points["high"].tolist() == seeds["best_linear_risk_high"].max().tolist()
+    assert {slope.method for slope in slopes.fit_slopes(table)} == {"spread of 2 seeds"}
+
+
 @pytest.mark.parametrize("sample", ["sweep-2", "sweep-3", "run-1"])
 def test_a_stored_sample_is_reported_but_not_as_current(sample, command, tmp_path, monkeypatch):
     monkeypatch.setattr("verify.provenance.versions", lambda: "source=edited")
