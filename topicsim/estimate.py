@@ -30,12 +30,14 @@ class Tails:
     """What a standard error cannot know. The quantity is never under `floor`.
 
     `at_least` estimates something that is no larger and has no heavy tail, such as the mean of capped terms.
+    `padding` is the part of `stderr` that stands for the upper tail, which an interval must not count again.
     """
 
     below: Tail = _NO_TAIL
     above: Tail = _NO_TAIL
     floor: float = -math.inf
     at_least: "Estimate | None" = None
+    padding: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,7 +160,7 @@ def limits(estimate: Estimate, miss: float, assuming: bool = True) -> tuple[floa
     if estimate.exact or math.isinf(estimate.value):
         return estimate.value, estimate.value
     tails = estimate.tails or Tails()
-    width = -float(stdtrit((estimate.n_samples or math.inf) - 1, miss / 2)) * estimate.stderr
+    width = -float(stdtrit((estimate.n_samples or math.inf) - 1, miss / 2)) * max(estimate.stderr - tails.padding, 0.0)
     # A kind of document that would turn up this many times on average is all but sure to have been drawn.
     unseen = math.log(2 / miss)
     below, above = (
@@ -166,6 +168,15 @@ def limits(estimate: Estimate, miss: float, assuming: bool = True) -> tuple[floa
     )
     safe = -math.inf if tails.at_least is None else min(limits(tails.at_least, miss, assuming)[0], estimate.value)
     return max(estimate.value - width - below, safe, tails.floor), max(estimate.value, tails.floor) + width + above
+
+
+def pooled(estimates: list[Estimate]) -> Estimate:
+    """The mean of estimates from independent samples of one size."""
+    count, total = len(estimates), sum(estimates[1:], estimates[0]) / len(estimates)
+    # A sum adds the errors, which is too much for independent ones; and a larger sample misses less.
+    tails = total.tails and replace(_scaled(total.tails, 1 / count), floor=total.tails.floor, at_least=None)
+    spread = math.hypot(*(each.stderr - (each.tails or Tails()).padding for each in estimates)) / count
+    return Estimate(total.value, spread + (tails or Tails()).padding, sum(each.n_samples for each in estimates), tails)
 
 
 def between(lower: Estimate, upper: Estimate) -> Estimate:
@@ -210,7 +221,7 @@ def _tails_of_sum(*terms: Estimate) -> Tails | None:
         for one, other in ((first.below, second.below), (first.above, second.above))
     )
     lower = (first.at_least or terms[0]) + (second.at_least or terms[1]) if first.at_least or second.at_least else None
-    return Tails(below, above, first.floor + second.floor, lower)
+    return Tails(below, above, first.floor + second.floor, lower, first.padding + second.padding)
 
 
 def _scaled(tails: Tails, factor: float) -> Tails:
@@ -218,6 +229,5 @@ def _scaled(tails: Tails, factor: float) -> Tails:
         return Tails()
     below, above = (tail._replace(reach=tail.reach * abs(factor)) for tail in (tails.below, tails.above))
     if factor < 0:
-        return Tails(above, below)
-    at_least = tails.at_least and tails.at_least * factor
-    return replace(tails, below=below, above=above, floor=tails.floor * factor, at_least=at_least)
+        return Tails(above, below, padding=tails.padding * -factor)
+    return Tails(below, above, tails.floor * factor, tails.at_least and tails.at_least * factor, tails.padding * factor)

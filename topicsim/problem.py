@@ -4,7 +4,7 @@ import copy
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 from scipy import sparse
@@ -33,6 +33,7 @@ from topicsim.sampling import Corpus, Length, Poisson, chance_of_a_word, check_l
 from topicsim.table import Table
 
 MAX_CELLS = 10**7
+T = TypeVar("T")
 
 
 @dataclass
@@ -42,6 +43,7 @@ class _Found:
     settings: tuple[object, ...]
     label: BoundLabel
     tables: dict[bool, Table | None] = field(default_factory=dict)
+    exact: dict[object, Any] = field(default_factory=dict)
     sample: tuple[tuple[int, int], MonteCarlo] | None = None
 
 
@@ -116,7 +118,7 @@ class Problem(Assignable, Population):
         return self._label.given_one(check_counts(z, "z", self.model.vocab_size), self.label.z_weight, unseen, "z")
 
     def has_table(self, merge: bool = False) -> bool:
-        return self._enumerate(merge) is not None
+        return self._once(("fits", merge), lambda: self._enumerate(merge) is not None)
 
     def table(self, merge: bool = False) -> Table:
         table = self._table(merge)
@@ -185,7 +187,7 @@ class Problem(Assignable, Population):
         return float(np.abs(self._label.form).max()) + (abs(label.x_weight) + abs(label.z_weight)) * word
 
     def landmark_labels(self, merge: bool = False) -> Floats:
-        return self.f_z(self.table(merge).z_views)
+        return self._once(("labels", merge), lambda: self.f_z(self.table(merge).z_views)).copy()
 
     def roundoff(self, merge: bool = False) -> float:
         table = self.table(merge)
@@ -218,6 +220,9 @@ class Problem(Assignable, Population):
         return self._linear_risk(self._embedding(landmarks, critic), merge=critic is None)
 
     def bag_of_words_risk(self) -> Estimate:
+        return self._once("bag", self._bag_of_words_risk) if self.has_table(merge=True) else self._bag_of_words_risk()
+
+    def _bag_of_words_risk(self) -> Estimate:
         # With p the law of one word, E[xxᵀ] is diag(p) plus a form in the topics, and E[xY] is a mix of the topics
         # and p·word. So the best weights are a mix of topics/p and word: K + 1 features, whatever the vocabulary.
         chances = np.exp(self.model.log_prob(sparse.eye_array(self.model.vocab_size, format="csr")))
@@ -256,6 +261,12 @@ class Problem(Assignable, Population):
         if self._latest is None or self._latest.settings != settings:
             self._latest = _Found(settings, BoundLabel(self.label, self.model))
         return self._latest
+
+    def _once(self, key: object, compute: Callable[[], T]) -> T:
+        exact = self._found().exact
+        if key not in exact:
+            exact[key] = compute()
+        return cast(T, exact[key])
 
     @property
     def _label(self) -> BoundLabel:

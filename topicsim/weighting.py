@@ -26,7 +26,7 @@ _FLATTER_SHARE = 1 / 3
 # A lower limit needs no largest terms: it caps this many of them.
 _CAPPED = 32
 _MOST_ENTRIES, _MOST_WORDS = 2 * 10**8, 2 * 10**10
-_STEPS_PER_WORD = 50.0
+_STEPS_PER_WORD = 200.0
 
 
 class Labelled(Protocol):
@@ -146,15 +146,16 @@ def weighted_mean(
         ceiling = max(ceiling, float(weighted.max()))
         floor = floor and min(floor, float(weighted.min()))
     below, above = Tail(max(value - floor, 0.0) / n, assumed and floor != 0), Tail(ceiling / n, assumed)
-    stderr, at_least = plain.stderr, None
+    padding, at_least = 0.0, None
     if heavy:
         cap = max(np.sort(weighted)[-min(_CAPPED, n // 2)], 0.0)
         capped = np.minimum(terms, cap / np.maximum(weights, np.finfo(np.float64).tiny ** 0.5))
         at_least = weighted_mean(capped, weights, cap, floor=floor, block=block)
-    elif abs(value) < max(10 * stderr, 5 * above.reach):
-        # Few terms carry this mean, so their spread may be no guide to its error.
-        stderr = math.hypot(stderr, above.reach)
-    return Estimate(value, stderr, plain.n_samples, Tails(below, above, 0.0 if floor == 0 else -math.inf, at_least))
+    elif abs(value) < max(10 * plain.stderr, 5 * above.reach):
+        # Few terms carry this mean, or one more could, so their spread is no guide to its error.
+        padding = math.hypot(plain.stderr, above.reach) - plain.stderr
+    tails = Tails(below, above, 0.0 if floor == 0 else -math.inf, at_least, padding)
+    return Estimate(value, plain.stderr + padding, plain.n_samples, tails)
 
 
 def _flatter(model: TopicModel) -> list[TopicModel]:

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from topicsim import Critic
+from topicsim.estimate import is_too_small
 from verify.problems import Inapplicable, Subject
 from verify.statements.statement import Statement
-from verify.verdicts import Part, Verdict
+from verify.verdicts import Part, Verdict, judging
 
 Findings = tuple[list[Part], dict[str, Any]]
 
@@ -119,3 +120,14 @@ def demanded(parts: list[Part]) -> list[Part]:
     if all(part.verdict == Verdict.NOT_APPLICABLE for part in parts):
         raise Inapplicable(f"{parts[0].name}: {parts[0].note}")
     return parts
+
+
+def unless_unresolved(part: Part, problem: Subject) -> Part:
+    """A bound in terms of ε says nothing that a sample could test, if that sample cannot tell ε from 0."""
+    if part.verdict != Verdict.INCONCLUSIVE or not is_too_small(eps := problem.eps()):
+        return part
+    most = max(found.interval()[1] for found in (problem.eps_x(), problem.eps_z()))
+    left = f", and the left side is under {part.interval[1]:.2g}" if part.interval else ""
+    return judging.not_applicable(
+        part.name, part.kind, f"ε is under {most:.2g}, too small for {eps.n_samples:,} documents to resolve{left}"
+    )

@@ -12,29 +12,22 @@ holds
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
-import numpy as np
-
-from topicsim import Critic, Estimate, with_redundancy
-from topicsim.data import Floats, check_integer
+from topicsim import task, with_redundancy
+from topicsim.data import check_integer
 from topicsim.parameters import check_choice, check_share, check_sizes
-from topicsim.roundoff import ROUNDOFF
 from verify.claims import shares
 from verify.claims.claim import PAPER_A, Ask, Case, Claim, Findings, InSweeps, demanded
-from verify.measures import Readings, TableDraws
-from verify.measures.sampled_draws import sampled_best_risks, sampled_spreads
-from verify.problems import Inapplicable, Subject, require_signal, table_of, topic_problem, toys
-from verify.problems.affording import require_time
+from verify.claims.redundancy_readouts import Readouts, SampledReadouts
+from verify.output.progress import waiting
+from verify.problems import require_signal, topic_problem, toys
+from verify.problems.affording import require_draws, require_time
 from verify.statements.statement import LIKELY, Statement
-from verify.streams import stream
-from verify.verdicts import Part, Verdict, intervals, judging
+from verify.verdicts import Verdict, budget, judging
 
 _DEMONSTRATIONS = (None, "private", "bag-of-words")
-_SPREAD_BATCHES = 128
-_QUANTITIES = ("label_variance", "eps_x", "eps_z", "surrogate_risk", "landmark_variance")
 
 
 def _mean(name: str, c: float, remark: str = "") -> Statement:
@@ -71,165 +64,35 @@ def run(
     demonstrate: str | None = None,
     rate: bool = True,
 ) -> Findings:
-    problem, critic, seed, twin = ask
-    sizes = check_sizes(n_landmarks, "n_landmarks")
+    problem, critic, _, twin = ask
+    sizes, delta = check_sizes(n_landmarks, "n_landmarks"), check_share(delta, "delta")
+    n_draws = check_integer(n_draws, "n_draws", minimum=32)
+    require_draws(sizes[-1], n_draws * budget.effort())
     check_choice(demonstrate, "demonstrate", _DEMONSTRATIONS)
     if twin == "root-rate" and not rate:
         raise ValueError("twin='root-rate' is about the rate, so it needs rate=True")
-    if not problem.has_table(merge=critic is None):
-        require_time(problem, topic_problem(problem).n_samples, n_blocks=8 * _SPREAD_BATCHES)
+    tabled = problem.has_table(merge=critic is None)
+    if not tabled:
+        require_time(problem, 4 * topic_problem(problem).n_samples, n_blocks=128)
     require_signal(problem)
-    study = _Study(
-        problem, critic, seed, twin, check_share(delta, "delta"), check_integer(n_draws, "n_draws", minimum=32)
-    )
-    parts = [part for size in sizes for part in study.best_readout(size)]
-    parts += study.surrogate() + study.plug_in_readout(sizes, rate)
+    readouts = (Readouts if tabled else SampledReadouts)(ask, CLAIM.stated(twin), delta, n_draws)
+    parts = []
+    for size in sizes:
+        with waiting(f"the best readout at M={size}", enabled=False):
+            parts += readouts.best_readout(size)
+        readouts.rows[size]["bound"] = _HEADLINE.estimates(readouts.readings(size))[1]
+    parts += readouts.surrogate() + readouts.plug_in_readout(sizes, rate)
     if twin == "root-rate":
         demanded(parts[-1:])
     if demonstrate == "private":
-        parts += demanded([study.private_gap()])
+        parts += demanded([readouts.private_gap()])
     if demonstrate == "bag-of-words":
-        parts.append(study.bag_of_words_gap(sizes[-1]))
-    return parts, study.truth | {"by_landmarks": [study.rows[size] for size in sizes]}
-
-
-class _Study:
-    """The bounds are always those of g*. A critic supplies the features that have to meet them."""
-
-    def __init__(
-        self, problem: Subject, critic: Critic | None, seed: int, twin: str | None, delta: float, n_draws: int
-    ) -> None:
-        self.problem, self.critic, self.seed, self.twin = problem, critic, seed, twin
-        self.delta, self.n_draws = delta, n_draws
-        self.draws = TableDraws.of(problem, critic) if problem.has_table(merge=critic is None) else None
-        self.efforts = (1, 4, 16, 64) if self.draws else (1, 4, 16)
-        self.truth: dict[str, Any] = {name: getattr(problem, name)() for name in _QUANTITIES}
-        self.truth["bag_of_words_risk"] = problem.bag_of_words_risk()
-        self.stated, self.variance = CLAIM.stated(twin), self.truth["label_variance"].value
-        self.second_moment = self.variance + problem.label_mean().value ** 2
-        self.roundoff = ROUNDOFF * self.second_moment
-        self.rows: dict[int, dict[str, Any]] = {}
-
-    def readings(self, size: int, **given: Any) -> Readings:
-        given = {"best_linear_risk": 0.0, "best_linear_quantile": 0.0} | given  # for a right side alone
-        return Readings(n_landmarks=size, delta=self.delta, **self.truth, **given)
-
-    def limit(self, size: int) -> Estimate:
-        return _HEADLINE.estimates(self.readings(size))[1]
-
-    def risk_bound(self, name: str, readings: Readings, where: str = "") -> Part:
-        return self.stated[name].judge(readings, self.roundoff, where, self.variance - self.roundoff)
-
-    def best_readout(self, size: int) -> list[Part]:
-        def attempt(effort: int) -> list[Part]:
-            rng, interval = stream(self.seed, "best", size, effort), None
-            if self.draws is None:
-                best = sampled_best_risks(
-                    topic_problem(self.problem), self.critic, size, self.n_draws // 16 * effort, rng
-                )
-                per_draw = [judging.not_applicable(f"M={size}: shares of draws", "probability", "it needs a table")]
-            else:
-                risks = self.draws.risks(size, self.n_draws * effort, rng)
-                best, interval = risks.best, intervals.bounded_mean(risks.best, self.largest_best_risk)
-                floor = np.full(len(best), self.truth["eps_x"].value)
-                per_draw = [
-                    judging.bound_on_each(f"M={size}: ε_X ≤ best linear risk", floor, best, risks.roundoff),
-                    judging.bound_on_each(f"M={size}: best ≤ plug-in risk", best, risks.plug_in, risks.roundoff),
-                    *self.shares_over_bounds(size, best - risks.roundoff),
-                ]
-            mean = Estimate.mean_of(best)
-            readings = self.readings(size, best_linear_risk=mean)
-            readings.limits |= {mean: interval} if interval else {}
-            main, sharper = (self.risk_bound(name, readings, f"M={size}") for name in ("headline", "sharper-headline"))
-            self.rows[size] = {
-                "n_landmarks": size,
-                "best_linear_risk": mean,
-                "best_linear_risk_interval": main.interval,
-                "bound": self.limit(size),
-            }
-            return [judging.headline(main), sharper, *per_draw]
-
-        return judging.until_decided(self.efforts, attempt)
-
-    def shares_over_bounds(self, size: int, best: Floats) -> Iterator[Part]:
-        for statement in _LIKELY:
-            try:
-                limit = statement.limit(self.readings(size, pair_variance=self.pair_variance))
-                part = statement.judge_share(best, limit, self.delta, limit >= self.variance)
-            except Inapplicable as reason:
-                part = judging.not_applicable(statement.share_name, "probability", str(reason))
-            yield replace(part, name=f"M={size}: {part.name}")
-
-    @cached_property
-    def largest_best_risk(self) -> float:
-        """That of w = 0 or, if every landmark predicts alike, that of the plug-in readout."""
-        alike = self.problem.landmark_variance(self.critic).value <= ROUNDOFF * self.roundoff
-        return self.problem.surrogate_risk(self.critic).value if alike else self.second_moment
-
-    @cached_property
-    def pair_variance(self) -> float:
-        return shares.pair_variance(table_of(self.problem, merge=True))
-
-    def sampled(self, effort: int) -> Subject:
-        """The problem, with a larger sample where it is not exact."""
-        return self.problem if effort == 1 else self.problem.resampled(effort, stream(self.seed, "population", effort))
-
-    def surrogate(self) -> list[Part]:
-        def attempt(effort: int) -> list[Part]:
-            problem = self.sampled(effort)
-            readings = Readings(problem, surrogate_risk=problem.surrogate_risk(self.critic))
-            return [self.risk_bound(name, readings) for name in ("surrogate", "sum", "lemma-1")]
-
-        return judging.until_decided(self.efforts, attempt)
-
-    def plug_in_readout(self, sizes: list[int], rate: bool) -> list[Part]:
-        """E[plug-in risk] is the risk of the mean readout plus the spread about it, and only that is sampled.
-
-        The cross term has mean 0, but its noise would hide σ²/M at large M. The `rate` in M needs a
-        range of sizes, so larger ones are added to a narrow range.
-        """
-        ladder = sizes if not rate or sizes[-1] >= 4 * sizes[0] else sorted({*sizes, 4 * sizes[0], 16 * sizes[0]})
-        factor, term = (1.1, "1.1σ²/M") if self.twin == "1.1-variance" else (1, "σ²/M")
-        risk = self.truth["surrogate_risk"] if self.critic is None else self.problem.surrogate_risk(self.critic)
-        slope = -0.5 if self.twin == "root-rate" else -1
-        rate_name = f"E[plug-in risk] − risk(μ) has the log-log slope {slope:g} in M"
-
-        def attempt(effort: int) -> list[Part]:
-            problem, rng, batches = self.sampled(effort), stream(self.seed, "plug-in", effort), _SPREAD_BATCHES * effort
-            variance = problem.landmark_variance(self.critic)
-            if self.draws is None:
-                excesses = sampled_spreads(topic_problem(self.problem), self.critic, ladder, batches, rng)
-            else:
-                bias = Estimate(self.draws.limit_risk - risk.value)
-                excesses = [self.draws.spread(size, batches, rng) + bias for size in ladder]
-            constant = variance.exact and variance.value <= self.roundoff
-            parts = []
-            for size, excess in zip(ladder, excesses, strict=True):
-                if size in sizes:
-                    self.rows[size] |= {"plug_in_risk": risk + excess, "plug_in_excess": excess}
-                    name, claimed = f"M={size}: E[plug-in risk] − risk(μ) = {term}", variance * factor / size
-                    if constant:
-                        parts.append(judging.identity(name, excess.value, claimed.value, self.roundoff))
-                    else:
-                        parts.append(judging.equality(name, excess, claimed))
-            if not rate:
-                return parts
-            if constant:
-                return [*parts, judging.not_applicable(rate_name, "rate", "σ² is 0")]
-            return [*parts, judging.sampled_rate(rate_name, ladder, excesses, slope)]
-
-        return judging.until_decided(self.efforts, attempt)
-
-    def private_gap(self) -> Part:
-        name = "ε_X < best linear risk with every landmark"
-        if self.draws is None:
-            return judging.not_applicable(name, "bound", "it needs a table")
-        best, roundoff = self.draws.best_with(self.draws.table.p_z > 0)
-        return judging.bound(name, self.truth["eps_x"], Estimate(best), roundoff, strict=True)
-
-    def bag_of_words_gap(self, size: int) -> Part:
-        name = f"M={size}: 4ε + σ²/M < bag-of-words risk"
-        return judging.bound(name, self.limit(size), self.truth["bag_of_words_risk"], self.roundoff, strict=True)
+        name, control = f"M={sizes[-1]}: 4ε + σ²/M < bag-of-words risk", readouts.truth["bag_of_words_risk"]
+        limit = (
+            4 * max(readouts.truth["eps_x"], readouts.truth["eps_z"]) + readouts.truth["landmark_variance"] / sizes[-1]
+        )
+        parts.append(judging.bound(name, limit, control, readouts.roundoff(control), strict=True))
+    return parts, readouts.truth | {"by_landmarks": [readouts.rows[size] for size in sizes]}
 
 
 def _sweep_columns(details: Mapping[str, Any]) -> dict[str, Any]:
@@ -257,6 +120,20 @@ def _cases(family: str) -> Iterator[Case]:
         yield dialled(eps, {"n_landmarks": 64}, twin=twin)
 
 
+def _scale_cases() -> Iterator[Case]:
+    single, lda = partial(task, "single-20"), partial(task, "lda-20")
+    yield Case("single-20", single)
+    yield Case("lda-20", lda, expected=Verdict.VACUOUS, why="σ² is over 10,000, so σ²/M exceeds Var f at these M")
+    yield Case("lda-5", partial(task, "lda-5"))
+    yield Case("single-20", single, {"n_landmarks": 16_384}, twin="half-eps")
+    for name, problem in (("single-20", single), ("lda-20", lda)):
+        for twin in ("1.1-variance", "root-rate"):
+            yield Case(name, problem, {"n_landmarks": 16}, twin=twin)
+    # These twins are false only where the views say little, so the tasks' topics are blurred.
+    for family in toys.FAMILY_NAMES:
+        yield Case(f"{family}-20 blurred", partial(toys.blurred_at_scale, family), {"n_landmarks": 16}, twin="1.5-eps")
+
+
 CLAIM = Claim(
     name="redundancy",
     statement="E[best linear risk] ≤ 4ε + σ²/M; risk(μ) ≤ ε_X + ε_Z; E[plug-in risk] = risk(μ) + σ²/M",
@@ -270,6 +147,7 @@ CLAIM = Claim(
     },
     run=run,
     cases=tuple(case for family in toys.FAMILY_NAMES for case in _cases(family)),
+    scale_cases=tuple(_scale_cases()),
     bounds=(_SURROGATE, LEMMA_1, _SUM, _HEADLINE, _SHARPER, *_LIKELY),
     # A cell is about one M: the report fits the rate across cells.
     in_sweeps=InSweeps(_HEADLINE, {"rate": False}, _sweep_columns),

@@ -1,41 +1,140 @@
 """Risks over random draws of landmarks, where the views are too many for a table."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from topicsim import Critic, Estimate, Problem
-from topicsim.data import Floats, odds_of
+from topicsim import Critic, Estimate, Problem, SingleTopic, readout
+from topicsim.data import Counts, Floats, odds_of
+from topicsim.estimate import Tail, Tails, between
+from topicsim.problem import sample_of
+from topicsim.roundoff import ROUNDOFF
 from verify.measures.draws import Pool
+from verify.problems.affording import steps_per_odds
 
+# More landmarks can only lower the best linear risk, so this many give an upper limit for any larger number.
+MOST_LANDMARKS = 1024
+_STEPS = 2e9
+_GROUPS, _FEWEST_GROUPS = 16, 2
+_REDUCED_ROWS, _FEWEST_ROWS, _ROWS_PER_LANDMARK = 2048, 512, 4
+_MOST_CELLS = 2**22
 _POOL_SHAPE = (128, 512)
 
-
-def sampled_spreads(
-    problem: Problem, critic: Critic | None, sizes: Sequence[int], n_pools: int, rng: np.random.Generator
-) -> list[Estimate]:
-    """`TableDraws.spread` without a table: landmarks are drawn from fresh pools of sampled documents."""
-    n_x, n_z = _POOL_SHAPE
-    spreads = np.empty((n_pools, len(sizes)))
-    for row in spreads:
-        x, z = problem.model.sample(n_x, problem.lengths, rng).x, problem.model.sample(n_z, problem.lengths, rng).z
-        terms = odds_of(problem.model if critic is None else critic, x, z) * problem.f_z(z)
-        pool = Pool(terms, np.full(n_x, 1 / n_x), np.full(n_z, 1 / n_z))
-        row[:] = [pool.spread(size, rng) for size in sizes]
-    # Draws from a pool of n vary (n − 1)/n as much as draws from the population.
-    return [Estimate.mean_of(column * n_z / (n_z - 1)) for column in spreads.T]
+_Fit = Callable[[slice], tuple[float, float]]
 
 
-def sampled_best_risks(
-    problem: Problem, critic: Critic | None, n_landmarks: int, n_draws: int, rng: np.random.Generator
-) -> Floats:
-    """Held-out risks of fitted readouts, each from a sample of its own; on average above the best."""
-    risks = np.empty(n_draws)
-    for draw in range(n_draws):
-        landmarks = problem.model.sample(n_landmarks, problem.lengths, rng).z
-        risks[draw] = (
-            problem.resampled(max(2048, 8 * n_landmarks) / problem.n_samples, rng)
-            .best_linear_risk(landmarks, critic)
-            .value
+@dataclass(frozen=True)
+class Excesses:
+    """What the best readout adds to ε_X. Each row is a group of draws that share one sample of views x.
+
+    On the views that it was `fitted` to that is too low on average, and on `held_out` views too high.
+    `of_quarters` is the largest held-out excess with only a quarter of a draw's landmarks.
+    """
+
+    fitted: Floats
+    held_out: Floats
+    of_quarters: float
+    assumed: bool
+
+    def mean(self, ceiling: float) -> Estimate:
+        """`ceiling` is the risk of w = 0. A draw can be that bad only if all four of its quarters are."""
+        n_draws = self.held_out.size
+        worse_than_any_seen = math.log(1e6) / (4 * n_draws)
+        reach = min(ceiling / n_draws, self.of_quarters / n_draws + ceiling * worse_than_any_seen**4)
+        lower, upper = (
+            Estimate(found.value, found.stderr, found.n_samples, Tails(Tail(found.value / n_draws), above, floor=0.0))
+            for values, above in ((self.fitted, Tail()), (self.held_out, Tail(reach, self.assumed)))
+            for found in [Estimate.mean_of(values.mean(axis=1))]
         )
-    return risks
+        return between(lower, upper)
+
+
+@dataclass(frozen=True)
+class Spreads:
+    """`drawn[size, pool, batch]` is the plug-in readout's mean square about its mean, with landmarks from a pool.
+
+    `variances` is each pool's own σ², by a sum over it. Both are unbiased for the population's.
+    """
+
+    drawn: Floats
+    variances: Floats
+
+
+class SampledDraws:
+    """As many draws as a few seconds allow. Views x come from the problem's weighted proposal."""
+
+    def __init__(self, problem: Problem, critic: Critic | None) -> None:
+        self._problem, self._proposal = problem, sample_of(problem).proposal
+        self._critic = problem.model if critic is None else critic
+        self._reduces = critic is None and isinstance(problem.model, SingleTopic)
+        self._per_odds = steps_per_odds(problem)
+
+    def excesses(self, n_landmarks: int, n_draws: int, effort: int, rng: np.random.Generator) -> Excesses:
+        size = min(n_landmarks, MOST_LANDMARKS)
+        n_rows = _REDUCED_ROWS if self._reduces else max(_FEWEST_ROWS, _ROWS_PER_LANDMARK * size)
+        if self._reduces:
+            per_draw = size * (self._proposal.steps_per_pair + self._problem.model.n_topics**2)
+        else:
+            per_draw = 1e6 + n_rows * size * (2 * self._per_odds + size)
+        n_draws = min(n_draws * effort, int(_STEPS * effort / per_draw))
+        each = max(1, min(n_draws // _GROUPS, _MOST_CELLS // (size * (8 if self._reduces else n_rows))))
+        fits, quarters = np.empty((max(_FEWEST_GROUPS, n_draws // each), each, 2)), [math.inf] * (size < 4)
+        for group in fits:
+            landmarks = self._problem.model.sample(each * size, (0, self._problem.lengths[1]), rng).z
+            fit = (self._reduced_fit if self._reduces else self._full_fit)(landmarks, n_rows, rng)
+            for draw in range(each):
+                start, step = draw * size, size // 4
+                group[draw] = fit(slice(start, start + size))
+                quarters += [fit(slice(start + i * step, start + (i + 1) * step))[1] for i in range(4 * bool(step))]
+        return Excesses(fits[..., 0] * (size == n_landmarks), fits[..., 1], max(quarters), not self._reduces)
+
+    def spreads(self, sizes: Sequence[int], n_batches: int, effort: int, rng: np.random.Generator) -> Spreads:
+        n_x, n_z = _POOL_SHAPE
+        n_pools = max(_FEWEST_GROUPS, min(n_batches * effort, int(_STEPS * effort / (2 * n_x * n_z * self._per_odds))))
+        drawn, variances = np.empty((len(sizes), n_pools, math.ceil(n_batches * effort / n_pools))), np.empty(n_pools)
+        for number in range(n_pools):
+            rows, columns = self._proposal.draw(n_x, rng, "x"), self._proposal.draw(n_z, rng, "z")
+            terms = odds_of(self._critic, rows.x, columns.z) * self._problem.f_z(columns.z)
+            # With this factor, a variance over the pool is unbiased for the population's.
+            mass = rows.weights / n_x * columns.weights.sum() ** 2 / (n_z * (n_z - 1))
+            p_z = columns.weights / columns.weights.sum()
+            pool = Pool(terms, mass, p_z)
+            drawn[:, number] = [pool.spreads(size, drawn.shape[2], rng) for size in sizes]
+            variances[number] = mass @ (terms - (terms @ p_z)[:, None]) ** 2 @ p_z
+        return Spreads(drawn, variances)
+
+    def _full_fit(self, landmarks: Counts, n_rows: int, rng: np.random.Generator) -> _Fit:
+        views = self._proposal.draw(2 * n_rows, rng, "x")
+        features, target = odds_of(self._critic, views.x, landmarks), self._problem.f_x(views.x)
+        precision, mass = readout.precision_of(features[:64]), views.weights / n_rows
+        seen, held = slice(n_rows), slice(n_rows, None)
+
+        def fit(columns: slice) -> tuple[float, float]:
+            weights, residuals = readout.fit_closely(features[seen, columns], target[seen], precision, mass[seen])
+            errors = features[held, columns] @ weights - target[held]
+            held_out = min(float(mass[held] @ values**2) for values in (errors, target[held]))
+            return float(mass[seen] @ residuals**2), held_out
+
+        return fit
+
+    def _reduced_fit(self, landmarks: Counts, n_rows: int, rng: np.random.Generator) -> _Fit:
+        """With one topic a document φ* = Lπ, so the moments of (π, f_X), K + 1 numbers square, stand for the sample."""
+        model = self._problem.model
+        lifts = np.exp(model.log_likelihood(landmarks) - model.log_prob(landmarks)[:, None]).T
+
+        def moments() -> Floats:
+            views = self._proposal.draw(n_rows, rng, "x")
+            values = np.column_stack([model.posterior(views.x), self._problem.f_x(views.x)])
+            return np.asarray(np.linalg.qr(np.sqrt(views.weights / n_rows)[:, None] * values, mode="r"))
+
+        seen, held = moments(), moments()
+
+        def fit(columns: slice) -> tuple[float, float]:
+            features = seen[:, :-1] @ lifts[:, columns]
+            weights, _ = readout.solve(features, seen[:, -1], np.ones(len(seen)), 0.0, ROUNDOFF)
+            error = np.append(lifts[:, columns] @ weights, -1.0)
+            return float(np.sum((seen @ error) ** 2)), float(np.sum((held @ error) ** 2))
+
+        return fit

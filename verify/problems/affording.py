@@ -5,6 +5,7 @@ import numpy as np
 from topicsim import LDA, Poisson, Problem, Table, TopicModel, lattice
 from topicsim.compositions import n_compositions
 from topicsim.lda import time_of_pairs
+from topicsim.problem import sample_of
 from verify.problems.subjects import Inapplicable, Subject, table_of
 from verify.streams import stream
 
@@ -13,6 +14,9 @@ _MOST_COST = 60
 _BLOCK = 128
 _QUICK_COST = 3e9
 MOST_ENTRIES = 10**7
+# Counts of landmarks are held in float64, and the rate is fitted up to 16 times M.
+_MOST_LANDMARKS, _MOST_DRAWS = 10**14, 10**7
+_RESAMPLING_STEPS = 5e9
 
 
 def require_time(subject: Subject, n_joined: int, n_blocks: int = 0) -> None:
@@ -25,8 +29,29 @@ def require_time(subject: Subject, n_joined: int, n_blocks: int = 0) -> None:
     if cost > _MOST_COST * model.max_cost:
         raise Inapplicable(
             f"it is out of reach: its samples would cost about {cost:.1e} steps, over {_MOST_COST} times max_cost. "
-            "Use shorter views or fewer topics, or raise LDA's max_cost"
+            "Use shorter views or fewer topics, or raise LDA's max_cost; topicsim.bracket_redundancy still brackets ε"
         )
+
+
+def require_draws(n_landmarks: int, n_draws: int) -> None:
+    if n_landmarks > _MOST_LANDMARKS:
+        raise ValueError(f"n_landmarks is too large to draw: it can be at most {_MOST_LANDMARKS:.0e}")
+    if n_draws > _MOST_DRAWS:
+        raise ValueError(f"n_draws times effort is too large to run: it can be at most {_MOST_DRAWS:,}")
+
+
+def affordable_efforts(problem: Problem) -> list[int]:
+    """The factors by which an undecided check may enlarge the problem's sample, and still take seconds."""
+    steps = problem.n_samples * sample_of(problem).proposal.steps_per_pair
+    return [effort for effort in (1, 4, 16) if effort == 1 or effort * steps <= _RESAMPLING_STEPS]
+
+
+def steps_per_odds(problem: Problem) -> float:
+    """What one more pair adds to a large call of `log_odds`."""
+    if not isinstance(model := problem.model, LDA):
+        return 30.0 + len(getattr(model, "points", model.topics)) / 10
+    corpus = model.sample(4 * _BLOCK, problem.lengths, stream(0, "cost"))
+    return 30.0 + time_of_pairs(model, corpus.x, corpus.z)[1] / (4 * _BLOCK) ** 2
 
 
 def on_corners(model: TopicModel) -> bool:

@@ -136,3 +136,10 @@ def _model(family: str, topics: ArrayLike, weights: ArrayLike = (0.5, 0.3, 0.2))
 
 def _linear(family: str, topics: ArrayLike, lengths: tuple[Length, Length]) -> Problem:
     return Problem(_model(family, topics), lengths, Label([-1.0, 0.0, 1.0]))
+
+
+def blurred_at_scale(family: str) -> Problem:
+    """20 topics of 5,000 words that differ so little that ε is near ½ of Var f."""
+    topics = separated_topics(20, 5000, 0.05)
+    model = SingleTopic(topics) if family == "single" else LDA(topics, 0.1)
+    return Problem(model, (4, 4) if family == "single" else (50, 50), Label((-1.0) ** np.arange(20)))

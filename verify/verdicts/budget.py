@@ -45,3 +45,8 @@ def effort() -> int:
     """What the caller multiplies every sample size by."""
     budget = _CURRENT.get()
     return 1 if budget is None else budget.effort
+
+
+def false_alarm() -> float:
+    budget = _CURRENT.get()
+    return FALSE_ALARM if budget is None else budget.false_alarm

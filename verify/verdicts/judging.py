@@ -29,6 +29,10 @@ def headline(part: Part) -> Part:
     return replace(part, headline=True)
 
 
+def noted(part: Part, note: str) -> Part:
+    return replace(part, note="; ".join(filter(None, [part.note, note])))
+
+
 def identity(name: str, left: float, right: float, tolerance: float, note: str = "") -> Part:
     """Two exact numbers that may differ by `tolerance`."""
     _refuse_nan(name, left, right, tolerance)
@@ -115,7 +119,7 @@ def sampled_bound(
     if gap.high <= tolerance:
         verdict = Verdict.VACUOUS if rights.low >= vacuous_from.high else Verdict.HOLDS
         doubtful = verdict == Verdict.HOLDS and rights.high >= vacuous_from.low < math.inf
-        notes += [_MAY_BE_VACUOUS * doubtful, _ASSUMED * (gap.sure[1] > tolerance)]
+        notes += [_MAY_BE_VACUOUS if doubtful else "", _ASSUMED if gap.sure[1] > tolerance else ""]
     else:
         verdict = Verdict.VIOLATED if gap.sure[0] > tolerance else Verdict.INCONCLUSIVE
     excess, n_samples = left.value - right.value if left.value != right.value else 0.0, (left + right).n_samples
@@ -186,9 +190,12 @@ def most_telling(parts: Sequence[Part]) -> Part:
 
 def until_decided(efforts: Iterable[int], attempt: Callable[[int], list[Part]]) -> list[Part]:
     """Repeat with larger samples until a part is violated, none is inconclusive, or the efforts run out."""
+    return first_decided(attempt(effort * budget.effort()) for effort in efforts)
+
+
+def first_decided(attempts: Iterable[list[Part]]) -> list[Part]:
     parts: list[Part] = []
-    for effort in efforts:
-        parts = attempt(effort * budget.effort())
+    for parts in attempts:
         verdicts = {part.verdict for part in parts}
         if Verdict.VIOLATED in verdicts or Verdict.INCONCLUSIVE not in verdicts:
             break
@@ -219,7 +226,7 @@ def _with_advice(part: Part, n_samples: int, width: float, wanted: float) -> Par
         factor = max(2, math.ceil((width / wanted) ** 2))
         more = n_samples * (factor - 1)
         advice = f"about {more:,} more samples would settle it: effort={factor * budget.effort()}"
-    return replace(part, more_samples=more, note="; ".join(filter(None, [part.note, advice])))
+    return noted(replace(part, more_samples=more), advice)
 
 
 def _refuse_nan(name: str, *numbers: float) -> None:
