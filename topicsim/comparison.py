@@ -64,6 +64,10 @@ class NestedSample:
                 result[rows] = block[np.arange(_SIDE)[:, None, None], places.reshape(columns.shape)]
         return result
 
+    def of_views(self, function: Callable[[Counts], Floats]) -> tuple[Floats, Floats]:
+        """A function of one document, at the views x and at the views z."""
+        return function(self.x)[:, None, None], function(self._z)[self._columns]
+
     def over_z(self, values: Floats) -> Floats:
         """Each half's estimate of the mean over P_Z, shape (2, views x)."""
         return np.asarray((self.mass * values).sum(axis=2).T)
@@ -80,6 +84,7 @@ class Comparison:
         self._sample, self._scores, self._assumed = sample, scores, strength is None
         self._strength, (low, high) = strength or 0.0, sample.label_range
         self._span, self._size, self._change = high - low, max(-low, high), math.expm1(self._strength)
+        self._strength_in_z = self._strength
 
     @classmethod
     def of(cls, critic: AnyCritic, sample: NestedSample) -> Self:
@@ -89,7 +94,9 @@ class Comparison:
     def perturbed(cls, sample: NestedSample, u: Floats, strength: float) -> Self:
         """g*·exp(strength·u), for values u in [−1, 1] of a function of the two views."""
         logs = sample.log_odds + strength * u
-        return cls(sample, lambda score: logs if score is score_pairs else to_odds(logs), strength)
+        compared = cls(sample, lambda score: logs if score is score_pairs else to_odds(logs), strength)
+        compared._strength_in_z *= u.shape[2] > 1
+        return compared
 
     def surrogate_error(self) -> Estimate:
         return self._mean(self._shifts.prod(axis=0), (self._change * self._size) ** 2)
@@ -121,7 +128,7 @@ class Comparison:
 
         With c fitted to the same views z that is too low on average, and with the other half's c it is too high.
         """
-        sample, largest = self._sample, math.expm1(2 * self._strength) - 2 * self._strength
+        sample, largest = self._sample, math.expm1(2 * self._strength_in_z) - 2 * self._strength_in_z
         true, learned = sample.log_odds, self._log_odds
         mass, flat_true, flat_learned = (array.reshape(len(array), -1) for array in (sample.mass, true, learned))
         fitted = sample.over_z(sample.odds).mean(axis=0) * normalised.divergence(mass, flat_true, flat_learned)
@@ -135,13 +142,14 @@ class Comparison:
         return between(self._mean(fitted, largest), self._mean(held_out, largest))
 
     def normalised_error(self) -> Estimate:
-        """E[(μ̃ − μ)²]. Each half normalises itself, which leaves a small bias that no interval allows for."""
-        sample = self._sample
-        chances = sample.mass * sample.odds / sample.over_z(sample.odds).T[:, :, None]
-        # A covariance over a few views is too small by this factor, to first order.
-        kept = np.maximum(1 - (chances**2).sum(axis=2), 0.5)
-        shifts = normalised.shift_of_mu(sample.mass, sample.log_odds, self._log_odds, sample.f_z) / kept
-        return approximate(self._mean(shifts.prod(axis=1), (self._span * math.expm1(2 * self._strength) / 2) ** 2))
+        """E[(μ̃ − μ)²]. Each half normalises itself. A jackknife takes out most of that bias, but not all."""
+        arrays = self._sample.mass, self._sample.log_odds, self._log_odds, self._sample.f_z
+        whole, even, odd = (
+            normalised.shift_of_mu(*(array[:, :, part] for array in arrays))
+            for part in (slice(None), slice(0, None, 2), slice(1, None, 2))
+        )
+        shifts = 2 * whole - (even + odd) / 2
+        return approximate(self._mean(shifts.prod(axis=1), (self._span * math.tanh(self._strength_in_z / 2)) ** 2))
 
     @cached_property
     def _log_odds(self) -> Floats:

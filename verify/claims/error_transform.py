@@ -1,9 +1,11 @@
 """The cost of learning ĝ is O(Δ), where Δ is its excess cross-entropy.
 
-Setting: a problem small enough for a table, and a critic; G bounds both g* and ĝ everywhere.
+Setting: any two views, and a critic; G bounds both g* and ĝ everywhere.
 Statement: E[best linear risk] ≤ E[plug-in risk] ≤ ε_X + (√ε_Z + √(4G(1+G)·E[f_Z²]·Δ))² + σ̂²/M, checked
     link by link. For ĝ = g*·exp(t·u), E[(μ̂ − μ)²] is proportional to Δ as t → 0.
-Tight: the rate is; the constant is not, and the bound is vacuous where G is large.
+    Sharper: E[(μ̂ − μ)²] ≤ 4CΔ, where C = max_x E_Z[f_Z²·m(1+m)] with m = max(ĝ, g*) is about linear in G.
+    With no G: E[(μ̃ − μ)²] ≤ ½R²·KL for g̃ = ĝ/E_Z[ĝ], where R is the range of f_Z and KL = E[log(g*/g̃)].
+Tight: the rate is, and so are the last two constants. The first bound is vacuous where G is large.
 Source: ours, an explicit form of Tosh, Krishnamurthy and Hsu (ALT 2021), Theorem 10.
 
 >>> import topicsim, verify
@@ -19,13 +21,16 @@ from typing import Any
 
 import numpy as np
 
-from topicsim import Estimate
-from topicsim.data import check_integer
+from topicsim import Estimate, normalised, task
+from topicsim.data import Floats, check_integer
 from topicsim.roundoff import ROUNDOFF, of_a_square
 from verify.claims.claim import PAPER_A, Ask, Case, Claim, Findings, demanded
-from verify.measures import Readings, TableDraws
+from verify.claims.error_transform_sampled import SampledChain
+from verify.measures import Inputs, Quantities, Readings, TableDraws
 from verify.measures.draws import Risks
+from verify.measures.quantities import divided, relative_entropy
 from verify.problems import Subject, critics, require_signal, table_of, topic_problem, toys
+from verify.problems.affording import require_draws, require_time
 from verify.problems.critics import Scored
 from verify.statements.statement import Statement, product
 from verify.streams import stream
@@ -34,7 +39,6 @@ from verify.verdicts import Part, Verdict, judging
 _SMALL_STRENGTHS = (1e-4, 1e-3, 3e-3, 1e-2)
 _STRENGTHS = (*_SMALL_STRENGTHS, 3e-2, 0.1, 0.3, 1.0)
 _SHRINKS = (1, 0.1, 0.01)
-_ERRORS = ("excess_cross_entropy", "odds_error", "surrogate_error")
 
 
 def _odds_limit(q: Any) -> Any:
@@ -47,6 +51,21 @@ def _risk_within(q: Any, surrogate_error: Any) -> Any:
 
 def _headline_limit(q: Any) -> Any:
     return _risk_within(q, product(q.f_z_moment, _odds_limit(q))) + q.learned.landmark_variance / q.n_landmarks
+
+
+def _terms(q: Quantities, inputs: Inputs) -> dict[str, Any]:
+    learned, f_z = q.learned.odds, q.f_z[q.p_z > 0]
+    larger, scaled = np.maximum(q.odds, learned), divided(learned, (learned @ q.p_z)[:, None])
+    return {
+        "odds_weight": ((larger * (1 + larger)) @ (q.p_z * q.f_z**2))[q.p_x > 0].max(),
+        "f_z_range": f_z.max() - f_z.min(),
+        "normalised_error": q.p_x @ ((scaled - q.odds) @ (q.p_z * q.f_z)) ** 2,
+        "normalised_divergence": q.product_mean(relative_entropy(q.odds, scaled)),
+    }
+
+
+def _pinsker(q: Any) -> Any:
+    return product(q.f_z_range**2, q.normalised_divergence) / 2
 
 
 ODDS = Statement("odds", "E[(ĝ − g*)²] ≤ 4G(1+G)Δ", lambda q: (q.odds_error, _odds_limit(q)), constant=4)
@@ -65,6 +84,16 @@ HEADLINE = Statement(
     "E[plug-in risk] ≤ ε_X + (√ε_Z + √(4G(1+G)·E[f_Z²]·Δ))² + σ̂²/M",
     lambda q: (q.learned.plug_in_risk, _headline_limit(q)),
 )
+LINEAR = Statement(
+    "linear",
+    "E[(μ̂ − μ)²] ≤ 4CΔ",
+    lambda q: (q.surrogate_error, 4 * product(q.odds_weight, q.excess_cross_entropy)),
+    constant=4,
+    terms=_terms,
+)
+NORMALISED = Statement(
+    "normalised", "E[(μ̃ − μ)²] ≤ ½R²·KL", lambda q: (q.normalised_error, _pinsker(q)), constant=0.5, terms=_terms
+)
 
 
 def run(
@@ -80,11 +109,10 @@ def run(
     perturbing = critic is None and training is None
     if twin == "root-rate" and not perturbing:
         raise ValueError("twin='root-rate' is about perturbed g*, so it takes no critic and no training")
+    require_draws(n_landmarks, n_draws)
     merge = perturbing and not problem.has_table()
     if not problem.has_table(merge):
-        reason = "G must bound g* and ĝ everywhere, and the views are too many to enumerate"
-        measured = {} if critic is None else {name: getattr(problem, name)(critic) for name in _ERRORS}
-        return [judging.headline(judging.not_applicable(HEADLINE.wording, "bound", reason))], measured
+        return _sampled(ask, n_landmarks, n_draws, training, n_docs)
 
     table = table_of(problem, merge)
     require_signal(problem)
@@ -111,6 +139,20 @@ def run(
     return parts, details
 
 
+def _sampled(ask: Ask, n_landmarks: int, n_draws: int, training: str | None, n_docs: int) -> Findings:
+    problem = topic_problem(ask.subject)
+    require_time(problem, 4 * problem.n_samples)
+    require_signal(problem)
+    chain = SampledChain(problem, CLAIM.stated(ask.twin), n_landmarks, ask.seed)
+    if training:
+        series = critics.trained_critics(problem, training, n_docs, ask.seed)
+        return chain.findings([chain.given(*trained) for trained in series], n_draws)
+    if ask.critic is not None:
+        return chain.findings([chain.given("given", 0, ask.critic)], n_draws)
+    parts, details = chain.findings(list(chain.perturbed()), n_draws)
+    return parts + chain.slopes(ask.twin), details
+
+
 class Chain:
     """The links from Δ to downstream risk. Every critic meets the same draws of landmarks as g*."""
 
@@ -135,17 +177,19 @@ class Chain:
 
     def follow(self, critic: Scored) -> tuple[dict[str, Any], list[Part]]:
         table, scores, stated = self.table, critic.scores, CLAIM.stated(self.twin)
-        readings = Readings(table, scores, n_landmarks=self.n_landmarks, f_z_moment=self.f_z_moment, **self.label)
+        given = self.label | self.sharper_terms(scores)
+        readings = Readings(table, scores, n_landmarks=self.n_landmarks, f_z_moment=self.f_z_moment, **given)
         q, risks, loss = readings.view(), self.risks(critic), table.cross_entropy(scores).value
         excess, label_scale = q.excess_cross_entropy, q.label_variance + q.label_mean**2
         odds_size = 2 * q.odds_error + 4 * self.odds_moment
 
         def risk_link(name: str, left: float) -> Part:
-            return stated[name].judge(readings, ROUNDOFF * (left + label_scale), vacuous_from=q.label_variance)
+            tolerance = of_a_square(left + q.label_variance, ROUNDOFF * math.sqrt(left + label_scale))
+            return stated[name].judge(readings, tolerance, vacuous_from=q.label_variance)
 
-        def error_link(name: str, left: float, size: float) -> Part:
+        def error_link(name: str, left: float, size: float, vacuous_from: float = math.inf, more: float = 0) -> Part:
             """Each side squares a difference of terms of this mean square, and inherits their round-off."""
-            return stated[name].judge(readings, of_a_square(left, ROUNDOFF * math.sqrt(size)))
+            return stated[name].judge(readings, of_a_square(left, ROUNDOFF * math.sqrt(size)) + more, "", vacuous_from)
 
         difference = loss - table.bayes_cross_entropy().value
         links = [
@@ -155,6 +199,9 @@ class Chain:
             error_link("surrogate", q.surrogate_error, odds_size * label_scale),
             risk_link("risk", q.learned.surrogate_risk),
             judging.bound_on_each("best ≤ plug-in risk", risks.best, risks.plug_in, risks.roundoff),
+            error_link("linear", q.surrogate_error, odds_size * label_scale, q.label_variance),
+            # KL is a sum of terms that cancel, each good to ROUNDOFF.
+            error_link("normalised", q.normalised_error, label_scale, q.label_variance, ROUNDOFF * q.f_z_range**2),
         ]
         row = {
             "series": critic.series,
@@ -164,13 +211,28 @@ class Chain:
                 for name in ("excess_cross_entropy", "odds_bound", "odds_error", "surrogate_error")
             },
             "surrogate_error_bound": product(q.f_z_moment, _odds_limit(q)),
+            "linear_bound": links[-2].right,
+            "normalised_error": q.normalised_error,
+            "normalised_divergence": q.normalised_divergence,
+            "normalised_bound": links[-1].right,
             "plug_in_risk": q.learned.plug_in_risk,
             "best_linear_risk": Estimate.mean_of(risks.best),
             "best_linear_cost": self.cost(risks),
             "bound": links[0].right,
         }
         where = f"critic: {critic.series}, {critic.step:g}; Δ = {excess:.3g}"
-        return row, [replace(part, note="; ".join(filter(None, [part.note, where]))) for part in links]
+        return row, [judging.noted(part, where) for part in links]
+
+    def sharper_terms(self, scores: Floats) -> dict[str, float]:
+        table, occurs = self.table, self.table.p_x > 0
+        true, learned, p_x = table.scores()[occurs], scores[occurs], table.p_x[occurs]
+        larger = np.exp(np.maximum(true, learned))
+        return {
+            "odds_weight": float(((larger * (1 + larger)) @ (table.p_z * self.f_z**2)).max()),
+            "f_z_range": float(np.ptp(self.f_z[table.p_z > 0])),
+            "normalised_error": float(p_x @ normalised.shift_of_mu(table.p_z, true, learned, self.f_z) ** 2),
+            "normalised_divergence": float(p_x @ normalised.divergence(table.p_z, true, learned)),
+        }
 
     def slope(self, kind: str) -> Part:
         """Where an error's first-order effect on μ nearly cancels, the limit sets in only at a smaller t."""
@@ -201,13 +263,39 @@ class Chain:
         return part
 
 
+_TWINS: dict[str, Statement | str] = {
+    "no-constant": ODDS.but("E[(ĝ − g*)²] ≤ Δ", right=lambda q: q.excess_cross_entropy),
+    "root-rate": "E[(μ̂ − μ)²] grows as √Δ",
+    "no-odds": LINEAR.but(
+        "E[(μ̂ − μ)²] ≤ 4E[f_Z²]·Δ", right=lambda q: 4 * product(q.f_z_moment, q.excess_cross_entropy)
+    ),
+    "unnormalised": replace(
+        NORMALISED, wording="E[(μ̂ − μ)²] ≤ ½R²·KL", sides=lambda q: (q.surrogate_error, _pinsker(q))
+    ),
+}
+
+
+def _scale_cases() -> Iterator[Case]:
+    single, trained = (
+        partial(task, "single-20"),
+        partial(critics.fit_mixture, n_docs=50_000, start_from_counts=True, rank=32),
+    )
+    yield Case("single-20 perturbed", single)
+    why = "the first bound grows as G², though the one with KL is not vacuous"
+    yield Case("single-20 trained", single, critic=trained, trains=True, expected=Verdict.VACUOUS, why=why)
+    yield Case("lda-20 perturbed", partial(task, "lda-20"), expected=Verdict.VACUOUS, why="G is over 10¹⁴")
+    for name in ("single-20", "lda-20"):
+        for twin in _TWINS:
+            yield Case(f"{name} perturbed", partial(task, name), twin=twin)
+
+
 def _cases() -> Iterator[Case]:
     for family in toys.FAMILY_NAMES:
         problem = partial(toys.moderate, family)
         yield Case(f"{family} perturbed", problem)
         for training in critics.TRAININGS:
             yield Case(f"{family} {training}", partial(toys.learnable, family), {"training": training}, trains=True)
-        for twin in ("no-constant", "root-rate"):
+        for twin in _TWINS:
             yield Case(f"{family} perturbed", problem, {"n_draws": 2}, twin=twin)
 
 
@@ -215,13 +303,11 @@ CLAIM = Claim(
     name="error-transform",
     statement=f"E[best linear risk] ≤ {HEADLINE.wording}",
     source=f"ours, an explicit form of {PAPER_A}, Theorem 10",
-    assumptions="a table of the views, so that G bounds g* and ĝ everywhere",
-    false_twins={
-        "no-constant": ODDS.but("E[(ĝ − g*)²] ≤ Δ", right=lambda q: q.excess_cross_entropy),
-        "root-rate": "E[(μ̂ − μ)²] grows as √Δ",
-    },
+    assumptions="a number G that bounds g* and ĝ everywhere, from a table or a formula; the bound with KL needs none",
+    false_twins=_TWINS,
     run=run,
     cases=tuple(_cases()),
-    bounds=(ODDS, SURROGATE, RISK, HEADLINE),
+    scale_cases=tuple(_scale_cases()),
+    bounds=(ODDS, SURROGATE, RISK, HEADLINE, LINEAR, NORMALISED),
     takes_critic=True,
 )

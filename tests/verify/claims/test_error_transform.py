@@ -65,16 +65,51 @@ def test_true_zeros_in_the_odds():
     assert verify.check("error-transform", problem).verdict == "holds"
 
 
-def test_with_no_table_there_is_no_bound_but_the_errors_are_measured():
+def test_with_no_bound_on_the_odds_the_normalised_critic_leads():
     problem = toys.anchored("single")
-    result = verify.check("error-transform", problem, Altered(problem.model, lambda scores: scores + 0.1))
-    assert result.verdict == "not-applicable"
+    result = verify.check("error-transform", problem, Altered(problem.model, lambda scores: 0.9 * scores), n_draws=2)
+    assert (result.verdict, result.deciding_part.name) == ("holds", "E[(μ̃ − μ)²] ≤ ½R²·KL")
+    assert "odds_bound()" in result.parts[0].note
     assert result.details["excess_cross_entropy"].value > 0
 
 
-def test_a_twin_breaks_only_the_link_that_it_restates(family):
-    result = verify.check("error-transform", toys.moderate(family), twin="no-constant", n_draws=2)
-    assert [part.name for part in result.parts if part.verdict == "violated"] == ["E[(ĝ − g*)²] ≤ Δ"]
+def test_the_sampled_chain_measures_what_the_table_does(family):
+    exact = with_redundancy(0.1, family, lengths=(2, 2))
+    critic = type(exact.model)(topicsim.separated_topics(3, 6, 0.6), *([0.3] * (family == "lda")))
+    sampled = topicsim.Problem(exact.model, exact.lengths, exact.label, max_cells=0)
+    truth, found = (verify.check("error-transform", each, critic, n_draws=16) for each in (exact, sampled))
+    (row,), (estimates,) = truth.details["critics"], found.details["critics"]
+    for name in (
+        "excess_cross_entropy",
+        "surrogate_error",
+        "normalised_error",
+        "normalised_divergence",
+        "plug_in_risk",
+    ):
+        low, high = estimates[name].interval(0.9999)
+        assert low <= row[name] <= high < 2 * low, name
+    assert estimates["odds_bound"] >= row["odds_bound"]
+    assert estimates["linear_bound"] >= row["linear_bound"]
+    assert {part.verdict for part in found.parts} <= {"holds", "vacuous"}
+
+
+def test_the_two_sharper_bounds_have_their_closed_forms():
+    # On K disjoint equal topics with a label of ±1, ĝ = (1 + t)·g* has the error t² = 4(1+G)Δ as t → 0, and KL = 0.
+    problem = topicsim.Problem(topicsim.SingleTopic(np.eye(4)), (1, 1), topicsim.Label([1, -1, 1, -1]))
+    critic = Altered(problem.model, lambda scores: scores + np.log1p(1e-4))
+    (row,) = verify.check("error-transform", problem, critic, n_draws=2).details["critics"]
+    assert [row["surrogate_error"], row["linear_bound"]] == pytest.approx([1e-8, 1e-8], rel=1e-3)
+    assert [row["normalised_error"], row["normalised_bound"]] == pytest.approx([0, 0], abs=1e-14)
+
+
+@pytest.mark.parametrize("max_cells", [0, 10**7], ids=["sampled", "table"])
+@pytest.mark.parametrize("twin", ["no-constant", "no-odds", "unnormalised"])
+def test_a_twin_breaks_only_the_link_that_it_restates(family, twin, max_cells):
+    problem = toys.moderate(family)
+    problem.max_cells, problem.n_samples = max_cells, 4000
+    result = verify.check("error-transform", problem, twin=twin, n_draws=2)
+    violated = [part.name for part in result.parts if part.verdict == "violated"]
+    assert violated == [verify.CLAIMS["error-transform"].twins[twin]]
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -88,7 +123,7 @@ def test_a_link_that_is_an_equality_is_judged_to_round_off(seed, factor, wanted)
     rng = np.random.default_rng(seed)
     table = Understated(rng.dirichlet(np.ones(4))[:, None], rng.normal(size=(4, 1)))
     parts = verify.check("error-transform", table, n_draws=2).parts
-    assert [part.verdict for part in parts if part.name.startswith("E[(μ̂ − μ)²] ≤")] == [wanted]
+    assert [part.verdict for part in parts if part.name.startswith("E[(μ̂ − μ)²] ≤ E")] == [wanted]
 
 
 def test_nearly_independent_views_refute_nothing():
