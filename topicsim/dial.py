@@ -5,23 +5,23 @@ Scaling Y would lower ε and prove nothing, so the dial fixes the variance and m
 
 import math
 from bisect import bisect_left
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from itertools import pairwise
 
-import numpy as np
 from scipy.optimize import brentq
+from scipy.special import expit, logit
 
-from topicsim import dirichlet
-from topicsim.compositions import compositions, log_multinomial
-from topicsim.data import Floats, check_integer
+from topicsim.data import check_integer
+from topicsim.dial_sampling import Sampler
+from topicsim.dial_setting import Measured, Setting
 from topicsim.label import Label
-from topicsim.lda import LDA
+from topicsim.model import TopicModel
 from topicsim.parameters import check_choice, check_number
-from topicsim.problem import Problem
-from topicsim.sampling import check_lengths
+from topicsim.problem import Problem, sample_of
+from topicsim.sampling import Length, Poisson, check_lengths
 from topicsim.single import SingleTopic
-from topicsim.topics import separated_topics
 
 FAMILIES = ("single", "lda")
 DIALS = ("alpha", "length")
@@ -33,6 +33,10 @@ _SMALLEST_ALPHA = 1e-9
 _LONGEST_VIEW = 500
 # ε is not monotone in the separation, so the root is bracketed on this grid first.
 _SEPARATIONS = (1.0, 0.99, 0.9, 0.7, 0.5, 0.3, 0.1, 0.01)
+# A small sample is trusted to about this factor.
+_ROUGHLY = 1.25
+
+_Eps = Callable[[Setting], float]
 
 
 class DialledProblem(Problem):
@@ -46,117 +50,78 @@ def with_redundancy(
     family: str = "lda",
     n_topics: int = 3,
     vocab_size: int = 6,
-    lengths: tuple[int, int] = (4, 4),
+    lengths: tuple[Length, Length] = (4, 4),
     *,
     dial: str = "alpha",
-    label: str = "linear",
+    label: str | Label = "linear",
     alpha: float = 0.3,
+    model: TopicModel | None = None,
+    seed: int = 0,
 ) -> DialledProblem:
-    """A problem with E f = 0, Var f = 1 and max(ε_X, ε_Z) = `eps`, to 1e-6 relative.
+    """A problem with E f = 0, Var f = 1 and max(ε_X, ε_Z) = `eps`.
 
-    A pair (ε_X, ε_Z) sets the two apart, through a private term in the label.
+    With a table that is true to 1e-6 relative. Otherwise ε is sampled from `seed` and set within 5%, and the problem's
+    `eps()` reports it from a fresh sample. A pair (ε_X, ε_Z) sets the two apart, through a private term in the label.
 
     The topics' separation is moved first, and that is all a single-topic model needs. LDA stops at
     a floor; to pass it, `dial` lowers `alpha` ("alpha") or lengthens both views ("length").
 
+    Your own `model` takes the place of `family`, `n_topics`, `vocab_size` and `alpha`. Its topics are blended toward
+    their mean and its prior is kept, so only dial="length" takes it under its own ε.
+
     With t spaced evenly over [−1, 1], `label` is "linear" (t·θ), "quadratic" ((t·θ)²) or, for LDA,
-    "purity" (Σθ², about which word counts say nothing linear).
+    "purity" (Σθ², about which word counts say nothing linear). A `Label` is centred and rescaled.
 
     >>> round(with_redundancy(0.05, family="single").eps_x().value, 9)
     0.05
     """
     check_choice(family, "family", FAMILIES)
     check_choice(dial, "dial", DIALS)
-    check_choice(label, "label", LABELS)
+    if not isinstance(label, Label):
+        check_choice(label, "label", LABELS)
+    if model is not None:
+        if not isinstance(model, TopicModel):
+            raise ValueError(f"model must be a topicsim.TopicModel, not {type(model).__name__}")
+        family = "single" if isinstance(model, SingleTopic) else "lda"
+        n_topics, vocab_size = model.n_topics, max(model.vocab_size, model.n_topics)
     if family == "single" and label == "purity":
         raise ValueError("label='purity' needs family='lda': with one topic a document, Σθ² is always 1")
-    x_length, z_length = (check_integer(n, "each of lengths", minimum=1) for n in check_lengths(lengths))
-    targets = _check_targets(eps)
-    setting = _Setting(
+    x_length, z_length = (
+        n if model and isinstance(n, Poisson) else check_integer(n, "each of lengths", minimum=1)
+        for n in check_lengths(lengths)
+    )
+    targets, n_topics = _check_targets(eps), check_integer(n_topics, "n_topics", minimum=2)
+    setting = Setting(
         family,
-        check_integer(n_topics, "n_topics", minimum=2),
+        n_topics,
         check_integer(vocab_size, "vocab_size", minimum=n_topics + (targets is not None)),
         (x_length, z_length),
         label,
         check_number(alpha, "alpha", low=_SMALLEST_ALPHA),
         private=targets is not None,
+        base=model,
     )
-    if not setting.fits():
+    tabled, seed = setting.fits(), check_integer(seed, "seed")
+    if targets is not None and not (tabled and setting.is_disjoint):
         raise ValueError(
-            f"n_topics={n_topics} and lengths={lengths} are too large to enumerate, so ε cannot be set exactly"
+            f"eps={eps!r}: a pair needs a named label, the dial's own topics, and n_topics and lengths that are not "
+            "too large to enumerate"
         )
+    if not tabled:
+        return _by_sampling(setting, dial, check_number(eps, "eps"), seed)
     # A private term of variance d takes the shared part's ε to ε(1−d) on its own view, and ε(1−d) + d on the other.
     gap = 0.0 if targets is None else abs(targets[0] - targets[1])
     smaller = check_number(eps, "eps") if targets is None else min(targets)
-    tuned = _tune(setting, dial, smaller / (1 - gap))
-    if tuned is None:
-        low, high = ((1 - gap) * end for end in _reachable(setting, dial))
+    dials = _Dials(setting, dial, Setting.exact_eps, exact=True)
+    if (tuned := dials.tune(smaller / (1 - gap))) is None:
         subject = "ε" if targets is None else f"with a gap of {gap:g}, the smaller of ε_X and ε_Z"
-        advice = "; to go lower, try the other dial or a smaller alpha" if _SMALLEST_EPS < smaller < low else ""
-        raise ValueError(
-            f"eps={eps!r} is unreachable: {subject} has the reachable range {low:.6g} to {high:.6g}{advice}"
-        )
+        raise dials.refusal(eps, smaller, subject, 1 - gap)
     problem = _normalise(tuned, targets)
     measured = [problem.eps()] if targets is None else [problem.eps_x(), problem.eps_z()]
     for found, wanted in zip(measured, targets or [smaller], strict=True):
         if not math.isclose(found.value, wanted, rel_tol=_ACCURACY):
             raise ValueError(f"eps={eps!r} is lost in round-off with these settings: the dial reached {found}")
     return problem
-
-
-@dataclass(frozen=True)
-class _Setting:
-    family: str
-    n_topics: int
-    vocab_size: int
-    lengths: tuple[int, int]
-    label: str
-    alpha: float
-    private: bool
-    separation: float = 1.0
-
-    def form(self) -> Floats:
-        """The shared label as θᵀ·form·θ."""
-        if self.label == "purity":
-            return np.eye(self.n_topics)
-        if self.label == "linear":
-            return np.tile(np.linspace(-1, 1, self.n_topics), (self.n_topics, 1))
-        # Two topics at ±1 would have the same square.
-        positions = np.linspace(-1 if self.n_topics > 2 else 0, 1, self.n_topics)
-        return np.outer(positions, positions)
-
-    def problem(self, shift: float = 0.0, scale: float = 1.0, weights: tuple[float, float] = (0, 0)) -> DialledProblem:
-        topics = separated_topics(self.n_topics, self.vocab_size, self.separation)
-        model = LDA(topics, self.alpha) if self.family == "lda" else SingleTopic(topics)
-        linear = self.label == "linear"
-        topic = (self.form()[0] if linear else np.zeros(self.n_topics)) - shift
-        # Words 0 and 1 share a block, so their difference is noise that no other term can predict.
-        word = np.pad([1.0, -1.0], (0, self.vocab_size - 2)) if any(weights) else None
-        label = Label(scale * topic, None if linear else scale * self.form(), word, *weights)
-        problem = DialledProblem(model, self.lengths, label)
-        problem.separation = self.separation
-        return problem
-
-    def fits(self) -> bool:
-        return self.problem(weights=(float(self.private), 0)).has_table(merge=True)
-
-    def eps(self) -> float:
-        if self.separation == 1:
-            return self._disjoint_eps() if self.family == "lda" else 0.0
-        problem = self.problem()
-        return problem.eps().value / problem.label_variance().value
-
-    def _disjoint_eps(self) -> float:
-        """Disjoint topics reveal their counts, so ε = 1 − Var f_X/Var f needs no table."""
-        alpha, nothing = np.full(self.n_topics, self.alpha), compositions(0, self.n_topics)
-
-        def explained_variance(length: int) -> float:
-            seen = compositions(length, self.n_topics)
-            mass = np.exp(log_multinomial(seen) + dirichlet.log_moments(alpha, seen))
-            means = dirichlet.quadratic_means(alpha, seen, nothing, self.form())[:, 0]
-            return float(np.cov(means, aweights=mass, ddof=0))
-
-        return 1 - explained_variance(min(self.lengths)) / explained_variance(sum(self.lengths))
 
 
 def _check_targets(eps: float | tuple[float, float]) -> tuple[float, float] | None:
@@ -170,64 +135,124 @@ def _check_targets(eps: float | tuple[float, float]) -> tuple[float, float] | No
     return eps_x, eps_z
 
 
-def _tune(setting: _Setting, dial: str, target: float) -> _Setting | None:
-    """The setting whose shared label has this ε, if the dial reaches one."""
-    if target < _SMALLEST_EPS:
-        return None
-    if setting.eps() > target:
-        if _furthest(setting, dial).eps() > target:
+class _Dials:
+    """The search, for an `eps` that gives ε/Var f of a setting: `exact`, or else from a small sample."""
+
+    def __init__(self, start: Setting, dial: str, eps: _Eps, exact: bool) -> None:
+        self.start, self.eps, self.exact = start, cache(eps), exact
+        # The dial's own single-topic model reaches 0 by itself, and a user's prior is left alone.
+        passes = (start.family == "lda" if start.base is None else dial == "length") or isinstance(start.label, Label)
+        moves_alpha = start.family == "lda" and start.base is None
+        self.dial = dial if passes and (dial == "length" or moves_alpha) else None
+
+    def tune(self, target: float) -> Setting | None:
+        """The setting whose shared label has this ε, if the dial reaches one."""
+        setting = self.start
+        if target < _SMALLEST_EPS:
             return None
-        if dial == "alpha":
-            span = math.log(_SMALLEST_ALPHA), math.log(setting.alpha)
-            root = brentq(lambda log_alpha: replace(setting, alpha=math.exp(log_alpha)).eps() - target, *span)
-            return replace(setting, alpha=math.exp(root))
-        longer = _longer_views(setting)
-        setting = longer[bisect_left(longer, True, key=lambda candidate: candidate.eps() <= target)]
+        if self.eps(setting) > target:
+            if self.dial == "alpha" and self.eps(self.furthest()) <= target:
+                span = math.log(_SMALLEST_ALPHA), math.log(setting.alpha)
+                options = {} if self.exact or setting.closed_form() else {"xtol": 0.05}
+                root = brentq(lambda at: self.eps(replace(setting, alpha=math.exp(at))) - target, *span, **options)
+                return replace(setting, alpha=math.exp(root))
+            longer = self._long_enough(target) if self.dial == "length" else None
+            if longer is None:
+                return None
+            setting = longer
 
-    @cache
-    def miss(overlap: float) -> float:
-        return replace(setting, separation=1 - overlap).eps() - target
+        def miss(overlap: float) -> float:
+            return self.eps(replace(setting, separation=1 - overlap)) - target
 
-    for near, far in pairwise(1 - separation for separation in _SEPARATIONS):
-        if miss(far) >= 0:
-            return replace(setting, separation=1 - brentq(miss, near, far, xtol=1e-17, rtol=1e-10))
-    return None
+        options = {"xtol": 1e-17, "rtol": 1e-10} if self.exact else {"xtol": 1e-6, "rtol": 0.02}
+        for near, far in pairwise(1 - separation for separation in _SEPARATIONS):
+            if miss(far) >= 0:
+                return replace(setting, separation=1 - brentq(miss, near, far, **options))
+        return None
+
+    def furthest(self) -> Setting:
+        if self.dial is None:
+            return self.start
+        return replace(self.start, alpha=_SMALLEST_ALPHA) if self.dial == "alpha" else self._longer_views()[-1]
+
+    def refusal(self, eps: object, target: float, subject: str = "ε", factor: float = 1.0) -> ValueError:
+        low = factor * max(_SMALLEST_EPS, min(self.eps(self.start), self.eps(self.furthest())))
+        high = factor * max(self.eps(replace(self.start, separation=separation)) for separation in _SEPARATIONS)
+        ends = f"{low:.6g} to {high:.6g}" if self.exact else f"{low:.2g} to {high:.2g}, roughly"
+        way = "the other dial or a smaller alpha" if self.start.base is None else 'longer views, or dial="length"'
+        advice = f"; to go lower, try {way}" if _SMALLEST_EPS < target < low else ""
+        return ValueError(f"eps={eps!r} is unreachable: {subject} has the reachable range {ends}{advice}")
+
+    def _long_enough(self, target: float) -> Setting | None:
+        """Long views cost the most, so the lengths double until they suffice. A sample has to leave some room."""
+        longer, reach = self._longer_views(), 1
+
+        def suffices(candidate: Setting) -> bool:
+            return self.eps(candidate) * (1 if self.exact else _ROUGHLY) <= target
+
+        while not suffices(longer[min(reach, len(longer) - 1)]):
+            if reach >= len(longer) - 1:
+                return None
+            reach *= 2
+        return longer[bisect_left(longer, True, reach // 2, min(reach, len(longer) - 1), key=suffices)]
+
+    def _longer_views(self) -> list[Setting]:
+        """The setting with 0, 1, 2, … more words in each view; if it has a table, for as long as that fits."""
+        x_length, z_length = self.start.word_counts()
+        longer = [
+            replace(self.start, lengths=(x_length + extra, z_length + extra))
+            for extra in range(max(_LONGEST_VIEW - max(x_length, z_length), 0) + 1)
+        ]
+        fitting = bisect_left(longer, True, key=lambda candidate: self.exact and not candidate.fits())
+        return longer[:fitting]
 
 
-def _longer_views(setting: _Setting) -> list[_Setting]:
-    """The setting with 0, 1, 2, … more words in each view, for as long as its table fits."""
-    x_length, z_length = setting.lengths
-    longer = [
-        replace(setting, lengths=(x_length + extra, z_length + extra))
-        for extra in range(max(_LONGEST_VIEW - max(setting.lengths), 0) + 1)
-    ]
-    return longer[: bisect_left(longer, True, key=lambda candidate: not candidate.fits())]
+def _by_sampling(start: Setting, dial: str, target: float, seed: int) -> DialledProblem:
+    sampler = Sampler(max(target, _SMALLEST_EPS), seed)
+    dials = _Dials(start, dial, sampler.rough, exact=False)
+    if (tuned := dials.tune(target)) is None:
+        if not target <= dials.eps(start) <= _ROUGHLY * target:
+            raise dials.refusal(target, target)
+        tuned = start  # the small sample may be wrong about a target this near
+
+    def path(place: float) -> Setting:
+        if tuned.alpha != start.alpha:
+            return replace(tuned, alpha=math.exp(place))
+        return replace(tuned, separation=1 - float(expit(place)))
+
+    place = (
+        math.log(tuned.alpha) if tuned.alpha != start.alpha else float(logit(max(1 - tuned.separation, 1e-3 * target)))
+    )
+    return _with_measured(*sampler.settle(path, place))
 
 
-def _furthest(setting: _Setting, dial: str) -> _Setting:
-    if setting.family == "single":
-        return setting
-    return replace(setting, alpha=_SMALLEST_ALPHA) if dial == "alpha" else _longer_views(setting)[-1]
+def _with_measured(setting: Setting, found: Measured) -> DialledProblem:
+    mean, variance = found["label_mean"], found["label_variance"].value
+    problem = _dialled(setting, mean.value, variance**-0.5)
+    known = {name: estimate / variance for name, estimate in found.items()}
+    sample_of(problem).known = known | {"label_mean": (mean - mean.value) / math.sqrt(variance)}
+    return problem
 
 
-def _reachable(setting: _Setting, dial: str) -> tuple[float, float]:
-    low = max(_SMALLEST_EPS, min(setting.eps(), _furthest(setting, dial).eps()))
-    return low, max(replace(setting, separation=separation).eps() for separation in _SEPARATIONS)
+def _dialled(setting: Setting, shift: float, scale: float, weights: tuple[float, float] = (0, 0)) -> DialledProblem:
+    problem = DialledProblem(setting.model(), setting.lengths, setting.scaled_label(shift, scale, weights))
+    problem.separation = setting.separation
+    return problem
 
 
-def _normalise(setting: _Setting, targets: tuple[float, float] | None) -> DialledProblem:
+def _normalise(setting: Setting, targets: tuple[float, float] | None) -> DialledProblem:
     """Centre the label, add the private terms, and scale to Var f = 1."""
     shared = setting.problem()
     mean, variance = shared.label_mean().value, shared.label_variance().value
     if targets is None:
-        return setting.problem(mean, variance**-0.5)
+        return _dialled(setting, mean, variance**-0.5)
     shared_x, shared_z = shared.eps_x().value / variance, shared.eps_z().value / variance
     share = (1 - sum(targets)) / (1 - shared_x - shared_z)
     word_variance = float(shared.model.topics[:, :2].sum(axis=1).mean())
     # What the private term of x adds is what z cannot predict, and the other way round.
     weights = [
         math.sqrt(missing * length / word_variance) if missing > target * _ACCURACY / 10 else 0.0
-        for target, base, length in zip(targets[::-1], (shared_z, shared_x), setting.lengths, strict=True)
+        for target, base, length in zip(targets[::-1], (shared_z, shared_x), setting.word_counts(), strict=True)
         for missing in [target - share * base]
     ]
-    return setting.problem(mean, math.sqrt(share / variance), (weights[0], weights[1]))
+    return _dialled(setting, mean, math.sqrt(share / variance), (weights[0], weights[1]))

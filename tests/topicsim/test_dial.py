@@ -1,8 +1,11 @@
 import re
 
+import numpy as np
 import pytest
 
-from topicsim import with_redundancy
+from topicsim import LDA, Label, Poisson, Problem, SingleTopic, dirichlet_topics, with_redundancy
+
+OWN = SingleTopic(dirichlet_topics(3, 5, 0.3, seed=0), [0.5, 0.3, 0.2])
 
 
 @pytest.mark.parametrize("label", ["linear", "quadratic"])
@@ -78,9 +81,57 @@ def test_the_length_dial_stops_where_the_table_does():
         (0.1, {"family": "single", "label": "purity"}, "always 1"),
         (0.1, {"n_topics": 1}, "n_topics"),
         (0.1, {"lengths": (0, 4)}, "lengths"),
-        (0.1, {"n_topics": 20, "vocab_size": 40}, "too large to enumerate"),
+        ((0.1, 0.2), {"n_topics": 20, "vocab_size": 40}, "too large to enumerate"),
+        (0.1, {"model": "lda"}, "model must be"),
+        (0.1, {"model": OWN, "label": Label([1, 1, 1])}, "no ε to set"),
+        (1e-3, {"model": OWN}, 'reachable range.*dial="length"'),
+        (1e-5, {"family": "single", "n_topics": 20, "vocab_size": 40}, "cannot be set within 5%"),
     ],
 )
 def test_bad_settings(eps, settings, message):
     with pytest.raises(ValueError, match=message):
         with_redundancy(eps, **settings)
+
+
+@pytest.mark.parametrize("model", [OWN, LDA(OWN.topics, [0.2, 0.1, 0.1])])
+@pytest.mark.parametrize("label", ["linear", Label([5, 7, 6], np.eye(3), [1, 0, 0, 0, -1], x_weight=0.1)])
+def test_a_users_topics_are_blended_toward_their_mean(model, label):
+    problem = with_redundancy(0.35, model=model, label=label)
+    share, table = problem.separation, problem.table()
+    np.testing.assert_allclose(problem.model.topics, share * model.topics + (1 - share) * model.topics.mean(axis=0))
+    assert [table.eps().value, table.label_variance().value] == pytest.approx([0.35, 1], rel=1e-6)
+    assert table.label_mean().value == pytest.approx(0, abs=1e-9)
+    assert (model.revision, type(problem.model)) == (0, type(model))
+
+
+def test_longer_views_take_a_users_model_under_its_own_eps():
+    problem = with_redundancy(0.01, model=OWN, lengths=(1, 1), dial="length")
+    assert problem.lengths[0] > 1
+    assert problem.table().eps().value == pytest.approx(0.01, rel=1e-6)
+
+
+@pytest.mark.parametrize("eps", [0.05, 0.3])
+def test_a_sampled_eps_is_within_5_percent_by_the_table(monkeypatch, family, eps):
+    with monkeypatch.context() as patch:
+        patch.setattr(Problem, "_enumerate", lambda *_: None)
+        problem = with_redundancy(eps, family, label="quadratic", seed=1)
+        reported = problem.eps()
+    truth = Problem(problem.model, problem.lengths, problem.label)
+    assert not reported.exact
+    assert [truth.eps().value, truth.label_variance().value] == pytest.approx([eps, 1], rel=0.05)
+    assert reported.value == pytest.approx(truth.eps().value, abs=4 * reported.stderr)
+
+
+def test_the_closed_form_for_disjoint_topics_agrees_with_a_sample():
+    problem = with_redundancy(0.03, "lda", n_topics=20, vocab_size=5000, lengths=(12, 20))
+    assert problem.eps().exact
+    assert problem.eps().value == pytest.approx(0.03)
+    fresh = problem.resampled(0.5, np.random.default_rng(0))
+    for name in ("eps_x", "eps_z", "label_variance"):
+        found = getattr(fresh, name)()
+        assert abs(found.value - getattr(problem, name)().value) < 4 * found.stderr < found.value / 2
+
+
+def test_a_users_model_may_have_poisson_lengths():
+    problem = with_redundancy(0.4, model=OWN, lengths=(Poisson(3), Poisson(3)))
+    assert problem.resampled(4, np.random.default_rng(0)).eps().value == pytest.approx(0.4, rel=0.05)
