@@ -60,6 +60,7 @@ def test_code_in_the_manual_runs(page, tmp_path, monkeypatch, capsys):
     [
         ("own_claim", [r"single +0\.45 +0\.856415 +0\.855 +violated", r"1\.9ε: refuted\. .* at least 1\.99"]),
         ("audit_critic", [r"excess cross-entropy Δ +0\.1133", r"critic +0\.06989 .* 14\.59, vacuous"]),
+        ("later_results", [r"log N\): 0\.1806 ≤ 0\.2609", r"N\): no violation", r"ε_Z: no violation .* 0\.99"]),
         ("own_prior", [r"^g\*\(x, z\): 2\.0431$", "^redundancy: holds$"]),
         pytest.param(
             "compare_losses",

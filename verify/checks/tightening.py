@@ -1,39 +1,35 @@
 """Search for the model that comes closest to breaking a bound."""
 
-import json
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import ROUND_FLOOR, Context
-from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from topicsim.data import check_integer
 from topicsim.parameters import check_number
 from verify.checks import witnesses
 from verify.checks.checking import find_claim
 from verify.claims.claim import Claim
+from verify.output.display import Displayed
 from verify.output.progress import progress_steps
-from verify.problems import Inapplicable, Subject, model_files
-from verify.search.confirmation import Confirmed
-from verify.search.optimiser import Landscape
-from verify.statements.shapes import Shape
+from verify.problems import Subject, model_files
+from verify.search.searching import POLISHED, search
+from verify.statements.shapes import TABLES, Shape, growing
 from verify.statements.statement import Statement
-from verify.streams import stream
 
-STARTS = 24
-_FIRST_STEPS, _POLISH_STEPS = 30, 150
-_POLISHED = 4
+STARTS, SIZE = 24, (8, 8)
+_LARGEST_SIZE = 32
+_FAMILIES = {"single": "single-topic models", "lda": "LDA", "table": "tables"}
 
 
-@dataclass(frozen=True)
-class WorstCase:
+@dataclass(frozen=True, repr=False)
+class WorstCase(Displayed):
     """The largest left/right that a search found. It is computed exactly, and is a lower bound on the true one.
 
     `witness` is the model, as the contents of a model file. `discarded` counts the candidates that
-    broke the bound in float64, and not in exact arithmetic.
+    broke the bound in float64, and not in exact arithmetic. `sizes` has, for each family, the numbers of views X
+    and Z on which the bound was evaluated, and `starts` counts the starts of each structure.
     """
 
     claim: str
@@ -46,6 +42,8 @@ class WorstCase:
     refuted: bool
     discarded: int
     witness: dict[str, Any]
+    sizes: dict[str, list[list[int]]] = field(default_factory=dict)
+    starts: dict[str, int] = field(default_factory=dict)
 
     @property
     def sharpest_constant(self) -> float:
@@ -68,10 +66,25 @@ class WorstCase:
         return {name: "inf" if value == math.inf else value for name, value in values.items()}
 
     def __str__(self) -> str:
+        return "\n  ".join([self._summary(), *self._notes()])
+
+    def _summary(self) -> str:
         outcome = "refuted" if self.refuted else "no violation found"
         sides = f"The worst case has {self.left:.4g} against {self.right:.4g}"
         constant = f", so the constant is at least {at_least(self.sharpest_constant)}" if self.right > 0 else ""
         return f"{self.claim}: {self.statement}: {outcome}. {sides}{constant}."
+
+    def _rows(self) -> list[dict[str, Any]]:
+        row = {name: value for name, value in vars(self).items() if not isinstance(value, dict)}
+        return [row | {"sharpest_constant": self.sharpest_constant}]
+
+    def _notes(self) -> list[str]:
+        sizes = (
+            f"{_FAMILIES[family]} of {', '.join(f'{rows} × {columns}' for rows, columns in each)}"
+            for family, each in self.sizes.items()
+        )
+        starts = (f"{structure} {count}" for structure, count in self.starts.items())
+        return [f"sizes covered: {'; '.join(sizes)}", f"starts: {', '.join(starts)}"] if self.sizes else []
 
 
 def tighten(
@@ -83,49 +96,55 @@ def tighten(
     starts: int = STARTS,
     seed: int = 0,
     progress: bool = False,
+    size: int | tuple[int, int] = SIZE,
 ) -> WorstCase:
-    """Maximise left/right for one of the claim's bounds (the first by default), from `starts` random models.
+    """Maximise left/right for one of the claim's bounds (the first by default), and say what was covered.
 
-    `constant` replaces the bound's own. `family` keeps to "single", "lda" or "table" models.
+    It climbs from `starts` small random models, and then from structured tables of up to `size` rows and columns.
+    `constant` replaces the bound's own. `family` keeps to "single", "lda" or "table" models. `seed` fixes the starts,
+    and `progress` reports on standard error.
     """
     found = find_claim(claim)
     chosen = find_bound(found, bound)
-    shapes = check_search(chosen, constant, family, starts, seed)
-    landscapes = [Landscape.of(chosen, constant, shape, stream(seed, "trials")) for shape in shapes]
-    candidates = []
-    with progress_steps(starts + min(starts, _POLISHED), progress, most_lines=3) as step:
-        for index, land in enumerate(islice(cycle(landscapes), starts)):
-            step(f"{found.name} {chosen.name}: searching")
-            candidates.append((land, land.climb(land.start(stream(seed, "start", index)), _FIRST_STEPS)))
-        candidates.sort(key=lambda candidate: -candidate[0].score(candidate[1]))
-        for land, point in candidates[:_POLISHED]:
-            step(f"{found.name} {chosen.name}: polishing")
-            candidates.append((land, land.climb(point, _POLISH_STEPS)))
-    sides, document, discarded = _best_confirmed(candidates)
+    small, grown = check_search(chosen, constant, family, starts, seed, size)
+    constant = None if constant is None else float(constant)
+    with progress_steps(starts + len(grown) + min(starts, POLISHED), progress, most_lines=3) as step:
+        best = search(
+            chosen, constant, small, grown, starts, seed, lambda now: step(f"{found.name} {chosen.name}: {now}")
+        )
     return WorstCase(
         found.name,
         chosen.name,
         chosen.worded(constant),
-        chosen.constant if constant is None else float(constant),
-        sides.left.middle,
-        sides.right.middle,
-        sides.ratio,
-        sides.refutes,
-        discarded,
-        witnesses.labelled(document, found.name, chosen.name, constant),
+        chosen.constant if constant is None else constant,
+        best.sides.left.middle,
+        best.sides.right.middle,
+        best.sides.ratio,
+        best.sides.refutes,
+        best.discarded,
+        witnesses.labelled(best.document, found.name, chosen.name, constant),
+        best.sizes,
+        best.starts,
     )
 
 
-def check_search(bound: Statement, constant: float | None, family: str | None, starts: int, seed: int) -> list[Shape]:
-    """Refuse bad settings, and return the shapes of model to search."""
+def check_search(
+    bound: Statement, constant: float | None, family: str | None, starts: int, seed: int, size: Any
+) -> tuple[list[Shape], list[Shape]]:
+    """Refuse bad settings, and return the small shapes of model to search, and the growing ones."""
     check_integer(starts, "starts", minimum=1)
     check_integer(seed, "seed")
     check_constant(constant)
+    pair = list(size) if isinstance(size, tuple | list) else [size] * 2
+    if len(pair) != 2 or max(check_integer(each, "size", minimum=2) for each in pair) > _LARGEST_SIZE:
+        raise ValueError(f"size must be one or two numbers from 2 to {_LARGEST_SIZE}, not {size!r}")
+    rows, columns = map(int, pair)
     shapes = [shape for shape in bound.shapes if family in (None, shape.family)]
     if not shapes:
         families = ", ".join(dict.fromkeys(shape.family for shape in bound.shapes))
         raise ValueError(f"family: {bound.statement!r} is searched over {families}, not {family!r}")
-    return shapes
+    small = [shape for shape in shapes if shape.family != "table" or (shape.rows <= rows and shape.columns <= columns)]
+    return small, growing(rows, columns) if TABLES[-1] in shapes else []
 
 
 def check_constant(constant: object) -> None:
@@ -149,24 +168,3 @@ def at_least(value: float) -> str:
     '1.999'
     """
     return f"{Context(4, ROUND_FLOOR).create_decimal(value).normalize():f}" if math.isfinite(value) else "∞"
-
-
-def _best_confirmed(candidates: list[tuple[Landscape, Any]]) -> tuple[Confirmed, dict[str, Any], int]:
-    best: tuple[Confirmed, dict[str, Any]] | None = None
-    discarded, reason = 0, ""
-    for land, point in sorted(candidates, key=lambda candidate: -candidate[0].score(candidate[1])):
-        score = land.score(point)
-        if best is not None and (best[0].refutes or score <= 1) and score <= best[0].ratio * 1.001:
-            break
-        document = json.loads(json.dumps(land.simplest(point), default=np.ndarray.tolist))
-        try:
-            sides = Confirmed.on(land.bound, document, land.constant)
-        except (Inapplicable, ArithmeticError) as error:
-            discarded, reason = discarded + (score > 1), str(error)
-            continue
-        discarded += score > 1 and not sides.refutes
-        if best is None or (sides.refutes, sides.ratio) > (best[0].refutes, best[0].ratio):
-            best = sides, document
-    if best is None:
-        raise ValueError(f"the bound could not be evaluated exactly on any model that was tried: {reason}")
-    return *best, discarded

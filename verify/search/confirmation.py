@@ -6,6 +6,7 @@ from fractions import Fraction
 
 from verify.measures import Exact
 from verify.measures.exact import exactly, rounded_down
+from verify.problems import Inapplicable
 from verify.search.tabulation import Document, inputs_of
 from verify.statements.statement import Statement
 from verify.verdicts import Part, Verdict
@@ -21,7 +22,12 @@ class Confirmed:
 
     @classmethod
     def on(cls, bound: Statement, document: Document, constant: float | None) -> "Confirmed":
-        return cls(*map(Exact.of, bound.evaluate(inputs_of(document, exactly), constant)))
+        inputs = inputs_of(document, exactly)
+        if bound.assumption is not None:
+            left, right = map(Exact.of, bound.assumption.evaluate(inputs))
+            if left.high > right.low:
+                raise Inapplicable(f"it assumes {left.middle:.4g} ≤ {right.middle:.4g}, which is not so here")
+        return cls(*map(Exact.of, bound.evaluate(inputs, constant)))
 
     @property
     def refutes(self) -> bool:

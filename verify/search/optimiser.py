@@ -1,7 +1,8 @@
-"""Nelder–Mead from random starts, in float64. What it finds is only a candidate."""
+"""Climbing from one start, in float64. What it finds is only a candidate."""
 
 import math
 from collections.abc import Set
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,15 +13,22 @@ from topicsim.data import Floats
 from verify.problems import Inapplicable
 from verify.search.tabulation import inputs_of
 from verify.statements.shapes import Coordinates, Shape
-from verify.statements.statement import Statement
+from verify.statements.statement import Statement, TooFewViews
 
 _EXTRAS = frozenset({"n_landmarks", "delta", "landmark_law", "shift", "odds_factor", "features", "direction", "law"})
-_MOST_COORDINATES = 500
+_MOST_COORDINATES = 10**4
+# Scores under this mean that the bound says nothing there: it cannot be evaluated, or its assumption fails.
+NO_SCORE = -1e100
+UNDEFINED = (Inapplicable, ArithmeticError, TooFewViews)
 # Labels lie in [−1, 1]. Adding this to the right side keeps the search away from sides as small as round-off.
 _FLOOR = 1e-8
 _TRIALS_PER_START = 32
 _DIGITS = (1, 2, 3, 4, 6, 9)
 _ROUNDING_LOSS = 1e-4
+
+
+class _Spent(Exception):
+    """Stops scipy in the middle of a step."""
 
 
 @dataclass(frozen=True)
@@ -33,12 +41,20 @@ class Landscape:
     needs: Set[str]
 
     @classmethod
-    def of(cls, bound: Statement, constant: float | None, shape: Shape, rng: np.random.Generator) -> "Landscape":
+    def of(
+        cls,
+        bound: Statement,
+        constant: float | None,
+        shape: Shape,
+        rng: np.random.Generator,
+        trials: int = _TRIALS_PER_START,
+    ) -> "Landscape":
         """Only what the bound reads is varied, which a few trial evaluations reveal."""
         read: set[str] = set()
-        for point in rng.normal(size=(_TRIALS_PER_START, _MOST_COORDINATES)):
+        for point in rng.normal(size=(trials, 500 + 5 * shape.rows * shape.columns)):
             inputs = inputs_of(shape.document(Coordinates(point), _EXTRAS))
-            _score(bound, inputs, constant)
+            for statement in filter(None, (bound, bound.assumption)):
+                _sides(statement, inputs)
             read |= inputs.read
         return cls(bound, constant, shape, _EXTRAS & {"odds_factor" if name == "odds" else name for name in read})
 
@@ -50,9 +66,39 @@ class Landscape:
 
     def start(self, rng: np.random.Generator) -> Floats:
         """The best of a few random points, since the ratio is flat where an assumption fails."""
+        return np.asarray(max(rng.normal(0, 1.5, (_TRIALS_PER_START, self._layout().used)), key=self.score))
+
+    def even_start(self, rng: np.random.Generator, trials: int) -> Floats:
+        """Likewise, from points whose probabilities range from all equal to far apart."""
+        layout = self._layout()
+        points = rng.normal(0, 1.5, (trials, layout.used))
+        for logits in layout.logits:
+            points[:, logits] *= np.linspace(0, 1, trials)[:, None]
+        return np.asarray(max(points, key=self.score))
+
+    def _layout(self) -> Coordinates:
         counter = Coordinates(np.zeros(_MOST_COORDINATES))
         self.shape.document(counter, self.needs)
-        return np.asarray(max(rng.normal(0, 1.5, (_TRIALS_PER_START, counter.used)), key=self.score))
+        return counter
+
+    def ascend(self, point: Floats, evaluations: int) -> Floats:
+        """For more coordinates than `climb` can handle. A sum over draws of landmarks counts for each set of them."""
+        if "n_landmarks" in self.needs:
+            evaluations >>= max(0, self.shape.columns - 3)
+        best, spent = (self.score(point), point), 0
+
+        def loss(at: Floats) -> float:
+            nonlocal best, spent
+            if (spent := spent + 1) > evaluations:
+                raise _Spent
+            if (score := self.score(at)) > best[0]:
+                best = score, at.copy()
+            return -math.asinh(score)
+
+        if evaluations > 2 * len(point):
+            with suppress(_Spent):
+                minimize(loss, point, method="L-BFGS-B", options={"eps": 1e-6, "ftol": 1e-8})
+        return best[1]
 
     def climb(self, point: Floats, steps: int) -> Floats:
         """`steps` evaluations for each coordinate."""
@@ -77,12 +123,21 @@ class Landscape:
         return self.document(point)
 
 
-def _score(bound: Statement, inputs: Any, constant: float | None) -> float:
-    """left/right, continued to a negative right side so that above 1 still means left > right."""
+def _sides(bound: Statement, inputs: Any, constant: float | None = None) -> tuple[float, float]:
     try:
         with np.errstate(all="ignore"):
             left, right = map(float, bound.evaluate(inputs, constant))
-    except (Inapplicable, ArithmeticError):
-        return -1e300
+    except UNDEFINED:
+        return math.nan, math.nan
+    return left, right
+
+
+def _score(bound: Statement, inputs: Any, constant: float | None) -> float:
+    """Above 1 if left > right. Where the assumption fails, it rises toward where the assumption holds."""
+    if bound.assumption is not None:
+        left, right = _sides(bound.assumption, inputs)
+        if not left <= right + _FLOOR**3:
+            return 2 * NO_SCORE * (1 + min(left - right, 1e100)) if math.isfinite(left - right) else -1e300
+    left, right = _sides(bound, inputs, constant)
     score = left / (right + _FLOOR) if right >= 0 else 1 + (left - right) / max(-right, _FLOOR)
     return score if math.isfinite(score) else -1e300

@@ -21,6 +21,7 @@ class Coordinates:
 
     def __init__(self, point: Floats, digits: int | None = None) -> None:
         self._point, self._digits, self.used = point, digits, 0
+        self.logits: list[slice] = []
 
     def signed(self, *shape: int) -> Floats:
         """In [−1, 1], with the ends within reach."""
@@ -31,6 +32,7 @@ class Coordinates:
         return float(self._rounded(low + (high - low) * (1 + np.sin(self._take(()))) / 2))
 
     def positive(self, *shape: int) -> Floats:
+        self.logits.append(slice(self.used, self.used + math.prod(shape)))
         return self._rounded(np.exp(_LOGIT_RANGE * np.tanh(self._take(shape) / _LOGIT_RANGE)))
 
     def simplex(self, *shape: int) -> Floats:
@@ -66,6 +68,7 @@ class Shape:
     columns: int
     model: Callable[[Coordinates, Set[str]], dict[str, Any]]
     n_topics: int = 0
+    structure: str = "random"
 
     def document(self, free: Coordinates, needs: Set[str]) -> dict[str, Any]:
         extras: dict[str, Callable[[], Any]] = {
@@ -81,14 +84,67 @@ class Shape:
         return {"family": self.family, **model, "witness": {k: make() for k, make in extras.items() if k in needs}}
 
 
-def table(rows: int, columns: int) -> Shape:
-    def model(free: Coordinates, needs: Set[str]) -> dict[str, Any]:
-        joint = free.simplex(rows * columns).reshape(rows, columns)
-        if "law" in needs:
-            return {"joint": joint, "values": [-1, free.between(-1, 1), 1], "law": free.simplex(rows, columns, 3)}
-        return {"joint": joint, "f": free.signed(rows, columns)}
+def table(rows: int, columns: int, structure: str = "random") -> Shape:
+    """`structure` is a key of `STRUCTURES`."""
 
-    return Shape("table", rows, columns, model)
+    def model(free: Coordinates, needs: Set[str]) -> dict[str, Any]:
+        weights = STRUCTURES[structure](free, rows, columns)
+        joint, present = free.completed((weights / weights.sum()).ravel()).reshape(rows, columns), weights > 0
+        if "law" in needs:
+            values, law = [-1, free.between(-1, 1), 1], np.tile([0.0, 1.0, 0.0], (rows, columns, 1))
+            law[present] = free.simplex(int(present.sum()), 3)
+            return {"joint": joint, "values": values, "law": law}
+        f = np.zeros((rows, columns))
+        f[present] = free.signed(int(present.sum()))
+        return {"joint": joint, "f": f}
+
+    return Shape("table", rows, columns, model, structure=structure)
+
+
+def _copies(free: Coordinates, rows: int, columns: int) -> Floats:
+    """The view with fewer values is a function of the other."""
+    weights, values = np.zeros((rows, columns)), np.arange(max(rows, columns))
+    weights[values % rows, values % columns] = free.positive(len(values))
+    return weights
+
+
+def _unions(free: Coordinates, rows: int, columns: int) -> Floats:
+    """Small tables on separate values."""
+    n_blocks = max(2, min(rows, columns) // 2)
+    weights = np.equal.outer(np.arange(rows) * n_blocks // rows, np.arange(columns) * n_blocks // columns) * 1.0
+    weights[weights > 0] = free.positive(int(weights.sum()))
+    return weights
+
+
+def _nearly_independent(free: Coordinates, rows: int, columns: int) -> Floats:
+    tie = 0.3 * free.between(-1, 1) ** 3 * np.outer(free.signed(rows), free.signed(columns))
+    return np.asarray(np.outer(free.positive(rows), free.positive(columns)) * (1 + tie))
+
+
+def _rare_values(free: Coordinates, rows: int, columns: int) -> Floats:
+    """Noisy copies, in which each value but the first is rare."""
+    values, rarity, noise = np.arange(max(rows, columns)), *np.exp([free.between(-10, -2), free.between(-12, 0)])
+    weights = np.zeros((rows, columns))
+    weights[values % rows, values % columns] = np.where(values, rarity, 1)
+    return np.asarray(weights + noise * np.outer(weights.sum(axis=1), weights.sum(axis=0)) / weights.sum())
+
+
+STRUCTURES: dict[str, Callable[[Coordinates, int, int], Floats]] = {
+    "random": lambda free, rows, columns: free.positive(rows, columns),
+    "copies": _copies,
+    "unions": _unions,
+    "near-independence": _nearly_independent,
+    "rare values": _rare_values,
+}
+
+
+def growing(rows: int, columns: int) -> list[Shape]:
+    """Tables of each structure, from 2 × 2 up to that size, with the two thinnest."""
+    steps = [*range(2, 9), 12, 16, 24, max(rows, columns)]
+    sizes = {(min(step, rows), min(step, columns)) for step in steps} | {(2, columns), (rows, 2)}
+    return [
+        table(*size, structure) for size in sorted(sizes, key=lambda s: (math.prod(s), s)) for structure in STRUCTURES
+    ]
 
 
 def topic_model(

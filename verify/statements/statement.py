@@ -18,6 +18,10 @@ Sides = tuple[Any, Any]
 LIKELY = "with probability 1 − δ, "
 
 
+class TooFewViews(ValueError):
+    """An index is past the end on this table, as that of a third canonical correlation is on 3 × 3."""
+
+
 @dataclass(frozen=True)
 class Statement:
     """`sides` maps named quantities to (left, right), and `wording` says that left ≤ right.
@@ -72,7 +76,8 @@ class Statement:
         try:
             sides = self.sides(WithViews(q))
         except (AttributeError, TypeError, IndexError) as error:
-            raise ValueError(f"the inequality {self.statement!r} cannot be evaluated: {error}") from error
+            kind = TooFewViews if isinstance(error, IndexError) else ValueError
+            raise kind(f"the inequality {self.statement!r} cannot be evaluated: {error}") from error
         if not (isinstance(sides, tuple | list) and len(sides) == 2 and all(map(_is_number, sides))):
             raise ValueError(f"the inequality {self.statement!r} must return two numbers, its left and right sides")
         return sides[0], sides[1] if constant is None else sides[1] * constant / self.constant
