@@ -90,7 +90,7 @@ def _judge(bound: Statement, measurement: Measurement, bounds_risk: bool) -> Par
     if math.isnan(left) or math.isnan(right):
         raise ValueError(f"no verdict on {bound.statement!r}: one of its sides is NaN or divides by 0")
     tolerance, doubt = _roundoff(bound, measurement, left, right)
-    vacuous_from = measurement.view().label_variance * (1 - ROUNDOFF) if bounds_risk else math.inf
+    vacuous_from = measurement.read("label_variance") * (1 - ROUNDOFF) if bounds_risk else math.inf
     with np.errstate(all="ignore"):
         part = bound.judge(measurement, tolerance, vacuous_from=vacuous_from)
     if doubt:

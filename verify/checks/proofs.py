@@ -16,7 +16,6 @@ from verify.checks import witnesses
 from verify.checks.checking import check, find_claim
 from verify.checks.inequalities import inequality
 from verify.checks.tightening import check_constant, find_bound
-from verify.claims import in_catalogue
 from verify.claims.claim import Claim
 from verify.measures.quantities import table_inputs
 from verify.output.display import Displayed
@@ -148,7 +147,7 @@ def prove(claim: str | Claim, bound: str | None = None, *, constant: float | Fra
     try:
         own = traced(chosen)
     except Outside as term:
-        if not in_catalogue(found):
+        if chosen.terms is None:
             _refuse_mistakes(chosen)
         return replace(proof, explanation=(f"The prover cannot follow {term}. {_TIGHTEN}",))
     unit = Fraction(str(chosen.constant))

@@ -1,7 +1,8 @@
 """A landmark made of anchor words reads off one posterior moment.
 
-Setting: LDA in which each topic has a word of its own; l_a holds a_k copies of topic k's.
-Statement: g*(x, l_a) = E[θ^a | x]/E[θ^a].
+Setting: each topic has a word of its own, and the prior, Dirichlet or not, has mass inside the simplex. l_a holds
+    a_k copies of topic k's word.
+Statement: g*(x, l_a) = E[θ^a | x]/E[θ^a]. So the posterior mean of any polynomial in θ is linear in φ*.
 Tight: it is an identity.
 Source: Tosh, Krishnamurthy and Hsu (JMLR 2021), Theorem 3, whose landmarks these are.
 
@@ -16,15 +17,18 @@ from functools import partial
 
 import numpy as np
 from scipy import sparse
+from scipy.special import logsumexp
 
-from topicsim import LDA, dirichlet
-from topicsim.data import Counts, Floats, Ints, check_integer, doc_lengths
+from topicsim import LDA, PointPrior, Problem, TopicModel, dirichlet
+from topicsim.data import Counts, Floats, Ints, doc_lengths
+from topicsim.logspace import log
 from topicsim.roundoff import SMALLEST_RELATIVE, of_probabilities
 from verify.claims.claim import PAPER_B, Ask, Case, Claim, Findings, refused
+from verify.claims.settings import counted
 from verify.measures import monomials
 from verify.measures.joined import joined_log_prob
-from verify.problems import model_of, topic_problem, toys
-from verify.problems.affording import affordable, dimension, require_affordable, usual_lengths
+from verify.problems import Inapplicable, topic_problem, toys
+from verify.problems.affording import affordable, dimension, on_corners, require_affordable, usual_lengths
 from verify.problems.toys import separated, with_anchors
 from verify.streams import stream
 from verify.verdicts import Part, judging
@@ -34,9 +38,12 @@ _HIGHEST_DEFAULT_ORDER = 8
 
 
 def run(ask: Ask, *, order: int | None = None, n_docs: int = 50) -> Findings:
-    n_docs = check_integer(n_docs, "n_docs", 1)
-    order = None if order is None else check_integer(order, "order", 1)
-    problem, model = topic_problem(ask.subject), model_of(ask.subject, LDA)
+    n_docs = counted(n_docs, "n_docs", 1, 10**7)
+    order = None if order is None else counted(order, "order", 1, 10**4)
+    problem = topic_problem(ask.subject)
+    model = problem.model
+    if on_corners(model) or (isinstance(model, PointPrior) and not model.points[model.weights > 0].all(axis=1).any()):
+        raise Inapplicable("the prior needs mass inside the simplex, so that every landmark can occur")
     words = _nearest_to_anchors(model) if ask.twin == "near-anchors" else monomials.own_words(model)[0]
     x = model.sample(n_docs, problem.lengths, stream(ask.seed, "documents")).x
     longest = int(doc_lengths(x).max())
@@ -49,21 +56,21 @@ def run(ask: Ask, *, order: int | None = None, n_docs: int = 50) -> Findings:
     return parts, {"anchors": words.tolist(), "order": order}
 
 
-def _is_quick(model: LDA, longest: int, order: int, n_docs: int) -> bool:
+def _is_quick(model: TopicModel, longest: int, order: int, n_docs: int) -> bool:
     n_landmarks = dimension(model, order)
     return n_landmarks <= _MOST_LANDMARKS and affordable(model, longest + order, 10 * n_docs * n_landmarks)
 
 
-def _at_order(model: LDA, x: Counts, words: Ints, order: int, twin: str | None) -> list[Part]:
+def _at_order(model: TopicModel, x: Counts, words: Ints, order: int, twin: str | None) -> list[Part]:
     exponents, n_topics = model.exponents(order), model.n_topics
     to_words = sparse.csr_array((np.ones(n_topics), (np.arange(n_topics), words)), shape=model.topics.shape)
     landmarks = sparse.csr_array(exponents) @ to_words
     log_joined = joined_log_prob(model, x, landmarks)
     log_odds = log_joined - model.log_prob(x)[:, None] - model.log_prob(landmarks)
     if twin == "product-of-means":
-        log_prior, symbol = exponents @ np.log(model.alpha / model.alpha.sum()), "∏E[θ_k]^a_k"
+        log_prior, symbol = exponents @ (_log_moments(model, 1) @ model.exponents(1)), "∏E[θ_k]^a_k"
     else:
-        log_prior, symbol = dirichlet.log_moments(model.alpha, exponents), "E[θ^a]"
+        log_prior, symbol = _log_moments(model, order), "E[θ^a]"
     moments = model.posterior(x, order)
     # Three logs of probabilities and one of a moment, each with its own round-off.
     tolerance = 4 * of_probabilities(log_joined) * np.maximum(moments, SMALLEST_RELATIVE)
@@ -76,8 +83,24 @@ def _at_order(model: LDA, x: Counts, words: Ints, order: int, twin: str | None) 
     return [judging.headline(compare("log_prob", log_odds)), compare("log_odds", model.log_odds(x, landmarks))]
 
 
-def _nearest_to_anchors(model: LDA) -> Ints:
+def _log_moments(model: TopicModel, order: int) -> Floats:
+    """log E[θ^a], from the prior's parameters where they are known, and not from the posterior's code."""
+    if isinstance(model, LDA):
+        return dirichlet.log_moments(model.alpha, model.exponents(order))
+    if isinstance(model, PointPrior):
+        logs = sparse.csr_array(model.exponents(order)) @ log(model.points).T
+        return np.asarray(logsumexp(logs + log(model.weights), axis=1))
+    return np.log(monomials.prior_moments(model, order))
+
+
+def _nearest_to_anchors(model: TopicModel) -> Ints:
     return np.asarray((model.topics / np.maximum(model.topics.sum(axis=0), SMALLEST_RELATIVE)).argmax(axis=1))
+
+
+def _on_points(inside: float) -> Problem:
+    """A prior with two peaks on the simplex's edges and, with the weight `inside`, one inside it."""
+    lda, points = with_anchors("lda", (6, 4)), [[0.9, 0.1, 0], [0, 0.3, 0.7], [0.2, 0.5, 0.3]]
+    return Problem(PointPrior(lda.model.topics, points, [0.6 - inside, 0.4, inside]), lda.lengths, lda.label)
 
 
 def _cases() -> Iterator[Case]:
@@ -85,6 +108,9 @@ def _cases() -> Iterator[Case]:
     yield Case("lda anchors", anchored)
     yield Case("lda anchors poisson", partial(toys.anchored, "lda"))
     yield Case("lda anchors", anchored, twin="product-of-means")
+    yield Case("points anchors", partial(_on_points, 0.1))
+    yield Case("points anchors", partial(_on_points, 0.1), twin="product-of-means")
+    yield refused("points on edges", partial(_on_points, 0), why="the prior has no mass inside the simplex")
     yield Case("lda near-anchors", nearly, twin="near-anchors")
     yield refused("lda near-anchors", nearly, why="every word occurs in every topic")
     yield refused("single anchors", partial(with_anchors, "single", (6, 4)), why="two anchors never share a document")
@@ -94,7 +120,7 @@ CLAIM = Claim(
     name="anchors",
     statement="g*(x, l_a) = E[θ^a | x]/E[θ^a], where l_a holds a_k copies of topic k's anchor word",
     source=f"{PAPER_B}, Theorem 3",
-    assumptions="LDA; each topic has a word that no other topic uses",
+    assumptions="each topic has a word that no other topic uses; any prior with mass inside the simplex",
     false_twins={
         "product-of-means": "the same with ∏E[θ_k]^a_k for E[θ^a] (true at order 1 only)",
         "near-anchors": "the same with each topic's most exclusive word, anchor or not",

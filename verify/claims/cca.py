@@ -22,7 +22,7 @@ from scipy import sparse
 
 from topicsim import Estimate, Problem, Table, with_redundancy
 from topicsim.parameters import check_choice, check_share
-from topicsim.roundoff import MACHINE_EPSILON, ROUNDOFF
+from topicsim.roundoff import MACHINE_EPSILON, ROUNDOFF, of_a_square
 from verify.claims import cca_variates
 from verify.claims.claim import Ask, Case, Claim, Findings
 from verify.measures import Inputs, Quantities, Readings, larger
@@ -41,7 +41,9 @@ def run(ask: Ask, *, threshold: float = 0.5, demonstrate: str | None = None) -> 
     check_share(threshold, "threshold")
     check_choice(demonstrate, "demonstrate", _DEMONSTRATIONS)
     # Merging is exact: a difference of interchangeable words is uncorrelated with the label and the other view.
-    table = table_of(ask.subject, merge=True)
+    given = table_of(ask.subject, merge=True)
+    # Every fit has an intercept, so the label's mean would add nothing but round-off.
+    table = Table(given.joint, given.f - given.label_mean().value, given.x_views, given.z_views)
     tables = {"X": table, "Z": cca_variates.swapped(table)}
     risks = {
         name: cca_variates.linear_risk(t, cca_variates.standardised(t.x_views, t.p_x)) for name, t in tables.items()
@@ -49,8 +51,9 @@ def run(ask: Ask, *, threshold: float = 0.5, demonstrate: str | None = None) -> 
     joint_risk, condition = cca_variates.joint_linear_risk(table)
     gaps = {name: max(risk - joint_risk, 0.0) for name, risk in risks.items()}
     eps, eps_linear = table.eps().value, max(gaps.values())
-    second_moment = table.risk(np.zeros(len(table.p_x)))
-    tolerance = second_moment * max(ROUNDOFF, 100 * MACHINE_EPSILON * condition)
+    variance = table.label_variance().value
+    tolerance = variance * max(ROUNDOFF, 100 * MACHINE_EPSILON * condition)
+    tolerance += float(of_a_square(variance, ROUNDOFF * given.label_bound()))
     stated, known = CLAIM.stated(ask.twin), {"eps_x": eps, "eps_z": eps, "gain_x": gaps["X"], "gain_z": gaps["Z"]}
     divisor, margin = ("", 1.0) if ask.twin == "no-threshold" else ("/(1 − t)", 1 - threshold)
 

@@ -21,10 +21,11 @@ from typing import Any
 import numpy as np
 
 from topicsim import Corpus, Estimate, SingleTopic
-from topicsim.data import Floats, check_integer
+from topicsim.data import Floats
 from topicsim.parameters import check_choice
 from verify.claims.claim import Ask, Case, Claim, Findings, refused
 from verify.claims.co_training_experiment import RAREST_CLASS, Experiment
+from verify.claims.settings import counted
 from verify.problems import Inapplicable, topic_problem
 from verify.problems.toys import many_words
 from verify.streams import stream
@@ -48,8 +49,8 @@ def run(
     n_replicates: int = 32,
     demonstrate: str | None = None,
 ) -> Findings:
-    n_labels, n_unlabelled = check_integer(n_labels, "n_labels", 1), check_integer(n_unlabelled, "n_unlabelled", 1)
-    n_rounds, n_replicates = check_integer(n_rounds, "n_rounds", 1), check_integer(n_replicates, "n_replicates", 16)
+    n_labels, n_unlabelled = counted(n_labels, "n_labels", 1, 10**7), counted(n_unlabelled, "n_unlabelled", 1, 10**7)
+    n_rounds, n_replicates = counted(n_rounds, "n_rounds", 1, 10**5), counted(n_replicates, "n_replicates", 16, 10**6)
     check_choice(demonstrate, "demonstrate", _DEMONSTRATIONS)
     problem = topic_problem(ask.subject)
     model, single = problem.model, isinstance(problem.model, SingleTopic)

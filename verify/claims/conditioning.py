@@ -18,12 +18,14 @@ from typing import Any
 import numpy as np
 
 from topicsim import Estimate, Label, Poisson, Problem, SingleTopic, Table
-from topicsim.data import Floats, check_integer
+from topicsim.data import Floats
 from topicsim.roundoff import ROUNDOFF, of_probabilities
 from verify.claims.claim import PAPER_B, Ask, Case, Claim, Findings, demanded, refused
+from verify.claims.settings import counted
 from verify.measures import Inputs, Quantities, Readings, monomials
 from verify.measures.quantities import divided
-from verify.problems import Inapplicable, model_of, topic_problem
+from verify.problems import Inapplicable, Subject, model_of, topic_problem
+from verify.problems.affording import usual_lengths
 from verify.problems.toys import separated, with_anchors
 from verify.statements.shapes import Coordinates, Shape, topic_model
 from verify.statements.statement import Statement
@@ -35,18 +37,25 @@ _MOST_VIEWS = 200_000
 _BATCH_PER_TOPIC = 32
 
 
-def run(ask: Ask, *, n_batches: int = 64) -> Findings:
-    n_batches = check_integer(n_batches, "n_batches", 2)
-    problem, model = topic_problem(ask.subject), model_of(ask.subject, SingleTopic)
+def anchored_views(subject: Subject, most_views: int, any_length: bool = False) -> tuple[SingleTopic, Floats, Problem]:
+    """Check the assumptions. Returns the model, each topic's anchor's probability, and the views Z on their own."""
+    problem, model = topic_problem(subject), model_of(subject, SingleTopic)
     if not model.prior.all():
         raise Inapplicable(f"topic {model.prior.argmin()} has prior 0, so no landmark comes from it")
     chances, length = monomials.own_words(model)[1], problem.lengths[1]
     if isinstance(length, Poisson):
         raise Inapplicable("z needs at least 1/a_min words, and a Poisson length can be 0")
-    if length == 0 or (length * chances.min() < 1 - ROUNDOFF and ask.twin != "any-length"):
+    if length == 0 or (length * chances.min() < 1 - ROUNDOFF and not any_length):
         raise Inapplicable(f"z needs at least 1/a_min = {1 / chances.min():.4g} words, and has {length}")
     # Only z matters, so x is left empty and far longer views still enumerate.
-    alone = Problem(model, (0, length), Label(np.zeros(model.n_topics)), max_cells=min(problem.max_cells, _MOST_VIEWS))
+    alone = Problem(model, (0, length), Label(np.zeros(model.n_topics)), max_cells=min(problem.max_cells, most_views))
+    return model, chances, alone
+
+
+def run(ask: Ask, *, n_batches: int = 64) -> Findings:
+    n_batches = counted(n_batches, "n_batches", 2, 10**6)
+    model, chances, alone = anchored_views(ask.subject, _MOST_VIEWS, ask.twin == "any-length")
+    length = usual_lengths(alone)[1]
     if alone.has_table(merge=True):
         seen = np.ones(model.n_topics) if ask.twin == "certain-anchor" else 1 - (1 - chances) ** length
         parts = _exact(model, alone.table(merge=True), seen)

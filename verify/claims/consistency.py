@@ -20,9 +20,10 @@ from scipy import sparse
 from scipy.special import expit
 
 from topicsim import LDA, Corpus, PointPrior, Poisson, Problem, SingleTopic, TopicModel
-from topicsim.data import Counts, Floats, Ints, check_integer, doc_lengths
+from topicsim.data import Counts, Floats, Ints, doc_lengths
 from topicsim.roundoff import SMALLEST_RELATIVE, of_probabilities
 from verify.claims.claim import Ask, Case, Claim, Findings
+from verify.claims.settings import counted
 from verify.measures.joined import joined_log_prob
 from verify.problems import topic_problem, toys
 from verify.problems.affording import require_time
@@ -34,7 +35,7 @@ _RELATIVE_TOLERANCE = 1e-10
 
 
 def run(ask: Ask, *, n_docs: int = 16_000) -> Findings:
-    problem, n_docs = topic_problem(ask.subject), check_integer(n_docs, "n_docs", minimum=100)
+    problem, n_docs = topic_problem(ask.subject), counted(n_docs, "n_docs", 100, 10**8)
     require_time(problem, 2 * n_docs)
     model, rng = problem.model, stream(ask.seed, "words")
     chances = np.exp(model.log_prob(_documents(np.arange(model.vocab_size), model)))

@@ -10,6 +10,7 @@ Source: ours, by Cauchy–Schwarz; it repairs Tosh, Krishnamurthy and Hsu (ALT 2
 holds
 """
 
+import math
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -19,7 +20,7 @@ from numpy.typing import ArrayLike
 
 from topicsim import Table
 from topicsim.data import Floats
-from topicsim.roundoff import ROUNDOFF
+from topicsim.roundoff import ROUNDOFF, of_a_square
 from verify.claims.claim import PAPER_A, Ask, Case, Claim, Findings
 from verify.measures import Inputs, Quantities, Readings
 from verify.measures.quantities import table_inputs
@@ -59,7 +60,8 @@ def prepare(subject: Subject, shift: ArrayLike | None, law: ArrayLike | None) ->
     shifted = Shifted(Quantities(table_inputs(table)), q_x)
     if not shifted.usefulness().any():
         raise Inapplicable("f_Z is 0 everywhere, so every law has V = 0")
-    roundoff = ROUNDOFF * float(shifted.variance(shifted.q.p_z) + shifted.q.risk(0 * q_x))
+    variance = float(shifted.variance(shifted.q.p_z))
+    roundoff = float(of_a_square(variance, ROUNDOFF * math.sqrt(variance + shifted.q.risk(0 * q_x))))
     return shifted, None if law is None else check_law(law, "landmark_law", len(table.p_z)), roundoff
 
 
@@ -71,9 +73,10 @@ def run(ask: Ask, *, shift: ArrayLike | None = None, landmark_law: ArrayLike | N
     rivals = [shifted.q.p_z, shifted.p.p_z, *nudged, *([] if given is None else [given])]
     values, least = np.array([shifted.variance(law / law.sum()) for law in rivals]), float(shifted.variance(best))
     closest = Readings(least=least, rival=float(values.min()))
+    cancelling = roundoff + ROUNDOFF * float(shifted.q.risk(0 * shifted.q.p_x))
     parts = [
         judging.headline(_BEST_LAW.judge(closest, roundoff, note=f"the closest of {len(values)} draws")),
-        judging.identity("V(a*) = (Σ_z |f_Z|·√(Σ_x q·p²))² − (E_q f)²", least, shifted.least_variance(), roundoff),
+        judging.identity("V(a*) = (Σ_z |f_Z|·√(Σ_x q·p²))² − (E_q f)²", least, shifted.least_variance(), cancelling),
     ]
     return parts, {"least_variance": least, "variance_under_q": float(values[0])}
 

@@ -158,7 +158,7 @@ _BOUNDS = (
 CLAIM = Claim(
     name="latent-class",
     statement="the class-mean classifier's loss is at most (E ℓ(h(x)·(h(x⁺) − h(x⁻))) − τ)/(1 − τ), with τ = Σ prior²",
-    source="after Arora et al. 2019",
+    source="Arora et al. 2019, Lemma 4.3",
     assumptions="a single-topic model in which two topics can occur; ℓ is convex, with ℓ(0) = 1",
     false_twins={
         "no-rescaling": "the bound without its division by 1 − τ",

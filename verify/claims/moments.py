@@ -21,6 +21,7 @@ from topicsim import Estimate, Problem
 from topicsim.data import Floats, check_integer, doc_lengths
 from topicsim.roundoff import MACHINE_EPSILON, SMALLEST_RELATIVE, of_probabilities
 from verify.claims.claim import PAPER_B, Ask, Case, Claim, Findings, demanded, refused
+from verify.claims.settings import counted
 from verify.measures import monomials
 from verify.problems import Inapplicable, topic_problem, toys
 from verify.problems.affording import dimension, on_corners, require_affordable, usual_lengths
@@ -37,6 +38,7 @@ _GAP = "order m_z + 1 is not linear in φ*: round-off < relative error of the be
 
 def run(ask: Ask, *, n_landmarks: int = 256, n_docs: int = 256, demonstrate: bool = False) -> Findings:
     n_landmarks, n_docs = check_integer(n_landmarks, "n_landmarks", 1), check_integer(n_docs, "n_docs", 1)
+    counted(n_landmarks * n_docs, "n_landmarks times n_docs", 1, 10**9)
     if not isinstance(demonstrate, bool):
         raise ValueError(f"demonstrate must be True or False, not {demonstrate!r}")
     readouts = _Readouts(topic_problem(ask.subject), n_landmarks, n_docs, ask.seed)

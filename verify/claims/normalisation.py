@@ -19,12 +19,12 @@ from typing import Any
 import numpy as np
 
 from topicsim import Estimate, Problem, Table, with_redundancy
-from topicsim.data import check_integer
 from topicsim.parameters import check_choice, check_share
 from topicsim.roundoff import ROUNDOFF
 from verify.claims.claim import Ask, Case, Claim, Findings, demanded
 from verify.claims.normalisation_levels import Levels, constant_disagreement, trained_on_more
 from verify.claims.normalisation_truth import true_odds_parts
+from verify.claims.settings import counted
 from verify.measures import Inputs, Quantities, Readings
 from verify.problems import critics, table_of, topic_problem, toys
 from verify.problems.critics import Scored
@@ -59,7 +59,7 @@ _LEVEL = _statement("level-set", f"{_WRONG} ≤ √(8Δ)", lambda q: (q.disagree
 def run(ask: Ask, *, tolerance: float = 0.05, training: str | None = None, n_docs: int = 40_000) -> Findings:
     subject, critic, seed, twin = ask
     check_share(tolerance, "tolerance")
-    n_docs = check_integer(n_docs, "n_docs", minimum=2048)
+    n_docs = counted(n_docs, "n_docs", 2048, 10**8)
     check_choice(training, "training", _TRAININGS)
     if training and critic is not None:
         raise ValueError("give critic or training, not both: training fits critics of its own")

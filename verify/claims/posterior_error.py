@@ -23,6 +23,7 @@ from topicsim.odds import to_odds
 from topicsim.parameters import check_number, check_share
 from topicsim.roundoff import of_a_square
 from verify.claims.claim import PAPER_B, Ask, Case, Claim, Findings
+from verify.claims.settings import counted
 from verify.measures import Inputs, Quantities, Readings, TableDraws, monomials
 from verify.measures.quantities import fits
 from verify.problems import Inapplicable, critics, topic_problem, toys
@@ -43,7 +44,7 @@ def run(
     ask: Ask, *, n_landmarks: int = 10**10, delta: float = 0.05, strength: float = 0.01, n_draws: int = 1024
 ) -> Findings:
     subject, critic, seed, twin = ask
-    n_draws, strength = check_integer(n_draws, "n_draws", 32), check_number(strength, "strength", 0, 10)
+    n_draws, strength = counted(n_draws, "n_draws", 32, 10**8), check_number(strength, "strength", 0, 10)
     if check_integer(n_landmarks, "n_landmarks", 1) > _MOST_LANDMARKS:
         raise ValueError(f"n_landmarks must be at most {_MOST_LANDMARKS:.0e}, not {n_landmarks!r}")
     check_share(delta, "delta")

@@ -17,10 +17,10 @@ from functools import partial
 from typing import Any
 
 from topicsim import Estimate
-from topicsim.data import check_integer
 from topicsim.parameters import check_sizes
 from verify.claims.claim import PAPER_A, Ask, Case, Claim, Findings, demanded, refused
 from verify.claims.sampled_hidden_values import HiddenValues
+from verify.claims.settings import MOST_LANDMARKS, counted
 from verify.measures import Inputs, Quantities, Readings
 from verify.problems import toys
 from verify.problems.toys import separated
@@ -36,7 +36,8 @@ _CLEARANCE = 1e4
 
 
 def run(ask: Ask, *, n_hidden: int | Sequence[int] = (2, 6, 1024), n_draws: int = 8192) -> Findings:
-    sizes, n_draws = check_sizes(n_hidden, "n_hidden"), check_integer(n_draws, "n_draws", 1024)
+    sizes, n_draws = check_sizes(n_hidden, "n_hidden"), counted(n_draws, "n_draws", 1024, 10**9)
+    counted(sizes[-1], "n_hidden", 1, MOST_LANDMARKS)
     hidden = HiddenValues(ask.subject)
     roundoff, constant = hidden.roundoff * hidden.second_moment, hidden.odds_moment - 1
     claimed, symbol = hidden.second_moment - hidden.odds_moment, "(E[r²] − E_⊗[g*²])/m"

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from topicsim import Table
-from topicsim.data import Floats, check_integer
+from topicsim.data import Floats
 from topicsim.parameters import check_share
-from topicsim.roundoff import ROUNDOFF
+from topicsim.roundoff import ROUNDOFF, of_a_square
+from verify.claims.settings import MOST_LANDMARKS, counted
 from verify.measures import Quantities, Readings, TableDraws, landmark_sets
 from verify.measures.quantities import fits, variance
 from verify.problems import Inapplicable
@@ -20,7 +21,7 @@ _DRAWS = 256
 
 
 def checked(n_landmarks: int, delta: float) -> dict[str, Any]:
-    return {"n_landmarks": check_integer(n_landmarks, "n_landmarks", 1), "delta": check_share(delta, "delta")}
+    return {"n_landmarks": counted(n_landmarks, "n_landmarks", 1, MOST_LANDMARKS), "delta": check_share(delta, "delta")}
 
 
 def landmark_error(pair_variance: Any, n_landmarks: int, delta: float, capped: bool = True) -> Any:
@@ -48,7 +49,8 @@ def share_missing_mu(statement: Statement, table: Table, scores: Floats, seed: i
     """Judge a statement on `missing_mu` over landmarks from the table's P_Z, and return its limit too."""
     limit, delta = statement.limit(Readings(missing_mu=math.nan, **given)), given["delta"]
     draws = TableDraws.aimed_at(table.mu, table, table.odds(scores))
-    vacuous = limit >= draws.table.label_variance().value - ROUNDOFF * draws.second_moment
+    useless = draws.table.label_variance().value
+    vacuous = limit >= useless - of_a_square(useless, ROUNDOFF * math.sqrt(draws.second_moment))
 
     def attempt(effort: int) -> list[Part]:
         risks = draws.risks(given["n_landmarks"], _DRAWS * effort, stream(seed, "share", effort))

@@ -4,7 +4,7 @@ Setting: a table of two views, and the loss L(g) = E_⊗[g²] − 2·E[g(X, Z)] 
 Statement: L(g) − L(g*) = E_⊗[(g − g*)²]. Over g of rank r, its least value is Σ_{i>r} σ_i², where σ are the
     singular values of P(x, z)/√(P(x)P(z)). That optimum can be negative, and then has no logarithm.
 Tight: both are identities.
-Source: ours.
+Source: after HaoChen, Wei, Gaidon and Ma (2021).
 
 >>> import topicsim, verify
 >>> print(verify.check("spectral", topicsim.with_redundancy(0.2)).verdict)
@@ -125,7 +125,7 @@ def _cases() -> Iterator[Case]:
 CLAIM = Claim(
     name="spectral",
     statement="E_⊗[g²] − 2E[g] has the excess E_⊗[(g − g*)²], whose least value at rank r is Σ_{i>r} σ_i²",
-    source="ours",
+    source="after HaoChen, Wei, Gaidon and Ma 2021",
     assumptions="a table of the views",
     false_twins={
         "true-pairs": "the excess is the mean of (g − g*)² over true pairs, not independent ones",

@@ -21,7 +21,7 @@ from typing import Any
 import numpy as np
 
 from topicsim import LDA, Estimate, Label, Problem, SingleTopic, TopicModel
-from topicsim.data import Floats, check_integer
+from topicsim.data import Floats, Ints, check_integer
 from topicsim.parameters import check_number, check_share, check_sizes
 from topicsim.roundoff import ROUNDOFF
 from verify.claims import shares
@@ -52,13 +52,10 @@ def run(
     n_landmarks: int = 10**6,
     delta: float = 0.05,
 ) -> Findings:
-    ladder = np.array(check_sizes(n_topics, "n_topics", 2))
-    if ladder[-1] > _MOST_TOPICS:
-        raise ValueError(f"n_topics must hold one or more numbers from 2 to {_MOST_TOPICS}, not {n_topics!r}")
-    alpha = check_number(alpha, "alpha", 1e-6, 1e6)
+    ladder, alpha = checked_ladder(n_topics, alpha)
     check_integer(n_landmarks, "n_landmarks", math.ceil(-math.log2(check_share(delta, "delta"))))
     scale = shares.landmark_error(1.0, **shares.checked(n_landmarks, delta))
-    problem, model = topic_problem(ask.subject), _example_model(ask.subject)
+    problem, model = topic_problem(ask.subject), example_model(ask.subject)
 
     size, own_alpha = model.n_topics, float(model.alpha[0])
     moment, variance = measure(problem)
@@ -68,7 +65,7 @@ def run(
     parts = [
         judging.headline(judging.identity(f"E_⊗[g*²] = 1 + {symbol}/(Kα+1)²", moment, formula, tolerance)),
         judging.bound("E_⊗[g*²] ≤ K", Estimate(moment), Estimate(size), tolerance),
-        _closest("ε_lm ≤ 2(1 + (K−1)/(Kα+1)²)/n", [size], scale * np.array([variance]), scale * np.array([exact])),
+        closest("ε_lm ≤ 2(1 + (K−1)/(Kα+1)²)/n", [size], scale * np.array([variance]), scale * np.array([exact])),
     ]
 
     def eps_lm(alphas: Floats) -> Floats:
@@ -79,19 +76,25 @@ def run(
     sparse = {"1/K": eps_lm(1 / ladder), "1/K²": eps_lm(1 / ladder**2)}
     where, bounded = ("1/K", sparse["1/K"]) if ask.twin == "bounded-when-sparse" else (f"{alpha:g}", dense)
     name = f"ladder, α={where}: ε_lm ≤ 2(1 + 1/(4a(a+1)))/n with a={alpha:g}, whatever K"
-    parts.append(_closest(name, rungs, bounded, ceiling))
+    parts.append(closest(name, rungs, bounded, ceiling))
     limits = np.array([_VARIANCE.limit(Readings(pair_variance=math.nan, n_topics=k, label_bound=1)) for k in rungs])
     for where, values in sparse.items():
         parts += [
-            _closest(f"ladder, α={where}: ε_lm ≤ 2K²/n", rungs, values, scale * ladder**2),
-            _closest(f"ladder, α={where}: ε_lm ≤ 2K/n", rungs, values, scale * limits),
-            _closest(f"ladder, α={where}: (K−1)/(2n) ≤ ε_lm", rungs, scale * (ladder - 1) / 4, values, math.inf),
+            closest(f"ladder, α={where}: ε_lm ≤ 2K²/n", rungs, values, scale * ladder**2),
+            closest(f"ladder, α={where}: ε_lm ≤ 2K/n", rungs, values, scale * limits),
+            closest(f"ladder, α={where}: (K−1)/(2n) ≤ ε_lm", rungs, scale * (ladder - 1) / 4, values, math.inf),
         ]
     by_alpha = {f"alpha={where}": values.tolist() for where, values in ({f"{alpha:g}": dense} | sparse).items()}
     return parts, {"odds_second_moment": moment, "eps_lm": scale * variance, "ladder": {"n_topics": rungs} | by_alpha}
 
 
-def _example_model(subject: Subject) -> LDA:
+def checked_ladder(n_topics: Sequence[int], alpha: float) -> tuple[Ints, float]:
+    if (sizes := check_sizes(n_topics, "n_topics", 2))[-1] > _MOST_TOPICS:
+        raise ValueError(f"n_topics must hold one or more numbers from 2 to {_MOST_TOPICS}, not {n_topics!r}")
+    return np.array(sizes), check_number(alpha, "alpha", 1e-6, 1e6)
+
+
+def example_model(subject: Subject) -> LDA:
     model = model_of(subject, LDA)
     if ((model.topics > 0).sum(axis=0) > 1).any():
         raise Inapplicable("the topics must be disjoint, and these share a word")
@@ -102,15 +105,16 @@ def _example_model(subject: Subject) -> LDA:
     return model
 
 
-def _closest(name: str, sizes: list[int], left: Floats, right: Floats, vacuous_from: float = 1.0) -> Part:
+def closest(name: str, sizes: list[int], left: Floats, right: Floats, vacuous_from: float | Floats = 1.0) -> Part:
     """left ≤ right at every K. Since |μ| ≤ 1, a bound of 1 on ε_lm is met by predicting 0."""
     worst = int(np.argmax(left / right))
     note = f"K = {sizes[worst]}" + (f", the closest of {len(sizes)}" if len(sizes) > 1 else "")
     sides = Estimate(left[worst]), Estimate(right[worst])
-    return judging.bound(name, *sides, ROUNDOFF * right[worst], vacuous_from=vacuous_from, note=note)
+    useless = float(np.broadcast_to(vacuous_from, len(sizes))[worst])
+    return judging.bound(name, *sides, ROUNDOFF * right[worst], vacuous_from=useless, note=note)
 
 
-def _uneven_blocks(alpha: float | None) -> Problem:
+def uneven_blocks(alpha: float | None) -> Problem:
     """Disjoint topics of unequal sizes, and a label that leaves [−1, 1]."""
     topics = np.array([[0.7, 0.2, 0.1, 0, 0, 0], [0, 0, 0, 0.4, 0.6, 0], [0, 0, 0, 0, 0, 1]])
     model: TopicModel = SingleTopic(topics) if alpha is None else LDA(topics, alpha)
@@ -119,12 +123,12 @@ def _uneven_blocks(alpha: float | None) -> Problem:
 
 def _cases() -> Iterator[Case]:
     short = {"n_topics": (2, 8)}
-    yield Case("lda disjoint alpha=1", partial(_uneven_blocks, 1.0))
-    yield Case("lda disjoint alpha=1e-6", partial(_uneven_blocks, 1e-6), short)
+    yield Case("lda disjoint alpha=1", partial(uneven_blocks, 1.0))
+    yield Case("lda disjoint alpha=1e-6", partial(uneven_blocks, 1e-6), short)
     for twin in ("k-for-k-1", "bounded-when-sparse"):
-        yield Case("lda disjoint alpha=1", partial(_uneven_blocks, 1.0), short, twin=twin)
+        yield Case("lda disjoint alpha=1", partial(uneven_blocks, 1.0), short, twin=twin)
     yield refused("lda overlapping", partial(separated, "lda", (1, 1)), why="the topics share words")
-    yield refused("single disjoint", partial(_uneven_blocks, None), why="it is about LDA")
+    yield refused("single disjoint", partial(uneven_blocks, None), why="it is about LDA")
 
 
 def _shape(size: int) -> Shape:

@@ -20,7 +20,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from topicsim import Table
-from topicsim.roundoff import ROUNDOFF, SMALLEST_RELATIVE
+from topicsim.roundoff import ROUNDOFF, SMALLEST_RELATIVE, of_a_square
 from verify.claims import redundancy, shares
 from verify.claims.claim import PAPER_A, Ask, Case, Claim, Findings
 from verify.measures import Inputs, Quantities, Readings
@@ -57,13 +57,14 @@ def run(ask: Ask, *, shift: ArrayLike | None = None, n_landmarks: int = 256, del
     # The row of a rarer view has lost its digits to underflow.
     reached, scale = q_x > SMALLEST_RELATIVE, source.label_bound()
     mean_readout = source.odds() @ (target.p_z * weights)
+    variance = target.label_variance().value
     under_q = replace(redundancy.LEMMA_1, wording="under q, risk(μ_q) ≤ (√ε_X + √ε_Z)²")
     parts = [
         likely,
         judging.agreement(
             f"E_q[{text}·g*(x, Z)] = μ_q(x)", mean_readout[reached], target.mu[reached], ROUNDOFF * scale
         ),
-        under_q.judge(Readings(target), ROUNDOFF * scale**2, vacuous_from=target.label_variance().value),
+        under_q.judge(Readings(target), float(of_a_square(variance, ROUNDOFF * scale)), vacuous_from=variance),
     ]
     return parts, {"eps_lm": eps_lm, "total_variation": float(np.abs(q_x - source.p_x).sum() / 2)}
 

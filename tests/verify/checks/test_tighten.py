@@ -15,7 +15,7 @@ TRUE_BOUNDS = [(c.name, bound.name) for c in verify.CLAIMS.values() if not c.rep
 
 @pytest.mark.parametrize("family", ["single", "lda", "table"])
 def test_the_surrogate_risk_comes_within_a_hundredth_of_2_eps(family):
-    worst = verify.tighten("redundancy", "surrogate", family=family, starts=8)
+    worst = verify.tighten("redundancy", "surrogate", family=family, starts=8, size=3)
     assert 1.99 <= worst.sharpest_constant <= 2
     assert (worst.refuted, worst.witness["family"]) == (False, family)
     table = worst.problem
@@ -24,7 +24,7 @@ def test_the_surrogate_risk_comes_within_a_hundredth_of_2_eps(family):
 
 
 def test_a_constant_of_1_9_is_refuted_and_the_witness_runs(command):
-    status, out, _ = command("tighten redundancy --constant 1.9 --out w.json")
+    status, out, _ = command("tighten redundancy --constant 1.9 --starts 2 --out w.json")
     assert (status, "refuted" in out) == (0, True)
     status, out, _ = command("run --model w.json --json")
     (result,) = json.loads(out)
@@ -33,7 +33,7 @@ def test_a_constant_of_1_9_is_refuted_and_the_witness_runs(command):
 
 @pytest.mark.parametrize("name", KNOWN_FALSE)
 def test_each_printed_statement_is_refuted_from_random_starts(name, command):
-    status, out, _ = command(f"tighten {name} --json")
+    status, out, _ = command(f"tighten {name} --size 3 --json")
     (found,) = json.loads(out)
     assert (status, found["refuted"]) == (0, True)
     status, out, _ = command(f"run --model {found['file']} --json")
@@ -44,14 +44,14 @@ def test_each_printed_statement_is_refuted_from_random_starts(name, command):
 
 @pytest.mark.parametrize("name", KNOWN_FALSE)
 def test_the_same_search_comes_close_to_each_repair_and_does_not_break_it(name):
-    worst = verify.tighten(verify.CLAIMS[name].repaired_by)
+    worst = verify.tighten(verify.CLAIMS[name].repaired_by, size=3)
     assert not worst.refuted
-    assert 0.9 < worst.ratio <= 1
+    assert 0.9 * REACHED.get((worst.claim, worst.bound), 1) < worst.ratio <= 1
 
 
 @pytest.mark.parametrize(("name", "bound"), TRUE_BOUNDS)
 def test_every_bound_can_be_searched_and_its_witness_checked(name, bound, command):
-    status, out, _ = command(f"tighten {name} --bound {bound} --starts 1 --json")
+    status, out, _ = command(f"tighten {name} --bound {bound} --starts 1 --size 4 --json")
     (found,) = json.loads(out)
     assert (status, found["refuted"]) == (0, False)
     assert 0 < found["ratio"] <= 1 + 1e-9
@@ -66,6 +66,7 @@ REACHED = {
     ("redundancy", "likely-headline"): 0.65,
     ("learned-landmarks", "theorem-10"): 0.26,
     ("conditioning", "eigenvalue"): 1 - 1 / math.e,
+    ("concentration", "deviation"): 0.198,
     ("posterior-error", "limit"): 1 / 2,
     ("direct", "theorem-11"): 1 / 2,
     ("cca", "disagreement"): 1 / 2,
@@ -80,6 +81,64 @@ def test_each_bound_has_its_sharpest_constant(name, bound):
     sides = Confirmed.on(verify.CLAIMS[name].stated(None)[bound], document, None)
     assert not sides.refutes
     assert sides.ratio == pytest.approx(REACHED.get((name, bound), 1), rel=0.07)
+
+
+def odds_moment(q):
+    return q.product_mean(q.odds**2)
+
+
+@pytest.mark.parametrize(
+    "sides",
+    [
+        lambda q: (odds_moment(q), 3.5),
+        lambda q: (0.35, q.bayes_cross_entropy),
+        lambda q: (q.mutual_information, 2),  # log 8 is 2.08
+        lambda q: (q.canonical_correlations[2], 0.5),  # a table of 3 × 3 has no third
+    ],
+)
+def test_what_only_a_larger_table_refutes(sides):
+    claim = verify.inequality("")(sides)
+    worst = verify.tighten(claim, family="table", starts=1)
+    assert worst.refuted
+    assert verify.check(claim, worst.problem).verdict == "violated"
+
+
+def test_the_search_says_what_it_covered():
+    claim = verify.inequality("")(lambda q: (odds_moment(q), 3.5))
+    worst = verify.tighten(claim, family="table", starts=1, size=(3, 5))
+    assert (worst.refuted, worst.left) == (False, pytest.approx(3))
+    assert worst.sizes == {"table": [[2, 2], [2, 5], [3, 2], [3, 3], [3, 4], [3, 5]]}
+    assert "tables of 2 × 2, 2 × 5, 3 × 2, 3 × 3, 3 × 4, 3 × 5\n" in str(worst)
+    assert str(worst).endswith("random 7, copies 6, unions 6, near-independence 6, rare values 6")
+    assert worst.to_frame()["refuted"].tolist() == [False]
+
+
+def test_sizes_on_which_a_bound_says_nothing_are_not_covered():
+    third = verify.inequality("")(lambda q: (q.canonical_correlations[2], 1))
+    assert verify.tighten(third, starts=1, size=5).sizes == {"table": [[4, 4], [5, 5]]}
+
+
+@pytest.mark.parametrize(("limit", "refuted"), [(3.01, False), (2.5, True)])
+def test_a_conditional_statement_is_searched_only_where_its_assumption_holds(limit, refuted):
+    claim = verify.inequality("", assumes=lambda q: (q.odds_bound, 3.01))(lambda q: (odds_moment(q), limit))
+    worst = verify.tighten(claim, family="table", starts=1, size=5)
+    assert (worst.refuted, worst.left > 2.9) == (refuted, True)
+    assert verify.check(claim, worst.problem).verdict == ("violated" if refuted else "holds")
+
+
+def test_an_assumption_that_never_holds_is_named():
+    claim = verify.inequality("", assumes=lambda q: (q.odds_bound, 0.5))(lambda q: (1, 0))
+    with pytest.raises(ValueError, match="it assumes"):
+        verify.tighten(claim, family="table", starts=1, size=2)
+
+
+@pytest.mark.parametrize("function", [lambda q: np.tanh(q.eps), lambda q: np.linalg.svd(q.joint)[1][0]])
+def test_a_function_of_floats_alone_is_refused_before_the_search(function):
+    calls = []
+    claim = verify.inequality("")(lambda q: calls.append(0) or (function(q), 1))
+    with pytest.raises(ValueError, match=r"only on floats .*(tanh|svd)"):
+        verify.tighten(claim, family="table")
+    assert len(calls) < 200
 
 
 def test_round_off_refutes_nothing():
@@ -158,6 +217,9 @@ def test_the_seed_fixes_the_search_and_an_earlier_witness_is_kept(command, tmp_p
         ("redundancy --bound nonsense", "has the bounds surrogate"),
         ("redundancy --constant 0", "positive"),
         ("redundancy --starts 0", "starts"),
+        ("redundancy --size 1", "size"),
+        ("redundancy --size 4,4,4", "size"),
+        ("redundancy --size 1000x2", "size"),
         ("information --family lda", "searched over table"),
         ("--constant 2", "exactly one CLAIM"),
     ],

@@ -10,7 +10,10 @@ from topicsim import LDA, Label, Problem, SingleTopic, anchor_topics
 from verify.problems.toys import disjoint_words
 
 ANCHORED = anchor_topics(3, 5, 0.5, seed=1)
-NAMES = "moments anchors conditioning posterior-error direct sampled-hidden topic-example gaussian-example"
+NAMES = (
+    "moments anchors conditioning concentration posterior-error direct sampled-hidden hidden-moment topic-example "
+    "topic-example-direct gaussian-example"
+)
 
 
 @pytest.mark.parametrize("name", ODD)
