@@ -1,63 +1,60 @@
-"""Check every claim, search every bound, and write docs/catalogue.md."""
+"""Check every claim, decide or search every bound, and rewrite the last two tables of docs/claims.md.
 
+Given names of claims, it measures only those, and keeps the other rows.
+"""
+
+import re
+import sys
 from pathlib import Path
 
 from joblib import Parallel, delayed
 
 import verify
 from verify.checks.running import run_case
-from verify.checks.tightening import STARTS, at_least
+from verify.checks.tightening import at_least
 
-HEAD = """# Catalogue of verdicts
-
-`make catalogue` writes this page. [The claims page](claims.md) has the statements, and `topic-verify run --details`
-every part of every case.
-
-## Verdicts
-
-Each row is the deciding part of the claim's first case, at seed 0. Slack is right − left for an inequality, and what is
-left of the allowed error for an identity. A probability's sides are the share of draws that fail, and δ. The last
-column counts all the claim's cases, among them the false twins and faulty critics that must be violated.
-
-| claim | case | verdict | part | sides | slack | all cases |
-|---|---|---|---|---|---|---|
-"""
-SEARCH = f"""
-## Sharpest constants
-
-From `topic-verify tighten`, with {STARTS} starts and seed 0. The constant is the factor in front of the right side,
-or 1 where there is none. Each value is reached on a model in exact arithmetic, and rounded down. It is a
-**lower bound** on the true sharpest constant: the search covers small models only, and can miss the worst.
-
-| claim | bound | statement | stated | needed, at least | outcome |
-|---|---|---|---|---|---|
-"""
+PAGE = Path(__file__).parents[1] / "docs" / "claims.md"
+VERDICTS = "| claim | case | verdict | part | sides | all cases |"
+BOUNDS = "| claim | bound | statement | stated | sharpest | outcome |"
 
 
 def row(*cells):
     return "| " + " | ".join(str(cell).replace("|", r"\|").replace("*", r"\*") for cell in cells) + " |\n"
 
 
-def verdict_row(claim):
+def verdict_rows(claim):
     results = [run_case(case) for case in claim.cases]
     if surprises := [str(result) for result in results if not result.as_expected]:
         raise RuntimeError("\n".join(surprises))
     first, verdicts = results[0], [result.verdict for result in results]
     part = first.deciding_part
     tally = ", ".join(f"{verdicts.count(verdict)} {verdict}" for verdict in verify.Verdict if verdict in verdicts)
-    return row(f"`{claim.name}`", first.model, first.verdict, part.name, part.sides(), f"{part.slack:.2g}", tally)
+    return row(f"`{claim.name}`", first.model, first.verdict, part.name, part.sides(), tally)
 
 
-def search_row(claim, bound):
-    worst = verify.tighten(claim, bound.name)
-    outcome = "refuted" if worst.refuted else "not refuted"
+def bound_row(claim, bound):
     cells = f"`{claim.name}`", f"`{bound.name}`", bound.statement, f"{bound.constant:g}"
-    return row(*cells, at_least(worst.sharpest_constant), outcome)
+    proof, worst = verify.prove(claim, bound.name), verify.tighten(claim, bound.name)
+    if worst.refuted and not claim.repaired_by:
+        raise RuntimeError(str(worst))
+    if proof.status == "proved":
+        return row(*cells, proof.sharpest_constant, "proved for every distribution")
+    return row(*cells, f"≥ {at_least(worst.sharpest_constant)}", "refuted" if worst.refuted else "only checked")
+
+
+def bound_rows(claim):
+    return "".join(bound_row(claim, bound) for bound in claim.bounds)
+
+
+def with_rows(page, header, fresh):
+    """The table under `header`, in the catalogue's order, with `fresh` rows for some claims."""
+    table = re.search(rf"{re.escape(header)}\n.*\n((?:\|.*\n)*)", page)
+    kept = {name: "".join(re.findall(rf"^\| `{name}` \|.*\n", table[1], re.MULTILINE)) for name in verify.CLAIMS}
+    return page[: table.start(1)] + "".join((kept | fresh).values()) + page[table.end(1) :]
 
 
 if __name__ == "__main__":
-    claims, parallel = verify.CLAIMS.values(), Parallel(-1, verbose=5)
-    verdicts = parallel(delayed(verdict_row)(claim) for claim in claims)
-    searches = parallel(delayed(search_row)(claim, bound) for claim in claims for bound in claim.bounds)
-    page = Path(__file__).parents[1] / "docs" / "catalogue.md"
-    page.write_text("".join([HEAD, *verdicts, SEARCH, *searches]), "utf-8")
+    names = sys.argv[1:] or list(verify.CLAIMS)
+    for header, rows in ((VERDICTS, verdict_rows), (BOUNDS, bound_rows)):
+        fresh = Parallel(-1, verbose=5)(delayed(rows)(verify.CLAIMS[name]) for name in names)
+        PAGE.write_text(with_rows(PAGE.read_text("utf-8"), header, dict(zip(names, fresh, strict=True))), "utf-8")

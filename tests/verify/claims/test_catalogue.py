@@ -7,6 +7,7 @@ import pytest
 
 from verify import CLAIMS, Verdict
 from verify.checks.running import CASES, run_case
+from verify.proving.deciding import is_proved
 
 DOCS = Path(__file__).parents[3] / "docs"
 TRUE = [claim for claim in CLAIMS.values() if not claim.repaired_by]
@@ -42,8 +43,18 @@ def test_the_cases_expect_every_verdict_that_can_pass():
 
 @pytest.mark.parametrize("claim", CLAIMS.values(), ids=name_of)
 def test_the_manual_has_every_claim_and_bound(claim):
-    assert f"| `{claim.name}` |" in (DOCS / "claims.md").read_text("utf-8")
-    catalogue = (DOCS / "catalogue.md").read_text("utf-8")
+    statements, catalogue = (DOCS / "claims.md").read_text("utf-8").split("## Verdicts")
+    assert f"| `{claim.name}` |" in statements
     first = claim.cases[0]
     assert f"| `{claim.name}` | {first.model} | {'violated' if claim.repaired_by else 'holds'} |" in catalogue
-    assert all(f"| `{claim.name}` | `{bound.name}` |" in catalogue for bound in claim.bounds)
+    for bound in claim.bounds:
+        (row,) = re.findall(rf"^\| `{claim.name}` \| `{bound.name}` \|.*", catalogue, flags=re.MULTILINE)
+        assert row.endswith("| proved for every distribution |") == is_proved(bound)
+
+
+def test_the_manual_accounts_for_every_numbered_result():
+    page = (DOCS / "claims.md").read_text("utf-8")
+    rows = re.findall(r"\n\| ([AB]) \| (?:Lemma|Theorem|Proposition) (\d+) \|.*?\| `([a-z-]+)`", page)
+    wanted = [(paper, str(number)) for paper, count in (("A", 16), ("B", 5)) for number in range(1, count + 1)]
+    assert [row[:2] for row in rows] == wanted
+    assert {claim for *_, claim in rows} <= set(CLAIMS)
