@@ -101,6 +101,10 @@ def test_an_estimator_of_counts(estimator, name, check):
     except AssertionError as failure:
         if not (name in WORDING and isinstance(failure.__cause__, ValueError)):
             raise
+    except TypeError as failure:
+        if name != "check_positive_only_tag_during_fit" or "ufunc 'subtract'" not in str(failure):
+            raise
+        pytest.skip("in scikit-learn 1.6 this check fails on whole numbers, before it calls the estimator")
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import warnings
 from typing import Any, TypeAlias
 
 import numpy as np
+import sklearn
 from scipy import sparse
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
@@ -16,11 +17,13 @@ Features: TypeAlias = Any  # a dense or a sparse matrix, a row per document
 _FOLDS = 3
 _INVERSE_STRENGTHS = 4.0 ** np.arange(-2, 7)
 _PATIENCE = 2
+# Before 1.9, scikit-learn's newton-cg can raise on float32, which is otherwise the quicker.
+_TAKES_FLOAT32 = tuple(map(int, sklearn.__version__.split(".")[:2])) >= (1, 9)
 
 
 def predict(labelled: Features, labels: Ints, test: Features) -> Ints:
     """The classes of the test rows. Nothing is learned from those rows."""
-    labelled, test = _rescaled(labelled, test)
+    labelled, test = _rescaled(labelled if _TAKES_FLOAT32 else labelled.astype(np.float64), test)
     with warnings.catch_warnings():
         # In float32 the line search can stall at the optimum; and few labels look like a regression to scikit-learn.
         warnings.filterwarnings("ignore", message=".*(line search|Line Search|Rounding errors|unique classes)")
