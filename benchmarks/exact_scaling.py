@@ -12,7 +12,6 @@ import numpy as np
 from timing import best_times
 
 import topicsim
-from contrastive import LandmarkEmbedding
 
 
 def lda(n_topics, vocab_size, alpha=0.3):
@@ -25,6 +24,16 @@ def peak_bytes(work):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     return peak
+
+
+def with_peak(work):
+    return work(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**30 if sys.platform == "darwin" else 2**20)
+
+
+def alone(work):
+    """Its result, and the peak memory in GiB of a process that does nothing else."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(with_peak, work).result()
 
 
 def growth():
@@ -48,22 +57,35 @@ def growth():
 
 
 def stream():
+    from contrastive import LandmarkEmbedding  # here, so that the other parts' memory leaves it out
+
     model, start = lda(3, 1000), time.perf_counter()
     x, landmarks = model.sample(1_000_000, (20, 0), seed=1).x, model.sample(1000, (20, 0), seed=2).x
     total = sum(chunk.sum() for chunk in LandmarkEmbedding(model, landmarks, chunk_size=8192).transform_chunks(x))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return time.perf_counter() - start, peak / 2**30, total / 1e9
+    return time.perf_counter() - start, total / 1e9
 
 
 def streaming():
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:  # a process of its own, for its peak memory
-        seconds, peak, mean = pool.submit(stream).result()
+    (seconds, mean), peak = alone(stream)
     print(f"1,000,000 × 1,000 streamed in {seconds:.0f} s and {peak:.2f} GiB (target: under 2); mean g* {mean:.3f}")
 
 
+def draw_long(vocab_size):
+    x = lda(20, vocab_size).sample(20_000, (10_000, 0), seed=1).x
+    return (x.data.nbytes + x.indices.nbytes) / 2**30
+
+
+def long_documents():
+    for vocab_size in (50, 5000):
+        held, peak = alone(partial(draw_long, vocab_size))
+        print(f"20,000 documents of 10,000 words, V = {vocab_size}: {peak:.2f} GiB, of which {held:.2f} are the counts")
+
+
 def reach():
-    for n_topics, length in ((2, 2000), (3, 500), (5, 60), (10, 18), (100, 16), (20, 100)):
-        model, x = lda(n_topics, length), np.ones((1, length))
+    dense = [lda(*sizes) for sizes in ((3, 500), (5, 60), (10, 18), (100, 16), (20, 100))]
+    for model in (*dense, topicsim.LDA(topicsim.separated_topics(20, 10_000, 0.8), 0.3)):
+        n_topics, length = model.topics.shape
+        x = np.ones((1, length))
 
         def work(model=model, x=x):
             try:
@@ -92,6 +114,6 @@ def coverage():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (streaming, growth, reach, coverage)}
+    parts = {part.__name__: part for part in (streaming, long_documents, growth, reach, coverage)}
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -28,7 +28,7 @@ _LOG_FLOOR = np.log(1e-280)
 USUALLY_PLAIN = 512
 _LONGEST_TRIED_PLAIN = 1500
 # The steps for each topic, for each word, and for each pair of words in plain numbers and in logs.
-_PER_TOPIC, _PER_WORD, _PLAIN, _IN_LOGS = 50.0, 15.0, 0.05, 4.0
+_PER_TOPIC, _PER_WORD, _PLAIN, _IN_LOGS = 50.0, 20.0, 0.25, 3.0
 _SHARE_FOR_A_PAIR = 0.3
 
 
