@@ -23,6 +23,7 @@ DEFAULTS: Mapping[str, Any] = {
     "alpha": 0.3,
 }  # fmt: skip
 SOURCES = ("problems", "model", "task")
+_OF_OWN_TOPICS = ("label", "dial", "lengths")
 UNKNOWN_PROBLEM = "YOUR_MODEL_FILE"
 
 
@@ -52,10 +53,10 @@ class ProblemAxes:
             family = "lda" if isinstance(model, LDA) else "single" if isinstance(model, SingleTopic) else None
             n_topics, n_words = (model.n_topics, model.vocab_size) if isinstance(model, TopicModel) else (None, None)
             # A problem keeps its own label and lengths, unless others were asked for.
-            asked = {"eps", "label", "lengths"} if isinstance(source, TopicModel) else self._given
+            asked = {"eps", *_OF_OWN_TOPICS} if isinstance(source, TopicModel) else self._given
             axes = (self.axes[axis] if axis in asked else [None] for axis in ("label", "lengths", "eps"))
-            for label, lengths, eps in product(*axes):
-                yield Setting(family, label, None, n_topics, n_words, lengths, None, eps, name, self._digests[name])
+            for dial, label, lengths, eps in product(self.axes["dial"] if "eps" in asked else [None], *axes):
+                yield Setting(family, label, dial, n_topics, n_words, lengths, None, eps, name, self._digests[name])
         for family in [] if self.own else self.axes["family"]:
             chosen = self.axes if family == "lda" else self.axes | {"alpha": [None], "dial": [DEFAULTS["dial"]]}
             for others in product(*(chosen[name] for name in [*DEFAULTS, "eps"][1:])):
@@ -68,7 +69,7 @@ class ProblemAxes:
         arguments: dict[str, Any] = {} if source is None else {"model": source}
         if isinstance(source, Problem):
             arguments = {"model": source.model, "lengths": source.lengths, "label": source.label}
-        asked = ["eps", *DEFAULTS] if source is None else ["eps", "label", "lengths"]
+        asked = ["eps", *DEFAULTS] if source is None else ["eps", *_OF_OWN_TOPICS]
         arguments |= {name: value for name in asked if (value := getattr(setting, name)) is not None}
         dialled = with_redundancy(**arguments)
         # A table is large and quick to build again. A sampled ε is neither.
@@ -79,8 +80,8 @@ class ProblemAxes:
         if not self.own:
             return {} if "lda" in self.axes["family"] else {"alpha": "the family lda"}
         ours = "the dial's own topics, and not problems, a model or a task"
-        unused = dict.fromkeys(("family", "dial", "n_topics", "vocab_size", "alpha"), ours)
-        return unused if "eps" in self._given else unused | dict.fromkeys(("label", "lengths"), "eps")
+        unused = dict.fromkeys(("family", "n_topics", "vocab_size", "alpha"), ours)
+        return unused if "eps" in self._given else unused | dict.fromkeys(_OF_OWN_TOPICS, "eps")
 
     def flags(self) -> dict[str, list[Any]]:
         axes = self.axes | {"lengths": ["{}x{}".format(*pair) for pair in self.axes["lengths"]]}

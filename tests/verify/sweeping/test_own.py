@@ -251,3 +251,30 @@ def test_bad_input_is_refused_before_any_work(settings, message, calls):
 def test_a_key_that_slipped_under_the_grid_is_named(command, tmp_path):
     (tmp_path / "s.toml").write_text('task = "single-toy"\n[critic_grid]\nrank = [2]\nseeds = 3\n')
     assert "seeds stands under [critic_grid]" in command("sweep s.toml --dry-run")[2]
+
+
+def test_the_users_topics_are_dialled_with_their_own_label_and_lengths():
+    mine = problem(lengths=(3, 2), label=(5, 9))
+    bare = quiet(eps=[0.4, 0.45], model=mine.model, lengths=(3, 3))
+    assert bare[["eps_x", "label_variance", "x_length"]].to_numpy() == pytest.approx(
+        np.array([[0.4, 1, 3], [0.45, 1, 3]])
+    )
+    row = quiet(eps=0.45, problems={"mine": mine}).iloc[0]
+    dialled = topicsim.with_redundancy(0.45, model=mine.model, lengths=(3, 2), label=mine.label)
+    assert (row["x_length"], row["z_length"]) == (3, 2)
+    assert row["landmark_variance"] == pytest.approx(dialled.landmark_variance().value)
+    longer = quiet(eps=0.02, problems={"mine": mine}, dial="length").iloc[0]
+    assert (longer["eps_z"], longer["x_length"] > 3) == (pytest.approx(0.02), True)
+
+
+def test_a_task_with_no_table_from_the_command_line(command, tmp_path, no_plots):
+    assert command("sweep --task single-20 --n-landmarks 64 --n-draws 32 --jobs 1 --out s")[0] == 0
+    (row,) = pd.read_csv(tmp_path / "s/results.csv").to_dict("records")
+    assert (row["problem"], row["n_topics"], row["vocab_size"], row["odds_bound"]) == (
+        "single-20",
+        20,
+        5000,
+        pytest.approx(20),
+    )
+    assert row["eps_x"] == pytest.approx(0.015, abs=4 * row["eps_x_stderr"])
+    assert 0 < row["best_linear_risk_low"] < row["best_linear_risk_high"] < row["bound"]
