@@ -1,8 +1,9 @@
 """topic-verify sweep."""
 
+import ast
 import sys
-import tomllib
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
     from verify.sweeping.grid import Grid
 
 _MOST_NAMED = 20
-_WORDS = {"true": True, "false": False, "none": None}
+_WORDS = {"true": True, "false": False, "none": None, "null": None}
 _SIZES = "whole numbers, written as 1024,"
 
 
@@ -111,21 +112,20 @@ def _pair(text: str) -> tuple[int, int]:
 
 
 def _parameter(text: str) -> tuple[str, list[Any]]:
-    """The values are TOML's, and a word needs no quotes.
+    """The values are written as in Python or in JSON, and a word needs no quotes.
 
-    >>> _parameter("hidden=[64],[64,64]"), _parameter("loss=logistic,infonce"), _parameter("resplit=True")
-    (('hidden', [[64], [64, 64]]), ('loss', ['logistic', 'infonce']), ('resplit', [True]))
+    >>> _parameter("hidden=[64],(8,8),null"), _parameter("loss=logistic,infonce"), _parameter("x=.01,true")
+    (('hidden', [[64], (8, 8), None]), ('loss', ['logistic', 'infonce']), ('x', [0.01, True]))
     """
     name, _, values = (part.strip() for part in text.partition("="))
-    words = [word.strip() for word in values.split(",")]
-    if all(word.isidentifier() for word in words):
-        return name, [_WORDS.get(word.lower(), word) for word in words]
-    try:
-        if not values:
-            raise ValueError(text)
-        return name, tomllib.loads(f"values = [{values}]")["values"]
-    except ValueError:
-        raise ValueError(f"--critic-grid takes such as rank=8,32 or hidden=[64],[64,64], not {text!r}") from None
+    with suppress(SyntaxError, ValueError, TypeError):
+        items = ast.parse(f"({values},)", mode="eval").body
+        if isinstance(items, ast.Tuple):
+            return name, [
+                _WORDS.get(item.id.lower(), item.id) if isinstance(item, ast.Name) else ast.literal_eval(item)
+                for item in items.elts
+            ]
+    raise ValueError(f"--critic-grid takes values such as rank=8,32 or hidden=[64],[64,64], not {text!r}")
 
 
 def _count(grid: "Grid", out: Path | None, jobs: int, scheduler: str | None) -> None:

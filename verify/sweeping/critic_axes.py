@@ -65,7 +65,7 @@ class CriticAxes:
         flags = [(name, each) for name, each in axes.items() if name not in self.unused()]
         flags = [(name, each) for name, each in flags if name != "loss" or "loss" not in self._grid]
         for name, choices in self._grid.items():
-            texts = ",".join(_as_toml(value) for value in choices.values())
+            texts = ",".join(_as_flag(value) for value in choices.values())
             flags.append(("critic_grid", [f"{name}={texts}"]))
         return flags
 
@@ -165,5 +165,5 @@ def _text(value: Any) -> str:
     return str(getattr(value, "__name__", type(value).__name__))
 
 
-def _as_toml(value: Any) -> str:
+def _as_flag(value: Any) -> str:
     return json.dumps(value, separators=(",", ":"), default=lambda _: UNKNOWN_ESTIMATOR)
