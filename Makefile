@@ -49,6 +49,7 @@ recovery: $(RUNNABLE)
 
 accuracy: $(RUNNABLE)
 	$(BIN)/python benchmarks/critic_accuracy.py
+	$(BIN)/python benchmarks/critic_scale.py
 
 lowest:
 	PYTHON='$(PYTHON)' .ci/lowest

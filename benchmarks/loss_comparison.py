@@ -25,6 +25,7 @@ def measure(family: str, architecture: str, seed: int) -> dict[str, tuple[float,
     odds = {"constant 1": np.ones_like(truth)}
     for loss in LOSSES:
         critic = contrastive.OddsEstimator(architecture, rank=8, loss=loss, resplit=True, random_state=seed)
+        critic.set_params(start_from_counts=False)  # so that the loss does all the work
         odds[loss] = table.odds(critic.fit(corpus.x, corpus.z))
         if loss == "infonce":
             odds["infonce, unnormalised"] = table.odds(critic.unnormalised_log_odds(table.x_views, table.z_views))
