@@ -4,6 +4,7 @@ So small a network spends most of a step in autograd's bookkeeping. The tests ho
 """
 
 import math
+from collections.abc import Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -53,7 +54,7 @@ class MixtureLoss:
         return _loss(docs[0], docs[1], *self._values, *self._slopes, backward)
 
 
-def _by_view(tensors: list[Tensor]) -> tuple[Singles, Layer, Layer]:
+def _by_view(tensors: Sequence[Tensor]) -> tuple[Singles, Layer, Layer]:
     """The logits of w and each view's layer, from tensors in the order of `Mixture.parameters`."""
     logits, *layers = (tensor.detach().numpy() for tensor in tensors)
     return logits, (layers[0], layers[1]), (layers[-2], layers[-1])
@@ -144,7 +145,7 @@ def _negatives(left: Singles, right: Singles, pull_a: Singles, pull_b: Singles, 
                     pull += term
                     pull_b[r, j] += term
                 pull_a[r, i] = pull
-    return 0.5 * total / (size * (size - 1))
+    return float(0.5 * total / (size * (size - 1)))
 
 
 @kernel
@@ -165,7 +166,7 @@ def _positives(log_a: Floats, log_b: Floats, w: Floats, pull_a: Singles, pull_b:
         for r in range(rank):
             pull_a[r, i] -= slope * terms[r]
             pull_b[r, i] -= slope * terms[r]
-    return 0.5 * total / size
+    return float(0.5 * total / size)
 
 
 @kernel
