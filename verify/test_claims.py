@@ -2,7 +2,7 @@
 
 import pytest
 
-from verify.checks.running import CASES, SCALE_CASES, run_case
+from verify.checks.running import CASES, SCALE_CASES, Planned, plan_cases, run_case
 from verify.checks.testing import require_expected
 from verify.claims.claim import Case
 
@@ -16,6 +16,7 @@ def test_claim(case: Case) -> None:
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("case", SCALE_CASES, ids=lambda case: case.name.replace(" ", "-"))
-def test_claim_at_scale(case: Case) -> None:
-    require_expected(run_case(case))
+@pytest.mark.parametrize("planned", plan_cases(SCALE_CASES, 0, 1), ids=lambda planned: planned.name.replace(" ", "-"))
+def test_claim_at_scale(planned: Planned) -> None:
+    """Cases on one problem share its sample, which is slow to draw."""
+    require_expected(planned.check())
