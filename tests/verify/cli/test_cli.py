@@ -13,9 +13,14 @@ import verify
 from verify.checks.describing import IN_WORDS
 
 
+def without_progress(err):
+    """On a busy machine anything may take two seconds."""
+    return [line for line in err.splitlines() if not re.match(r"\[\d+ s\] ", line)]
+
+
 def test_json_is_all_that_is_printed(command):
     status, out, err = command("run error-transform --quick --json")
-    assert (status, err) == (0, "")
+    assert (status, without_progress(err)) == (0, [])
     assert [(r["claim"], r["verdict"]) for r in json.loads(out)] == [
         ("error-transform", v) for v in ("holds", "violated", "violated")
     ] * 2
@@ -88,7 +93,7 @@ def test_figures_writes_pictures_beside_their_data(command, tmp_path):
 )
 def test_bad_input_is_one_line_and_status_2(command, line, message):
     status, out, err = command(line)
-    assert (status, out, len(err.splitlines())) == (2, "", 1)
+    assert (status, out, len(without_progress(err))) == (2, "", 1)
     assert message in err
 
 
