@@ -28,7 +28,13 @@ PRINTED = {
     "auditing.md": [r"excess cross-entropy Δ +0\.1133", r"critic +0\.1199 .* 0\.2946", r"g\* +0\.05 .* 0\.08165"],
     "claims.md": [r"holds: risk\(μ\) ≤ ε_X \+ ε_Z: 0\.8564 ≤ 0\.9 ", r"^violated$"],
     "text.md": [r"^\(1, 8\) \[1\] \('sport', 'business'\)", r"^\(1, 4\)$"],
-    "exact.md": [r"^\[-59\.9922\d* -71\.2264\d*\]", "20 topics and 100 words is out of reach", r"^\[-54[01]\."],
+    "exact.md": [
+        r"^\[-59\.9922\d* -71\.2264\d*\]",
+        "20 topics and 100 words is out of reach",
+        r"^True \[-642\.4989",
+        r"^from 0\.0[34]\d .* to 0\.0[34]\d ",
+        r"^\[-54[01]\.",
+    ],
     "learning.md": [
         r"^Δ of the start: 0\.00[01]",
         r"^Δ after training: 0\.00[01]",
