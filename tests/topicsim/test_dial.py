@@ -123,10 +123,10 @@ def test_a_sampled_eps_is_within_5_percent_by_the_table(monkeypatch, family, eps
 
 
 def test_the_closed_form_for_disjoint_topics_agrees_with_a_sample():
-    problem = with_redundancy(0.03, "lda", n_topics=20, vocab_size=5000, lengths=(12, 20))
+    problem = with_redundancy(0.15, "lda", n_topics=20, vocab_size=5000, lengths=(12, 20))
     assert problem.eps().exact
-    assert problem.eps().value == pytest.approx(0.03)
-    fresh = problem.resampled(0.5, np.random.default_rng(0))
+    assert problem.eps().value == pytest.approx(0.15)
+    fresh = problem.resampled(1, np.random.default_rng(0))
     for name in ("eps_x", "eps_z", "label_variance"):
         found = getattr(fresh, name)()
         assert abs(found.value - getattr(problem, name)().value) < 4 * found.stderr < found.value / 2

@@ -91,16 +91,23 @@ def test_monte_carlo_agrees_with_the_table_for_any_critic_or_features(model):
         assert abs(found.value - truth.value) < 4 * found.stderr < 0.3 * max(abs(truth.value), 0.1), name
 
 
-def test_monte_carlo_has_no_inner_bias_even_with_tiny_blocks():
-    # Blocks of 4 documents: squaring an inner mean would add a quarter of its terms' variance.
-    exact = topicsim.with_redundancy(0.3, "single")
-    tiny = {"max_cells": 0, "n_samples": 128}
-    values = [Problem(exact.model, (4, 4), exact.label, seed=s, **tiny).surrogate_risk().value for s in range(60)]
-    assert stats.ttest_1samp(values, exact.surrogate_risk().value).pvalue > 1e-4
-    table = exact.table()
-    terms = table.odds() * (table.f_z - table.f_x[:, None])
-    bias = table.p_x @ (terms**2 @ table.p_z - (terms @ table.p_z) ** 2) / 4
-    assert stats.ttest_1samp(np.add(values, bias), exact.surrogate_risk().value).pvalue < 1e-4
+def test_the_second_view_is_drawn_from_the_posterior():
+    exact = topicsim.with_redundancy(0.2, "lda")
+    found = Problem(exact.model, (4, 4), exact.label, max_cells=0, n_samples=80_000).surrogate_risk()
+    assert abs(found.value - exact.surrogate_risk().value) < 4 * found.stderr < 0.02
+
+
+def test_a_squared_inner_mean_has_no_bias():
+    # This error cancels in every row, so squaring a row's sampled mean would find the variance of its terms.
+    exact = topicsim.with_redundancy(0.3, "single", lengths=(2, 2))
+
+    class Noisy:
+        def odds(self, x, z):
+            return np.exp(exact.model.log_odds(x, z)) + z @ np.array([1, -1, 0, 0, 0, 0])
+
+    assert exact.surrogate_error(Noisy()).value == pytest.approx(0, abs=1e-20)
+    found = Problem(exact.model, (2, 2), exact.label, max_cells=0).surrogate_error(Noisy())
+    assert abs(found.value) < 4 * found.stderr < exact.odds_error(Noisy()).value / 64
 
 
 def test_sampled_labels_have_these_conditional_means_with_poisson_lengths(model):
@@ -164,3 +171,45 @@ def test_bad_input_names_its_cause(model, call, message):
 def test_the_bag_of_words_risk_is_that_of_a_fit_to_every_count(problem):
     table = problem.table()
     assert problem.bag_of_words_risk().value == pytest.approx(table.linear_fit(table.x_views).risk, abs=1e-9)
+
+
+@pytest.mark.parametrize("max_cells", [0, 10**7], ids=["sampled", "table"])
+@pytest.mark.parametrize(
+    ("owner", "name", "value"),
+    [
+        ("problem", "label", Label([-10, 0, 10])),
+        ("problem", "lengths", (1, 3)),
+        ("problem", "model", SingleTopic(topicsim.block_topics(3, 5))),
+        ("problem", "seed", 7),
+        ("model", "alpha", [2.0, 0.1, 0.1]),
+        ("model", "topics", topicsim.block_topics(3, 5)),
+        ("label", "topic", [3, 1, 0]),
+    ],
+)
+def test_an_assignment_never_leaves_old_values(max_cells, owner, name, value):
+    def answers(asks_first):
+        model, label = LDA(topicsim.dirichlet_topics(3, 5, seed=0), 0.3), Label([-1, 0, 1])
+        problem = Problem(model, (2, 2), label, max_cells=max_cells, n_samples=500)
+        questions = problem.eps_x, problem.landmark_variance, problem.bag_of_words_risk
+        before = [ask() for ask in questions] if asks_first else None
+        setattr({"problem": problem, "model": model, "label": label}[owner], name, value)
+        return before, [ask() for ask in questions]
+
+    (before, after), (_, fresh) = answers(True), answers(False)
+    assert after == fresh
+    assert (after == before) == (name == "seed" and max_cells > 0)
+
+
+def test_an_assignment_to_a_table_computes_the_rest_again():
+    table = topicsim.Table([[0.4, 0.1], [0.1, 0.4]], [[1, 0], [0, -1]])
+    before = table.landmark_variance().value
+    table.f = 2 * table.f
+    assert table.landmark_variance().value == pytest.approx(4 * before)
+    table.joint = np.full((2, 2), 0.25)
+    assert table.odds().tolist() == [[1, 1], [1, 1]]
+
+
+def test_without_a_table_the_odds_are_bounded_by_a_formula(model):
+    exact, sampled = Problem(model, (2, 2), LABEL), Problem(model, (2, 2), LABEL, max_cells=0)
+    assert exact.odds_bound() <= sampled.odds_bound() == model.odds_bound((2, 2)) < np.inf
+    assert sampled.odds_bound(Constant()) == np.inf
