@@ -16,7 +16,7 @@ from functools import partial
 
 import numpy as np
 
-from topicsim import LDA, Estimate, PointPrior, Problem, SingleTopic, TopicModel
+from topicsim import LDA, Estimate, PointPrior, Problem, SingleTopic, TopicModel, task
 from topicsim.data import Counts, Floats, check_integer, doc_lengths, odds_of
 from topicsim.odds import to_odds
 from topicsim.readout import precision_of
@@ -138,6 +138,18 @@ def _cases() -> Iterator[Case]:
         yield Case("correlated points", toys.correlated, twin=twin)
 
 
+def _short_landmarks() -> Problem:
+    """π has a column for each monomial of the landmarks' degree: 210 at 2 words, and over 10¹⁶ at 50."""
+    problem = task("lda-20")
+    return Problem(problem.model, (problem.lengths[0], 2), problem.label)
+
+
+def _scale_cases() -> Iterator[Case]:
+    for twin in (None, "wrong-prior"):
+        yield Case("single-20", partial(task, "single-20"), {"n_landmarks": 256}, twin=twin)
+        yield Case("lda-20 short landmarks", _short_landmarks, {"n_landmarks": 2048}, twin=twin)
+
+
 CLAIM = Claim(
     name="factorisation",
     statement="φ*(x) = Lπ(x), and π(x) = L⁺φ*(x) when L has full rank",
@@ -146,5 +158,6 @@ CLAIM = Claim(
     false_twins={"wrong-prior": "φ* = Lπ with π taken under another prior (α + 1, or a tilted one)"},
     run=run,
     cases=tuple(_cases()),
+    scale_cases=tuple(_scale_cases()),
     takes_critic=True,
 )
