@@ -1,13 +1,13 @@
 """Risks over random draws of landmarks, where the views are too many for a table."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from topicsim import Critic, Estimate, Problem, SingleTopic, readout
-from topicsim.data import Counts, Floats, odds_of
+from topicsim.data import Counts, Floats, chunks, odds_of
 from topicsim.estimate import Tail, Tails, between
 from topicsim.problem import sample_of
 from topicsim.roundoff import ROUNDOFF
@@ -20,7 +20,7 @@ _STEPS = 2e9
 _GROUPS, _FEWEST_GROUPS = 16, 2
 _REDUCED_ROWS, _FEWEST_ROWS, _ROWS_PER_LANDMARK = 2048, 512, 4
 _MOST_CELLS = 2**22
-_POOL_SHAPE = (128, 512)
+_POOL_SHAPE, _POOLS_AT_ONCE = (128, 512), 32
 
 _Fit = Callable[[slice], tuple[float, float]]
 
@@ -93,17 +93,27 @@ class SampledDraws:
     def spreads(self, sizes: Sequence[int], n_batches: int, effort: int, rng: np.random.Generator) -> Spreads:
         n_x, n_z = _POOL_SHAPE
         n_pools = max(_FEWEST_GROUPS, min(n_batches * effort, int(_STEPS * effort / (2 * n_x * n_z * self._per_odds))))
-        drawn, variances = np.empty((len(sizes), n_pools, math.ceil(n_batches * effort / n_pools))), np.empty(n_pools)
-        for number in range(n_pools):
-            rows, columns = self._proposal.draw(n_x, rng, "x"), self._proposal.draw(n_z, rng, "z")
-            terms = odds_of(self._critic, rows.x, columns.z) * self._problem.f_z(columns.z)
+        drawn, variances = (
+            np.empty((len(sizes), n_pools, math.ceil(2 * n_batches * effort / n_pools))),
+            np.empty(n_pools),
+        )
+        for number, (x, x_weights, z, z_weights, f_z) in enumerate(self._pools(n_pools, rng)):
+            terms, p_z = odds_of(self._critic, x, z) * f_z, z_weights / z_weights.sum()
             # With this factor, a variance over the pool is unbiased for the population's.
-            mass = rows.weights / n_x * columns.weights.sum() ** 2 / (n_z * (n_z - 1))
-            p_z = columns.weights / columns.weights.sum()
+            mass = x_weights / n_x * z_weights.sum() ** 2 / (n_z * (n_z - 1))
             pool = Pool(terms, mass, p_z)
             drawn[:, number] = [pool.spreads(size, drawn.shape[2], rng) for size in sizes]
             variances[number] = mass @ (terms - (terms @ p_z)[:, None]) ** 2 @ p_z
         return Spreads(drawn, variances)
+
+    def _pools(self, n_pools: int, rng: np.random.Generator) -> Iterator[tuple[Counts, Floats, Counts, Floats, Floats]]:
+        n_x, n_z = _POOL_SHAPE
+        for some in chunks(n_pools, _POOLS_AT_ONCE):
+            count = some.stop - some.start
+            rows, columns = self._proposal.draw(count * n_x, rng, "x"), self._proposal.draw(count * n_z, rng, "z")
+            f_z = self._problem.f_z(columns.z)
+            for i, j in zip(chunks(count * n_x, n_x), chunks(count * n_z, n_z), strict=True):
+                yield rows.x[i], rows.weights[i], columns.z[j], columns.weights[j], f_z[j]
 
     def _full_fit(self, landmarks: Counts, n_rows: int, rng: np.random.Generator) -> _Fit:
         views = self._proposal.draw(2 * n_rows, rng, "x")
