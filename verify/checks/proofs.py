@@ -19,7 +19,6 @@ from verify.checks.tightening import check_constant, find_bound
 from verify.claims.claim import Claim
 from verify.measures.quantities import table_inputs
 from verify.output.display import Displayed
-from verify.problems import Inapplicable
 from verify.proving import explaining
 from verify.proving.certificates import certificate
 from verify.proving.checker import check_certificate
@@ -28,6 +27,7 @@ from verify.proving.laws import Law
 from verify.proving.sharpest import Limit, least_factor
 from verify.proving.symbols import Outside
 from verify.proving.tracing import traced
+from verify.search.optimiser import UNDEFINED
 from verify.statements.statement import Statement
 from verify.verdicts import Verdict
 
@@ -118,7 +118,7 @@ class Proof(Displayed):
         low, high = self.sharpest_interval
         if high == math.inf:
             return f" No constant{'' if low == high else f' under {_decimal(low, ROUND_FLOOR)}'} would do."
-        ends = f"from {_decimal(low, ROUND_FLOOR)} to {_decimal(high, ROUND_CEILING)}"
+        ends = f"between {_decimal(low, ROUND_FLOOR)} and {_decimal(high, ROUND_CEILING)}"
         size = f"is {high}" if low == high else f"lies {ends}"
         if self.constant == 1:
             return f" The least factor by which the right side could be multiplied {size}."
@@ -146,6 +146,8 @@ def prove(claim: str | Claim, bound: str | None = None, *, constant: float | Fra
     proof = Proof(found.name, chosen.name, chosen.worded(rounded), float(stated), "unknown", ())
     try:
         own = traced(chosen)
+    except OverflowError as error:
+        raise ValueError(f"no answer on {chosen.statement!r}: one of its sides overflows float64") from error
     except Outside as term:
         if chosen.terms is None:
             _refuse_mistakes(chosen)
@@ -171,7 +173,7 @@ def prove(claim: str | Claim, bound: str | None = None, *, constant: float | Fra
 def _refuse_mistakes(bound: Statement) -> None:
     """A misspelt quantity is bad input, and not a term outside the class."""
     table = Table(np.full((8, 8), 1 / 128) + np.eye(8) / 16, np.arange(64).reshape(8, 8) % 7)
-    with np.errstate(all="ignore"), suppress(ArithmeticError, Inapplicable):
+    with np.errstate(all="ignore"), suppress(*UNDEFINED):
         bound.evaluate(table_inputs(table, n_landmarks=4, delta=0.5))
 
 

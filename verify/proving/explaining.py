@@ -1,5 +1,6 @@
 """A proof, or a counterexample, in words."""
 
+import math
 from collections.abc import Iterator
 from fractions import Fraction
 
@@ -7,7 +8,7 @@ import sympy
 
 from verify.proving.deciding import Case
 from verify.proving.laws import RHO, Law, Piece, W
-from verify.proving.terms import Inequality, Side, square_name, summed
+from verify.proving.terms import Inequality, Side, square_name, summed, unspaced
 
 _RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 _REDUCTION = (
@@ -48,15 +49,15 @@ def proof_steps(inequality: Inequality, cases: list[Case]) -> Iterator[str]:
 
 
 def described(law: Law) -> str:
-    texts = [_piece(piece) for piece in law.pieces]
-    return texts[0] if len(texts) == 1 else f"a union, on separate values, of two laws: {'; and '.join(texts)}"
+    texts = [_piece(piece, math.sqrt(piece.weight * len(law.pieces))) for piece in law.pieces]
+    return texts[0] if len(texts) == 1 else f"two equally likely laws, on separate values: {'; and '.join(texts)}"
 
 
-def _piece(piece: Piece) -> str:
+def _piece(piece: Piece, scale: float) -> str:
     views = f"X and Z fair signs with correlation {float(piece.rho or 0):.6g}"
     terms = zip((piece.a, piece.b), ("XZ", "1") if piece.rho is None else ("X", "Z"), strict=True)
-    label = " + ".join(f"{float(weight):.6g}·{name}".removeprefix("1·") for weight, name in terms if weight)
-    return f"{views}, and f a multiple of {label.replace('+ -1·', '− ').replace('+ -', '− ')}"
+    label = " + ".join(f"{weight * scale:.6g}·{name}".removeprefix("1·") for weight, name in terms if weight)
+    return f"{views}, and f = {label.replace('+ -1·', '− ').replace('+ -', '− ')}"
 
 
 def _terms(side: Side) -> list[tuple[Fraction, str]]:
@@ -85,7 +86,7 @@ def _bracketed(factor: sympy.Poly) -> str:
         for powers, weight in reversed(factor.terms())
     ]
     text = " ".join(f"{'−' if c < 0 else '+'} {abs(c) if abs(c) != 1 or not name else ''}{name}" for c, name in terms)
-    return f"({text.removeprefix('+ ')})" if len(terms) > 1 else text.removeprefix("+ ")
+    return f"({unspaced(text)})" if len(terms) > 1 else unspaced(text)
 
 
 def _raised(power: int) -> str:

@@ -79,7 +79,12 @@ def summed(terms: list[tuple[Fraction, str]]) -> str:
         return "" if size == 1 else f"{size}·" if size.denominator == 1 else f"({size})·"
 
     text = "".join(f" {'−' if weight < 0 else '+'} {multiple(abs(weight))}{name}" for weight, name in terms if weight)
-    return text.removeprefix(" + ").strip() or "0"
+    return unspaced(text.strip()) or "0"
+
+
+def unspaced(terms: str) -> str:
+    """A sum, without the space after its first sign."""
+    return "−" + terms[2:] if terms.startswith("− ") else terms.removeprefix("+ ")
 
 
 def _word(word: str) -> str:

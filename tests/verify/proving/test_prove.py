@@ -132,7 +132,12 @@ def test_what_it_cannot_follow_is_named_and_never_proved(sides, named):
 
 
 @pytest.mark.parametrize(
-    ("sides", "message"), [(lambda q: (q.epsilon, 1), "'epsilon'"), (lambda q: q.eps, "two numbers")]
+    ("sides", "message"),
+    [
+        (lambda q: (q.epsilon, 1), "'epsilon'"),
+        (lambda q: q.eps, "two numbers"),
+        (lambda q: (0, 10**400 * q.eps), "overflows"),
+    ],
 )
 def test_a_mistake_in_the_function_is_bad_input(sides, message):
     with pytest.raises(ValueError, match=message):
