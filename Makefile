@@ -39,6 +39,7 @@ bench: $(RUNNABLE)
 	$(BIN)/python benchmarks/exact_speed.py
 	$(BIN)/python benchmarks/exact_scaling.py
 	$(BIN)/python benchmarks/bracket.py
+	$(BIN)/python benchmarks/scale.py
 	$(BIN)/python benchmarks/sweep_speed.py
 	$(BIN)/python benchmarks/critic_speed.py
 
@@ -50,6 +51,7 @@ recovery: $(RUNNABLE)
 accuracy: $(RUNNABLE)
 	$(BIN)/python benchmarks/critic_accuracy.py
 	$(BIN)/python benchmarks/critic_scale.py
+	$(BIN)/python benchmarks/calibration.py
 
 lowest:
 	PYTHON='$(PYTHON)' .ci/lowest

@@ -12,6 +12,7 @@ from topicsim.parameters import check_share
 from verify.checks.describing import all_settings, settings_line
 from verify.claims import CLAIMS
 from verify.claims.claim import Ask, Claim
+from verify.claims.settings import counted
 from verify.output.progress import waiting
 from verify.problems import Inapplicable, Subject
 from verify.problems.subjects import check_subject
@@ -50,7 +51,7 @@ def check(
         raise ValueError(f"critic: {found.name} is not about a critic, and takes none")
     critic, seed = None if critic is None else check_critic(critic), check_integer(seed, "seed")
     check_share(false_alarm, "false_alarm")
-    effort = check_integer(effort, "effort", minimum=1)
+    effort = counted(effort, "effort", 1, 10**6)
     try:
         with budget.spending(false_alarm, effort), waiting(f"checking {found.name}", progress):
             parts, details = found.run(Ask(problem, critic, seed, twin), **settings)

@@ -22,15 +22,16 @@ from typing import Any
 import numpy as np
 
 from topicsim import Estimate, normalised, task
-from topicsim.data import Floats, check_integer
+from topicsim.data import Floats
 from topicsim.roundoff import ROUNDOFF, of_a_square
 from verify.claims.claim import PAPER_A, Ask, Case, Claim, Findings, demanded
 from verify.claims.error_transform_sampled import SampledChain
+from verify.claims.settings import MOST_DRAWS, MOST_LANDMARKS, counted
 from verify.measures import Inputs, Quantities, Readings, TableDraws
 from verify.measures.draws import Risks
 from verify.measures.quantities import divided, relative_entropy
 from verify.problems import Subject, critics, require_signal, table_of, topic_problem, toys
-from verify.problems.affording import require_draws, require_time
+from verify.problems.affording import require_time
 from verify.problems.critics import Scored
 from verify.statements.statement import Statement, product
 from verify.streams import stream
@@ -100,8 +101,8 @@ def run(
     ask: Ask, *, n_landmarks: int = 64, n_draws: int = 32, training: str | None = None, n_docs: int = 100_000
 ) -> Findings:
     problem, critic, seed, twin = ask
-    n_landmarks, n_draws = check_integer(n_landmarks, "n_landmarks", 1), check_integer(n_draws, "n_draws", 2)
-    n_docs = check_integer(n_docs, "n_docs", minimum=4)
+    n_landmarks = counted(n_landmarks, "n_landmarks", 1, MOST_LANDMARKS)
+    n_draws, n_docs = counted(n_draws, "n_draws", 2, MOST_DRAWS), counted(n_docs, "n_docs", 4, 10**8)
     if training not in (None, *critics.TRAININGS):
         raise ValueError(f"training must be one of {', '.join(critics.TRAININGS)}, not {training!r}")
     if training and critic is not None:
@@ -109,7 +110,6 @@ def run(
     perturbing = critic is None and training is None
     if twin == "root-rate" and not perturbing:
         raise ValueError("twin='root-rate' is about perturbed g*, so it takes no critic and no training")
-    require_draws(n_landmarks, n_draws)
     merge = perturbing and not problem.has_table()
     if not problem.has_table(merge):
         return _sampled(ask, n_landmarks, n_draws, training, n_docs)

@@ -22,6 +22,7 @@ from topicsim.odds import to_odds
 from topicsim.readout import precision_of
 from topicsim.roundoff import MACHINE_EPSILON, SMALLEST_RELATIVE, of_probabilities
 from verify.claims.claim import PAPER_B, Ask, Case, Claim, Findings
+from verify.claims.settings import counted
 from verify.measures.joined import joined_log_prob
 from verify.problems import topic_problem, toys
 from verify.problems.affording import require_time
@@ -63,6 +64,7 @@ def run(ask: Ask, *, n_landmarks: int = 64, n_docs: int = 100) -> Findings:
     subject, critic, seed, twin = ask
     problem = topic_problem(subject)
     n_docs, n_landmarks = check_integer(n_docs, "n_docs", 1), check_integer(n_landmarks, "n_landmarks", 1)
+    counted(n_docs * n_landmarks, "n_docs times n_landmarks", 1, 10**8)
     require_time(problem, 2 * n_docs * n_landmarks)
     wrong_prior = _with_wrong_prior(problem.model) if twin == "wrong-prior" else None
     sides = measure(problem, n_docs, n_landmarks, seed, wrong_prior)

@@ -4,7 +4,8 @@ Setting: a problem with redundancy ε, and M landmarks drawn independently from 
 Statement: E[best linear risk] ≤ 4ε + σ²/M. Sharper: risk(μ) ≤ ε_X + ε_Z ≤ 2ε, and
     E[plug-in risk] = risk(μ) + σ²/M. With probability 1 − δ, best linear risk ≤ ε_X + (√ε_Z + √ε_lm)².
 Tight: the 2 is, as the topics become identical; the 4 is not.
-Source: Tosh, Krishnamurthy and Hsu (ALT 2021), Lemmas 1–2 and Theorem 3. The sharper forms are ours.
+Source: Tosh, Krishnamurthy and Hsu (ALT 2021), Lemmas 1–2 and Theorem 3. The equality is implicit in their proof
+    of Lemma 2, and the sharper bounds are ours.
 
 >>> import topicsim, verify
 >>> print(verify.check("redundancy", topicsim.with_redundancy(0.1), n_landmarks=16).verdict)
@@ -21,9 +22,10 @@ from topicsim.parameters import check_choice, check_share, check_sizes
 from verify.claims import shares
 from verify.claims.claim import PAPER_A, Ask, Case, Claim, Findings, InSweeps, demanded
 from verify.claims.redundancy_readouts import Readouts, SampledReadouts
+from verify.claims.settings import MOST_DRAWS, MOST_LANDMARKS, counted
 from verify.output.progress import waiting
 from verify.problems import require_signal, topic_problem, toys
-from verify.problems.affording import require_draws, require_time
+from verify.problems.affording import require_time
 from verify.statements.statement import LIKELY, Statement
 from verify.verdicts import Verdict, budget, judging
 
@@ -67,7 +69,8 @@ def run(
     problem, critic, _, twin = ask
     sizes, delta = check_sizes(n_landmarks, "n_landmarks"), check_share(delta, "delta")
     n_draws = check_integer(n_draws, "n_draws", minimum=32)
-    require_draws(sizes[-1], n_draws * budget.effort())
+    counted(n_draws * budget.effort(), "n_draws times effort", 1, MOST_DRAWS)
+    counted(sizes[-1], "n_landmarks", 1, MOST_LANDMARKS // 16)  # the rate may be fitted up to 16 times M
     check_choice(demonstrate, "demonstrate", _DEMONSTRATIONS)
     if twin == "root-rate" and not rate:
         raise ValueError("twin='root-rate' is about the rate, so it needs rate=True")
@@ -137,7 +140,7 @@ def _scale_cases() -> Iterator[Case]:
 CLAIM = Claim(
     name="redundancy",
     statement="E[best linear risk] ≤ 4ε + σ²/M; risk(μ) ≤ ε_X + ε_Z; E[plug-in risk] = risk(μ) + σ²/M",
-    source=f"{PAPER_A}, Lemmas 1–2 and Theorem 3; the last two statements are ours",
+    source=f"{PAPER_A}, Lemmas 1–2 and Theorem 3; the bound ε_X + ε_Z is ours",
     assumptions="any two views; landmarks drawn independently from P_Z",
     false_twins={
         "1.5-eps": _SURROGATE.but("risk(μ) ≤ 1.5ε", 1.5, remark="false once ε is near ½"),

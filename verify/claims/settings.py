@@ -4,6 +4,7 @@ from topicsim.data import check_integer
 
 # Draws of landmarks are counted in 64-bit integers.
 MOST_LANDMARKS = 10**18
+MOST_DRAWS = 10**7
 
 
 def counted(value: object, name: str, minimum: int, most: int) -> int:

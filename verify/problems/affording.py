@@ -14,8 +14,6 @@ _MOST_COST = 60
 _BLOCK = 128
 _QUICK_COST = 3e9
 MOST_ENTRIES = 10**7
-# Counts of landmarks are held in float64, and the rate is fitted up to 16 times M.
-_MOST_LANDMARKS, _MOST_DRAWS = 10**14, 10**7
 _RESAMPLING_STEPS = 5e9
 
 
@@ -31,13 +29,6 @@ def require_time(subject: Subject, n_joined: int, n_blocks: int = 0) -> None:
             f"it is out of reach: its samples would cost about {cost:.1e} steps, over {_MOST_COST} times max_cost. "
             "Use shorter views or fewer topics, or raise LDA's max_cost; topicsim.bracket_redundancy still brackets ε"
         )
-
-
-def require_draws(n_landmarks: int, n_draws: int) -> None:
-    if n_landmarks > _MOST_LANDMARKS:
-        raise ValueError(f"n_landmarks is too large to draw: it can be at most {_MOST_LANDMARKS:.0e}")
-    if n_draws > _MOST_DRAWS:
-        raise ValueError(f"n_draws times effort is too large to run: it can be at most {_MOST_DRAWS:,}")
 
 
 def affordable_efforts(problem: Problem) -> list[int]:

@@ -55,7 +55,9 @@ def agreement(name: str, left: Floats, right: Floats, tolerance: Floats | float,
 def equality(name: str, left: Estimate, right: Estimate) -> Part:
     """A sampled side against a value, or against an independent sample."""
     width = intervals.half_width(left, right, independent=True, roundoff=ROUNDOFF * abs(right.value))
-    return _near(name, "identity", left.value, width, right.value, (left + right).n_samples)
+    return _unless_assumed(
+        _near(name, "identity", left.value, width, right.value, (left + right).n_samples), left + right
+    )
 
 
 def bounded_equality(name: str, left: Floats, right: Floats | float) -> Part:
@@ -151,7 +153,8 @@ def sampled_rate(name: str, sizes: Sequence[float], values: Sequence[Estimate], 
     centred = np.log(sizes) - np.log(sizes).mean()
     logs = [(value - value.value) / value.value + math.log(value.value) for value in values]
     fitted = sum((term * float(w) for term, w in zip(logs, centred / (centred @ centred), strict=True)), Estimate(0))
-    return _near(name, "rate", fitted.value, intervals.half_width(fitted, roundoff=ROUNDOFF), slope, fitted.n_samples)
+    width = intervals.half_width(fitted, roundoff=ROUNDOFF)
+    return _unless_assumed(_near(name, "rate", fitted.value, width, slope, fitted.n_samples), fitted)
 
 
 def limiting_rate(name: str, sizes: Floats, values: Floats, slope: float) -> Part:
@@ -212,6 +215,13 @@ def _near(name: str, kind: Kind, value: float, width: float, target: float, n_sa
     part = Part(name, kind, verdict, value, "=", target, (value - width, value + width), width - error, not n_samples)
     # An interval this narrow decides, wherever it lands.
     return _with_advice(part, n_samples, width, RESOLUTION * abs(target) / 2)
+
+
+def _unless_assumed(part: Part, sampled: Estimate) -> Part:
+    tails = sampled.tails
+    if part.verdict == Verdict.VIOLATED and tails and (tails.below.assumed or tails.above.assumed):
+        return noted(replace(part, verdict=Verdict.INCONCLUSIVE), _MAY_HAVE_MISSED)
+    return part
 
 
 def _with_advice(part: Part, n_samples: int, width: float, wanted: float) -> Part:

@@ -1,5 +1,7 @@
 """Problems on which a plain sample misses what matters."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 
@@ -114,8 +116,13 @@ def test_a_constant_added_to_the_label_changes_no_verdict_on_risk_of_mu(shift, t
     assert ("violated" in first) == bool(twin)
 
 
-@pytest.mark.parametrize("claim", ["redundancy", "error-transform"])
-@pytest.mark.parametrize("setting", ["n_landmarks", "n_draws"])
+@pytest.mark.parametrize(
+    ("claim", "setting"),
+    [
+        *product(["redundancy", "error-transform"], ["n_landmarks", "n_draws", "effort"]),
+        *product(["factorisation"], ["n_landmarks", "n_docs"]),
+    ],
+)
 def test_a_setting_too_large_to_run_is_named(claim, setting):
     with pytest.raises(ValueError, match=f"{setting}.* too large"):
         verify.check(claim, rare_topic(0.2), **{setting: 10**30})
