@@ -24,7 +24,11 @@ PAGES = [
 
 # Patterns in what each page prints: exact values to the digits shown, and trained ones to their order of magnitude.
 PRINTED = {
-    "README.md": [r"^holds holds: M=64: E\[best linear risk\] ≤ 4ε \+ σ²/M: 0\.050\d* .* ≤ 0\.2381 "],
+    "README.md": [
+        r"^holds holds: M=64: E\[best linear risk\] ≤ 4ε \+ σ²/M: 0\.050\d* .* ≤ 0\.2381 ",
+        "^holds$",
+        "^proved 2$",
+    ],
     "auditing.md": [r"excess cross-entropy Δ +0\.1133", r"critic +0\.1199 .* 0\.2946", r"g\* +0\.05 .* 0\.08165"],
     "claims.md": [r"holds: risk\(μ\) ≤ ε_X \+ ε_Z: 0\.8564 ≤ 0\.9 ", r"^violated$"],
     "text.md": [r"^\(1, 8\) \[1\] \('sport', 'business'\)", r"^\(1, 4\)$"],
@@ -41,7 +45,13 @@ PRINTED = {
         *(rf"^{loss} 0\.[0-4]" for loss in ("logistic", "spectral", "infonce")),
         r"^\(200, 50\)$",
     ],
-    "models.md": [r"0\.27915093 0\.52449469 0\.19635439", r"^0\.0460582 0\.0460582 0\.0496311$", r"^0\.01 0\.2$"],
+    "models.md": [
+        r"0\.27915093 0\.52449469 0\.19635439",
+        r"^0\.0460582 0\.0460582 0\.0496311$",
+        r"^0\.01\d\d ± 0\.001\d .* True ",
+        r"^0\.01 0\.2$",
+        r"^0\.\d+ 0\.(19|20)\d* ± ",
+    ],
     "own-claims.md": [r"holds: risk\(μ\) ≤ 1\.9ε: 0\.1358 ≤ 0\.19 ", r"refuted\. .* at least 1\.99"],
     "sweeps.md": [r"0\.01 +16 +0 +0\.01\d+ +0\.194457 +holds", r"0\.10 +4 +1 +0\.3\d+ +0\.931071 +holds"],
     "tutorial.md": [
