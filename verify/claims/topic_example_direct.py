@@ -54,7 +54,7 @@ def run(
 
     rungs, ones, by_alpha = ladder.tolist(), np.ones(len(ladder)), {}
     ceiling = ones * (1 + 1 / alpha) ** 2, f"(1 + 1/a)² with a={alpha:g}"
-    squares = ceiling if ask.twin == "bounded-when-sparse" else (ladder**2.0, "K²")
+    squares = ceiling if ask.twin == "bounded-when-sparse" else (ones * ladder**2, "K²")
     regimes: list[tuple[str, Floats, tuple[Floats, str], tuple[Floats, str]]] = [
         (f"{alpha:g}", ones * alpha, (ones, "1"), ceiling),
         ("1/K", 1 / ladder, (ladder**2 / 4, "K²/4"), squares),
