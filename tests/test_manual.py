@@ -17,6 +17,7 @@ from verify.output.style import save
 from verify.plots.figures import FIGURES
 
 ROOT = Path(__file__).parents[1]
+NOT_STORED = ROOT / "tests" / "verify" / "plots" / "toy_tables"
 PAGES = [
     page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if "```python" in page.read_text("utf-8")
 ]
@@ -103,16 +104,21 @@ def test_the_sweep_example(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("name", FIGURES)
 def test_each_figure_is_described_and_can_be_drawn_from_its_stored_data(name, tmp_path):
-    assert f"{name}.png" in (ROOT / "figures" / "README.md").read_text("utf-8")
-    assert all((ROOT / "figures" / f"{name}.{kind}").exists() for kind in ("png", "pdf"))
-    figure = FIGURES[name][1](pd.read_csv(ROOT / "figures" / f"{name}.csv"))
+    page, data = (ROOT / "figures" / "README.md").read_text("utf-8"), NOT_STORED / f"{name}.csv"
+    if data.exists():
+        assert f"`{name}`" in page
+    else:
+        assert f"{name}.png" in page
+        assert all((ROOT / "figures" / f"{name}.{kind}").exists() for kind in ("png", "pdf"))
+        data = ROOT / "figures" / f"{name}.csv"
+    figure = FIGURES[name][1](pd.read_csv(data))
     assert figure.axes[0].get_ylabel()
     assert any(axes.get_xlabel() for axes in figure.axes)
     save(figure, tmp_path / name)
     if name != "reach":
         n_panels = sum(axes.get_label() != "<colorbar>" for axes in figure.axes)
         ours = Figure().subplots(1, n_panels, squeeze=False)[0]
-        assert FIGURES[name][1](pd.read_csv(ROOT / "figures" / f"{name}.csv"), ax=ours) is ours[0].figure
+        assert FIGURES[name][1](pd.read_csv(data), ax=ours) is ours[0].figure
         assert all(axes.has_data() for axes in ours)
 
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from verify.diagnostics.auditing import Audit, audit
     from verify.diagnostics.decomposition import Decomposition, decompose
     from verify.measures import Quantities
+    from verify.plots.critic_error import plot_error_transform
     from verify.plots.decomposition import plot_decomposition
     from verify.problems.gaussian import GaussianTable
     from verify.problems.model_files import load_model
@@ -44,6 +45,7 @@ __all__ = [
     "inequality",
     "load_model",
     "plot_decomposition",
+    "plot_error_transform",
     "plot_sweep",
     "prove",
     "sweep",
@@ -67,6 +69,7 @@ _HOMES = {
     "decompose": "diagnostics.decomposition",
     "Quantities": "measures",
     "plot_decomposition": "plots.decomposition",
+    "plot_error_transform": "plots.critic_error",
     "GaussianTable": "problems.gaussian",
     "load_model": "problems.model_files",
     "sweep": "sweeping.api",

@@ -52,6 +52,11 @@ def _unless_set(settings: dict[str, Any]) -> Any:
     return {name: value for name, value in settings.items() if theirs[name] == default[name]}
 
 
+def literal(text: str) -> str:
+    """Matplotlib reads dollar signs as mathematics, and hides a label that starts with an underscore."""
+    return " " * text.startswith("_") + text.replace("$", r"\$")
+
+
 def ink() -> str:
     """Black, or whatever shows on the user's background."""
     return str(matplotlib.colors.to_hex(matplotlib.rcParams["text.color"]))
