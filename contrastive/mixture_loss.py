@@ -29,20 +29,21 @@ _NEGLIGIBLE = 1e-15  # a smaller share adds nothing to 1 + ĝ, and its products 
 class MixtureLoss:
     """Reads the network's weights in place, so it follows the optimiser's steps."""
 
-    def __init__(self, network: Mixture) -> None:
+    def __init__(self, network: Mixture, x: Bags, z: Bags) -> None:
+        self._views = [(bags.words.numpy(), bags.counts.numpy(), bags.offsets.numpy()) for bags in (x, z)]
         self._parameters = list(network.parameters())
         self._gradients = [torch.zeros_like(parameter) for parameter in self._parameters]
         self._values, self._slopes = _by_view(self._parameters), _by_view(self._gradients)
 
     @classmethod
-    def of(cls, network: Network, loss: Loss) -> "MixtureLoss | None":
+    def of(cls, network: Network, loss: Loss, x: Bags, z: Bags) -> "MixtureLoss | None":
         """None for any other network, loss, device or precision."""
         if loss is not balanced_logistic or not isinstance(network, Mixture) or len(network.encoders[0]) > 1:  # type: ignore[arg-type]
             return None
         logits = network.weight_logits
-        return cls(network) if logits.is_cpu and logits.dtype == torch.float32 else None
+        return cls(network, x, z) if logits.is_cpu and logits.dtype == torch.float32 else None
 
-    def __call__(self, x: Bags, z: Bags, start: int, stop: int, backward: bool) -> float | None:
+    def __call__(self, start: int, stop: int, backward: bool) -> float | None:
         """The loss of these rows, or None if the weights w are too uneven. `backward` sets each parameter's `grad`."""
         logits = self._values[0]
         if not logits.max() - logits.min() < _WIDEST_SPREAD:
@@ -50,8 +51,8 @@ class MixtureLoss:
         if backward:
             for parameter, gradient in zip(self._parameters, self._gradients, strict=True):
                 parameter.grad = gradient.zero_()
-        docs = [(bags.words.numpy(), bags.counts.numpy(), bags.offsets.numpy()[start : stop + 1]) for bags in (x, z)]
-        return _loss(docs[0], docs[1], *self._values, *self._slopes, backward)
+        x, z = ((words, counts, offsets[start : stop + 1]) for words, counts, offsets in self._views)
+        return _loss(x, z, *self._values, *self._slopes, backward)
 
 
 def _by_view(tensors: Sequence[Tensor]) -> tuple[Singles, Layer, Layer]:

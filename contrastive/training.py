@@ -156,11 +156,11 @@ def _batch_losses(
     network: Network, loss: Loss, x: Bags, z: Bags, batch_size: int, backward: bool = False
 ) -> Iterator[Tensor]:
     """With `backward`, the parameters hold a batch's gradient when its loss is yielded."""
-    compiled = MixtureLoss.of(network, loss)
+    compiled = MixtureLoss.of(network, loss, x, z)
     # Even batches of at least 2: a lone document has no negative, and breaks batch norm.
     n_batches = min(math.ceil(len(x) / batch_size), len(x) // 2)
     for start, stop in pairwise(len(x) * batch // n_batches for batch in range(n_batches + 1)):
-        if compiled and (quick := compiled(x, z, start, stop, backward)) is not None:
+        if compiled and (quick := compiled(start, stop, backward)) is not None:
             yield torch.scalar_tensor(quick)
             continue
         value = loss(*network.contrast(network.encode_x(x[start:stop]), network.encode_z(z[start:stop])))

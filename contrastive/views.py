@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from topicsim.data import Counts, Ints, doc_lengths, tally
+from topicsim.data import Counts, Ints, doc_lengths
 
 _VIEW_WORDS = 32
 
@@ -14,9 +14,17 @@ def split(docs: Counts, x_lengths: Ints, rng: np.random.Generator) -> tuple[Coun
     owners = np.repeat(np.arange(len(lengths)), lengths)
     # Half the gap between two documents, so that rounding never moves a word to the next one.
     order = np.argsort(owners + rng.random(len(owners)) / 2, kind="stable")  # the quickest, as they are nearly in order
-    words = np.repeat(docs.indices, docs.data)[order]
-    in_x = np.arange(len(owners)) < (np.cumsum(lengths) - lengths + x_lengths)[owners]
-    return tally(owners[in_x], words[in_x], docs.shape), tally(owners[~in_x], words[~in_x], docs.shape)
+    entries = np.repeat(np.arange(docs.nnz), docs.data)[order]
+    in_x = np.arange(len(owners)) < np.repeat(np.cumsum(lengths) - lengths + x_lengths, lengths)
+    x_counts = np.bincount(entries, in_x, docs.nnz).astype(np.int64)
+    return _with_counts(docs, x_counts), _with_counts(docs, docs.data - x_counts)
+
+
+def _with_counts(docs: Counts, counts: Ints) -> Counts:
+    view = sparse.csr_array((counts, docs.indices, docs.indptr), shape=docs.shape, copy=True)
+    view.eliminate_zeros()
+    view.sum_duplicates()
+    return view
 
 
 def halves(docs: Counts, rng: np.random.Generator) -> Ints:

@@ -32,18 +32,18 @@ def test_the_compiled_loss_and_gradient_are_those_of_autograd(rank, tied, stop, 
     network, x, z = batch(rank, tied, mean_count)
     precise = copy.deepcopy(network).double()
     (expected := by_autograd(precise, x[3:stop], z[3:stop])).backward()
-    compiled = MixtureLoss.of(network, balanced_logistic)
+    compiled = MixtureLoss.of(network, balanced_logistic, x, z)
     for backward in (False, True, True):  # a second gradient does not add to the first
-        assert compiled(x, z, 3, stop, backward) == pytest.approx(expected.item(), rel=1e-5)
+        assert compiled(3, stop, backward) == pytest.approx(expected.item(), rel=1e-5)
     for ours, theirs in zip(network.parameters(), precise.parameters(), strict=True):
         np.testing.assert_allclose(ours.grad, theirs.grad, rtol=1e-4, atol=1e-6 * mean_count)
 
 
 def test_all_else_is_left_to_autograd():
     network, x, z = batch(4, True, 10)
-    assert MixtureLoss.of(network, infonce) is None
+    assert MixtureLoss.of(network, infonce, x, z) is None
     for other in (Mixture(9, [8, 4], 0.0, True), Towers(9, [4], 0.0, False), copy.deepcopy(network).double()):
-        assert MixtureLoss.of(other, balanced_logistic) is None
+        assert MixtureLoss.of(other, balanced_logistic, x, z) is None
     network.weight_logits.data[0] = -100
-    assert MixtureLoss.of(network, balanced_logistic)(x, z, 0, 80, False) is None
+    assert MixtureLoss.of(network, balanced_logistic, x, z)(0, 80, False) is None
     assert mean_loss(network, balanced_logistic, x, z) == pytest.approx(by_autograd(network, x, z).item())
