@@ -66,8 +66,8 @@ class Setting:
         return Problem(self.model(), self.lengths, self.scaled_label())
 
     def fits(self) -> bool:
-        label = self.scaled_label(weights=(float(self.private), 0))
-        return Problem(self.model(), self.lengths, label).has_table(merge=True)
+        model, label = self.model(), self.scaled_label(weights=(float(self.private), 0))
+        return Problem(model, self.lengths, label).has_table(merge=True)
 
     @property
     def is_disjoint(self) -> bool:

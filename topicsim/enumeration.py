@@ -4,6 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from topicsim.compositions import compositions, log_multinomial, n_compositions
+from topicsim.cost import require_memory
 from topicsim.data import Counts, Floats, Ints
 from topicsim.label import BoundLabel
 from topicsim.table import Table
@@ -36,7 +37,9 @@ class Enumeration:
         self._label, self._lengths = label, lengths
         model = label.model
         identity = label.word if merge else np.arange(model.vocab_size)
-        _, first, sizes = np.unique(np.vstack([model.topics, identity]), axis=1, return_index=True, return_counts=True)
+        # As strings of bytes, which sort far faster than columns. Adding 0 turns −0 into 0.
+        columns = np.ascontiguousarray(np.vstack([model.topics, identity]).T + 0.0)
+        _, first, sizes = np.unique(columns.view(f"V{columns[0].nbytes}"), return_index=True, return_counts=True)
         order = np.argsort(first)
         self._words: Ints = first[order]
         self._class_sizes: Ints = sizes[order]
@@ -52,6 +55,7 @@ class Enumeration:
 
     def table(self) -> Table:
         (x, log_x), (z, log_z) = (self._bags(length) for length in self._lengths)
+        require_memory(f"max_cells: a table of {len(log_x):,} × {len(log_z):,} views", 40 * len(log_x) * len(log_z))
         log_odds = self._label.model.log_odds(x, z)
         joint = np.exp(log_x[:, None] + log_z + log_odds)
         if not abs(joint.sum() - 1) <= InconsistentModel.TOLERANCE:

@@ -82,6 +82,7 @@ def test_the_length_dial_stops_where_the_table_does():
         (0.1, {"n_topics": 1}, "n_topics"),
         (0.1, {"lengths": (0, 4)}, "lengths"),
         ((0.1, 0.2), {"n_topics": 20, "vocab_size": 40}, "too large to enumerate"),
+        (0.1, {"n_topics": 10**9, "vocab_size": 10**10}, "n_topics.*too large"),
         (0.1, {"model": "lda"}, "model must be"),
         (0.1, {"model": OWN, "label": Label([1, 1, 1])}, "no ε to set"),
         (1e-3, {"model": OWN}, 'reachable range.*dial="length"'),

@@ -159,6 +159,7 @@ def test_round_off_is_not_fitted(model, rounding):
         (lambda m: Problem(m, (2, 2), LABEL).plug_in_risk(np.zeros((0, 5))), "at least one landmark"),
         (lambda m: Problem(m, (2, 2), LABEL).risk(lambda x: np.full(x.shape[0], np.nan)), "predictor.*NaN"),
         (lambda m: Problem(m, (2, 2), LABEL, max_cells=0).excess_cross_entropy(Constant(np.nan)), "NaN"),
+        (lambda m: Problem(SingleTopic(m.topics), (50, 50), max_cells=10**15).eps(), "max_cells.*too large"),
         (lambda m: Problem(m, (2, 2), LABEL, max_cells=0, n_samples=10**12).eps(), "n_samples = 1,000,000,000,000"),
     ],
 )
