@@ -93,7 +93,7 @@ def _measure(problem: Subject, n_landmarks: int = _N_LANDMARKS, **settings: Any)
     result = check("error-transform", problem, n_landmarks=n_landmarks, **settings)
     if "critics" not in (details := result.details):
         raise ValueError(f"the error transform does not apply: {result.deciding_part.note}")
-    unit, rows = details["label_variance"].value, []
+    unit, rows = embeddings.unit_of(problem), []
     shared = {"eps_x": details["eps_x"], "bag_of_words": details["bag_of_words_risk"]}
     if "best_linear_risk" in details:
         shared["with_truth"] = details["best_linear_risk"]

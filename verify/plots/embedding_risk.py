@@ -27,6 +27,7 @@ _LOOKS: dict[str, dict[str, Any]] = {
     "bounded": {"color": style.ORANGE, "marker": "s", "label": "of $g^*/(1 + g^*)$"},
     "log": {"color": style.GREEN, "marker": "^", "label": r"of $\log g^*$"},
 }
+_LOWEST = 1e-8  # round-off and an ε of 0 would stretch a log axis for nothing
 _NOTE = "Means over draws of landmarks, with 95% intervals"
 
 
@@ -59,7 +60,7 @@ def _blended(problem: Problem, kept: float) -> Problem:
 
 def _measure(problem: Problem, transforms: Mapping[str, Transform], sizes: Sequence[int], n_draws: int) -> pd.DataFrame:
     require_signal(problem := embeddings.refined(problem))
-    unit, variance = problem.label_variance().value, problem.landmark_variance()
+    unit, variance = embeddings.unit_of(problem), problem.landmark_variance()
     shared = {
         "eps": problem.eps(),
         "eps_x": problem.eps_x(),
@@ -80,6 +81,8 @@ def draw_risk(table: pd.DataFrame, ax: Ax = None) -> Figure:
     groups = list(table.groupby("against"))
     with panels(1, len(groups), height=4.0, sharey=True, ax=ax) as (figure, grid):
         for axes, (against, rows) in zip(grid[0], groups, strict=True):
+            if against == "eps" and (rows["eps"] > _LOWEST).any():
+                rows = rows[rows["eps"] > _LOWEST]
             x = rows["eps" if against == "eps" else "n_landmarks"]
             _theory(axes, x, rows, rows["n_landmarks"])
             axes.plot(x, 2 * rows["eps"], "--", color=style.GREY, linewidth=0.8, label=f"2{style.EPS}")
@@ -132,8 +135,7 @@ def _theory(axes: Axes, x: Any, rows: pd.DataFrame, sizes: Any) -> None:
 
 
 def _bottom(table: pd.DataFrame) -> float:
-    """Round-off and an ε of 0 would stretch the axis for nothing."""
-    return float(max(table["eps_x"].min() / 1.6, 1e-8))
+    return float(max(table["eps_x"].min() / 1.6, _LOWEST))
 
 
 def _landmark_axis(axes: Axes) -> None:

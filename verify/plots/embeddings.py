@@ -17,7 +17,9 @@ from topicsim.data import Counts, Floats, to_odds
 from topicsim.estimate import between
 from topicsim.lda import time_of_pairs
 from topicsim.problem import sample_of
+from topicsim.roundoff import ROUNDOFF
 from verify.output import style
+from verify.problems import Subject
 from verify.problems.critics import UNTRAINED, RandomMixture
 from verify.streams import stream
 
@@ -37,6 +39,13 @@ def refined(problem: Problem) -> Problem:
     result, affordable = copy.copy(problem), int(_SAMPLING_STEPS / sample_of(problem).proposal.steps_per_pair)
     result.n_samples = max(problem.n_samples, min(_MOST_SAMPLES, affordable))
     return result
+
+
+def unit_of(problem: Subject) -> float:
+    """Var f, by which the figures divide every risk."""
+    if not (variance := problem.label_variance().value) > (ROUNDOFF * problem.label_bound()) ** 2:
+        raise ValueError("the views say nothing about the label (Var f = 0), so there is no risk to plot")
+    return variance
 
 
 def affordable_sizes(problem: Problem, sizes: Sequence[int], n_draws: int) -> list[int]:

@@ -19,6 +19,7 @@ from verify.plots import (
     decomposition,
     direct,
     embedding_risk,
+    embeddings,
     error_transform,
     examples,
     factorisation,
@@ -93,6 +94,7 @@ def redraw_on(problem: Problem, out: Path, names: Sequence[str] = ()) -> list[st
     for name in names:
         if check_choice(name, "a figure", FIGURES) not in possible:
             raise ValueError(f"{name} is about models of its own; on yours, choose from {', '.join(possible)}")
+    embeddings.unit_of(problem)
     chosen, folder = list(dict.fromkeys(names or _ON_ANY_MODEL)), prepare_folder(out)
     with progress_steps(len(chosen)) as step:
         for name in chosen:

@@ -65,11 +65,13 @@ def test_figures_on_a_model_file_keep_apart_from_the_stored_ones(command, tmp_pa
         ("reach --task single-toy", "reach is about models of its own; on yours, choose from embedding_risk"),
         ("--task single-2", "did you mean 'single-20'"),
         ("--task lda-5 --model table.toml", "not both"),
+        ("--model constant.toml", "Var f = 0"),
         ("--model table.toml", "holds a table"),
     ],
 )
 def test_what_cannot_be_drawn_is_refused_before_any_folder_is_made(command, tmp_path, arguments, message):
     (tmp_path / "table.toml").write_text('family = "table"\njoint = [[0.4, 0.1], [0.1, 0.4]]\nf = [[1, 0], [0, -1]]\n')
+    (tmp_path / "constant.toml").write_text(MODEL + "label = { topic = [3, 3] }\n")
     status, _, err = command(f"figures {arguments}")
     assert (status, message in err) == (2, True)
     assert not (tmp_path / "figures").exists()
