@@ -31,7 +31,7 @@ IN_WORDS = {
     "transfer": "The landmark bound survives a shift in the law of the documents.",
     "landmark-law-printed": "Landmarks drawn like the documents are nearly the best.",
     "landmark-law": "The best law to draw landmarks from has a closed form.",
-    "spectral": "The spectral loss finds the best low-rank approximation of the odds.",
+    "spectral": "The spectral loss finds the best low-rank fit to the odds.",
     "normalisation": "The true odds average to 1, and a good critic's nearly do.",
     "cca": "Dropping directions that the views barely share costs little.",
     "co-training": "Two classifiers gain by labelling documents for each other.",
