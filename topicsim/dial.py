@@ -101,6 +101,8 @@ def with_redundancy(
         private=targets is not None,
         base=model,
     )
+    if isinstance(label, Label):  # its unit is lost anyway, and round-off is then judged against 1
+        setting = replace(setting, label=setting.scaled_label(scale=1 / (setting.problem().label_bound() or 1)))
     tabled, seed = setting.fits(), check_integer(seed, "seed")
     if targets is not None and not (tabled and setting.is_disjoint):
         raise ValueError(
@@ -114,6 +116,10 @@ def with_redundancy(
     smaller = check_number(eps, "eps") if targets is None else min(targets)
     dials = _Dials(setting, dial, Setting.exact_eps, exact=True)
     if (tuned := dials.tune(smaller / (1 - gap))) is None:
+        if dials.dial == "length" and targets is None and _SMALLEST_EPS <= smaller < dials.eps(dials.furthest()):
+            x_length, z_length = dials.furthest().word_counts()
+            if max(x_length, z_length) < _LONGEST_VIEW:  # it was the table that ended
+                return _by_sampling(replace(setting, lengths=(x_length + 1, z_length + 1)), dial, smaller, seed)
         subject = "ε" if targets is None else f"with a gap of {gap:g}, the smaller of ε_X and ε_Z"
         raise dials.refusal(eps, smaller, subject, 1 - gap)
     problem = _normalise(tuned, targets)
@@ -180,7 +186,8 @@ class _Dials:
         high = factor * max(self.eps(replace(self.start, separation=separation)) for separation in _SEPARATIONS)
         ends = f"{low:.6g} to {high:.6g}" if self.exact else f"{low:.2g} to {high:.2g}, roughly"
         way = "the other dial or a smaller alpha" if self.start.base is None else 'longer views, or dial="length"'
-        advice = f"; to go lower, try {way}" if _SMALLEST_EPS < target < low else ""
+        exhausted = self.start.base is not None and self.dial == "length"
+        advice = f"; to go lower, try {way}" if _SMALLEST_EPS < target < low and not exhausted else ""
         return ValueError(f"eps={eps!r} is unreachable: {subject} has the reachable range {ends}{advice}")
 
     def _long_enough(self, target: float) -> Setting | None:

@@ -65,10 +65,21 @@ def test_an_unreachable_target_is_refused_with_a_range_that_is_reachable(eps, se
         assert with_redundancy(inside, **settings).eps().value == pytest.approx(inside, rel=1e-6)
 
 
-def test_the_length_dial_stops_where_the_table_does():
-    # 78 words in 3 blocks are the most that fit in 10⁷ cells.
-    with pytest.raises(ValueError, match=f"reachable range {0.9 / (2 * 78.9):.6g} to"):
-        with_redundancy(1e-3, dial="length")
+def test_the_length_dial_goes_on_by_sampling_where_the_table_ends():
+    model = SingleTopic(dirichlet_topics(3, 40, seed=1))
+    problem = with_redundancy(0.1, model=model, lengths=(2, 2), dial="length")
+    assert not problem.has_table(merge=True)
+    assert problem.resampled(16, np.random.default_rng(0)).eps_x().value == pytest.approx(0.1, rel=0.1)
+
+
+def test_the_length_dial_stops_at_500_words():
+    with pytest.raises(ValueError, match=f"reachable range {0.9 / (2 * 500.9):.2g} to"):
+        with_redundancy(1e-4, dial="length")
+
+
+def test_the_unit_of_a_users_label_makes_no_difference():
+    small, large = (with_redundancy(0.35, model=OWN, label=Label(np.array([1, 3, 2]) * unit)) for unit in (1e-13, 1e13))
+    assert small.label.topic == pytest.approx(large.label.topic)
 
 
 @pytest.mark.parametrize(
