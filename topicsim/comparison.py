@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import Self
 
@@ -11,7 +12,7 @@ from scipy.special import logsumexp
 
 from topicsim import normalised
 from topicsim.data import AnyCritic, Counts, Floats, check_scores, chunks, has_odds, odds_of, score_pairs, to_odds
-from topicsim.estimate import Estimate, approximate, between
+from topicsim.estimate import Estimate, Tails, approximate, between
 from topicsim.logspace import log
 from topicsim.odds import bregman
 from topicsim.weighting import Labelled, Proposal, require_room, weighted_mean
@@ -35,7 +36,7 @@ class NestedSample:
         affordable = _STEPS_PER_SAMPLE / (4 * _SIDE * proposal.steps_per_pair)
         n_blocks = max(_FEWEST_BLOCKS, int(problem.n_samples * min(1 / 4, affordable)) // _SIDE)
         n_rows, self.proposal, self.label_range = n_blocks * _SIDE, proposal, problem.label_range()
-        require_room(problem.model, (0, problem.lengths[1]), 2 * _SIDE * n_rows, "8 × n_samples")
+        require_room(problem.model, (0, problem.lengths[1]), 2 * _SIDE * n_rows, "8 × n_samples", more_entries=16)
         rows, shared = proposal.draw(n_rows, rng, views="x"), proposal.draw(2 * n_rows, rng, views="z")
         self.x, self.weights, self.f_x = rows.x, rows.weights, problem.f_x(rows.x)
         own = proposal.draw_given(self.x[np.repeat(np.arange(n_rows), 2 * _SIDE)], rng)
@@ -175,3 +176,14 @@ class Comparison:
         floor = -largest * proposal.largest_weight if signed else 0.0
         weights = self._sample.weights
         return weighted_mean(terms, weights, ceiling, floor=floor, assumed=self._assumed, heavy=True, block=_SIDE)
+
+
+def risk_of_critic(true_risk: Estimate, added_risk: Estimate, surrogate_error: Estimate) -> Estimate:
+    """risk(μ̂). Its root is at least that of E[(μ̂ − μ)²] less that of risk(μ), which assumes nothing of the critic."""
+    total = true_risk + added_risk
+    if not 0 <= true_risk.value < surrogate_error.value < math.inf:
+        return total
+    # (√a − √b)² ≥ (1 − t)·a − (1/t − 1)·b for every t, with equality at this one.
+    t = max(math.sqrt(true_risk.value / surrogate_error.value), 0.01)
+    at_least = (1 - t) * surrogate_error - (1 / t - 1) * true_risk
+    return total.with_tails(replace(total.tails or Tails(), at_least=at_least))

@@ -1,7 +1,7 @@
 """A number that knows whether it is exact, and what its sample may have missed."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import InitVar, astuple, dataclass, replace
 from numbers import Real
 from typing import NamedTuple
 
@@ -55,9 +55,11 @@ class Estimate:
     value: float
     stderr: float = 0.0
     n_samples: int = 0
-    tails: Tails | None = field(default=None, repr=False)
+    # Not a field, so that an Estimate still unpacks, compares and is stored as its three numbers.
+    _tails: InitVar[Tails | None] = None
 
-    def __post_init__(self) -> None:
+    def __post_init__(self, _tails: Tails | None) -> None:
+        object.__setattr__(self, "_tails", _tails)
         object.__setattr__(self, "value", float(self.value))
         object.__setattr__(self, "stderr", float(self.stderr))
         if math.isnan(self.value) or math.isnan(self.stderr):
@@ -68,15 +70,28 @@ class Estimate:
         """The mean of independent samples, with its standard error."""
         if len(samples) < 2:
             raise ValueError(f"a standard error needs at least 2 samples, not {len(samples)}")
-        spread = np.std(samples, ddof=1) if np.isfinite(samples).all() else math.inf
+        # The samples may be squares already, so they are scaled by a power of 2 before they are squared.
+        unit = 2.0 ** (math.frexp(float(np.abs(samples).max()))[1] - 1)
+        spread = unit * np.std(np.divide(samples, unit), ddof=1) if np.isfinite(samples).all() else math.inf
         return cls(float(np.mean(samples)), float(spread) / math.sqrt(len(samples)), len(samples))
+
+    @property
+    def tails(self) -> Tails | None:
+        found: Tails | None = vars(self).get("_tails")
+        return found
+
+    def with_tails(self, tails: Tails) -> "Estimate":
+        return Estimate(self.value, self.stderr, self.n_samples, tails)
 
     @property
     def exact(self) -> bool:
         return self.n_samples == 0 and self.stderr == 0
 
     def interval(self, level: float = 0.95) -> tuple[float, float]:
-        """Student's interval, widened for documents too rare to have been drawn. A heavy tail leaves it very wide."""
+        """Student's interval, widened for documents too rare to have been drawn. A heavy tail leaves it very wide.
+
+        Of a critic, a predictor or features it assumes that they are no worse there than on the worst document drawn.
+        """
         return limits(self, 1 - check_share(level, "level"))
 
     def __float__(self) -> float:
@@ -100,7 +115,7 @@ class Estimate:
 
     def __eq__(self, other: object) -> bool:
         if isinstance(other, Estimate):
-            return all(getattr(self, name) == getattr(other, name) for name in self.__dataclass_fields__)
+            return astuple(self) == astuple(other)
         return self.value == other if isinstance(other, Real) else NotImplemented
 
     def __hash__(self) -> int:
@@ -181,15 +196,13 @@ def pooled(estimates: list[Estimate]) -> Estimate:
 
 def between(lower: Estimate, upper: Estimate) -> Estimate:
     """For a quantity that `lower` underestimates on average and `upper` overestimates. Its value is the upper one."""
-    return replace(upper, tails=replace(upper.tails or Tails(), below=Tail(math.inf), at_least=lower))
+    return upper.with_tails(replace(upper.tails or Tails(), below=Tail(math.inf), at_least=lower))
 
 
 def approximate(estimate: Estimate) -> Estimate:
     """For an estimate with a bias: both ends of its interval are only assumed."""
     tails = estimate.tails or Tails()
-    return replace(
-        estimate, tails=replace(tails, below=Tail(tails.below.reach, True), above=Tail(tails.above.reach, True))
-    )
+    return estimate.with_tails(replace(tails, below=Tail(tails.below.reach, True), above=Tail(tails.above.reach, True)))
 
 
 def has_heavy_tail(estimate: Estimate) -> bool:

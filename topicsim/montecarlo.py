@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from topicsim import readout
-from topicsim.comparison import Comparison, NestedSample
+from topicsim.comparison import Comparison, NestedSample, risk_of_critic
 from topicsim.data import AnyCritic, Counts, Floats, to_odds
 from topicsim.estimate import Estimate, between
 from topicsim.odds import softplus
@@ -68,7 +68,8 @@ class MonteCarlo(Route):
     def surrogate_risk(self, critic: AnyCritic | None = None) -> Estimate:
         """μ − f_X is the mean of f_Z − f_X given x, so its square is the mean product over two such views."""
         if critic is not None:
-            return self.surrogate_risk() + self.compared(critic).added_risk()
+            compared = self.compared(critic)
+            return risk_of_critic(self.surrogate_risk(), compared.added_risk(), compared.surrogate_error())
         terms = (self._f_x - self._f) ** 2 + (self._f_z - self._f_x) * (self._second_f_z - self._f_x)
         return self._mean(terms, self._span**2)
 

@@ -53,8 +53,8 @@ class Problem(Assignable, Population):
     With no `label`, Y is θ₀, the share of the first topic.
 
     Each is an exact sum if the table of views has at most `max_cells` cells (allow 120 bytes a cell).
-    Otherwise it is a Monte Carlo estimate from `n_samples` documents, drawn once from `seed`, whose `interval()`
-    allows for rare documents that were not drawn. After an assignment to the problem, its model or its label,
+    Otherwise it is a Monte Carlo estimate from `n_samples` documents, drawn once from `seed`, with an `interval()`.
+    After an assignment to the problem, its model or its label,
     everything is computed afresh.
 
     Everywhere, `critic=None` means g*, and no readout has an intercept. A critic with `odds` is scored

@@ -110,9 +110,11 @@ class Proposal:
             return z
 
 
-def require_room(model: TopicModel, lengths: tuple[Length, Length], n_docs: int, name: str) -> None:
+def require_room(
+    model: TopicModel, lengths: tuple[Length, Length], n_docs: int, name: str, more_entries: int = 0
+) -> None:
     sizes = [length.mean if isinstance(length, Poisson) else length for length in lengths]
-    entries = sum(min(size, model.vocab_size) for size in sizes) + model.n_topics
+    entries = sum(min(size, model.vocab_size) for size in sizes) + model.n_topics + more_entries
     if n_docs * entries > _MOST_ENTRIES or n_docs * sum(sizes) > _MOST_WORDS:
         raise ValueError(
             f"{name} = {n_docs:,} documents with lengths={lengths} are too large a sample to hold: "

@@ -1,3 +1,4 @@
+import dataclasses
 import math
 import pickle
 
@@ -40,6 +41,17 @@ def test_a_sample_of_zeros_leaves_room_for_what_it_missed():
     assert pooled([found] * 4).interval() == pytest.approx((0, 2 * math.log(40) / 4000))
     assert str(found).startswith("< 0.007")
     assert pickle.loads(pickle.dumps(found)) == found
+
+
+def test_a_sampled_estimate_is_still_its_three_numbers():
+    found = weighted_mean(np.arange(4.0), np.ones(4), ceiling=3.0)
+    assert Estimate(*dataclasses.astuple(found)) == found
+    assert list(dataclasses.asdict(found)) == ["value", "stderr", "n_samples"]
+    assert pickle.loads(pickle.dumps(found)).interval() == dataclasses.replace(found).interval() == found.interval()
+
+
+def test_squares_near_the_end_of_float64_have_a_standard_error():
+    assert Estimate.mean_of(np.array([1e200, 3e200])).stderr == pytest.approx(1e200)
 
 
 def test_a_heavy_tail_has_a_lower_limit_alone():

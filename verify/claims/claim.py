@@ -124,9 +124,11 @@ def demanded(parts: list[Part]) -> list[Part]:
 
 def unless_unresolved(part: Part, problem: Subject) -> Part:
     """A bound in terms of ε says nothing that a sample could test, if that sample cannot tell ε from 0."""
-    if part.verdict != Verdict.INCONCLUSIVE or not is_too_small(eps := problem.eps()):
+    if part.verdict != Verdict.INCONCLUSIVE or "ε" not in part.name or not is_too_small(eps := problem.eps()):
         return part
     most = max(found.interval()[1] for found in (problem.eps_x(), problem.eps_z()))
+    if part.slack is None or part.slack < -most:  # the sample speaks against it, and a small ε is no excuse
+        return part
     left = f", and the left side is under {part.interval[1]:.2g}" if part.interval else ""
     return judging.not_applicable(
         part.name, part.kind, f"ε is under {most:.2g}, too small for {eps.n_samples:,} documents to resolve{left}"

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from topicsim import Critic, Estimate, OutOfReach, Problem
-from topicsim.comparison import Comparison, NestedSample
+from topicsim.comparison import Comparison, NestedSample, risk_of_critic
 from topicsim.data import Floats
 from topicsim.problem import sample_of
 from topicsim.roundoff import ROUNDOFF, of_a_square
@@ -52,7 +52,7 @@ class SampledChain:
     def given(self, series: str, step: float, critic: Any) -> Candidate:
         """A mixture is ĝ = a(x)·ψ(z) with a on the simplex, so N is at most the largest E_Z[ψ_r]."""
         most = normaliser = self._odds_bound(critic)
-        if most < _LARGEST_G and getattr(critic, "weights_", None) is not None:
+        if most < _LARGEST_G and getattr(critic, "architecture", None) == "mixture" and hasattr(critic, "transform_z"):
             proposal = sample_of(self.problem).proposal
             drawn = proposal.draw(self.problem.n_samples, stream(self.seed, "normaliser"), "z")
             factors, miss = np.asarray(critic.transform_z(drawn.z), np.float64).T, budget.next_level()
@@ -114,7 +114,15 @@ class SampledChain:
         (low, high), most, variance = self.problem.label_range(), critic.odds_bound, label["label_variance"]
         size, bounded = max(-low, high), most < _LARGEST_G
         weight = (1 + most) * (1 + critic.normaliser_bound) * size**2
-        given = label | errors | {"surrogate_risk": label["surrogate_risk"] + errors["added_risk"]}
+        given = (
+            label
+            | errors
+            | {
+                "surrogate_risk": risk_of_critic(
+                    label["surrogate_risk"], errors["added_risk"], errors["surrogate_error"]
+                )
+            }
+        )
         readings = Readings(
             n_landmarks=self.n_landmarks, odds_bound=most, odds_weight=weight, f_z_range=high - low, **given
         )

@@ -24,6 +24,8 @@ from verify.verdicts import Part, Verdict, budget, intervals, judging
 from verify.verdicts.intervals import Span
 
 _SPREAD_BATCHES = 128
+_POOLED = "both sides are of those views alone: the population's σ² is not known to 5%, and this does not test it"
+_NO_VARIANCE = "σ² is too small for the sample to resolve"
 _QUANTITIES = ("label_variance", "eps_x", "eps_z", "surrogate_risk", "landmark_variance")
 
 
@@ -42,7 +44,7 @@ class Readouts:
         self.variance, self.second_moment = self.truth["label_variance"], self.truth["label_variance"] + mean * mean
         self.label_shift = ROUNDOFF * math.sqrt(self.second_moment.value)
         self.rows: dict[int, dict[str, Any]] = {}
-        self._limits: dict[Estimate, tuple[float, float] | Span] = {}
+        self._limits = Readings().limits
 
     @cached_property
     def draws(self) -> TableDraws:
@@ -136,7 +138,7 @@ class Readouts:
         rate_name = f"E[plug-in risk] − risk(μ) has the log-log slope {slope:g} in M"
         roundoff = ROUNDOFF * self.second_moment.value
 
-        def judged(excesses: list[Estimate], variance: Estimate, note: str) -> list[Part]:
+        def judged(excesses: list[Estimate], variance: Estimate, pooled: bool) -> list[Part]:
             constant, parts = variance.exact and variance.value <= roundoff, []
             for size, excess in zip(ladder, excesses, strict=True):
                 name, claimed = f"M={size}: E[plug-in risk] − risk(μ) = {term}", variance * factor / size
@@ -148,7 +150,13 @@ class Readouts:
                 parts.append(judging.not_applicable(rate_name, "rate", "σ² is 0"))
             elif rate:
                 parts.append(judging.sampled_rate(rate_name, ladder, excesses, slope))
-            return [judging.noted(part, note) for part in parts]
+            if pooled and constant:
+                return [judging.not_applicable(part.name, part.kind, _NO_VARIANCE) for part in parts]
+            return (
+                [judging.noted(replace(p, name=f"among the sampled views, {p.name}"), _POOLED) for p in parts]
+                if pooled
+                else parts
+            )
 
         def attempt(effort: int) -> list[Part]:
             ways = self.excesses(ladder, risk, effort, stream(self.seed, "plug-in", effort))
@@ -161,13 +169,13 @@ class Readouts:
 
     def excesses(
         self, sizes: list[int], risk: Estimate, effort: int, rng: np.random.Generator
-    ) -> list[tuple[list[Estimate], Estimate, str]]:
-        """Ways to measure E[plug-in risk] − risk(μ) at each size and σ², with a note. The population's is first."""
+    ) -> list[tuple[list[Estimate], Estimate, bool]]:
+        """Ways to measure E[plug-in risk] − risk(μ) at each size and σ², and whether they are a sample's own."""
         bias = Estimate(self.draws.limit_risk - risk.value)
         # A sweep's cell has wider intervals, and the usual number of batches would seldom decide.
         n_batches = _SPREAD_BATCHES * effort * (3 if budget.false_alarm() < 1e-6 else 1)
         spreads = [self.draws.spread(size, n_batches, rng) + bias for size in sizes]
-        return [(spreads, self.problem.landmark_variance(self.critic), "")]
+        return [(spreads, self.problem.landmark_variance(self.critic), False)]
 
     def private_gap(self) -> Part:
         name = "ε_X < best linear risk with every landmark"
@@ -231,7 +239,7 @@ class SampledReadouts(Readouts):
 
     def excesses(
         self, sizes: list[int], risk: Estimate, effort: int, rng: np.random.Generator
-    ) -> list[tuple[list[Estimate], Estimate, str]]:
+    ) -> list[tuple[list[Estimate], Estimate, bool]]:
         """Where σ² is too ill known for an equality, it is checked on the law that the sampled views make up."""
         spreads = self._sampled.spreads(sizes, _SPREAD_BATCHES, effort, rng)
         variance, own = self.population(effort).landmark_variance(self.critic), float(spreads.variances.mean())
@@ -241,9 +249,8 @@ class SampledReadouts(Readouts):
         of_population, of_pools, varied = [], [], spreads.variances > self.label_shift**2
         for size, drawn in zip(sizes, spreads.drawn, strict=True):
             missed = Tails(Tail(), above, 0.0, tails.at_least)
-            of_population.append(replace(Estimate.mean_of(drawn.mean(axis=1) * size), tails=missed) / size)
+            of_population.append(Estimate.mean_of(drawn.mean(axis=1) * size).with_tails(missed) / size)
             # Each pool counts alike, or the one with the rarest views would drown the others.
             scaled = drawn[varied] / spreads.variances[varied, None] * own if varied.any() else drawn
             of_pools.append(Estimate.mean_of(scaled.ravel()))
-        note = "for the sampled views' own law, since σ² itself is not known to 5%"
-        return [(of_population, variance, ""), (of_pools, Estimate(own), note)]
+        return [(of_population, variance, False), (of_pools, Estimate(own), True)]

@@ -138,9 +138,6 @@ class Pool:
         self._p_z = p_z
         self._tilt = 0.5 + 0.5 * squares / (p_z @ squares) if p_z @ squares > 0 else np.ones(len(p_z))
 
-    def spread(self, n_landmarks: int, rng: np.random.Generator) -> float:
-        return float(self.spreads(n_landmarks, 1, rng)[0])
-
     def spreads(self, n_landmarks: int, n_batches: int, rng: np.random.Generator) -> Floats:
         """The mean squared deviation over each batch of draws, by importance sampling.
 

@@ -47,7 +47,7 @@ class Readings:
         self, subject: Subject | None = None, critic: AnyCritic | Floats | None = None, /, **given: Any
     ) -> None:
         self.subject, self.critic, self.given = subject, critic, given
-        self.limits: dict[Estimate, tuple[float, float] | Span] = {}
+        self.limits: dict[object, tuple[float, float] | Span] = {}
         self.on_both_sides: Estimate | None = None
         self._found: dict[tuple[str, bool], Any] = {}
 
@@ -82,9 +82,10 @@ class Readings:
 
     def span(self, found: Estimate) -> Span:
         """Each quantity spends on the false-alarm budget once, however many statements use it."""
-        if found not in self.limits:
-            self.limits[found] = intervals.span(found)
-        known = self.limits[found]
+        key = found if found in self.limits else (found, found.tails)
+        if key not in self.limits:
+            self.limits[key] = intervals.span(found)
+        known = self.limits[key]
         return known if isinstance(known, Span) else Span.of(*known)
 
     def spans(self, function: Callable[[Any], Any], pinned: Estimate | None = None) -> list[Span]:
@@ -99,7 +100,7 @@ class Readings:
             return [(_float(value.low), _float(value.high)) for value in map(Exact.of, function(self.view(interval)))]
 
         usual = evaluated(sure=False)
-        if all(self.span(found).sure == self.span(found)[:2] for found in self.limits):
+        if all(span.sure == span[:2] for span in self.limits.values() if isinstance(span, Span)):
             return [Span.of(*ends) for ends in usual]
         try:
             return [Span(*ends, sure) for ends, sure in zip(usual, evaluated(sure=True), strict=True)]

@@ -15,6 +15,8 @@ from verify.verdicts.results import Kind, Part, Verdict
 
 # An equality that is not exact holds only if its interval lies this close to the value.
 RESOLUTION = 0.05
+# To shrink an interval further takes over a million times the sample.
+_FINEST = 1e-3
 _MAY_BE_VACUOUS = "it may be vacuous, since the right side may reach Var f"
 _ASSUMED = "this takes the documents not drawn to be no worse than the worst that was"
 _MAY_HAVE_MISSED = "the sample contradicts it, but nothing limits what the sample may have missed"
@@ -230,7 +232,7 @@ def _with_advice(part: Part, n_samples: int, width: float, wanted: float) -> Par
         return part
     if not math.isfinite(width):
         advice, more = "the samples have no usable spread, so no size can be named that would settle it", None
-    elif wanted <= width * ROUNDOFF:
+    elif wanted <= width * _FINEST:
         advice, more = "there is no gap to resolve, so no sample would settle it", None
     else:
         factor = max(2, math.ceil((width / wanted) ** 2))

@@ -90,6 +90,32 @@ def test_an_eps_too_small_to_resolve_is_reported_as_a_bound():
     assert part.note.startswith("ε is under 0.00")
 
 
+def test_a_small_eps_excuses_no_bad_critic():
+    problem = Problem(SingleTopic(np.eye(3)), (2, 2), Label([-1, 0, 1]), max_cells=0, n_samples=2000)
+    doubled = Altered(problem.model, lambda scores: scores + np.log(2))
+    result = verify.check("redundancy", problem, doubled, n_landmarks=16, n_draws=32, rate=False)
+    assert (result.verdict, result.deciding_part.name) == ("violated", "risk(μ) ≤ 4ε")
+
+
+def test_a_critic_that_breaks_its_own_bound_does_not_pass():
+    class Boastful(Altered):
+        weights_ = (1.0,)
+
+        def odds_bound(self):
+            return 3.0
+
+    problem = Problem(SingleTopic(np.eye(3)), (2, 2), Label([-1, 0, 1]), max_cells=0, n_samples=2000)
+    for shift in (3, 200):
+        critic = Boastful(problem.model, lambda scores, shift=shift: scores + shift)
+        assert verify.check("error-transform", problem, critic, n_draws=2).verdict in ("violated", "inconclusive")
+
+
+def test_equal_samples_do_not_make_sigma_exactly_0():
+    problem = Problem(SingleTopic([[1 - 1e-7, 1e-7, 0], [1 - 1e-7, 0, 1e-7]]), (1, 1), max_cells=0, n_samples=500)
+    parts = verify.check("redundancy", problem, n_landmarks=16, n_draws=32).parts
+    assert [part.verdict for part in parts if "plug-in" in part.name] == ["not-applicable"] * 2
+
+
 @pytest.mark.parametrize("critic", [None, "model"], ids=["by K × K", "by the features"])
 def test_the_sampled_best_readout_matches_its_closed_form(critic):
     prior, values = np.array([0.6, 0.3, 0.1]), np.array([1.0, -2.0, 0.5])
