@@ -113,7 +113,7 @@ def draw_features(table: pd.DataFrame, ax: Ax = None) -> Figure:
     with panels(1, 1, height=4.6, ax=ax) as (figure, ((axes,),)):
         _theory(axes, wide, table.iloc[[0] * len(wide)], wide)
         for name in (name for name in _LOOKS if name in table):
-            bars(axes, sizes, table, name, **_LOOKS[name] | ({"ms": 9, "mfc": "none"} if name == "raw" else {}))
+            bars(axes, sizes, table, name, None, **_LOOKS[name] | ({"ms": 9, "mfc": "none"} if name == "raw" else {}))
         controls(axes, sizes, table)
         if informative > sizes.min():
             axes.axvline(informative, color=style.RED, linestyle=":", linewidth=0.8)
