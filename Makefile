@@ -40,6 +40,7 @@ bench: $(RUNNABLE)
 	$(BIN)/python benchmarks/exact_scaling.py
 	$(BIN)/python benchmarks/bracket.py
 	$(BIN)/python benchmarks/scale.py
+	$(BIN)/python benchmarks/first_command.py
 	$(BIN)/python benchmarks/sweep_speed.py
 	$(BIN)/python benchmarks/critic_speed.py
 
