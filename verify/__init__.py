@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from verify.checks.tightening import WorstCase, tighten
     from verify.claims import CLAIMS
     from verify.diagnostics.auditing import Audit, audit
+    from verify.diagnostics.baselines import Baselines, baselines
     from verify.diagnostics.decomposition import Decomposition, decompose
     from verify.measures import Quantities
     from verify.plots.critic_error import plot_error_transform
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 __all__ = [
     "CLAIMS",
     "Audit",
+    "Baselines",
     "Decomposition",
     "GaussianTable",
     "Part",
@@ -39,6 +41,7 @@ __all__ = [
     "WorstCase",
     "as_test",
     "audit",
+    "baselines",
     "check",
     "check_certificate",
     "decompose",
@@ -65,6 +68,8 @@ _HOMES = {
     "CLAIMS": "claims",
     "Audit": "diagnostics.auditing",
     "audit": "diagnostics.auditing",
+    "Baselines": "diagnostics.baselines",
+    "baselines": "diagnostics.baselines",
     "Decomposition": "diagnostics.decomposition",
     "decompose": "diagnostics.decomposition",
     "Quantities": "measures",

@@ -3,25 +3,28 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any, cast
 
 import numpy as np
 
-from topicsim import Critic, Estimate, Problem, Table
-from topicsim.data import Floats, NegativeOdds, check_integer
+from topicsim import Critic, Estimate, Problem, Table, task
+from topicsim.data import AnyCritic, NegativeOdds, check_integer, odds_of
+from topicsim.problem import sample_of
 from topicsim.roundoff import ROUNDOFF
+from topicsim.weighting import weighted_mean
 from verify.claims import error_transform
 from verify.diagnostics import readouts
+from verify.diagnostics.baselines import Baselines, baselines_of
 from verify.diagnostics.bounded import Bounded, aligned, limit_of, show
-from verify.diagnostics.trials import BAG_OF_WORDS, Trials, sampled_odds
+from verify.diagnostics.trials import BAG_OF_WORDS, Trials
 from verify.measures import Readings
+from verify.output.display import Displayed
 from verify.output.plain import Plain
+from verify.output.progress import waiting
 from verify.problems import topic_problem
 from verify.problems.critics import RandomMixture
 from verify.statements.statement import Statement
-from verify.streams import stream
 
-_BLOCK_SIZE = 128
-_FEWEST_BLOCKS = 32
 # A sampled divisor must be this many standard errors from 0.
 _RESOLVED = 4
 
@@ -35,12 +38,13 @@ class WorstView:
     mean_odds: float
 
 
-@dataclass(frozen=True)
-class Audit(Plain):
+@dataclass(frozen=True, repr=False)
+class Audit(Plain, Displayed):
     """`excess_share` is Δ/(log 2 − CE(g*)): 0 for g*, and 1 for a critic that always says ĝ = 1.
 
     `normalisation_error` is the root mean square over x of E_Z ĝ(x, Z) − 1. The risks are means over
-    draws of landmarks, by the name of the features. `notes` says why a value is None.
+    draws of landmarks, by the name of the features. `notes` says why a value is None. On a named task, `baselines`
+    has the stored figures of our own critics. `to_frame` has a row for each set of features, those among them.
     """
 
     excess_cross_entropy: Estimate | None
@@ -58,6 +62,7 @@ class Audit(Plain):
     n_draws: int
     seed: int
     notes: tuple[str, ...]
+    baselines: Baselines | None = None
 
     def __str__(self) -> str:
         errors = [
@@ -70,10 +75,7 @@ class Audit(Plain):
             errors.append(["worst E_Z ĝ(x, Z)", f"{worst.mean_odds:.4g}, at the words {list(worst.words)}"])
         if self.odds_bound is not None:
             errors.append(["largest odds G", f"{self.odds_bound:.4g}"])
-        risks = [
-            [name, show(best), show(self.plug_in_risk[name]) if name in self.plug_in_risk else ""]
-            for name, best in self.best_linear_risk.items()
-        ]
+        risks = self._shown_rows()
         bounds = [[link.statement, *link.cells()] for link in self.bounds.values()]
         return "\n".join(
             [
@@ -81,16 +83,49 @@ class Audit(Plain):
                 *aligned(errors),
                 f"Risk with M = {self.n_landmarks} landmarks, over {self.n_draws} draws; "
                 f"Var f = {show(self.label_variance)} and ε_X = {show(self.eps_x)}",
-                *aligned([["features", "best linear", "plug-in"], *risks]),
+                *aligned([list(risks[0]), *(list(row.values()) for row in risks)]),
                 "The error transform",
                 *aligned([["statement", "measured", "bound", "ratio"], *bounds]),
-                *self.notes,
+                *self._notes(),
             ]
         )
 
+    def _summary(self) -> str:
+        risks = ", ".join(f"{name} {risk.value:.3g}" for name, risk in self.best_linear_risk.items())
+        return f"Δ = {show(self.excess_cross_entropy)}; best linear risk at M = {self.n_landmarks}: {risks}"
+
+    def _rows(self) -> list[dict[str, Any]]:
+        deltas = {"critic": self.excess_cross_entropy, "g*": Estimate(0)}
+        found = [
+            (name, False, self.n_landmarks, risk, deltas.get(name)) for name, risk in self.best_linear_risk.items()
+        ]
+        if self.baselines:
+            size = min(self.baselines.sizes(), key=lambda stored: abs(math.log(stored / self.n_landmarks)))
+            found += [
+                (name, True, size, each.best_linear_risk[size], each.excess_cross_entropy)
+                for name, each in self.baselines.features.items()
+                if name not in self.best_linear_risk
+            ]
+        return [
+            {"features": name, "stored": stored, "n_landmarks": size, "best_linear_risk": risk}
+            | {"plug_in_risk": self.plug_in_risk.get(name), "excess_cross_entropy": delta}
+            for name, stored, size, risk, delta in found
+        ]
+
+    def _shown_rows(self) -> list[dict[str, Any]]:
+        headings = {"best_linear_risk": "best linear", "plug_in_risk": "plug-in", "excess_cross_entropy": "Δ"}
+        return [
+            {"features": row["features"] + f" (stored, M = {row['n_landmarks']})" * row["stored"]}
+            | {heading: "" if row[name] is None else show(row[name]) for name, heading in headings.items()}
+            for row in self._rows()
+        ]
+
+    def _notes(self) -> list[str]:
+        return [*self.notes, *([f"Stored: {self.baselines.method}"] if self.baselines else [])]
+
 
 def audit(
-    problem: Problem | Table,
+    problem: Problem | Table | str,
     critic: Critic,
     *,
     n_landmarks: int = 64,
@@ -100,6 +135,7 @@ def audit(
 ) -> Audit:
     """Measure any object with `log_odds` against the truth: by exact sums if there is a table, else by sampling.
 
+    On a named task, given as itself or by its name, the stored figures of our own critics stand beside it.
     `untrained` is the control's critic, by default a mixture critic with its initial weights.
 
     >>> import topicsim
@@ -108,15 +144,20 @@ def audit(
     True
     """
     n_landmarks, n_draws = check_integer(n_landmarks, "n_landmarks", 1), check_integer(n_draws, "n_draws", 2)
-    seed = check_integer(seed, "seed")
+    seed, subject = check_integer(seed, "seed"), task(problem) if isinstance(problem, str) else problem
     critics = {"critic": critic, "g*": None, "untrained": RandomMixture(seed) if untrained is None else untrained}
-    trials = Trials(problem, critics, n_landmarks)
-    readings = Readings(problem, critic, n_landmarks=n_landmarks)
+    with waiting("auditing a critic"):
+        return _audit(Trials(subject, critics, n_landmarks), n_draws, seed)
+
+
+def _audit(trials: Trials, n_draws: int, seed: int) -> Audit:
+    problem, critic, n_landmarks = trials.problem, trials.critics["critic"], trials.n_landmarks
+    readings = Readings(problem, critic, n_landmarks=n_landmarks, **trials.known_odds_bound("critic"))
     odds_error, eps_x, variance = (readings.read(name) for name in ("odds_error", "eps_x", "label_variance"))
-    excesses = readouts.measure(trials, [], 0.0, None, n_draws, seed).best
-    best = {name: eps_x + Estimate.mean_of(values) for name, values in excesses.items()}
+    excesses = readouts.measure(trials, [], 0.0, None, n_draws, seed)
+    best = {name: eps_x + excesses.mean_best(name) for name in trials.critics}
     plug_in, moment = readings.estimate(lambda q: q.learned.plug_in_risk), readings.read("f_z_moment").value
-    odds_bound = None if trials.table is None else readings.read("odds_bound")
+    odds_bound = readings.given.get("odds_bound")
     # Where the critic is g*, both sides of the first two links are squares of round-off.
     squared = (ROUNDOFF * (odds_bound or 1.0)) ** 2 if odds_error.value < ROUNDOFF else 0.0
 
@@ -139,7 +180,7 @@ def audit(
         excess = None
     share, notes = (None, []) if excess is None else _share(problem, excess)
     notes += dict.fromkeys(f"{link.note}." for link in bounds.values() if link.note)
-    normalisation, worst = _normalisation(trials, seed)
+    normalisation, worst = _normalisation(trials)
     return Audit(
         excess_cross_entropy=excess,
         excess_share=share,
@@ -156,6 +197,7 @@ def audit(
         n_draws=n_draws,
         seed=seed,
         notes=(*notes, *readouts.caveats(trials, "critic")),
+        baselines=baselines_of(problem),
     )
 
 
@@ -166,23 +208,18 @@ def _share(problem: Problem | Table, excess: Estimate) -> tuple[Estimate | None,
     return Readings(part=excess, whole=gain).estimate(lambda q: q.part / q.whole), []
 
 
-def _normalisation(trials: Trials, seed: int) -> tuple[Estimate, WorstView | None]:
+def _normalisation(trials: Trials) -> tuple[Estimate, WorstView | None]:
     problem, table = trials.problem, trials.table
     if table is None:
-        problem = topic_problem(problem)
-        rng, n_blocks = stream(seed, "normalisation"), max(_FEWEST_BLOCKS, problem.n_samples // _BLOCK_SIZE)
-        blocks = np.array([_squared_gaps(trials, problem, rng).mean() for _ in range(n_blocks)])
-        return Readings(square=Estimate.mean_of(blocks)).estimate(lambda q: q.square**0.5), None
+        sample = sample_of(topic_problem(problem)).nested
+        # g* has mean 1, and subtracting it removes most of a good critic's noise. The two halves are independent.
+        gaps = sample.over_z(sample.scores(cast(AnyCritic, trials.critics["critic"]), odds_of) - sample.odds).prod(
+            axis=0
+        )
+        square = weighted_mean(gaps, sample.weights, 0.0, assumed=True, block=sample.odds.shape[2] // 2)
+        return Readings(square=square).estimate(lambda q: q.square**0.5), None
     means = trials.odds["critic"] @ table.p_z
     row = int(np.argmax(np.where(table.p_x > 0, np.abs(means - 1), -1.0)))
     view = table.x_views[[row]]
     worst = WorstView(row, tuple(np.repeat(view.indices, view.data).tolist()), float(means[row]))
     return Estimate(math.sqrt(table.p_x @ (means - 1) ** 2)), worst
-
-
-def _squared_gaps(trials: Trials, problem: Problem, rng: np.random.Generator) -> Floats:
-    """An unbiased estimate of (E_Z ĝ(x, Z) − 1)² at each of some fresh views x."""
-    x, z = problem.sample(_BLOCK_SIZE, seed=rng).x, problem.sample(_BLOCK_SIZE, seed=rng).z
-    # g* has mean 1, and subtracting it removes most of a good critic's noise.
-    gaps = sampled_odds(problem, trials.critics["critic"], x, z) - sampled_odds(problem, None, x, z)
-    return np.asarray(gaps.mean(axis=1) ** 2 - gaps.var(axis=1, ddof=1) / _BLOCK_SIZE)

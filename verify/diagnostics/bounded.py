@@ -8,9 +8,13 @@ from rich.cells import cell_len, set_cell_size
 
 from topicsim import Estimate
 from topicsim.data import NegativeOdds
+from topicsim.estimate import has_heavy_tail
 from verify.measures import Readings
 from verify.problems import Inapplicable
 from verify.statements.statement import Statement
+
+# A value is shown with its lower limit if its bias may be this share of it.
+_FAR = 0.25
 
 
 @dataclass(frozen=True)
@@ -62,8 +66,13 @@ def limit_of(statement: Statement, readings: Readings) -> Estimate | str:
 def show(estimate: Estimate | None) -> str:
     if estimate is None:
         return "none"
-    sampled = not estimate.exact and math.isfinite(estimate.value)
-    return f"{estimate.value:.4g}" + (f" ± {estimate.stderr:.2g}" if sampled else "")
+    if estimate.exact or not math.isfinite(estimate.value):
+        return f"{estimate.value:.4g}"
+    if has_heavy_tail(estimate):
+        return f"≥ {estimate.interval()[0]:.3g}, heavy tail"
+    least = estimate.tails and estimate.tails.at_least
+    far = least and estimate.value - least.value > max(_FAR * estimate.value, 2 * estimate.stderr)
+    return f"{estimate.value:.4g} ± {estimate.stderr:.2g}" + (f" (≥ {estimate.interval()[0]:.2g})" if far else "")
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,9 @@ from verify.diagnostics.bounded import Bounded, aligned, limit_of, show
 from verify.diagnostics.trials import BAG_OF_WORDS, Trials
 from verify.measures import Readings
 from verify.measures.readings import NO_TABLE
+from verify.output.display import Displayed
 from verify.output.plain import Plain
+from verify.output.progress import waiting
 from verify.problems.critics import RandomMixture
 
 TERMS = ("redundancy", "landmarks", "critic", "labels")
@@ -34,8 +37,8 @@ class Control:
     ridge: float
 
 
-@dataclass(frozen=True)
-class Decomposition(Plain):
+@dataclass(frozen=True, repr=False)
+class Decomposition(Plain, Displayed):
     """`total` is the mean risk of ridge regression, at the penalty `ridge`. The four terms add up to it."""
 
     redundancy: Bounded
@@ -79,6 +82,29 @@ class Decomposition(Plain):
             ]
         )
 
+    def _summary(self) -> str:
+        terms = " + ".join(f"{name} {getattr(self, name).measured.value:.3g}" for name in TERMS)
+        return f"risk {show(self.total)} = {terms}"
+
+    def _rows(self) -> list[dict[str, Any]]:
+        terms: list[Bounded] = [getattr(self, name) for name in TERMS]
+        shared, untrained, bag = self.redundancy.measured, self.untrained, self.bag_of_words
+        columns: dict[str, list[Any]] = {
+            "term": [*TERMS, "total"],
+            "risk": [*(term.measured for term in terms), self.total],
+            "bound": [*(term.bound for term in terms), None],
+            "vacuous": [*(term.vacuous for term in terms), None],
+            "untrained": [shared, self.landmarks.measured, untrained.features, untrained.labels, untrained.total],
+            "bag_of_words": [shared, None, bag.features, bag.labels, bag.total],
+        }
+        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+    def _shown_rows(self) -> list[dict[str, Any]]:
+        return [{key: show(v) if isinstance(v, Estimate) else v for key, v in row.items()} for row in self._rows()]
+
+    def _notes(self) -> tuple[str, ...]:
+        return self.notes
+
 
 def decompose(
     problem: Problem | Table,
@@ -115,7 +141,8 @@ def decompose(
     own = "g*" if critic is None else "critic"
     critics = {"g*": None, own: critic, "untrained": RandomMixture(seed) if untrained is None else untrained}
     trials = Trials(problem, critics, n_landmarks)
-    risks = readouts.measure(trials, [n_labels], noise, ridge, n_draws, seed)
+    with waiting("decomposing the risk"):
+        risks = readouts.measure(trials, [n_labels], noise, ridge, n_draws, seed)
     eps_x, variance = problem.eps_x(), problem.label_variance()
     spread = math.sqrt(max(variance.value, 0.0))
     shift = ROUNDOFF * math.hypot(spread, problem.label_mean().value)
@@ -139,7 +166,7 @@ def decompose(
     unreachable = limit.value - eps_x.value
     landmarks_bound = problem.surrogate_risk() - limit + problem.landmark_variance() / n_landmarks
     # With ε_X left out, the bound is on what the readout adds to it.
-    over_eps_x = Readings(problem, critic, n_landmarks=n_landmarks, eps_x=0.0)
+    over_eps_x = Readings(problem, critic, n_landmarks=n_landmarks, eps_x=0.0, **trials.known_odds_bound(own))
     critic_bound = Estimate(0) if critic is None else limit_of(error_transform.HEADLINE, over_eps_x)
     labels_bound: Estimate | str = f"B must bound ‖φ‖ everywhere: {NO_TABLE}"
     if trials.table is not None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from topicsim import Estimate, Problem, Table
 from topicsim.data import Floats
+from topicsim.estimate import between
 from verify.diagnostics import ridge
 from verify.diagnostics.trials import BAG_OF_WORDS, Trials
 from verify.streams import stream
@@ -25,11 +26,19 @@ class Fitted:
 
 @dataclass(frozen=True)
 class Readouts:
-    """Risks over ε_X, a value a trial: `best[name]`, and `fitted[name, n_labels]`. `grids` are the penalties tried."""
+    """Risks over ε_X, a value a trial: `best[name]`, and `fitted[name, n_labels]`. `grids` are the penalties tried.
+
+    Without a table `best` is on average too high, and `least` too low.
+    """
 
     best: dict[str, Floats]
     fitted: dict[tuple[str, int], Fitted]
     grids: dict[str, Floats]
+    least: dict[str, Floats]
+
+    def mean_best(self, name: str) -> Estimate:
+        lower, upper = Estimate.mean_of(self.least[name]), Estimate.mean_of(self.best[name])
+        return upper if lower == upper else between(lower, upper)
 
 
 def measure(
@@ -48,13 +57,13 @@ def measure(
         for name, size in cases:
             totals[name, size] = totals[name, size] + trial.fitted_excess(name, grids[name], size)
     fitted = {case: Fitted(float(grids[case[0]][totals[case].argmin()]), np.empty(n_draws)) for case in cases}
-    best = {name: np.empty(n_draws) for name in trials.critics}
+    least, best = ({name: np.empty(n_draws) for name in trials.critics} for _ in range(2))
     for index, trial in enumerate(trials.draw(n_draws, seed, "scoring", most, noise)):
-        for name, values in best.items():
-            values[index] = trial.best_excess(name)
+        for name in best:
+            least[name][index], best[name][index] = trial.best_excess(name)
         for (name, size), fit in fitted.items():
             fit.excess[index] = trial.fitted_excess(name, np.array([fit.penalty]), size)[0]
-    return Readouts(best, fitted, grids)
+    return Readouts(best, fitted, grids, least)
 
 
 def labels_bound(trials: Trials, readouts: Readouts, name: str, n_labels: int, noise: float, seed: int) -> Estimate:

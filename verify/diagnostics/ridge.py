@@ -22,24 +22,6 @@ def fit(features: Floats, y: Floats, penalties: Floats) -> Floats:
     return np.asarray(right.T @ (gains * (left.T @ y)[:, None]))
 
 
-def fit_closely(features: Floats, target: Floats, precision: float) -> Floats:
-    """Weights near the best, from a large sample of noiseless targets.
-
-    Plain least squares can be far off on a view unlike any in the sample. So each row is left out in
-    turn, to choose a penalty, which may be too small to matter. Directions under round-off are dropped.
-    """
-    scale = np.abs(features).max(axis=0)
-    scale[scale == 0] = 1.0
-    left, singular, right = np.linalg.svd(features / scale, full_matrices=False)
-    size = float(np.linalg.norm(singular))
-    rank = int((singular > precision * size).sum())
-    left, singular, right = left[:, :rank], singular[:rank, None], right[:rank]
-    kept = singular**2 / (singular**2 + size**2 * np.logspace(-24, 0, 25))
-    fitted = kept * (left.T @ target)[:, None]
-    left_out = (target[:, None] - left @ fitted) / np.maximum(1 - left**2 @ kept, 1e-12)
-    return np.asarray(right.T @ (fitted / singular)[:, np.argmin((left_out**2).sum(axis=0))] / scale)
-
-
 def least_objective(features: Floats, target: Floats, mass: Floats, penalties: Floats) -> Floats:
     """min over w of E[(w·φ − target)²] + penalty·‖w‖², for each penalty."""
     weights = fit(np.sqrt(len(mass) * mass)[:, None] * features, np.sqrt(len(mass) * mass) * target, penalties)

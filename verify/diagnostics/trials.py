@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from scipy import sparse
@@ -17,6 +17,7 @@ from verify.problems.subjects import check_subject
 from verify.streams import stream
 
 BAG_OF_WORDS = "bag of words"
+_LARGEST_ODDS = 1e100  # the bounds square it
 _FEWEST_VIEWS = 1024
 _VIEWS_PER_LANDMARK = 8
 
@@ -41,13 +42,17 @@ class Trial:
         size = len(self.mass)
         return np.asarray(self.mass @ (self.features[name][:size] @ weights - self.f_x[:size, None]) ** 2)
 
-    def best_excess(self, name: str) -> float:
+    def best_excess(self, name: str) -> tuple[float, float]:
+        """The best readout's excess twice: on average too low, and on average too high. With a table both are exact."""
         features, spare = self.features[name], slice(len(self.mass), len(self.f_x))
         if spare.start == spare.stop:
             weights, _ = readout.solve(features, self.f_x, self.mass, 0.0, self.precision[name])
-        else:
-            weights = ridge.fit_closely(features[spare], self.f_x[spare], self.precision[name])
-        return float(self.excess(name, weights[:, None])[0])
+            excess = float(self.excess(name, weights[:, None])[0])
+            return excess, excess
+        weights, residuals = readout.fit_closely(features[spare], self.f_x[spare], self.precision[name], self.mass)
+        # Odds with a heavy tail can make a fit far worse than w = 0, and the best readout never is.
+        held_out = self.excess(name, np.column_stack([weights, np.zeros(len(weights))])).min()
+        return float(self.mass @ residuals**2), float(held_out)
 
     def fitted_excess(self, name: str, penalties: Floats, n_labels: int) -> Floats:
         """The excess of ridge regression on the first `n_labels` labels, for each penalty."""
@@ -69,6 +74,11 @@ class Trials:
         self.table = problem.table() if problem.has_table() else None
         self.odds = {} if self.table is None else {name: self.table.odds(critic) for name, critic in critics.items()}
         self.precision = {name: readout.precision_of(odds) for name, odds in self.odds.items()}
+
+    def known_odds_bound(self, name: str) -> dict[str, float]:
+        """G, for `Readings`. Without a table it needs a formula for the model and one for the critic."""
+        bound = (self.table or self.problem).odds_bound(cast(Any, self.critics[name]))
+        return {"odds_bound": bound} if self.table or bound < _LARGEST_ODDS else {}
 
     def draw(self, n_draws: int, seed: int, purpose: str, n_labels: int = 0, noise: float = 0.0) -> Iterator[Trial]:
         for index in range(n_draws):

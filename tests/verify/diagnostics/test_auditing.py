@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from tests.doubles import Altered, Constant
-from topicsim import Estimate, Problem, Table, with_redundancy
+from topicsim import Estimate, Problem, Table, task, with_redundancy
 from topicsim.data import NegativeOdds
 from verify.diagnostics.auditing import audit
 
@@ -144,3 +144,24 @@ def test_a_critic_with_no_cross_entropy_keeps_the_other_measures():
 def test_unusable_critics_are_refused(max_cells, critic, message):
     with pytest.raises(ValueError, match=message):
         audit(small("single", max_cells), critic)
+
+
+def test_odds_with_a_heavy_tail_give_no_best_risk_over_that_of_predicting_0():
+    class Wild:
+        def log_odds(self, x, z):
+            rng = np.random.default_rng(0)
+            return (x @ rng.normal(size=(500, 8))) @ (z @ rng.normal(size=(500, 8))).T
+
+    problem = task("single-5").resampled(0.05, np.random.default_rng(0))
+    risk = audit(problem, Wild(), n_draws=8).best_linear_risk["critic"]
+    assert risk.interval()[0] < risk.value < problem.label_variance().value + Z * risk.stderr < 1.2
+
+
+def test_a_critic_that_bounds_its_own_odds_gets_every_bound_without_a_table():
+    class Bounded(Constant):
+        def odds_bound(self):
+            return 1.0
+
+    exact, sampled = (audit(small("single", cells), Bounded(), n_draws=2) for cells in (10**7, 0))
+    assert exact.odds_bound <= sampled.odds_bound == pytest.approx(3)  # 1/prior
+    assert all(link.ratio < 1.1 for link in sampled.bounds.values())

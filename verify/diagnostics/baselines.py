@@ -1,0 +1,114 @@
+"""What g*, the controls and our critics reach on each named task. benchmarks/task_baselines.py measures it."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from importlib import resources
+from typing import Any
+
+import topicsim
+from topicsim import Estimate, Problem
+from topicsim.estimate import Tail, Tails
+from topicsim.tasks import Task
+from verify.diagnostics.bounded import aligned, show
+from verify.jobs.fingerprint import code_of
+from verify.output.display import Displayed
+from verify.output.plain import Plain
+from verify.problems.copies import without_caches
+
+FILE = "task_baselines.json"
+QUANTITIES = ("eps", "landmark_variance", "bayes_cross_entropy", "label_variance")
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """One set of features. `best_linear_risk` is by the number of landmarks, and only a critic has a Δ."""
+
+    excess_cross_entropy: Estimate | None
+    best_linear_risk: Mapping[int, Estimate]
+
+
+@dataclass(frozen=True, repr=False)
+class Baselines(Plain, Displayed):
+    """The stored figures of one task. `method` says how they were measured."""
+
+    task: str
+    eps: Estimate
+    landmark_variance: Estimate
+    bayes_cross_entropy: Estimate
+    label_variance: Estimate
+    features: Mapping[str, Baseline]
+    method: str
+
+    def sizes(self) -> list[int]:
+        """The numbers of landmarks that risks were measured with."""
+        return list(self.features["g*"].best_linear_risk)
+
+    def __str__(self) -> str:
+        rows = self._shown_rows()
+        table = aligned([list(rows[0]), *(list(row.values()) for row in rows)])
+        return "\n".join([f"{self._summary()} (± is a standard error)", *table, self.method])
+
+    def _summary(self) -> str:
+        named = {"ε": self.eps, "σ²": self.landmark_variance, "CE(g*)": self.bayes_cross_entropy}
+        return f"{self.task}: " + "; ".join(
+            f"{name} = {show(value)}".replace("= ≥", "≥") for name, value in named.items()
+        )
+
+    def _rows(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "features": name,
+                "n_landmarks": size,
+                "best_linear_risk": risk,
+                "excess_cross_entropy": each.excess_cross_entropy,
+            }
+            for name, each in self.features.items()
+            for size, risk in each.best_linear_risk.items()
+        ]
+
+    def _shown_rows(self) -> list[dict[str, Any]]:
+        return [
+            {"features": name, "Δ": show(each.excess_cross_entropy)}
+            | {f"best linear risk, M = {size}": show(risk) for size, risk in each.best_linear_risk.items()}
+            for name, each in self.features.items()
+        ]
+
+    def _notes(self) -> list[str]:
+        return [self.method]
+
+
+def baselines(task: str) -> Baselines:
+    """ε, σ² and CE(g*) of a task in `topicsim.TASKS`, and the risks of g*, the controls and our critics on it.
+
+    They are stored with the package, so this computes nothing.
+    """
+    name = topicsim.task(task).name
+    stored = json.loads(resources.files(__package__).joinpath(FILE).read_bytes())[name]
+    features = {
+        label: Baseline(
+            each["excess_cross_entropy"] and _estimate(*each["excess_cross_entropy"]),
+            {int(size): _estimate(*risk) for size, risk in each["best_linear_risk"].items()},
+        )
+        for label, each in stored.pop("features").items()
+    }
+    return Baselines(name, features=features, **stored | {key: _estimate(*stored[key]) for key in QUANTITIES})
+
+
+def _estimate(value: float, stderr: float, n_samples: int, tails: Any) -> Estimate:
+    """The inverse of `dataclasses.astuple`."""
+    if tails is not None:
+        below, above, floor, at_least, *rest = tails
+        tails = Tails(Tail(*below), Tail(*above), floor, at_least and _estimate(*at_least), *rest)
+    return Estimate(value, stderr, n_samples, tails)
+
+
+def baselines_of(problem: object) -> Baselines | None:
+    """None unless the problem is a task that still has its own model, lengths and label."""
+
+    def digest(each: Problem) -> str:
+        return code_of(without_caches(each.model), each.lengths, without_caches(each.label))
+
+    if isinstance(problem, Task) and problem.name in topicsim.TASKS:
+        return baselines(problem.name) if digest(problem) == digest(topicsim.task(problem.name)) else None
+    return None
