@@ -8,13 +8,13 @@ What is not named keeps its stored figures. Tasks that differ only in their labe
 import argparse
 import json
 import time
-from dataclasses import astuple
 from pathlib import Path
 
 import topicsim
 from contrastive import OddsEstimator
 from topicsim import Estimate
 from verify.diagnostics import baselines, readouts
+from verify.diagnostics.baselines import as_stored
 from verify.diagnostics.trials import BAG_OF_WORDS, Trials
 from verify.problems.critics import RandomMixture
 from verify.streams import stream
@@ -53,19 +53,19 @@ def measured(problem, eps_x, critic, costly=False):
     risks, n_draws = {}, N_DRAWS if problem.has_table() else PAIR_DRAWS if costly else SAMPLED_DRAWS
     for size in SIZES:
         excesses = readouts.measure(Trials(problem, {"it": critic}, size), [], 0.0, None, n_draws, SEED)
-        risks[size] = astuple(eps_x + excesses.mean_best("it"))
+        risks[size] = as_stored(eps_x + excesses.mean_best("it"))
     excess = Estimate(0) if critic is None else problem.excess_cross_entropy(critic)
-    return {"excess_cross_entropy": astuple(excess), "best_linear_risk": risks}
+    return {"excess_cross_entropy": as_stored(excess), "best_linear_risk": risks}
 
 
 def of_the_controls(problem, large):
-    bag = dict.fromkeys(SIZES, astuple(large.bag_of_words_risk()))
+    bag = dict.fromkeys(SIZES, as_stored(large.bag_of_words_risk()))
     draws = (
         f"{N_DRAWS} draws of landmarks"
         if problem.has_table()
         else f"{SAMPLED_DRAWS} draws of landmarks ({PAIR_DRAWS} for pair)"
     )
-    return {name: astuple(getattr(large, name)()) for name in baselines.QUANTITIES} | {
+    return {name: as_stored(getattr(large, name)()) for name in baselines.QUANTITIES} | {
         "method": f"{METHOD}{draws}.",
         "features": {
             "g*": measured(problem, large.eps_x(), None),

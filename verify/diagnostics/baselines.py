@@ -87,19 +87,30 @@ def baselines(task: str) -> Baselines:
     stored = json.loads(resources.files(__package__).joinpath(FILE).read_bytes())[name]
     features = {
         label: Baseline(
-            each["excess_cross_entropy"] and _estimate(*each["excess_cross_entropy"]),
-            {int(size): _estimate(*risk) for size, risk in each["best_linear_risk"].items()},
+            each["excess_cross_entropy"] and from_stored(*each["excess_cross_entropy"]),
+            {int(size): from_stored(*risk) for size, risk in each["best_linear_risk"].items()},
         )
         for label, each in stored.pop("features").items()
     }
-    return Baselines(name, features=features, **stored | {key: _estimate(*stored[key]) for key in QUANTITIES})
+    return Baselines(name, features=features, **stored | {key: from_stored(*stored[key]) for key in QUANTITIES})
 
 
-def _estimate(value: float, stderr: float, n_samples: int, tails: Any) -> Estimate:
-    """The inverse of `dataclasses.astuple`."""
+def as_stored(estimate: Estimate) -> list[Any]:
+    """With its tails, so that `interval` gives what it gave when it was measured."""
+    numbers, tails = [estimate.value, estimate.stderr, estimate.n_samples], estimate.tails
+    if tails is None:
+        return [*numbers, None]
+    return [
+        *numbers,
+        [tails.below, tails.above, tails.floor, tails.at_least and as_stored(tails.at_least), tails.padding],
+    ]
+
+
+def from_stored(value: float, stderr: float, n_samples: int, tails: Any) -> Estimate:
+    """The inverse of `as_stored`."""
     if tails is not None:
         below, above, floor, at_least, *rest = tails
-        tails = Tails(Tail(*below), Tail(*above), floor, at_least and _estimate(*at_least), *rest)
+        tails = Tails(Tail(*below), Tail(*above), floor, at_least and from_stored(*at_least), *rest)
     return Estimate(value, stderr, n_samples, tails)
 
 

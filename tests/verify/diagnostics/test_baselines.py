@@ -9,7 +9,7 @@ import topicsim
 import verify
 from tests.doubles import Altered, Constant
 from topicsim import Problem
-from verify.diagnostics.baselines import QUANTITIES
+from verify.diagnostics.baselines import QUANTITIES, as_stored, from_stored
 
 Z = 4  # standard errors
 
@@ -35,6 +35,13 @@ def test_the_stored_truth_is_that_of_another_sample(name):
     for quantity in QUANTITIES:
         assert agree(getattr(stored, quantity), getattr(problem, quantity)()), quantity
     assert agree(stored.features["bag of words"].best_linear_risk[64], problem.bag_of_words_risk())
+
+
+def test_a_stored_estimate_keeps_its_interval():
+    problem = topicsim.task("single-5").resampled(0.05, np.random.default_rng(0))
+    for found in (problem.eps_x(), problem.landmark_variance(), problem.bag_of_words_risk(), topicsim.Estimate(2)):
+        again = from_stored(*json.loads(json.dumps(as_stored(found))))
+        assert (again, again.interval()) == (found, found.interval())
 
 
 def test_an_audit_at_scale_shows_the_stored_critics_beside_the_users():
