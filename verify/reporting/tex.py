@@ -10,6 +10,7 @@ from verify.reporting.contents import Listing, Report
 
 _SYMBOLS = {"−": "-", "√": r"\surd", "|": "|", "‖": r"\|", "′": "'", "ᵀ": r"^\top", "⊗": r"\otimes", "ℓ": r"\ell"}
 _SCRIPTS = {"<super>": "^", "<sub>": "_"}
+_ACCENTS = {"\u0302": r"\hat", "\u0303": r"\tilde"}
 _WRAPPED_FROM = 24
 
 
@@ -37,9 +38,13 @@ def escaped(text: str) -> str:
     >>> print(escaped("μ̂ & 5%"))
     \ensuremath{\hat{\mbox{\ensuremath{\mu}}}} \& 5\%
     """
-    pieces = re.split("(.)\u0302", " ".join(text.split()))  # every other piece wears a hat
-    encoded = [str(_ENCODER.unicode_to_latex(piece)) for piece in pieces]
-    return "".join(rf"\ensuremath{{\hat{{\mbox{{{piece}}}}}}}" if i % 2 else piece for i, piece in enumerate(encoded))
+    pieces = re.split(f"(.[{''.join(_ACCENTS)}])", " ".join(text.split()))  # every other piece wears an accent
+    return "".join(
+        rf"\ensuremath{{{_ACCENTS[piece[1]]}{{\mbox{{{_ENCODER.unicode_to_latex(piece[0])}}}}}}}"
+        if i % 2
+        else str(_ENCODER.unicode_to_latex(piece))
+        for i, piece in enumerate(pieces)
+    )
 
 
 def render(reports: Sequence[Report]) -> str:
