@@ -1,4 +1,4 @@
-"""Training and embedding on a corpus of AG News's shape, against a plain dense version of the talk's pair critic.
+"""Training and embedding on a corpus of AG News's shape, against a plain dense version of Hsu's pair critic.
 
 python benchmarks/critic_speed.py [--device cuda]
 """

@@ -1,4 +1,4 @@
-"""The talk's pair critic on a large vocabulary: `networks.Pair`, with its first layer updated word by word."""
+"""The pair critic of Hsu's talk on a large vocabulary: `networks.Pair`, its first layer updated word by word."""
 
 import copy
 from collections.abc import Iterator

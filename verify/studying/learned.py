@@ -25,7 +25,7 @@ def direct(study: Study) -> Features:
 
 
 def pair(study: Study) -> Features:
-    """log ĝ of the talk's critic. Its odds are heavy-tailed, and probe worse."""
+    """log ĝ of the critic in Hsu's talk. Its odds are heavy-tailed, and probe worse."""
     docs, rng, device = study.split.train.counts, stream(study.seed, "pair"), study.device
     with torch.random.fork_rng(devices=range(torch.cuda.device_count()) if device.type == "cuda" else []):
         torch.manual_seed(study.seed_for("pair"))
