@@ -113,5 +113,5 @@ def test_a_named_task(command):
     status, out, _ = command("run factorisation anchors --task single-toy")
     assert status == 0
     assert out.startswith("On single-toy\n")
-    assert "not-applicable: it is about LDA models" in out
+    assert "not-applicable: the prior needs mass" in out
     assert out.endswith("1 holds, 1 not-applicable; none violated unexpectedly\n")

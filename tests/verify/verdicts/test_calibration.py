@@ -8,7 +8,7 @@ import pytest
 
 import verify
 from topicsim import Estimate, with_redundancy
-from verify.checks.running import CASES, run_case
+from verify.checks.running import CASES, SCALE_CASES, run_case
 from verify.verdicts import budget, intervals, judging
 
 SEEDS = range(200)
@@ -32,7 +32,7 @@ def test_any_number_of_intervals_stays_within_the_budget():
 
 
 def test_a_run_and_a_sweep_each_share_one_budget():
-    assert run_case(CASES[0]).false_alarm * len(CASES) == pytest.approx(budget.FALSE_ALARM)
+    assert run_case(CASES[0]).false_alarm * len(CASES + SCALE_CASES) == pytest.approx(budget.FALSE_ALARM)
     assert verify.sweep([0.1, 0.2], [4, 8], jobs=1, progress=False)["false_alarm"].sum() <= budget.FALSE_ALARM
 
 
