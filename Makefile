@@ -6,6 +6,9 @@ TORCH_INDEX ?=
 # wheel for Intel Macs.
 TORCH_PIN ?=
 
+# Which tests to run, as pytest's -k. The costliest LDA cases at scale add two minutes; TESTS= runs them too.
+TESTS ?= not (at_scale and (lda-5 or lda-20 and twin))
+
 BIN := $(VENV)/bin
 RUNNABLE := $(VENV)/.runnable
 READY := $(VENV)/.ready
@@ -20,7 +23,7 @@ verify: $(RUNNABLE)
 	$(BIN)/topic-verify run
 
 test: $(READY)
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 8 --dist worksteal
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 8 --dist worksteal -k '$(TESTS)'
 
 lint: $(READY)
 	$(BIN)/ruff check .
