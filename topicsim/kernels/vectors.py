@@ -46,40 +46,27 @@ def _fused(builder: Any, first: Any, second: Any, added: Any) -> Any:
     return builder.fadd(builder.fmul(first, second, flags=["contract"]), added, flags=["contract"])
 
 
-def _load(typing: Any, array: Any, row: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_row(context, builder, signature, arguments), align=8)
-
-    return _VECTOR(array, types.intp), emit
-
-
-def _store(typing: Any, array: Any, row: Any, vector: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        builder.store(arguments[2], _row(context, builder, signature, arguments), align=8)
-        return context.get_dummy_value()
-
-    return types.void(array, types.intp, _VECTOR), emit
-
-
 def _window(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     """The address of LANES numbers that start anywhere in a flat array."""
     data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
     return builder.bitcast(builder.gep(data, [arguments[1]]), _FLOATS.as_pointer())
 
 
-def _load_at(typing: Any, array: Any, start: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_window(context, builder, signature, arguments), align=8)
+def _load_and_store(address: Any) -> tuple[Any, Any]:
+    def load(typing: Any, array: Any, place: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return builder.load(address(context, builder, signature, arguments), align=8)
 
-    return _VECTOR(array, types.intp), emit
+        return _VECTOR(array, types.intp), emit
 
+    def store(typing: Any, array: Any, place: Any, vector: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            builder.store(arguments[2], address(context, builder, signature, arguments), align=8)
+            return context.get_dummy_value()
 
-def _store_at(typing: Any, array: Any, start: Any, vector: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        builder.store(arguments[2], _window(context, builder, signature, arguments), align=8)
-        return context.get_dummy_value()
+        return types.void(array, types.intp, _VECTOR), emit
 
-    return types.void(array, types.intp, _VECTOR), emit
+    return intrinsic(load), intrinsic(store)
 
 
 def _summed(typing: Any, vector: Any) -> Any:
@@ -157,7 +144,8 @@ def _exp(typing: Any, vector: Any) -> Any:
     return _VECTOR(_VECTOR), emit
 
 
-load, store, filled, multiply_add = map(intrinsic, (_load, _store, _filled, _multiply_add))
-load_at, store_at, summed = map(intrinsic, (_load_at, _store_at, _summed))
+load, store = _load_and_store(_row)
+load_at, store_at = _load_and_store(_window)
+filled, multiply_add, summed = map(intrinsic, (_filled, _multiply_add, _summed))
 add, subtract, larger, any_above, exp = map(intrinsic, (_add, _subtract, _larger, _any_above, _exp))
 is_equal, is_at_most = _indicator("=="), _indicator("<=")
