@@ -70,7 +70,7 @@ def bracket_redundancy(
         terms = np.concatenate([sampler.terms(part.stop - part.start, cost / n_docs, rng) for part in parts])
     if lengths[0] == lengths[1] and label.x_weight == label.z_weight:  # then ε_X = ε_Z
         terms = terms.mean(axis=1, keepdims=True)
-    return _limits(terms[:, :, 0], terms[:, :, 1], sampler.label_range)
+    return _limits(terms[:, :, 0], terms[:, :, 1], float(np.ptp(bound.limits())))
 
 
 class _Sampler:
@@ -82,8 +82,6 @@ class _Sampler:
         # A view's own term is unknown to the other view, and given θ its mean is linear in θ.
         scores = [chance_of_a_word(length) * (model.topics @ bound.word) for length in lengths]
         self.of_one = [Chains(model.alpha, form + self.weights[other] * scores[other], n_sweeps) for other in (1, 0)]
-        own_range = np.abs(self.weights).sum() * np.ptp(np.append(bound.word, 0))  # an empty view scores 0
-        self.label_range = float(np.ptp(form + form.T) / 2 + own_range)
 
     def terms(self, n_docs: int, cost_of_each: float, rng: np.random.Generator) -> Floats:
         """[document, view, limit]: values whose means are the lower and upper limits on ε_X and on ε_Z."""

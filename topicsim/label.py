@@ -78,6 +78,12 @@ class BoundLabel:
         if label.quadratic is not None:
             self.form += label.quadratic
 
+    def limits(self) -> tuple[float, float]:
+        """Two numbers that Y never leaves. An empty view scores 0."""
+        word = np.append(self.word, 0.0)
+        terms = (self.form + self.form.T) / 2, self.label.x_weight * word, self.label.z_weight * word
+        return sum(float(term.min()) for term in terms), sum(float(term.max()) for term in terms)
+
     def value(self, theta: Floats, x: Counts, z: Counts) -> Floats:
         return np.asarray(((theta @ self.form) * theta).sum(axis=1) + self._private(x, z))
 

@@ -177,9 +177,7 @@ class Problem(Assignable, Population):
 
     def label_range(self) -> tuple[float, float]:
         """Two numbers that Y never leaves."""
-        form, word = (self._label.form + self._label.form.T) / 2, np.append(self._label.word, 0.0)
-        terms = form, self.label.x_weight * word, self.label.z_weight * word
-        return sum(float(term.min()) for term in terms), sum(float(term.max()) for term in terms)
+        return self._label.limits()
 
     def label_bound(self) -> float:
         label = self.label
