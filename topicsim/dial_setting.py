@@ -38,9 +38,7 @@ class Setting:
         if self.base is None:
             topics = separated_topics(self.n_topics, self.vocab_size, self.separation)
             return LDA(topics, self.alpha) if self.family == "lda" else SingleTopic(topics)
-        model, topics = copy.copy(self.base), self.base.topics
-        model.topics = (1 - self.separation) * topics.mean(axis=0) + self.separation * topics
-        return model
+        return blended(self.base, self.separation)
 
     def form(self) -> Floats:
         """A named label as θᵀ·form·θ."""
@@ -107,6 +105,13 @@ class Setting:
             return float(np.cov(means, aweights=mass, ddof=0))
 
         return 1 - explained_variance(min(self.word_counts())) / explained_variance(sum(self.word_counts()))
+
+
+def blended(model: TopicModel, separation: float) -> TopicModel:
+    """A copy with each topic moved toward their mean: all the way at 0, and not at all at 1."""
+    result = copy.copy(model)
+    result.topics = (1 - separation) * model.topics.mean(axis=0) + separation * model.topics
+    return result
 
 
 def share_of_variance(eps: Estimate, variance: Estimate) -> float:

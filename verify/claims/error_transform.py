@@ -37,8 +37,7 @@ from verify.statements.statement import Statement, product
 from verify.streams import stream
 from verify.verdicts import Part, Verdict, judging
 
-_SMALL_STRENGTHS = (1e-4, 1e-3, 3e-3, 1e-2)
-_STRENGTHS = (*_SMALL_STRENGTHS, 3e-2, 0.1, 0.3, 1.0)
+_STRENGTHS = (*critics.SMALL_STRENGTHS, 3e-2, 0.1, 0.3, 1.0)
 _SHRINKS = (1, 0.1, 0.01)
 
 
@@ -240,7 +239,7 @@ class Chain:
         name = f"{kind}: E[(μ̂ − μ)²] has the log-log slope {slope:g} in Δ"
         part = judging.not_applicable(name, "rate", "this error leaves μ unchanged")
         for shrink in _SHRINKS:
-            series = (critics.perturbed(table, kind, t * shrink, self.seed).scores for t in _SMALL_STRENGTHS)
+            series = (critics.perturbed(table, kind, t * shrink, self.seed).scores for t in critics.SMALL_STRENGTHS)
             excess, error = np.array(
                 [(table.excess_cross_entropy(s).value, table.surrogate_error(s).value) for s in series]
             ).T

@@ -16,7 +16,7 @@ from topicsim.roundoff import ROUNDOFF, of_a_square
 from topicsim.weighting import weighted_mean
 from verify.claims.claim import Findings, demanded, unless_unresolved
 from verify.measures import Readings
-from verify.measures.sampled_draws import SampledDraws
+from verify.measures.sampled_draws import SampledDraws, populations
 from verify.output.progress import waiting
 from verify.problems import critics
 from verify.problems.affording import affordable_efforts
@@ -24,11 +24,10 @@ from verify.statements.statement import Statement
 from verify.streams import stream
 from verify.verdicts import Part, Verdict, budget, judging
 
-_STRENGTHS, _SMALL_STRENGTHS = (1e-3, 1e-2, 0.1, 0.3), (1e-4, 1e-3, 3e-3, 1e-2)
+_STRENGTHS = (1e-3, 1e-2, 0.1, 0.3)
 _OF_THE_LABEL = ("eps_x", "eps_z", "f_z_moment", "label_variance", "surrogate_risk")
 _ERRORS = ("excess_cross_entropy", "odds_error", "surrogate_error", "normalised_error", "normalised_divergence")
 _NEED_G = ("headline", "odds", "linear")
-_LARGEST_G = 1e100
 _NO_G = "nothing bounds g* and ĝ everywhere: the model needs fixed lengths, and the critic an odds_bound() method"
 
 
@@ -46,13 +45,17 @@ class Candidate(NamedTuple):
 class SampledChain:
     def __init__(self, problem: Problem, stated: Mapping[str, Statement], n_landmarks: int, seed: int) -> None:
         self.problem, self.stated, self.n_landmarks, self.seed = problem, stated, n_landmarks, seed
-        self._populations = {1: problem}
+        self.population = populations(problem, seed)
         self._limits = Readings().limits
 
     def given(self, series: str, step: float, critic: Any) -> Candidate:
         """A mixture is ĝ = a(x)·ψ(z) with a on the simplex, so N is at most the largest E_Z[ψ_r]."""
         most = normaliser = self._odds_bound(critic)
-        if most < _LARGEST_G and getattr(critic, "architecture", None) == "mixture" and hasattr(critic, "transform_z"):
+        if (
+            most < critics.LARGEST_ODDS_BOUND
+            and getattr(critic, "architecture", None) == "mixture"
+            and hasattr(critic, "transform_z")
+        ):
             proposal = sample_of(self.problem).proposal
             drawn = proposal.draw(self.problem.n_samples, stream(self.seed, "normaliser"), "z")
             factors, miss = np.asarray(critic.transform_z(drawn.z), np.float64).T, budget.next_level()
@@ -98,7 +101,7 @@ class SampledChain:
         slope, nested, parts = 0.5 if twin == "root-rate" else 1, sample_of(self.problem).nested, []
         for kind in critics.ERROR_KINDS:
             name = f"{kind}: E[(μ̂ − μ)²] has the log-log slope {slope:g} in Δ"
-            series = [self._perturbation(kind, t, nested) for t in _SMALL_STRENGTHS]
+            series = [self._perturbation(kind, t, nested) for t in critics.SMALL_STRENGTHS]
             errors = [each.surrogate_error() for each in series]
             if min(error.interval()[0] for error in errors) <= 0:
                 parts.append(judging.not_applicable(name, "rate", "this error moves μ too little for the sample"))
@@ -112,7 +115,7 @@ class SampledChain:
         self, label: dict[str, Estimate], critic: Candidate, errors: dict[str, Estimate]
     ) -> tuple[dict[str, Any], list[Part]]:
         (low, high), most, variance = self.problem.label_range(), critic.odds_bound, label["label_variance"]
-        size, bounded = max(-low, high), most < _LARGEST_G
+        size, bounded = max(-low, high), most < critics.LARGEST_ODDS_BOUND
         weight = (1 + most) * (1 + critic.normaliser_bound) * size**2
         given = (
             label
@@ -190,8 +193,3 @@ class SampledChain:
             return self.problem.odds_bound(critic)
         except OutOfReach:
             return math.inf
-
-    def population(self, effort: int) -> Problem:
-        if effort not in self._populations:
-            self._populations[effort] = self.problem.resampled(effort, stream(self.seed, "population", effort))
-        return self._populations[effort]

@@ -15,7 +15,7 @@ from topicsim.roundoff import ROUNDOFF, of_a_square
 from verify.claims import shares
 from verify.claims.claim import Ask, unless_unresolved
 from verify.measures import Readings, TableDraws
-from verify.measures.sampled_draws import MOST_LANDMARKS, SampledDraws
+from verify.measures.sampled_draws import MOST_LANDMARKS, SampledDraws, populations
 from verify.problems import Inapplicable, Subject, table_of, topic_problem
 from verify.problems.affording import affordable_efforts
 from verify.statements.statement import LIKELY, Statement
@@ -188,15 +188,13 @@ class Readouts:
 class SampledReadouts(Readouts):
     def __init__(self, ask: Ask, stated: Mapping[str, Statement], delta: float, n_draws: int) -> None:
         super().__init__(ask, stated, delta, n_draws)
-        self._sampled, self.efforts = SampledDraws(topic_problem(ask.subject), ask.critic), (1, 4, 16)
-        self._affordable, self._populations = affordable_efforts(topic_problem(ask.subject)), {1: ask.subject}
+        problem = topic_problem(ask.subject)
+        self._sampled, self.efforts = SampledDraws(problem, ask.critic), (1, 4, 16)
+        self._affordable, self._populations = affordable_efforts(problem), populations(problem, ask.seed)
         self._ceiling, self._may_draw_more = intervals.span(self.second_moment).high, False
 
     def population(self, effort: int) -> Subject:
-        effort = min(effort, self._affordable[-1] * budget.effort())
-        if effort not in self._populations:
-            self._populations[effort] = self.problem.resampled(effort, stream(self.seed, "population", effort))
-        return self._populations[effort]
+        return self._populations(min(effort, self._affordable[-1] * budget.effort()))
 
     def best_readout(self, size: int) -> list[Part]:
         parts = super().best_readout(size)

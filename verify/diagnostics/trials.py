@@ -13,11 +13,11 @@ from topicsim.data import Counts, Floats, Ints, odds_of
 from topicsim.table import TableCritic
 from verify.diagnostics import ridge
 from verify.problems import topic_problem
+from verify.problems.critics import LARGEST_ODDS_BOUND
 from verify.problems.subjects import check_subject
 from verify.streams import stream
 
 BAG_OF_WORDS = "bag of words"
-_LARGEST_ODDS = 1e100  # the bounds square it
 _FEWEST_VIEWS = 1024
 _VIEWS_PER_LANDMARK = 8
 
@@ -78,7 +78,7 @@ class Trials:
     def known_odds_bound(self, name: str) -> dict[str, float]:
         """G, for `Readings`. Without a table it needs a formula for the model and one for the critic."""
         bound = (self.table or self.problem).odds_bound(cast(Any, self.critics[name]))
-        return {"odds_bound": bound} if self.table or bound < _LARGEST_ODDS else {}
+        return {"odds_bound": bound} if self.table or bound < LARGEST_ODDS_BOUND else {}
 
     def draw(self, n_draws: int, seed: int, purpose: str, n_labels: int = 0, noise: float = 0.0) -> Iterator[Trial]:
         for index in range(n_draws):

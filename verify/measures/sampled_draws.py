@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from topicsim.problem import sample_of
 from topicsim.roundoff import ROUNDOFF
 from verify.measures.draws import Pool
 from verify.problems.affording import steps_per_odds
+from verify.streams import stream
 
 # More landmarks can only lower the best linear risk, so this many give an upper limit for any larger number.
 MOST_LANDMARKS = 1024
@@ -60,6 +62,21 @@ class Spreads:
 
     drawn: Floats
     variances: Floats
+
+
+def fitted_and_held_out(features: Floats, target: Floats, mass: Floats, precision: float) -> tuple[float, float]:
+    """E[(w·φ − f_X)²] on the first half of the rows, to which w is fitted, and on the second, where w = 0 competes."""
+    seen, held = slice(len(target) // 2), slice(len(target) // 2, None)
+    weights, residuals = readout.fit_closely(features[seen], target[seen], precision, mass[seen])
+    errors = features[held] @ weights - target[held]
+    return float(mass[seen] @ residuals**2), min(float(mass[held] @ values**2) for values in (errors, target[held]))
+
+
+def populations(problem: Problem, seed: int) -> Callable[[int], Problem]:
+    """The problem at each effort: with its own sample at 1, and otherwise a larger one that is drawn once."""
+    return cache(
+        lambda effort: problem if effort == 1 else problem.resampled(effort, stream(seed, "population", effort))
+    )
 
 
 class SampledDraws:
@@ -119,15 +136,7 @@ class SampledDraws:
         views = self._proposal.draw(2 * n_rows, rng, "x")
         features, target = odds_of(self._critic, views.x, landmarks), self._problem.f_x(views.x)
         precision, mass = readout.precision_of(features[:64]), views.weights / n_rows
-        seen, held = slice(n_rows), slice(n_rows, None)
-
-        def fit(columns: slice) -> tuple[float, float]:
-            weights, residuals = readout.fit_closely(features[seen, columns], target[seen], precision, mass[seen])
-            errors = features[held, columns] @ weights - target[held]
-            held_out = min(float(mass[held] @ values**2) for values in (errors, target[held]))
-            return float(mass[seen] @ residuals**2), held_out
-
-        return fit
+        return lambda columns: fitted_and_held_out(features[:, columns], target, mass, precision)
 
     def _reduced_fit(self, landmarks: Counts, n_rows: int, rng: np.random.Generator) -> _Fit:
         """With one topic a document φ* = Lπ, so the moments of (π, f_X), K + 1 numbers square, stand for the sample."""

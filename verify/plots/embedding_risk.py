@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from scipy.special import expit
 
 from topicsim import Problem
+from topicsim.dial_setting import blended
 from topicsim.estimate import has_heavy_tail
 from verify.output import style
 from verify.output.style import Ax, panels, shared_legend
@@ -52,9 +53,8 @@ def measure_features(problem: Problem, n_draws: int = 12) -> pd.DataFrame:
 
 
 def _blended(problem: Problem, kept: float) -> Problem:
-    result, model = copy.copy(problem), copy.copy(problem.model)
-    model.topics = kept * model.topics + (1 - kept) * model.topics.mean(axis=0)
-    result.model = model
+    result = copy.copy(problem)
+    result.model = blended(problem.model, kept)
     return result
 
 

@@ -15,11 +15,12 @@ from matplotlib.ticker import LogLocator, NullFormatter
 from topicsim import LDA, Estimate, OutOfReach, Problem, readout
 from topicsim.data import Counts, Floats, to_odds
 from topicsim.estimate import between
-from topicsim.lda import time_of_pairs
 from topicsim.problem import sample_of
 from topicsim.roundoff import ROUNDOFF
+from verify.measures.sampled_draws import fitted_and_held_out
 from verify.output import style
 from verify.problems import Subject
+from verify.problems.affording import steps_per_lda_odds
 from verify.problems.critics import UNTRAINED, RandomMixture
 from verify.streams import stream
 
@@ -52,8 +53,7 @@ def affordable_sizes(problem: Problem, sizes: Sequence[int], n_draws: int) -> li
     """Those numbers of landmarks for which `n_draws` draws take no more than a few minutes."""
     if not isinstance(model := problem.model, LDA):
         return list(sizes)
-    corpus = model.sample(side := 512, problem.lengths, stream(0, "cost"))
-    per_pair = time_of_pairs(model, corpus.x, corpus.z)[1] / side**2
+    per_pair = steps_per_lda_odds(model, problem.lengths)
     if not (kept := [size for size in sizes if 2 * _n_views(size) * size * n_draws * per_pair <= _SCORING_STEPS]):
         raise OutOfReach("the odds of this model take too long for a figure: use shorter views or fewer topics")
     return kept
@@ -92,13 +92,7 @@ def _n_views(n_landmarks: int) -> int:
 
 
 def _excesses(features: Floats, target: Floats, mass: Floats) -> tuple[float, float]:
-    """E[(w·φ − f_X)²] on the first half of the rows, to which w is fitted, and on the second, where w = 0 competes."""
-    seen, held = slice(len(target) // 2), slice(len(target) // 2, None)
-    weights, residuals = readout.fit_closely(
-        features[seen], target[seen], readout.precision_of(features[:64]), mass[seen]
-    )
-    errors = features[held] @ weights - target[held]
-    return float(mass[seen] @ residuals**2), float(min(mass[held] @ errors**2, mass[held] @ target[held] ** 2))
+    return fitted_and_held_out(features, target, mass, readout.precision_of(features[:64]))
 
 
 def ranged(measured: Mapping[str, Estimate], unit: float = 1.0) -> dict[str, float]:

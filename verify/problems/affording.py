@@ -6,6 +6,7 @@ from topicsim import LDA, Poisson, Problem, Table, TopicModel, lattice
 from topicsim.compositions import n_compositions
 from topicsim.lda import time_of_pairs
 from topicsim.problem import sample_of
+from topicsim.sampling import Length
 from verify.problems.subjects import Inapplicable, Subject, table_of
 from verify.streams import stream
 
@@ -41,8 +42,12 @@ def steps_per_odds(problem: Problem) -> float:
     """What one more pair adds to a large call of `log_odds`."""
     if not isinstance(model := problem.model, LDA):
         return 30.0 + len(getattr(model, "points", model.topics)) / 10
-    corpus = model.sample(4 * _BLOCK, problem.lengths, stream(0, "cost"))
-    return 30.0 + time_of_pairs(model, corpus.x, corpus.z)[1] / (4 * _BLOCK) ** 2
+    return 30.0 + steps_per_lda_odds(model, problem.lengths)
+
+
+def steps_per_lda_odds(model: LDA, lengths: tuple[Length, Length]) -> float:
+    corpus = model.sample(4 * _BLOCK, lengths, stream(0, "cost"))
+    return time_of_pairs(model, corpus.x, corpus.z)[1] / (4 * _BLOCK) ** 2
 
 
 def on_corners(model: TopicModel) -> bool:

@@ -16,6 +16,9 @@ from topicsim.logspace import log_inner
 from verify.streams import derive_seed, stream
 
 ERROR_KINDS = ("u(x)", "u(x,z)", "u(z)")
+SMALL_STRENGTHS = (1e-4, 1e-3, 3e-3, 1e-2)
+# A G from a formula counts only if it is under this, since the bounds square it.
+LARGEST_ODDS_BOUND = 1e100
 TRAININGS = ("checkpoints", "sample-sizes")
 UNTRAINED = "untrained"
 if TYPE_CHECKING:
