@@ -3,7 +3,10 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from verify import provenance  # noqa: F401 (notes the source now, before anyone can edit it)
+from verify import (
+    moved,  # noqa: F401 (lets older pickles load)
+    provenance,  # noqa: F401 (notes the source now, before anyone can edit it)
+)
 
 if TYPE_CHECKING:
     from verify.checks.checking import check

@@ -45,6 +45,9 @@ class WorstCase(Displayed):
     sizes: dict[str, list[list[int]]] = field(default_factory=dict)
     starts: dict[str, int] = field(default_factory=dict)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"sizes": {}, "starts": {}} | state)  # an older pickle has neither
+
     @property
     def sharpest_constant(self) -> float:
         """No constant under this makes the bound true. It says nothing where the right side is negative."""
