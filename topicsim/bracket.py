@@ -25,6 +25,7 @@ from topicsim.lda import LDA
 from topicsim.parameters import generator
 from topicsim.sampling import Length, chance_of_a_word, check_lengths, draw_view, mean_length
 from topicsim.threads import in_pieces
+from topicsim.waiting import waiting
 
 _DOCS_AT_ONCE = 2**11
 # Each word is in two documents, which have three chains each, and is drawn twice in a sweep.
@@ -41,11 +42,13 @@ def bracket_redundancy(
     *,
     n_docs: int = 40_000,
     n_sweeps: int = 32,
+    progress: bool = True,
 ) -> tuple[Estimate, Estimate]:
     """A lower and an upper limit on ε = max(ε_X, ε_Z) for any LDA model, each with its standard error.
 
     `lengths` and `label` are those of a `Problem`. More documents, `n_docs`, make the standard errors smaller.
     More Gibbs sweeps over each document, `n_sweeps`, bring the two limits closer together.
+    With `progress`, work that takes over two seconds is reported on standard error.
 
     >>> model, label = LDA([[0.7, 0.2, 0.1], [0.1, 0.3, 0.6]], alpha=0.5), Label([-1, 1])
     >>> low, high = bracket_redundancy(model, (2, 2), label, n_docs=5000)
@@ -64,10 +67,13 @@ def bracket_redundancy(
     if cost > _MOST_COST * model.max_cost:
         way_out = f"A bracket may cost {_MOST_COST} times that: use fewer documents or sweeps, or raise LDA's max_cost"
         raise refusal(f"a bracket from {what}", cost, model.max_cost, way_out)
-    with within_memory(what, 64 * n_docs + 1024 * (n_words + n_sweeps) * model.n_topics):
-        sampler = _Sampler(bound, model, lengths, n_sweeps)
-        parts = chunks(n_docs, _DOCS_AT_ONCE)
-        terms = np.concatenate([sampler.terms(part.stop - part.start, cost / n_docs, rng) for part in parts])
+    n_bytes = 64 * n_docs + 1024 * (n_words + n_sweeps) * model.n_topics
+    with within_memory(what, n_bytes), waiting("bracketing ε", progress) as retitle:
+        sampler, parts = _Sampler(bound, model, lengths, n_sweeps), []
+        for part in chunks(n_docs, _DOCS_AT_ONCE):
+            retitle(f"bracketing ε: {part.start:,} of {n_docs:,} documents done")
+            parts.append(sampler.terms(part.stop - part.start, cost / n_docs, rng))
+        terms = np.concatenate(parts)
     if lengths[0] == lengths[1] and label.x_weight == label.z_weight:  # then ε_X = ε_Z
         terms = terms.mean(axis=1, keepdims=True)
     return _limits(terms[:, :, 0], terms[:, :, 1], float(np.ptp(bound.limits())))

@@ -22,6 +22,7 @@ from topicsim.parameters import check_choice, check_number
 from topicsim.problem import Problem, sample_of
 from topicsim.sampling import Length, Poisson, check_lengths
 from topicsim.single import SingleTopic
+from topicsim.waiting import waiting
 
 FAMILIES = ("single", "lda")
 DIALS = ("alpha", "length")
@@ -57,6 +58,7 @@ def with_redundancy(
     alpha: float = 0.3,
     model: TopicModel | None = None,
     seed: int = 0,
+    progress: bool = True,
 ) -> DialledProblem:
     """A problem with E f = 0, Var f = 1 and max(ε_X, ε_Z) = `eps`.
 
@@ -71,6 +73,8 @@ def with_redundancy(
 
     With t spaced evenly over [−1, 1], `label` is "linear" (t·θ), "quadratic" ((t·θ)²) or, for LDA,
     "purity" (Σθ², about which word counts say nothing linear). A `Label` is centred and rescaled.
+
+    With `progress`, a search that takes over two seconds says so on standard error.
 
     >>> round(with_redundancy(0.05, family="single").eps_x().value, 9)
     0.05
@@ -103,7 +107,12 @@ def with_redundancy(
     )
     if isinstance(label, Label):  # its unit is lost anyway, and round-off is then judged against 1
         setting = replace(setting, label=setting.scaled_label(scale=1 / (setting.problem().label_bound() or 1)))
-    tabled, seed = setting.fits(), check_integer(seed, "seed")
+    with waiting("setting ε", progress):
+        return _dial(setting, dial, eps, check_integer(seed, "seed"))
+
+
+def _dial(setting: Setting, dial: str, eps: float | tuple[float, float], seed: int) -> DialledProblem:
+    targets, tabled = _check_targets(eps), setting.fits()
     if targets is not None and not (tabled and setting.is_disjoint):
         raise ValueError(
             f"eps={eps!r}: a pair needs a named label, the dial's own topics, and n_topics and lengths that are not "

@@ -1,10 +1,11 @@
 """Weighted least squares that does not fit round-off."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from topicsim.data import Floats
+from topicsim.display import Displayed
 from topicsim.roundoff import ROUNDOFF
 
 # For bfloat16, float16 and float32, by the bits in the significand: a few of that type's roundings.
@@ -12,12 +13,26 @@ _PRECISIONS = {8: 2.0**-6, 11: 2.0**-8, 24: 2.0**-19}
 _MANY = 8
 
 
-class LinearFit(NamedTuple):
-    """The best readout w·features, with no intercept. `rank` counts the directions above round-off."""
-
+class _Fit(NamedTuple):
     risk: float
     weights: Floats
     rank: int
+
+
+class LinearFit(Displayed, _Fit):
+    """The best readout w·features, with no intercept: (`risk`, `weights`, `rank`).
+
+    `rank` counts the directions above round-off.
+    """
+
+    def __str__(self) -> str:
+        return f"{self._summary()}\nweights: {self.weights}"
+
+    def _summary(self) -> str:
+        return f"risk {self.risk:.6g}, from {len(self.weights)} features of rank {self.rank}."
+
+    def _rows(self) -> list[dict[str, Any]]:
+        return [{"feature": feature, "weight": weight} for feature, weight in enumerate(self.weights)]
 
 
 def precision_of(features: Floats) -> float:

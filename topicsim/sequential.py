@@ -3,12 +3,14 @@
 import math
 import warnings
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import softmax, stdtrit
 
 from topicsim.cost import within_memory
 from topicsim.data import Counts, CountsLike, Floats, Ints, Seed, check_integer, check_pairs, doc_lengths
+from topicsim.display import Displayed
 from topicsim.lda import LDA
 from topicsim.logspace import log_sum
 from topicsim.model import require_possible
@@ -25,8 +27,8 @@ class UnevenRunsWarning(UserWarning):
     """A few runs outweigh the rest, so a standard error may be too small."""
 
 
-@dataclass(frozen=True, eq=False)
-class Estimates:
+@dataclass(frozen=True, eq=False, repr=False)
+class Estimates(Displayed):
     """Monte Carlo values and their standard errors, each from `n_runs` independent runs."""
 
     value: Floats
@@ -39,6 +41,19 @@ class Estimates:
             raise ValueError(f"level must lie strictly between 0 and 1, not {level!r}")
         width = float(stdtrit(self.n_runs - 1, (1 + level) / 2)) * self.stderr
         return self.value - width, self.value + width
+
+    def __str__(self) -> str:
+        return f"{self._summary()}\nvalue:\n{self.value}\nstderr:\n{self.stderr}"
+
+    def _summary(self) -> str:
+        errors = f", with standard errors of up to {self.stderr.max():.2g}" if self.stderr.size else ""
+        return f"Monte Carlo values of shape {self.value.shape} from {self.n_runs} runs{errors}."
+
+    def _rows(self) -> list[dict[str, Any]]:
+        return [
+            dict(zip(("row", "column"), place, strict=False)) | {"value": value, "stderr": self.stderr[place]}
+            for place, value in np.ndenumerate(self.value)
+        ]
 
 
 class SequentialMonteCarlo:

@@ -9,11 +9,11 @@ from topicsim import Critic, OutOfReach
 from topicsim.data import NegativeOdds, check_critic, check_integer
 from topicsim.enumeration import InconsistentModel
 from topicsim.parameters import check_share
+from topicsim.waiting import waiting
 from verify.checks.describing import all_settings, settings_line
 from verify.claims import CLAIMS
 from verify.claims.claim import Ask, Claim
 from verify.claims.settings import counted
-from verify.output.progress import waiting
 from verify.problems import Inapplicable, Subject
 from verify.problems.subjects import check_subject
 from verify.verdicts import Result, Verdict, budget, judging

@@ -12,13 +12,13 @@ from typing import Any, Literal
 import numpy as np
 
 from topicsim import Table
+from topicsim.display import Displayed
 from verify.checks import witnesses
 from verify.checks.checking import check, find_claim
 from verify.checks.inequalities import inequality
 from verify.checks.tightening import check_constant, find_bound
 from verify.claims.claim import Claim
 from verify.measures.quantities import table_inputs
-from verify.output.display import Displayed
 from verify.proving import explaining
 from verify.proving.certificates import certificate
 from verify.proving.checker import check_certificate

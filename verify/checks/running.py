@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import cloudpickle
 
+from topicsim.waiting import waiting
 from verify.checks.checking import check
 from verify.claims import CLAIMS
 from verify.claims.claim import Case
 from verify.jobs.engines import start_engine
 from verify.jobs.tasks import Failure
-from verify.output.progress import waiting
 from verify.problems import Subject
 from verify.verdicts import Result
 from verify.verdicts.budget import FALSE_ALARM

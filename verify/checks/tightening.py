@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from topicsim.data import check_integer
+from topicsim.display import Displayed
 from topicsim.parameters import check_number
 from verify.checks import witnesses
 from verify.checks.checking import find_claim
 from verify.claims.claim import Claim
-from verify.output.display import Displayed
 from verify.output.progress import progress_steps
 from verify.problems import Subject, model_files
 from verify.search.searching import POLISHED, search

@@ -13,11 +13,11 @@ from topicsim.comparison import Comparison, NestedSample, risk_of_critic
 from topicsim.data import Floats
 from topicsim.problem import sample_of
 from topicsim.roundoff import ROUNDOFF, of_a_square
+from topicsim.waiting import waiting
 from topicsim.weighting import weighted_mean
 from verify.claims.claim import Findings, demanded, unless_unresolved
 from verify.measures import Readings
 from verify.measures.sampled_draws import SampledDraws, populations
-from verify.output.progress import waiting
 from verify.problems import critics
 from verify.problems.affording import affordable_efforts
 from verify.statements.statement import Statement

@@ -19,11 +19,11 @@ from typing import Any
 from topicsim import task, with_redundancy
 from topicsim.data import check_integer
 from topicsim.parameters import check_choice, check_share, check_sizes
+from topicsim.waiting import waiting
 from verify.claims import shares
 from verify.claims.claim import PAPER_A, Ask, Case, Claim, Findings, InSweeps, demanded
 from verify.claims.redundancy_readouts import Readouts, SampledReadouts
 from verify.claims.settings import MOST_DRAWS, MOST_LANDMARKS, counted
-from verify.output.progress import waiting
 from verify.problems import require_signal, topic_problem, toys
 from verify.problems.affording import require_time
 from verify.statements.statement import LIKELY, Statement

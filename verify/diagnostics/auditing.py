@@ -9,8 +9,10 @@ import numpy as np
 
 from topicsim import Critic, Estimate, Problem, Table, task
 from topicsim.data import AnyCritic, NegativeOdds, check_integer, odds_of
+from topicsim.display import Displayed
 from topicsim.problem import sample_of
 from topicsim.roundoff import ROUNDOFF
+from topicsim.waiting import waiting
 from topicsim.weighting import weighted_mean
 from verify.claims import error_transform
 from verify.diagnostics import readouts
@@ -18,9 +20,7 @@ from verify.diagnostics.baselines import Baselines, baselines_of
 from verify.diagnostics.bounded import Bounded, aligned, limit_of, show
 from verify.diagnostics.trials import BAG_OF_WORDS, Trials
 from verify.measures import Readings
-from verify.output.display import Displayed
 from verify.output.plain import Plain
-from verify.output.progress import waiting
 from verify.problems import topic_problem
 from verify.problems.critics import RandomMixture
 from verify.statements.statement import Statement

@@ -8,11 +8,11 @@ from typing import Any
 
 import topicsim
 from topicsim import Estimate, Problem
+from topicsim.display import Displayed
 from topicsim.estimate import Tail, Tails
 from topicsim.tasks import Task
 from verify.diagnostics.bounded import aligned, show
 from verify.jobs.fingerprint import code_of
-from verify.output.display import Displayed
 from verify.output.plain import Plain
 from verify.problems.copies import without_caches
 

@@ -8,17 +8,17 @@ import numpy as np
 
 from topicsim import Critic, Estimate, Problem, Table
 from topicsim.data import Floats, check_integer
+from topicsim.display import Displayed
 from topicsim.parameters import check_number
 from topicsim.roundoff import ROUNDOFF
+from topicsim.waiting import waiting
 from verify.claims import error_transform
 from verify.diagnostics import readouts
 from verify.diagnostics.bounded import Bounded, aligned, limit_of, show
 from verify.diagnostics.trials import BAG_OF_WORDS, Trials
 from verify.measures import Readings
 from verify.measures.readings import NO_TABLE
-from verify.output.display import Displayed
 from verify.output.plain import Plain
-from verify.output.progress import waiting
 from verify.problems.critics import RandomMixture
 
 TERMS = ("redundancy", "landmarks", "critic", "labels")

@@ -25,14 +25,6 @@ def plain(value: Any) -> Any:
     return str(value) if isinstance(value, StrEnum) else value
 
 
-def flat(row: dict[str, Any]) -> dict[str, Any]:
-    """Turn each Estimate into a value and a standard error."""
-    result: dict[str, Any] = {}
-    for name, value in row.items():
-        result |= {name: value.value, f"{name}_stderr": value.stderr} if isinstance(value, Estimate) else {name: value}
-    return result
-
-
 class Plain:
     def to_dict(self) -> dict[str, Any]:
         """Plain data for strict JSON, in which an infinite value is the string "inf"."""

@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from topicsim import Estimate
+from topicsim.display import flat
 from verify.diagnostics.decomposition import TERMS, Decomposition, decompose
 from verify.diagnostics.trials import BAG_OF_WORDS
-from verify.output.plain import flat
 from verify.output.style import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, Ax, ink, panels, points, shared_legend
 from verify.plots.families import tabled_problem, trained_critic
 from verify.problems.toys import FAMILY_NAMES

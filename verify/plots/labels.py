@@ -6,9 +6,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from topicsim import Estimate
+from topicsim.display import flat
 from verify.diagnostics import readouts
 from verify.diagnostics.trials import BAG_OF_WORDS, Trials
-from verify.output.plain import flat
 from verify.output.style import BLUE, GREY, ORANGE, PURPLE, Ax, panels, points, shared_legend
 from verify.plots.families import by_family, tabled_problem, trained_critic
 from verify.problems.critics import RandomMixture

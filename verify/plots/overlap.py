@@ -5,9 +5,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from topicsim import Estimate, Table, with_redundancy
+from topicsim.display import flat
 from topicsim.overlap import shared_words
 from verify.measures import TableDraws
-from verify.output.plain import flat
 from verify.output.style import BLUE, EPS, GREEN, GREY, ORANGE, PURPLE, RED, Ax, panels, points, shared_legend
 from verify.plots.families import by_family
 from verify.problems.toys import FAMILY_NAMES

@@ -5,9 +5,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from topicsim import Estimate
+from topicsim.display import flat
 from verify.checks.checking import check
 from verify.claims.co_training_experiment import Experiment
-from verify.output.plain import flat
 from verify.output.style import BLUE, GREEN, GREY, ORANGE, RED, Ax, panels, points
 from verify.problems.toys import faint_marker, many_words
 from verify.streams import stream

@@ -7,9 +7,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from topicsim import Estimate, Problem, with_redundancy
+from topicsim.display import flat
 from verify.measures import TableDraws
 from verify.output import style
-from verify.output.plain import flat
 from verify.output.style import Ax, panels, points, resolved, shared_legend
 from verify.plots.families import by_family
 from verify.problems import toys

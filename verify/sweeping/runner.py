@@ -8,6 +8,7 @@ from functools import partial
 from itertools import groupby
 from operator import attrgetter
 
+from topicsim.waiting import waiting
 from verify import provenance
 from verify.claims import in_catalogue
 from verify.claims.claim import Claim
@@ -16,7 +17,7 @@ from verify.jobs.engines import Engine, InProcess, Task, start_engine
 from verify.jobs.own_code import Parcel
 from verify.jobs.tasks import Failure, attempt
 from verify.jobs.threads import one_thread
-from verify.output.progress import progress_steps, waiting
+from verify.output.progress import progress_steps
 from verify.sweeping import work
 from verify.sweeping.cells import Cell, Learner, Setting, Training
 from verify.sweeping.columns import setting_name

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Literal
 
-from verify.output.display import Displayed
+from topicsim.display import Displayed
 from verify.output.plain import plain
 from verify.verdicts.budget import FALSE_ALARM
 

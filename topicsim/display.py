@@ -6,12 +6,12 @@ from html import escape
 from textwrap import shorten
 from typing import TYPE_CHECKING, Any
 
-from verify.output.plain import flat
+from topicsim.estimate import Estimate
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_LONGEST_SUMMARY = 200
+_LONGEST_SUMMARY, _MOST_ROWS = 200, 200
 # The classes stop a notebook from reading the text between two dollar signs as mathematics.
 _PAGE = '<div class="tex2jax_ignore mathjax_ignore"><p><b>{summary}</b></p>{table}{notes}</div>'
 
@@ -49,11 +49,20 @@ class Displayed(ABC):
         return _PAGE.format(summary=escape(self._summary()), table=_table(self._shown_rows()), notes=notes)
 
 
+def flat(row: dict[str, Any]) -> dict[str, Any]:
+    """Turn each Estimate into a value and a standard error."""
+    result: dict[str, Any] = {}
+    for name, value in row.items():
+        result |= {name: value.value, f"{name}_stderr": value.stderr} if isinstance(value, Estimate) else {name: value}
+    return result
+
+
 def _table(rows: Sequence[dict[str, Any]]) -> str:
     if not rows:
         return ""
-    body = "".join(_line("td", row.values()) for row in rows)
-    return f"<table><thead>{_line('th', rows[0])}</thead><tbody>{body}</tbody></table>"
+    body = "".join(_line("td", row.values()) for row in rows[:_MOST_ROWS])
+    rest = f"<p>to_frame() has all {len(rows):,} rows.</p>" if len(rows) > _MOST_ROWS else ""
+    return f"<table><thead>{_line('th', rows[0])}</thead><tbody>{body}</tbody></table>{rest}"
 
 
 def _line(tag: str, values: Iterable[Any]) -> str:

@@ -1,6 +1,7 @@
 import pickle
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from bs4 import BeautifulSoup
 
@@ -42,3 +43,24 @@ def test_a_part_without_sides_shows_its_reason():
     assert result.to_frame()["left"].isna().all()
     assert result.parts[0].note in BeautifulSoup(result._repr_html_(), "html.parser").text
     assert pickle.loads(pickle.dumps(result)) == result
+
+
+def test_estimates_have_a_row_for_each_value_and_a_page_of_limited_length():
+    values = np.arange(600.0).reshape(300, 2)
+    estimates = topicsim.Estimates(values, values / 100, n_runs=32)
+    frame, page = estimates.to_frame(), BeautifulSoup(estimates._repr_html_(), "html.parser")
+    assert frame.iloc[7].to_dict() == {"row": 3, "column": 1, "value": 7, "stderr": 0.07}
+    assert (len(frame), len(page.tbody.find_all("tr"))) == (600, 200)
+    assert "all 600 rows" in page.text
+    assert "shape (300, 2) from 32 runs, with standard errors of up to 6." in repr(estimates)
+    assert str(values) in str(estimates)
+    assert list(topicsim.Estimates(values[:, 0], values[:, 1], 32).to_frame()) == ["row", "value", "stderr"]
+    assert "shape (0,)" in topicsim.Estimates(np.zeros(0), np.zeros(0), 32)._repr_html_()
+
+
+def test_a_linear_fit_shows_its_weights_and_is_still_a_named_tuple():
+    fit = topicsim.Table([[0.25, 0.25], [0.25, 0.25]], [[1, 3], [-2, -4]]).linear_fit(np.eye(2))
+    assert repr(fit) == "<LinearFit: risk 1, from 2 features of rank 2.>"
+    assert fit.to_frame()["weight"].tolist() == pytest.approx([2, -3])
+    risk, _, rank = pickle.loads(pickle.dumps(fit._replace(rank=5)))
+    assert (risk, rank, list(fit._asdict())) == (pytest.approx(1), 5, ["risk", "weights", "rank"])
