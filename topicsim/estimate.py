@@ -1,7 +1,7 @@
 """A number that knows whether it is exact, and what its sample may have missed."""
 
 import math
-from dataclasses import InitVar, astuple, dataclass, replace
+from dataclasses import InitVar, dataclass, replace
 from numbers import Real
 from typing import NamedTuple
 
@@ -115,7 +115,7 @@ class Estimate:
 
     def __eq__(self, other: object) -> bool:
         if isinstance(other, Estimate):
-            return astuple(self) == astuple(other)
+            return (self.value, self.stderr, self.n_samples) == (other.value, other.stderr, other.n_samples)
         return self.value == other if isinstance(other, Real) else NotImplemented
 
     def __hash__(self) -> int:
