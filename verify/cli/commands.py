@@ -3,7 +3,6 @@
 Each command imports what it needs when it is called, so that `--help` is quick.
 """
 
-import atexit
 import gc
 import io
 import sys
@@ -54,9 +53,8 @@ for command in (prove, tighten, figures, sweep, report, recover, inspect, embed,
 
 
 def main() -> None:
-    # Full collections walk the libraries' objects as they load and again at exit: a tenth of a short sweep.
+    # Full collections walk the libraries' objects again and again as they load, and free next to nothing.
     gc.set_threshold(*gc.get_threshold()[:2], 100)
-    atexit.register(gc.freeze)
     # Redirected output is not UTF-8 everywhere, and the statements are full of Greek.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
