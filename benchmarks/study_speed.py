@@ -14,9 +14,9 @@ from sklearn.preprocessing import normalize
 from timing import against
 
 from contrastive import ContrastiveEmbedding
+from topicsim.streams import stream
 from topicsim.threads import n_threads
 from verify.cli.study_files import read_split
-from verify.streams import stream
 from verify.studying.baselines import tfidf
 from verify.studying.study import Study
 

@@ -13,11 +13,11 @@ from pathlib import Path
 import topicsim
 from contrastive import OddsEstimator
 from topicsim import Estimate
+from topicsim.streams import stream
 from verify.diagnostics import baselines, readouts
 from verify.diagnostics.baselines import as_stored
 from verify.diagnostics.trials import BAG_OF_WORDS, Trials
 from verify.problems.critics import RandomMixture
-from verify.streams import stream
 
 STORE = Path(baselines.__file__).with_name(baselines.FILE)
 SIZES, N_DOCUMENTS, RANK, SEED = (64, 128), 20_000, 32, 0

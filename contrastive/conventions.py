@@ -11,6 +11,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from topicsim.data import Counts, CountsLike, check_counts, check_integer
+from topicsim.streams import stream
 
 RandomStateLike: TypeAlias = int | np.random.RandomState | np.random.Generator | None
 
@@ -19,7 +20,9 @@ def generator_of(random_state: RandomStateLike) -> np.random.Generator:
     """A RandomState or a Generator is drawn from, so each use of it gives other numbers."""
     if isinstance(random_state, np.random.RandomState | np.random.Generator):
         return np.random.default_rng(int.from_bytes(random_state.bytes(16)))
-    return np.random.default_rng(None if random_state is None else check_integer(random_state, "random_state"))
+    if random_state is None:
+        return np.random.default_rng()
+    return stream(check_integer(random_state, "random_state"), "learner")
 
 
 def check_columns(docs: CountsLike, name: str, expected: Iterable[str] | None, whose: str) -> None:

@@ -9,13 +9,13 @@ import numpy as np
 from topicsim.data import Floats
 from topicsim.parameters import check_number
 from topicsim.roundoff import ROUNDOFF
+from topicsim.streams import stream
 from verify.claims import shares
 from verify.claims.claim import Ask, Claim, Findings
 from verify.measures import Quantities
 from verify.measures.measuring import Measurement
 from verify.measures.readings import View
 from verify.statements.statement import Sides, Statement
-from verify.streams import stream
 from verify.verdicts import Part, Verdict, judging
 
 _JITTERS = 8

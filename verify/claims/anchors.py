@@ -23,6 +23,7 @@ from topicsim import LDA, PointPrior, Problem, TopicModel, dirichlet
 from topicsim.data import Counts, Floats, Ints, doc_lengths
 from topicsim.logspace import log
 from topicsim.roundoff import SMALLEST_RELATIVE, of_probabilities
+from topicsim.streams import stream
 from verify.claims.claim import PAPER_B, Ask, Case, Claim, Findings, refused
 from verify.claims.settings import counted
 from verify.measures import monomials
@@ -30,7 +31,6 @@ from verify.measures.joined import joined_log_prob
 from verify.problems import Inapplicable, topic_problem, toys
 from verify.problems.affording import affordable, dimension, on_corners, require_affordable, usual_lengths
 from verify.problems.toys import separated, with_anchors
-from verify.streams import stream
 from verify.verdicts import Part, judging
 
 _MOST_LANDMARKS = 500

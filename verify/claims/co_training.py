@@ -23,12 +23,12 @@ import numpy as np
 from topicsim import Corpus, Estimate, SingleTopic
 from topicsim.data import Floats
 from topicsim.parameters import check_choice
+from topicsim.streams import stream
 from verify.claims.claim import Ask, Case, Claim, Findings, refused
 from verify.claims.co_training_experiment import RAREST_CLASS, Experiment
 from verify.claims.settings import counted
 from verify.problems import Inapplicable, topic_problem
 from verify.problems.toys import many_words
-from verify.streams import stream
 from verify.verdicts import Part, Verdict, budget, intervals, judging
 
 _DEMONSTRATIONS = (None, "dependent-views")

@@ -22,6 +22,7 @@ import numpy as np
 from topicsim import Label, Problem, SingleTopic
 from topicsim.data import Floats, chunks
 from topicsim.roundoff import ROUNDOFF
+from topicsim.streams import stream
 from verify.claims import conditioning, shares
 from verify.claims.claim import PAPER_B, Ask, Case, Claim, Findings, refused
 from verify.claims.settings import MOST_LANDMARKS
@@ -31,7 +32,6 @@ from verify.problems import Inapplicable, Subject, table_of
 from verify.problems.toys import with_anchors
 from verify.statements.shapes import topic_model
 from verify.statements.statement import LIKELY, Statement
-from verify.streams import stream
 from verify.verdicts import Part, judging
 
 _FLOOR = 1 - 1 / math.e

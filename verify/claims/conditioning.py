@@ -20,6 +20,7 @@ import numpy as np
 from topicsim import Estimate, Label, Poisson, Problem, SingleTopic, Table
 from topicsim.data import Floats
 from topicsim.roundoff import ROUNDOFF, of_probabilities
+from topicsim.streams import stream
 from verify.claims.claim import PAPER_B, Ask, Case, Claim, Findings, demanded, refused
 from verify.claims.settings import counted
 from verify.measures import Inputs, Quantities, Readings, monomials
@@ -29,7 +30,6 @@ from verify.problems.affording import usual_lengths
 from verify.problems.toys import separated, with_anchors
 from verify.statements.shapes import Coordinates, Shape, topic_model
 from verify.statements.statement import Statement
-from verify.streams import stream
 from verify.verdicts import Part, intervals, judging
 
 _LINK = "E[ψψᵀ] ⪰ diag(c_k/prior_k): 1 ≤ λ_min of their ratio"

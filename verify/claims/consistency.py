@@ -22,12 +22,12 @@ from scipy.special import expit
 from topicsim import LDA, Corpus, PointPrior, Poisson, Problem, SingleTopic, TopicModel
 from topicsim.data import Counts, Floats, Ints, doc_lengths
 from topicsim.roundoff import SMALLEST_RELATIVE, of_probabilities
+from topicsim.streams import stream
 from verify.claims.claim import Ask, Case, Claim, Findings
 from verify.claims.settings import counted
 from verify.measures.joined import joined_log_prob
 from verify.problems import topic_problem, toys
 from verify.problems.affording import require_time
-from verify.streams import stream
 from verify.verdicts import Part, Verdict, judging
 
 _EXACT_DOCS, _MOST_WORDS = 8, 32

@@ -25,6 +25,7 @@ from topicsim.logspace import log
 from topicsim.parameters import check_array, check_number
 from topicsim.readout import precision_of
 from topicsim.roundoff import of_a_square
+from topicsim.streams import stream
 from verify.claims.claim import PAPER_A, Ask, Case, Claim, Findings, demanded
 from verify.measures import Readings, monomials
 from verify.problems import Inapplicable, Subject, table_of, toys
@@ -32,7 +33,6 @@ from verify.problems.affording import affordable_table, dimension, usual_lengths
 from verify.problems.critics import fit_mixture
 from verify.problems.toys import separated
 from verify.statements.statement import Statement, odds_factor, product
-from verify.streams import stream
 from verify.verdicts import Part, Verdict, judging
 
 # On a table every ĝ is an inner product, and w·η is then μ̂.

@@ -24,6 +24,7 @@ import numpy as np
 from topicsim import Estimate, normalised, task
 from topicsim.data import Floats
 from topicsim.roundoff import ROUNDOFF, of_a_square
+from topicsim.streams import stream
 from verify.claims.claim import PAPER_A, Ask, Case, Claim, Findings, demanded
 from verify.claims.error_transform_sampled import SampledChain
 from verify.claims.settings import MOST_DRAWS, MOST_LANDMARKS, counted
@@ -34,7 +35,6 @@ from verify.problems import Subject, critics, require_signal, table_of, topic_pr
 from verify.problems.affording import require_time
 from verify.problems.critics import Scored
 from verify.statements.statement import Statement, product
-from verify.streams import stream
 from verify.verdicts import Part, Verdict, judging
 
 _STRENGTHS = (*critics.SMALL_STRENGTHS, 3e-2, 0.1, 0.3, 1.0)

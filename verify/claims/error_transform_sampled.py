@@ -13,6 +13,7 @@ from topicsim.comparison import Comparison, NestedSample, risk_of_critic
 from topicsim.data import Floats
 from topicsim.problem import sample_of
 from topicsim.roundoff import ROUNDOFF, of_a_square
+from topicsim.streams import stream
 from topicsim.waiting import waiting
 from topicsim.weighting import weighted_mean
 from verify.claims.claim import Findings, demanded, unless_unresolved
@@ -21,7 +22,6 @@ from verify.measures.sampled_draws import SampledDraws, populations
 from verify.problems import critics
 from verify.problems.affording import affordable_efforts
 from verify.statements.statement import Statement
-from verify.streams import stream
 from verify.verdicts import Part, Verdict, budget, judging
 
 _STRENGTHS = (1e-3, 1e-2, 0.1, 0.3)

@@ -21,12 +21,12 @@ from topicsim.data import Counts, Floats, check_integer, doc_lengths, odds_of
 from topicsim.odds import to_odds
 from topicsim.readout import precision_of
 from topicsim.roundoff import MACHINE_EPSILON, SMALLEST_RELATIVE, of_probabilities
+from topicsim.streams import stream
 from verify.claims.claim import PAPER_B, Ask, Case, Claim, Findings
 from verify.claims.settings import counted
 from verify.measures.joined import joined_log_prob
 from verify.problems import topic_problem, toys
 from verify.problems.affording import require_time
-from verify.streams import stream
 from verify.verdicts import Part, judging
 
 _RELATIVE_TOLERANCE = 1e-10

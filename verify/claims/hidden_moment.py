@@ -19,6 +19,7 @@ import numpy as np
 from topicsim import TopicModel
 from topicsim.data import Counts, Floats, doc_lengths
 from topicsim.roundoff import of_probabilities
+from topicsim.streams import stream
 from verify.claims.claim import PAPER_A, Ask, Case, Claim, Findings
 from verify.claims.settings import counted
 from verify.measures import Inputs, Quantities, Readings
@@ -27,7 +28,6 @@ from verify.problems import topic_problem, toys
 from verify.problems.affording import require_affordable
 from verify.statements.shapes import SINGLE
 from verify.statements.statement import Statement
-from verify.streams import stream
 from verify.verdicts import judging
 
 

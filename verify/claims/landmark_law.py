@@ -21,13 +21,13 @@ from numpy.typing import ArrayLike
 from topicsim import Table
 from topicsim.data import Floats
 from topicsim.roundoff import ROUNDOFF, of_a_square
+from topicsim.streams import stream
 from verify.claims.claim import PAPER_A, Ask, Case, Claim, Findings
 from verify.measures import Inputs, Quantities, Readings
 from verify.measures.quantities import table_inputs
 from verify.measures.shifting import Shifted, check_law, table_and_shift
 from verify.problems import Inapplicable, Subject, toys
 from verify.statements.statement import Statement
-from verify.streams import stream
 from verify.verdicts import judging
 
 COUNTEREXAMPLE_SETTINGS = {"shift": [0.9, 0.1], "landmark_law": [0.75, 0.25]}

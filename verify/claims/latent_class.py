@@ -26,6 +26,7 @@ from topicsim.odds import softplus
 from topicsim.parameters import check_function
 from topicsim.roundoff import ROUNDOFF
 from topicsim.sampling import chance_of_a_word
+from topicsim.streams import stream
 from verify.claims import latent_class_losses
 from verify.claims.claim import Ask, Case, Claim, Findings, refused
 from verify.claims.latent_class_losses import Features, Loss
@@ -33,7 +34,6 @@ from verify.measures import Inputs, Quantities, Readings
 from verify.problems import Inapplicable, model_of, topic_problem, toys
 from verify.statements.shapes import SINGLE
 from verify.statements.statement import Statement
-from verify.streams import stream
 from verify.verdicts import Part, intervals, judging
 
 _MOST_TRIPLETS = 2 * 10**7

@@ -20,13 +20,13 @@ import numpy as np
 from topicsim import Estimate, Problem
 from topicsim.data import Floats, check_integer, doc_lengths
 from topicsim.roundoff import MACHINE_EPSILON, SMALLEST_RELATIVE, of_probabilities
+from topicsim.streams import stream
 from verify.claims.claim import PAPER_B, Ask, Case, Claim, Findings, demanded, refused
 from verify.claims.settings import counted
 from verify.measures import monomials
 from verify.problems import Inapplicable, topic_problem, toys
 from verify.problems.affording import dimension, on_corners, require_affordable, usual_lengths
 from verify.problems.toys import separated
-from verify.streams import stream
 from verify.verdicts import Part, judging
 
 _N_THETAS = 16

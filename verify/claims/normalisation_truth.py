@@ -13,8 +13,8 @@ from topicsim.logspace import log_sum
 from topicsim.odds import to_odds
 from topicsim.roundoff import ROUNDOFF, of_probabilities
 from topicsim.sampling import Length
+from topicsim.streams import stream
 from verify.problems.affording import affordable
-from verify.streams import stream
 from verify.verdicts import Part, judging
 
 _SAMPLED_DOCS = 64

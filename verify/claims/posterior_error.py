@@ -22,6 +22,7 @@ from topicsim.data import Floats, check_integer
 from topicsim.odds import to_odds
 from topicsim.parameters import check_number, check_share
 from topicsim.roundoff import of_a_square
+from topicsim.streams import stream
 from verify.claims.claim import PAPER_B, Ask, Case, Claim, Findings
 from verify.claims.settings import counted
 from verify.measures import Inputs, Quantities, Readings, TableDraws, monomials
@@ -31,7 +32,6 @@ from verify.problems.affording import affordable_table, dimension, usual_lengths
 from verify.problems.toys import separated
 from verify.statements.shapes import topic_model
 from verify.statements.statement import LIKELY, Statement, odds_factor
-from verify.streams import stream
 from verify.verdicts import Part, Verdict, judging
 
 _MOST_LANDMARKS = 10**15

@@ -12,6 +12,7 @@ from topicsim import Estimate
 from topicsim.data import Floats
 from topicsim.estimate import Tail, Tails
 from topicsim.roundoff import ROUNDOFF, of_a_square
+from topicsim.streams import stream
 from verify.claims import shares
 from verify.claims.claim import Ask, unless_unresolved
 from verify.measures import Readings, TableDraws
@@ -19,7 +20,6 @@ from verify.measures.sampled_draws import MOST_LANDMARKS, SampledDraws, populati
 from verify.problems import Inapplicable, Subject, table_of, topic_problem
 from verify.problems.affording import affordable_efforts
 from verify.statements.statement import LIKELY, Statement
-from verify.streams import stream
 from verify.verdicts import Part, Verdict, budget, intervals, judging
 from verify.verdicts.intervals import Span
 

@@ -18,6 +18,7 @@ from typing import Any
 
 from topicsim import Estimate
 from topicsim.parameters import check_sizes
+from topicsim.streams import stream
 from verify.claims.claim import PAPER_A, Ask, Case, Claim, Findings, demanded, refused
 from verify.claims.sampled_hidden_values import HiddenValues
 from verify.claims.settings import MOST_LANDMARKS, counted
@@ -26,7 +27,6 @@ from verify.problems import toys
 from verify.problems.toys import separated
 from verify.statements.shapes import SINGLE
 from verify.statements.statement import Statement
-from verify.streams import stream
 from verify.verdicts import Part, Verdict, judging
 
 _MOST_DRAWN = 16

@@ -9,12 +9,12 @@ from topicsim import Table
 from topicsim.data import Floats
 from topicsim.parameters import check_share
 from topicsim.roundoff import ROUNDOFF, of_a_square
+from topicsim.streams import stream
 from verify.claims.settings import MOST_LANDMARKS, counted
 from verify.measures import Quantities, Readings, TableDraws, landmark_sets
 from verify.measures.quantities import fits, variance
 from verify.problems import Inapplicable
 from verify.statements.statement import Statement
-from verify.streams import stream
 from verify.verdicts import Part, judging
 
 _DRAWS = 256

@@ -21,11 +21,11 @@ import numpy as np
 from topicsim import Estimate, Problem
 from topicsim.data import Floats
 from topicsim.parameters import check_choice, check_sizes
+from topicsim.streams import stream
 from verify.claims.claim import Ask, Case, Claim, Findings, demanded, refused
 from verify.claims.spectral_loss import SpectralLoss, sweeps_for
 from verify.measures.joined import joined_odds
 from verify.problems import Subject, critics, table_of, topic_problem, toys
-from verify.streams import stream
 from verify.verdicts import Part, judging
 
 _DEMONSTRATIONS = (None, "negative")

@@ -8,9 +8,9 @@ import numpy as np
 from topicsim import Estimate, Problem, Table
 from topicsim.data import Floats
 from topicsim.estimate import between
+from topicsim.streams import stream
 from verify.diagnostics import ridge
 from verify.diagnostics.trials import BAG_OF_WORDS, Trials
-from verify.streams import stream
 
 # Precisions above this are those of 16-bit numbers.
 _COARSE = 1e-3

@@ -10,12 +10,12 @@ from scipy import sparse
 
 from topicsim import Problem, Table, readout
 from topicsim.data import Counts, Floats, Ints, odds_of
+from topicsim.streams import stream
 from topicsim.table import TableCritic
 from verify.diagnostics import ridge
 from verify.problems import topic_problem
 from verify.problems.critics import LARGEST_ODDS_BOUND
 from verify.problems.subjects import check_subject
-from verify.streams import stream
 
 BAG_OF_WORDS = "bag of words"
 _FEWEST_VIEWS = 1024

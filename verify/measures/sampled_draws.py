@@ -12,9 +12,9 @@ from topicsim.data import Counts, Floats, chunks, odds_of
 from topicsim.estimate import Tail, Tails, between
 from topicsim.problem import sample_of
 from topicsim.roundoff import ROUNDOFF
+from topicsim.streams import stream
 from verify.measures.draws import Pool
 from verify.problems.affording import steps_per_odds
-from verify.streams import stream
 
 # More landmarks can only lower the best linear risk, so this many give an upper limit for any larger number.
 MOST_LANDMARKS = 1024

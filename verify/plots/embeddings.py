@@ -17,12 +17,12 @@ from topicsim.data import Counts, Floats, to_odds
 from topicsim.estimate import between
 from topicsim.problem import sample_of
 from topicsim.roundoff import ROUNDOFF
+from topicsim.streams import stream
 from verify.measures.sampled_draws import fitted_and_held_out
 from verify.output import style
 from verify.problems import Subject
 from verify.problems.affording import steps_per_lda_odds
 from verify.problems.critics import UNTRAINED, RandomMixture
-from verify.streams import stream
 
 Transform: TypeAlias = Callable[[Floats], Floats]
 

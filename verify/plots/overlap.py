@@ -7,11 +7,11 @@ from matplotlib.figure import Figure
 from topicsim import Estimate, Table, with_redundancy
 from topicsim.display import flat
 from topicsim.overlap import shared_words
+from topicsim.streams import stream
 from verify.measures import TableDraws
 from verify.output.style import BLUE, EPS, GREEN, GREY, ORANGE, PURPLE, RED, Ax, panels, points, shared_legend
 from verify.plots.families import by_family
 from verify.problems.toys import FAMILY_NAMES
-from verify.streams import stream
 
 _LENGTH, _N_LANDMARKS, _N_DRAWS = 6, 64, 1024
 

@@ -8,13 +8,13 @@ from matplotlib.figure import Figure
 
 from topicsim import Estimate, Problem, with_redundancy
 from topicsim.display import flat
+from topicsim.streams import stream
 from verify.measures import TableDraws
 from verify.output import style
 from verify.output.style import Ax, panels, points, resolved, shared_legend
 from verify.plots.families import by_family
 from verify.problems import toys
 from verify.problems.toys import FAMILY_NAMES
-from verify.streams import stream
 
 _BEST: dict[str, Any] = {"color": style.BLUE, "marker": "o"}
 _PLUG_IN: dict[str, Any] = {"color": style.ORANGE, "marker": "s"}

@@ -7,8 +7,8 @@ from topicsim.compositions import n_compositions
 from topicsim.lda import time_of_pairs
 from topicsim.problem import sample_of
 from topicsim.sampling import Length
+from topicsim.streams import stream
 from verify.problems.subjects import Inapplicable, Subject, table_of
-from verify.streams import stream
 
 # In units of the model's max_cost: about ten minutes by default.
 _MOST_COST = 60

@@ -13,7 +13,7 @@ from scipy.special import log_softmax
 from topicsim import Problem, Table, TopicModel
 from topicsim.data import CountsLike, Floats, check_counts
 from topicsim.logspace import log_inner
-from verify.streams import derive_seed, stream
+from topicsim.streams import derive_seed, stream
 
 ERROR_KINDS = ("u(x)", "u(x,z)", "u(z)")
 SMALL_STRENGTHS = (1e-4, 1e-3, 3e-3, 1e-2)

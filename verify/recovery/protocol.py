@@ -11,8 +11,8 @@ from contrastive.views import split
 from contrastive.word_model.critic import train
 from topicsim import LDA, Critic, Poisson, SingleTopic, TopicModel, block_topics, dirichlet_topics
 from topicsim.data import Counts, Floats, doc_lengths
+from topicsim.streams import stream
 from verify.recovery import reference
-from verify.streams import stream
 
 
 class Sizes(NamedTuple):

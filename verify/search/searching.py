@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from topicsim.data import Floats
+from topicsim.streams import stream
 from verify.search.confirmation import Confirmed
 from verify.search.optimiser import NO_SCORE, UNDEFINED, Landscape
 from verify.statements.shapes import Shape
 from verify.statements.statement import Statement, TooFewViews
-from verify.streams import stream
 
 POLISHED = 4
 # Evaluations for each coordinate of a small model, and for each of `starts` on a grown table.

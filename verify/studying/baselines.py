@@ -8,8 +8,8 @@ from sklearn.decomposition import LatentDirichletAllocation, TruncatedSVD
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.preprocessing import normalize
 
+from topicsim.streams import stream
 from topicsim.threads import n_threads
-from verify.streams import stream
 from verify.studying.probe import Features
 from verify.studying.study import Study, shown
 

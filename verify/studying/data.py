@@ -9,8 +9,8 @@ import numpy as np
 from scipy import sparse
 
 from topicsim.data import Counts, Ints
+from topicsim.streams import stream
 from verify.corpora import Corpus, tokenise
-from verify.streams import stream
 
 
 @dataclass(frozen=True, eq=False)

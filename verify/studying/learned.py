@@ -8,7 +8,7 @@ import torch
 
 from contrastive.documents import unit_odds
 from contrastive.joined import JoinedTrainer
-from verify.streams import stream
+from topicsim.streams import stream
 from verify.studying.probe import Features
 from verify.studying.study import Study, shown
 

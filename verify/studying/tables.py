@@ -14,8 +14,8 @@ from contrastive.documents import unit_odds
 from contrastive.loss import balanced_logistic
 from contrastive.views import split_words
 from topicsim.data import Counts, chunks
+from topicsim.streams import stream
 from verify.output.progress import progress_steps
-from verify.streams import stream
 from verify.studying import baselines, learned
 from verify.studying.probe import Features
 from verify.studying.study import Study, shown, summary

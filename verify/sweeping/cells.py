@@ -6,8 +6,8 @@ estimator, and gives its place in the store. So an edit changes the key and keep
 
 from typing import NamedTuple
 
+from topicsim.streams import derive_seed
 from verify.jobs.store import Row
-from verify.streams import derive_seed
 from verify.sweeping.columns import EXACT_CRITIC
 from verify.verdicts.budget import FALSE_ALARM
 

@@ -10,11 +10,11 @@ from topicsim import LDA, Problem
 from topicsim.data import NegativeOdds
 from topicsim.display import flat
 from topicsim.population import Population
+from topicsim.streams import derive_seed, stream
 from verify.checks.checking import check, find_claim
 from verify.claims.claim import Claim
 from verify.jobs.own_code import Parcel
 from verify.jobs.store import Row
-from verify.streams import derive_seed, stream
 from verify.sweeping import saved_critics
 from verify.sweeping.cells import CELL_FALSE_ALARM, Cell, Training
 from verify.sweeping.columns import OF_THE_PROBLEM

@@ -1,4 +1,9 @@
-"""Independent random streams, named for what they are used for."""
+"""Independent random streams, named for what they are used for. Nothing here knows of topics, so the learner uses it.
+
+A user's seed `s` gives `default_rng(s)`, as do `[s, 0]` and `SeedSequence(s)`, and users spawn from it too. A stream of
+ours that equalled one of those would score a critic on its training documents. So every stream that is used inside the
+three packages comes from a hash of the seed and a purpose.
+"""
 
 import hashlib
 
