@@ -233,7 +233,7 @@ def score_pairs(critic: AnyCritic, x: Counts, z: Counts) -> Floats:
 
 def signed_odds(critic: SignedCritic, x: Counts, z: Counts) -> Floats:
     """What `odds` gives. It must be finite, but +inf may stand for overflow in a critic that also has `log_odds`."""
-    values, shape = np.asarray(critic.odds(x, z), dtype=np.float64), (x.shape[0], z.shape[0])
+    values, shape = as_float64(critic.odds(x, z)), (x.shape[0], z.shape[0])
     if values.shape != shape:
         raise ValueError(f"critic gave odds of shape {values.shape}, not {shape}")
     wrong = ~(values > -np.inf) if isinstance(critic, Critic) else ~np.isfinite(values)
@@ -253,7 +253,7 @@ def to_odds(log_odds: Floats) -> Floats:
 
 def check_scores(scores: Any, shape: tuple[int, ...]) -> Floats:
     """Log odds may be −inf (odds of zero), but never NaN or +inf."""
-    values = np.asarray(scores, dtype=np.float64)
+    values = as_float64(scores)
     if values.shape != shape:
         raise ValueError(f"critic gave log odds of shape {values.shape}, not {shape}")
     wrong = ~(values < np.inf)
@@ -261,6 +261,11 @@ def check_scores(scores: Any, shape: tuple[int, ...]) -> Floats:
         where = tuple(np.argwhere(wrong)[0].tolist())
         raise ValueError(f"critic gave log odds that are NaN or +inf: {values[where]} at index {where}")
     return values
+
+
+def as_float64(values: Any) -> Floats:
+    """NumPy cannot read a torch tensor that is bfloat16, has a gradient or lies on another device."""
+    return np.asarray(values.detach().cpu().double() if hasattr(values, "detach") else values, dtype=np.float64)
 
 
 def doc_lengths(docs: Counts) -> Ints:

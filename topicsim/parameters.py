@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from topicsim.data import Counts, Floats, Seed, check_integer
+from topicsim.data import Counts, Floats, Seed, as_float64, check_integer
+from topicsim.streams import stream
 
 T = TypeVar("T")
 
@@ -20,7 +21,7 @@ SUM_TOLERANCE = 1e-5
 def check_array(values: ArrayLike, name: str, ndim: int | None = None) -> Floats:
     """A finite, read-only float64 copy: results are cached, so parameters must not change."""
     try:
-        array = np.array(values, dtype=np.float64)
+        array = np.array(as_float64(values))
     except (TypeError, ValueError):
         raise ValueError(f"{name} must be a rectangular array of numbers") from None
     except OverflowError:
@@ -96,6 +97,11 @@ def generator(seed: Seed) -> np.random.Generator:
         return np.random.default_rng(seed)
     except (TypeError, ValueError):
         raise ValueError(f"seed must be a whole number of at least 0 or a Generator, not {seed!r}") from None
+
+
+def own_generator(seed: Seed, purpose: str) -> np.random.Generator:
+    """For what we draw inside a call, which must not repeat what the caller draws from the same seed."""
+    return stream(int(generator(seed).integers(2**63)), purpose)
 
 
 def _check_non_negative(values: ArrayLike, name: str, ndim: int) -> Floats:

@@ -14,40 +14,51 @@ from topicsim.display import Displayed
 from topicsim.lda import LDA
 from topicsim.logspace import log_sum
 from topicsim.model import require_possible
-from topicsim.parameters import check_number, generator
+from topicsim.parameters import check_number, generator, own_generator
 from topicsim.threads import in_pieces
 
 # Under a smaller α, particles seldom try a new topic. So they start from this one, and come down in stages.
 _EXPLORING_ALPHA, _STAGES = 0.2, 8
+# The runs are uneven if the mean square of their P is over this many times its squared mean. Under a tiny α, a few
+# assignments can hold most of P, and runs that have all missed them differ only a little.
+_UNEVEN, _UNEVEN_UNDER_TINY_ALPHA, _TINY_ALPHA = 2.0, 1.2, 0.01
 _COST_PER_TOPIC = 10.0
 _PAIRS_AT_ONCE = 2**12
 
 
 class UnevenRunsWarning(UserWarning):
-    """A few runs outweigh the rest, so a standard error may be too small."""
+    """A few runs outweigh the rest, so a standard error may be too small, and an interval lacks an end."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Estimates(Displayed):
-    """Monte Carlo values and their standard errors, each from `n_runs` independent runs."""
+    """Monte Carlo values and their standard errors, each from `n_runs` independent runs.
+
+    Uneven runs may all have missed a part of P. An interval then reaches down to `doubtful_low` or up to
+    `doubtful_high`. Where the runs can be trusted, those are NaN.
+    """
 
     value: Floats
     stderr: Floats
     n_runs: int
+    doubtful_low: Floats | float = math.nan
+    doubtful_high: Floats | float = math.nan
 
     def interval(self, level: float = 0.95) -> tuple[Floats, Floats]:
-        """Student's interval for each value."""
+        """Student's interval for each value, which is approximate. Uneven runs give log P no upper limit."""
         if not 0 < check_number(level, "level") < 1:
             raise ValueError(f"level must lie strictly between 0 and 1, not {level!r}")
         width = float(stdtrit(self.n_runs - 1, (1 + level) / 2)) * self.stderr
-        return self.value - width, self.value + width
+        return np.fmin(self.value - width, self.doubtful_low), np.fmax(self.value + width, self.doubtful_high)
 
     def __str__(self) -> str:
         return f"{self._summary()}\nvalue:\n{self.value}\nstderr:\n{self.stderr}"
 
     def _summary(self) -> str:
         errors = f", with standard errors of up to {self.stderr.max():.2g}" if self.stderr.size else ""
-        return f"Monte Carlo values of shape {self.value.shape} from {self.n_runs} runs{errors}."
+        n_doubtful = np.count_nonzero(~(np.isnan(self.doubtful_low) & np.isnan(self.doubtful_high)))
+        doubt = f" For {n_doubtful} of them the runs are uneven, and the error may be far larger." if n_doubtful else ""
+        return f"Monte Carlo values of shape {self.value.shape} from {self.n_runs} runs{errors}.{doubt}"
 
     def _rows(self) -> list[dict[str, Any]]:
         return [
@@ -77,11 +88,11 @@ class SequentialMonteCarlo:
 
     def estimate_log_prob(self, x: CountsLike) -> Estimates:
         """log P(x), shape (N,)."""
-        return self._estimate(self._check(x, "x"), generator(self.seed))[0]
+        return self._estimate(self._check(x, "x"), self._rng())[0]
 
     def estimate_posterior_mean(self, x: CountsLike) -> Estimates:
         """E[θ | x], shape (N, K)."""
-        return self._estimate(self._possible(x, "x"), generator(self.seed))[1]
+        return self._estimate(self._possible(x, "x"), self._rng())[1]
 
     def estimate_log_odds(self, x: CountsLike, z: CountsLike) -> Estimates:
         """log g* for all pairs, shape (N, M). The entries of a row share the error of log P(x), and columns alike."""
@@ -94,7 +105,7 @@ class SequentialMonteCarlo:
         return self._odds(x, z, np.arange(x.shape[0]), np.arange(x.shape[0]))
 
     def _odds(self, x: Counts, z: Counts, rows: Ints, columns: Ints) -> Estimates:
-        rng, (value, stderr) = generator(self.seed), np.empty((2, rows.size))
+        rng, (value, stderr, high) = self._rng(), np.empty((3, rows.size))
         first, second = self._estimate(x, rng)[0], self._estimate(z, rng)[0]
         for start in range(0, rows.size, _PAIRS_AT_ONCE):
             part = slice(start, start + _PAIRS_AT_ONCE)
@@ -102,7 +113,14 @@ class SequentialMonteCarlo:
             joined = self._estimate(x[i] + z[j], rng)[0]
             value[part] = joined.value - first.value[i] - second.value[j]
             stderr[part] = np.sqrt(joined.stderr**2 + first.stderr[i] ** 2 + second.stderr[j] ** 2)
-        return Estimates(value.reshape(rows.shape), stderr.reshape(rows.shape), self.n_runs)
+            high[part] = joined.doubtful_high
+        low = -np.fmax(np.take(first.doubtful_high, rows), np.take(second.doubtful_high, columns))
+        return Estimates(
+            value.reshape(rows.shape), stderr.reshape(rows.shape), self.n_runs, low, high.reshape(rows.shape)
+        )
+
+    def _rng(self) -> np.random.Generator:
+        return own_generator(self.seed, "particles")
 
     def _estimate(self, docs: Counts, rng: np.random.Generator) -> tuple[Estimates, Estimates]:
         n_runs, lengths = self.n_runs, doc_lengths(docs)
@@ -114,8 +132,9 @@ class SequentialMonteCarlo:
         # Each run's P is unbiased. So P is their mean, and the posterior their mean weighted by P.
         log_prob, shares = log_sum(runs[:, :, 0]) - math.log(n_runs), softmax(runs[:, :, 0], axis=1)
         means = (shares[:, :, None] * runs[:, :, 1:]).sum(axis=1)
-        if len(uneven := np.flatnonzero((shares**2).sum(axis=1) * n_runs > 3)):
-            message = f"for {len(uneven)} of {len(shares)} documents a few runs outweigh the rest: raise n_particles"
+        most = _UNEVEN_UNDER_TINY_ALPHA if self.model.alpha.min() < _TINY_ALPHA else _UNEVEN
+        if (uneven := (shares**2).sum(axis=1) * n_runs > most).any():
+            message = f"for {uneven.sum()} of {len(shares)} documents a few runs outweigh the rest: raise n_particles"
             warnings.warn(message, UnevenRunsWarning, stacklevel=3)
         deviations = shares[:, :, None] * (runs[:, :, 1:] - means[:, None])
         mean_errors = np.sqrt((deviations**2).sum(axis=1) * n_runs / (n_runs - 1))
@@ -123,9 +142,12 @@ class SequentialMonteCarlo:
         unseen = lengths / (self.model.alpha.sum() + lengths) / (2 * self.n_particles * n_runs)
         log_prob += self.model._routes.log_scales(docs)
         roundoff = 1e-14 * np.where(np.isfinite(log_prob), np.abs(log_prob) + lengths, 0.0)
+        errors = np.maximum(shares.std(axis=1, ddof=1) * math.sqrt(n_runs), roundoff)
+        mean_errors = np.maximum(mean_errors, unseen[:, None] + 1e-15 * means)
+        least, largest = (np.where(uneven[:, None], np.full_like(means, end), np.nan) for end in (0, 1))
         return (
-            Estimates(log_prob, np.maximum(shares.std(axis=1, ddof=1) * math.sqrt(n_runs), roundoff), n_runs),
-            Estimates(means, np.maximum(mean_errors, unseen[:, None] + 1e-15 * means), n_runs),
+            Estimates(log_prob, errors, n_runs, doubtful_high=np.where(uneven, np.inf, np.nan)),
+            Estimates(means, mean_errors, n_runs, least, largest),
         )
 
     def _runs(self, docs: Counts, rng: np.random.Generator) -> Floats:

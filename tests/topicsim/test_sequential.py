@@ -69,6 +69,24 @@ def test_too_few_particles_give_a_warning():
         SequentialMonteCarlo(model, n_particles=2, seed=0).estimate_log_prob(np.ones((1, 200)))
 
 
+@pytest.mark.parametrize("alpha", [1e-8, 1e-4])
+def test_runs_that_may_have_missed_much_of_p_give_it_no_upper_limit(alpha):
+    topics = dirichlet_topics(10, 200, 0.1, 0)
+    model, docs = LDA(topics, alpha), LDA(topics, 5.0).sample(40, (14, 1), seed=0)
+    estimator = SequentialMonteCarlo(model, seed=0)
+    with pytest.warns(UnevenRunsWarning):
+        found = [
+            (estimator.estimate_log_prob(docs.x), model.log_prob(docs.x)),
+            (estimator.estimate_posterior_mean(docs.x), model.posterior_mean(docs.x)),
+            (estimator.estimate_paired_log_odds(docs.x, docs.z), model.paired_log_odds(docs.x, docs.z)),
+        ]
+    assert min(coverage(*each) for each in found) >= 0.85
+    low, high = found[0][0].interval()
+    assert np.isfinite(low).all()
+    assert np.isinf(high).any()
+    assert "uneven" in str(found[0][0])
+
+
 def test_an_estimator_is_no_critic_and_takes_only_lda():
     with pytest.raises(ValueError, match="has neither"):
         check_critic(SequentialMonteCarlo(SMALL))
