@@ -22,7 +22,7 @@ from topicsim.estimate import Estimate, Tail, Tails
 from topicsim.gibbs import Chains, Words
 from topicsim.label import BoundLabel, Label
 from topicsim.lda import LDA
-from topicsim.parameters import generator
+from topicsim.parameters import own_generator
 from topicsim.sampling import Length, chance_of_a_word, check_lengths, draw_view, mean_length
 from topicsim.threads import in_pieces
 from topicsim.waiting import waiting
@@ -59,7 +59,7 @@ def bracket_redundancy(
         raise ValueError(f"model must be a topicsim.LDA, not a {type(model).__name__}; Problem.eps() takes any model")
     if not isinstance(label, Label):
         raise ValueError(f"label must be a topicsim.Label, not a {type(label).__name__}")
-    lengths, bound, rng = check_lengths(lengths), BoundLabel(label, model), generator(seed)
+    lengths, bound, rng = check_lengths(lengths), BoundLabel(label, model), own_generator(seed, "bracket")
     n_docs, n_sweeps = check_integer(n_docs, "n_docs", 100), check_integer(n_sweeps, "n_sweeps", 1)
     what = f"n_docs={n_docs}, n_sweeps={n_sweeps} and lengths={lengths} with {model.n_topics} topics"
     n_words = 1 + sum(map(mean_length, lengths))

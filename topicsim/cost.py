@@ -38,7 +38,7 @@ def refusal(what: str, cost: float, max_cost: float, way_out: str) -> OutOfReach
 
 
 @contextmanager
-def within_memory(what: str, n_bytes: float) -> Iterator[None]:
+def within_memory(what: str, n_bytes: float = 0) -> Iterator[None]:
     """For work that holds at least `n_bytes`. If the machine cannot, a ValueError names the sizes in `what`."""
     require_memory(what, n_bytes)
     try:

@@ -13,10 +13,11 @@ from itertools import pairwise
 from scipy.optimize import brentq
 from scipy.special import expit, logit
 
+from topicsim.cost import within_memory
 from topicsim.data import check_integer
 from topicsim.dial_sampling import Sampler
 from topicsim.dial_setting import Measured, Setting
-from topicsim.label import Label
+from topicsim.label import Label, require_few_topics
 from topicsim.model import TopicModel
 from topicsim.parameters import check_choice, check_number
 from topicsim.problem import Problem, sample_of
@@ -95,6 +96,7 @@ def with_redundancy(
         for n in check_lengths(lengths)
     )
     targets, n_topics = _check_targets(eps), check_integer(n_topics, "n_topics", minimum=2)
+    require_few_topics(n_topics)
     setting = Setting(
         family,
         n_topics,
@@ -107,7 +109,7 @@ def with_redundancy(
     )
     if isinstance(label, Label):  # its unit is lost anyway, and round-off is then judged against 1
         setting = replace(setting, label=setting.scaled_label(scale=1 / (setting.problem().label_bound() or 1)))
-    with waiting("setting ε", progress):
+    with waiting("setting ε", progress), within_memory(f"n_topics={n_topics} with vocab_size={vocab_size}"):
         return _dial(setting, dial, eps, check_integer(seed, "seed"))
 
 

@@ -9,6 +9,7 @@ from topicsim.cost import OutOfReach
 from topicsim.dial_setting import Measured, Setting, share_of_variance
 from topicsim.estimate import pooled
 from topicsim.problem import Problem, sample_of
+from topicsim.streams import stream
 
 _QUANTITIES = ("label_mean", "label_variance", "eps_x", "eps_z")
 # Relative to ε: the standard error aimed at, the largest that is put up with, and how far the last sample may land.
@@ -20,7 +21,7 @@ _STRIDE = 0.4
 
 class Sampler:
     def __init__(self, target: float, seed: int) -> None:
-        self.target, self._rng = target, np.random.default_rng(seed)
+        self.target, self._rng = target, stream(seed, "dial")
         self._rough_seed = int(self._rng.integers(2**63))
 
     def rough(self, setting: Setting) -> float:

@@ -6,10 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from topicsim.assignable import Assignable
-from topicsim.cost import require_memory
 from topicsim.data import Counts, Floats, doc_lengths
 from topicsim.model import TopicModel
 from topicsim.parameters import check_array, check_number
+
+# A label is held as a K × K matrix, and costs as many steps for each document.
+MOST_TOPICS = 4096
 
 
 class Label(Assignable):
@@ -60,6 +62,11 @@ def _require_square(label: Label) -> None:
         raise ValueError(f"quadratic has shape {label.quadratic.shape}, but topic calls for {square}")
 
 
+def require_few_topics(n_topics: int) -> None:
+    if n_topics > MOST_TOPICS:
+        raise ValueError(f"n_topics={n_topics} is too large: a label can be on at most {MOST_TOPICS:,} topics")
+
+
 class BoundLabel:
     """A label together with the model that its conditional means are taken under, until either is revised."""
 
@@ -69,7 +76,7 @@ class BoundLabel:
         if label.word is not None and len(label.word) != model.vocab_size:
             raise ValueError(f"label.word has {len(label.word)} entries, but there are {model.vocab_size} words")
         _require_square(label)
-        require_memory(f"a label on {model.n_topics} topics", 8 * model.n_topics**2)
+        require_few_topics(model.n_topics)
         self.label, self.model = label, model
         private = label.word is not None and (label.x_weight or label.z_weight)
         self.word: Floats = np.asarray(label.word) if private else np.zeros(model.vocab_size)

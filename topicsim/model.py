@@ -11,7 +11,11 @@ from topicsim.assignable import Assignable
 from topicsim.cost import require_memory, within_memory
 from topicsim.data import Counts, CountsLike, Floats, Ints, Seed, check_counts, check_integer, check_pairs
 from topicsim.parameters import check_topics, generator
+from topicsim.roundoff import ROUNDOFF
 from topicsim.sampling import Corpus, Length, chance_of_a_word, check_lengths, draw_view, require_few_words
+
+# g* can attain the formula for its bound, and each has round-off, which grows with the size of log P.
+_BOUND_ROUNDOFF = 50 * ROUNDOFF
 
 
 class TopicModel(Assignable, ABC):
@@ -65,7 +69,7 @@ class TopicModel(Assignable, ABC):
         share no word, which grows without limit with the lengths, so a Poisson length gives infinity.
         """
         lengths = check_lengths(lengths)
-        return self._odds_bound(lengths) if all(map(chance_of_a_word, lengths)) else 1.0
+        return self._odds_bound(lengths) * (1 + _BOUND_ROUNDOFF) if all(map(chance_of_a_word, lengths)) else 1.0
 
     def paired_log_odds(self, x: CountsLike, z: CountsLike) -> Floats:
         """log g* row by row, as log P(x z) − log P(x) − log P(z), shape (N,)."""

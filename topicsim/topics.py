@@ -3,9 +3,10 @@
 import numpy as np
 
 from topicsim import dirichlet
-from topicsim.cost import require_memory
 from topicsim.data import Floats, Seed, check_integer
 from topicsim.parameters import check_number, generator
+
+_MOST_ENTRIES = 2**26
 
 
 def dirichlet_topics(n_topics: int, vocab_size: int, concentration: float = 1.0, seed: Seed = None) -> Floats:
@@ -57,5 +58,9 @@ def _check_sizes(n_topics: int, vocab_size: int, own_words: bool) -> tuple[int, 
     n_topics, vocab_size = check_integer(n_topics, "n_topics", 1), check_integer(vocab_size, "vocab_size", 1)
     if own_words and vocab_size < n_topics:
         raise ValueError(f"vocab_size={vocab_size} is too small to give each of {n_topics} topics its own word")
-    require_memory(f"n_topics={n_topics} with vocab_size={vocab_size}", 8 * n_topics * vocab_size)
+    if n_topics * vocab_size > _MOST_ENTRIES:
+        raise ValueError(
+            f"n_topics={n_topics} with vocab_size={vocab_size}: too large, since topics may have at most "
+            f"{_MOST_ENTRIES:,} entries"
+        )
     return n_topics, vocab_size

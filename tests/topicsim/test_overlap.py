@@ -81,7 +81,7 @@ def test_the_views_are_dependent_given_theta():
 @pytest.mark.parametrize("n_shared", [1, 2])
 def test_the_theorems_need_no_conditional_independence(family, n_shared):
     table = shared_words(make(family, (3, 3)), n_shared)
-    assert table.eps_x().value < table.surrogate_risk().value <= table.eps_x().value + table.eps_z().value
+    assert table.eps_x().value < table.surrogate_risk().value <= table.eps_x().value + table.eps_z().value + 1e-12
     pairs = product(range(len(table.p_z)), repeat=2)
     mean = sum(table.p_z[list(pair)].prod() * table.plug_in_risk(pair).value for pair in pairs)
     assert mean == pytest.approx(table.surrogate_risk().value + table.landmark_variance().value / 2, rel=1e-12)

@@ -5,6 +5,7 @@ import numpy as np
 from topicsim import TopicModel
 from topicsim.data import Counts, Floats, chunks
 from topicsim.odds import to_odds
+from topicsim.streams import stream
 
 _DOCS_AT_ONCE = 2**16
 
@@ -12,7 +13,7 @@ _DOCS_AT_ONCE = 2**16
 def joined_log_prob(model: TopicModel, x: Counts, z: Counts) -> Floats:
     """log P(x z) for all pairs."""
     # Many pairs join into one bag. A hash that is linear in the counts finds them without forming each.
-    codes = np.random.default_rng(0).integers(2**64, size=model.vocab_size, dtype=np.uint64)
+    codes = stream(0, "hash").integers(2**64, size=model.vocab_size, dtype=np.uint64)
     keys = np.add.outer(x.astype(np.uint64) @ codes, z.astype(np.uint64) @ codes)
     _, first, bag = np.unique(keys.ravel(), return_index=True, return_inverse=True)
     rows, columns = np.divmod(first, z.shape[0])

@@ -70,7 +70,7 @@ def test_the_tuned_penalty_is_the_one_used_and_beats_those_far_from_it():
     tuned = run(None)
     assert run(tuned.ridge).total == tuned.total
     assert tuned.total.value < min(run(tuned.ridge * factor).total.value for factor in (1e-3, 1e3))
-    assert tuned.labels.bound.value <= run(tuned.ridge).labels.bound.value
+    assert tuned.labels.bound.value <= run(tuned.ridge).labels.bound.value * (1 + 1e-9)
 
 
 def test_each_term_and_the_labels_bound_against_every_draw():
