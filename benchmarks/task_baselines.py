@@ -17,7 +17,7 @@ from topicsim.streams import stream
 from verify.diagnostics import baselines, readouts
 from verify.diagnostics.baselines import as_stored
 from verify.diagnostics.trials import BAG_OF_WORDS, Trials
-from verify.problems.critics import RandomMixture
+from verify.problems.critics import RandomMixture, clipped_if_unbounded
 
 STORE = Path(baselines.__file__).with_name(baselines.FILE)
 SIZES, N_DOCUMENTS, RANK, SEED = (64, 128), 20_000, 32, 0
@@ -34,6 +34,7 @@ class Remembered:
 
     def __init__(self, critic):
         self._critic, self._scores = critic, {}
+        self.odds_bound, self.odds_precision = critic.odds_bound, critic.odds_precision
 
     def log_odds(self, x, z):
         if (
@@ -51,9 +52,11 @@ def trained(problem, architecture):
 def measured(problem, eps_x, critic, costly=False):
     """By the route that `verify.audit` takes. Every critic meets the same landmarks and views."""
     risks, n_draws = {}, N_DRAWS if problem.has_table() else PAIR_DRAWS if costly else SAMPLED_DRAWS
+    critic = clipped_if_unbounded(problem, critic)
     for size in SIZES:
-        excesses = readouts.measure(Trials(problem, {"it": critic}, size), [], 0.0, None, n_draws, SEED)
-        risks[size] = as_stored(eps_x + excesses.mean_best("it"))
+        trials = Trials(problem, {"it": critic}, size)
+        excesses = readouts.measure(trials, [], 0.0, None, n_draws, SEED)
+        risks[size] = as_stored(excesses.best_linear_risk(trials, "it", eps_x))
     excess = Estimate(0) if critic is None else problem.excess_cross_entropy(critic)
     return {"excess_cross_entropy": as_stored(excess), "best_linear_risk": risks}
 

@@ -13,6 +13,16 @@ class Altered:
         return self.change(self.model.log_odds(x, z))
 
 
+class Matches:
+    """Log odds that grow with the number of matching pairs of words, and so have no bound."""
+
+    def __init__(self, scale, centre=0):
+        self.scale, self.centre = scale, centre
+
+    def log_odds(self, x, z):
+        return self.scale * ((x @ z.T).toarray() - self.centre)
+
+
 class Constant:
     def __init__(self, value=0.0, dtype=np.float64):
         self.value, self.dtype = value, dtype

@@ -11,8 +11,9 @@ from scipy import sparse
 from scipy.special import logsumexp
 
 from topicsim import normalised
+from topicsim.critics import Clipped, is_bounded
 from topicsim.data import AnyCritic, Counts, Floats, check_scores, chunks, has_odds, odds_of, score_pairs, to_odds
-from topicsim.estimate import Estimate, Tails, approximate, between
+from topicsim.estimate import Estimate, Tails, approximate, between, unbounded
 from topicsim.logspace import log
 from topicsim.odds import bregman
 from topicsim.weighting import Labelled, Proposal, require_room, weighted_mean
@@ -78,7 +79,8 @@ class Comparison:
     """`scores` gives the critic's values on the sample, as `NestedSample.scores` does.
 
     If |log ĝ − log g*| never exceeds `strength`, the intervals allow for the worst that undrawn views could add. Of
-    any other critic they assume that it is no worse there than on the worst view drawn.
+    a critic with a known bound they assume that it is no worse there than on the worst view drawn. Of any other
+    critic they have no upper limit.
     """
 
     def __init__(self, sample: NestedSample, scores: Callable[..., Floats], strength: float | None = None) -> None:
@@ -86,10 +88,15 @@ class Comparison:
         self._strength, (low, high) = strength or 0.0, sample.label_range
         self._span, self._size, self._change = high - low, max(-low, high), math.expm1(self._strength)
         self._strength_in_z = self._strength
+        self._odds_are_bounded = self._losses_are_bounded = True
 
     @classmethod
     def of(cls, critic: AnyCritic, sample: NestedSample) -> Self:
-        return cls(sample, lambda score: sample.scores(critic, score))
+        compared = cls(sample, lambda score: sample.scores(critic, score))
+        compared._odds_are_bounded = is_bounded(critic, sample.proposal)
+        # A loss grows without limit as ĝ → 0, which clipping does nothing about.
+        compared._losses_are_bounded = compared._odds_are_bounded and not isinstance(critic, Clipped)
+        return compared
 
     @classmethod
     def perturbed(cls, sample: NestedSample, u: Floats, strength: float) -> Self:
@@ -100,7 +107,7 @@ class Comparison:
         return compared
 
     def surrogate_error(self) -> Estimate:
-        return self._mean(self._shifts.prod(axis=0), (self._change * self._size) ** 2)
+        return self._of_odds(self._mean(self._shifts.prod(axis=0), (self._change * self._size) ** 2))
 
     def added_risk(self) -> Estimate:
         """risk(μ̂) − risk(μ) = E[(μ̂ − μ)² + 2(μ̂ − μ)(μ − f_X)]."""
@@ -108,21 +115,23 @@ class Comparison:
         biases = sample.over_z(sample.odds * (sample.f_z - sample.f_x[:, None, None]))
         terms = self._shifts.prod(axis=0) + (self._shifts * biases[::-1]).sum(axis=0)
         floor = min(-2 * shift * self._span, -np.finfo(np.float64).tiny)
-        return self._mean(terms, shift * (shift + 2 * self._span), floor=floor)
+        return self._of_odds(self._mean(terms, shift * (shift + 2 * self._span), floor=floor))
 
     def landmark_variance(self) -> Estimate:
         sample, predictions = self._sample, self._odds * self._sample.f_z
         terms = sample.over_z(predictions**2).mean(axis=0) - sample.over_z(predictions).prod(axis=0)
-        return self._heavy_mean(terms, ((1 + self._change) * self._size) ** 2, signed=True)
+        return self._of_odds(self._heavy_mean(terms, ((1 + self._change) * self._size) ** 2, signed=True))
 
     def odds_error(self) -> Estimate:
-        return self._heavy_mean(
-            self._sample.over_z((self._odds - self._sample.odds) ** 2).mean(axis=0), self._change**2
-        )
+        sample = self._sample
+        found = self._heavy_mean(sample.over_z((self._odds - sample.odds) ** 2).mean(axis=0), self._change**2)
+        # A bounded critic is far off wherever g* is huge.
+        true_odds_are_bounded = math.isfinite(sample.proposal.largest_weighted_odds)
+        return self._of_odds(found) if true_odds_are_bounded else unbounded(found)
 
     def excess_cross_entropy(self) -> Estimate:
         terms = self._sample.over_z(bregman(self._sample.log_odds, self._log_odds)).mean(axis=0) / 2
-        return self._mean(terms, (self._change - self._strength) / 2)
+        return self._of_losses(self._mean(terms, (self._change - self._strength) / 2))
 
     def normalised_divergence(self) -> Estimate:
         """KL = E[log(g*/g̃)], which is the least over c(x) of E[g*·log(c·g*/ĝ) − g* + ĝ/c].
@@ -140,7 +149,7 @@ class Comparison:
             near = sample.odds * (np.expm1(np.minimum(gap, 1.0)) - gap)
             far = np.exp(scaled) - np.where(sample.odds > 0, sample.odds * (1 + gap), 0.0)
         held_out = sample.over_z(np.where(gap < 1, near, far)).mean(axis=0)
-        return between(self._mean(fitted, largest), self._mean(held_out, largest))
+        return self._of_losses(between(self._mean(fitted, largest), self._mean(held_out, largest)))
 
     def normalised_error(self) -> Estimate:
         """E[(μ̃ − μ)²]. Each half normalises itself. A jackknife takes out most of that bias, but not all."""
@@ -164,6 +173,12 @@ class Comparison:
     def _shifts(self) -> Floats:
         """μ̂ − μ, by each half."""
         return self._sample.over_z((self._odds - self._sample.odds) * self._sample.f_z)
+
+    def _of_odds(self, found: Estimate) -> Estimate:
+        return found if self._odds_are_bounded else unbounded(found)
+
+    def _of_losses(self, found: Estimate) -> Estimate:
+        return found if self._losses_are_bounded else unbounded(found)
 
     def _mean(self, terms: Floats, largest: float, floor: float = 0.0) -> Estimate:
         weights, most = self._sample.weights, self._sample.proposal.largest_weight

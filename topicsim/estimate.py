@@ -31,6 +31,7 @@ class Tails:
 
     `at_least` estimates something that is no larger and has no heavy tail, such as the mean of capped terms.
     `padding` is the part of `stderr` that stands for the upper tail, which an interval must not count again.
+    `at_most` estimates something that is no smaller, such as the risk of predicting 0.
     """
 
     below: Tail = _NO_TAIL
@@ -38,6 +39,7 @@ class Tails:
     floor: float = -math.inf
     at_least: "Estimate | None" = None
     padding: float = 0.0
+    at_most: "Estimate | None" = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +92,8 @@ class Estimate:
     def interval(self, level: float = 0.95) -> tuple[float, float]:
         """Student's interval, widened for documents too rare to have been drawn. A heavy tail leaves it very wide.
 
-        Of a critic, a predictor or features it assumes that they are no worse there than on the worst document drawn.
+        For a bounded critic it is approximate: it takes the critic to be no worse on those documents than on the worst
+        one drawn. For a critic, a predictor or features with no known bound, the upper limit is infinite.
         """
         return limits(self, 1 - check_share(level, "level"))
 
@@ -107,10 +110,12 @@ class Estimate:
         if self.exact:
             return format(self.value, of_value)
         usual = f"{self.value:{of_value}} ± {format(self.stderr, of_error).strip().lstrip('+')}"
-        if has_heavy_tail(self):
-            return f"{usual} (a heavy tail: at least {self.interval()[0]:.3g}, and perhaps far more)"
+        most = "with no upper limit" if has_no_upper_limit(self) else "and perhaps far more"
+        if has_heavy_tail(self) or has_no_upper_limit(self):
+            return f"{usual} ({'a heavy tail: ' * has_heavy_tail(self)}at least {self.interval()[0]:.3g}, {most})"
         if is_too_small(self):
-            return f"< {self.interval()[1]:.2g} (too small for the sample to resolve)"
+            remark = "; the limit is approximate" * is_approximate(self)
+            return f"< {self.interval()[1]:.2g} (too small for the sample to resolve{remark})"
         return usual
 
     def __eq__(self, other: object) -> bool:
@@ -182,14 +187,17 @@ def limits(estimate: Estimate, miss: float, assuming: bool = True) -> tuple[floa
         math.inf if tail.assumed and not assuming else unseen * tail.reach for tail in (tails.below, tails.above)
     )
     safe = -math.inf if tails.at_least is None else min(limits(tails.at_least, miss, assuming)[0], estimate.value)
-    return max(estimate.value - width - below, safe, tails.floor), max(estimate.value, tails.floor) + width + above
+    most = math.inf if tails.at_most is None else max(limits(tails.at_most, miss, assuming)[1], estimate.value)
+    high = max(estimate.value, tails.floor) + width + above
+    return max(estimate.value - width - below, safe, tails.floor), min(high, most)
 
 
 def pooled(estimates: list[Estimate]) -> Estimate:
     """The mean of estimates from independent samples of one size."""
     count, total = len(estimates), sum(estimates[1:], estimates[0]) / len(estimates)
     # A sum adds the errors, which is too much for independent ones; and a larger sample misses less.
-    tails = total.tails and replace(_scaled(total.tails, 1 / count), floor=total.tails.floor, at_least=None)
+    if tails := total.tails:
+        tails = replace(_scaled(tails, 1 / count), floor=tails.floor, at_least=None, at_most=None)
     spread = math.hypot(*(each.stderr - (each.tails or Tails()).padding for each in estimates)) / count
     return Estimate(total.value, spread + (tails or Tails()).padding, sum(each.n_samples for each in estimates), tails)
 
@@ -199,10 +207,31 @@ def between(lower: Estimate, upper: Estimate) -> Estimate:
     return upper.with_tails(replace(upper.tails or Tails(), below=Tail(math.inf), at_least=lower))
 
 
+def capped(estimate: Estimate, most: Estimate) -> Estimate:
+    """For a quantity that is never above `most`. Its value is the smaller of the two."""
+    if most.value <= estimate.value:
+        return most
+    return estimate.with_tails(replace(estimate.tails or Tails(), at_most=most))
+
+
+def unbounded(estimate: Estimate) -> Estimate:
+    """For the mean of terms that nothing limits: a document that was not drawn could add any amount."""
+    return estimate.with_tails(replace(estimate.tails or Tails(), above=Tail(math.inf)))
+
+
 def approximate(estimate: Estimate) -> Estimate:
     """For an estimate with a bias: both ends of its interval are only assumed."""
     tails = estimate.tails or Tails()
     return estimate.with_tails(replace(tails, below=Tail(tails.below.reach, True), above=Tail(tails.above.reach, True)))
+
+
+def is_approximate(estimate: Estimate) -> bool:
+    """Whether its upper limit takes the documents that were not drawn to be no worse than the worst that was."""
+    return estimate.tails is not None and estimate.tails.above.assumed and math.isfinite(estimate.tails.above.reach)
+
+
+def has_no_upper_limit(estimate: Estimate) -> bool:
+    return estimate.tails is not None and math.isinf(estimate.interval()[1])
 
 
 def has_heavy_tail(estimate: Estimate) -> bool:
@@ -214,9 +243,11 @@ def has_heavy_tail(estimate: Estimate) -> bool:
 
 
 def is_too_small(estimate: Estimate) -> bool:
-    """Whether a mean square cannot be told from 0."""
+    """Whether a mean square cannot be told from 0, and its sample limits it from above."""
     tails = estimate.tails
-    return tails is not None and tails.floor == 0 and estimate.value <= 2 * estimate.stderr < math.inf
+    if tails is None or math.isinf(tails.above.reach):
+        return False
+    return tails.floor == 0 and estimate.value <= 2 * estimate.stderr < math.inf
 
 
 def _number(value: Estimate | float) -> Estimate:
@@ -234,7 +265,8 @@ def _tails_of_sum(*terms: Estimate) -> Tails | None:
         for one, other in ((first.below, second.below), (first.above, second.above))
     )
     lower = (first.at_least or terms[0]) + (second.at_least or terms[1]) if first.at_least or second.at_least else None
-    return Tails(below, above, first.floor + second.floor, lower, first.padding + second.padding)
+    upper = (first.at_most or terms[0]) + (second.at_most or terms[1]) if first.at_most or second.at_most else None
+    return Tails(below, above, first.floor + second.floor, lower, first.padding + second.padding, upper)
 
 
 def _scaled(tails: Tails, factor: float) -> Tails:
@@ -243,4 +275,5 @@ def _scaled(tails: Tails, factor: float) -> Tails:
     below, above = (tail._replace(reach=tail.reach * abs(factor)) for tail in (tails.below, tails.above))
     if factor < 0:
         return Tails(above, below, padding=tails.padding * -factor)
-    return Tails(below, above, tails.floor * factor, tails.at_least and tails.at_least * factor, tails.padding * factor)
+    at_least, at_most = (limit and limit * factor for limit in (tails.at_least, tails.at_most))
+    return Tails(below, above, tails.floor * factor, at_least, tails.padding * factor, at_most)

@@ -36,5 +36,5 @@ class LabelledTable(Table):
     def _with(self, name: str, value: Any) -> Table | None:
         if name == "f":
             raise AttributeError("f follows from the label's values and law: assign to those")
-        given = {key: getattr(self, key) for key in ("joint", "values", "law", "x_views", "z_views")}
+        given = self._arguments("joint", "values", "law")
         return LabelledTable(**given | {name: value}) if name in given else None

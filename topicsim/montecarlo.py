@@ -3,19 +3,34 @@
 import math
 from collections.abc import Callable
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from topicsim import readout
 from topicsim.comparison import Comparison, NestedSample, risk_of_critic
-from topicsim.data import AnyCritic, Counts, Floats, to_odds
-from topicsim.estimate import Estimate, between
+from topicsim.data import AnyCritic, Counts, Floats, chunks, to_odds
+from topicsim.estimate import Estimate, between, capped, unbounded
 from topicsim.odds import softplus
 from topicsim.population import Route
+from topicsim.streams import stream
 from topicsim.weighting import Labelled, Proposal, Weighted, require_room, weighted_mean
 
 FEWEST_SAMPLES = 128
-_PURPOSES = ("pairs", "second views", "fitting", "nested")
+_AT_ONCE = 2**21
+
+
+class Features(NamedTuple):
+    """`of` gives `width` values for each document. They are `bounded` if some known number limits them all."""
+
+    of: Callable[[Counts], Floats]
+    width: int
+    precision: float
+    bounded: bool
+
+    def readout(self, weights: Floats) -> Callable[[Counts], Floats]:
+        step = _AT_ONCE // max(self.width, 1)
+        return lambda x: np.concatenate([self.of(x[rows]) @ weights for rows in chunks(x.shape[0], step)])
 
 
 class MonteCarlo(Route):
@@ -46,24 +61,28 @@ class MonteCarlo(Route):
     def f_z_moment(self) -> Estimate:
         return self._mean(self._f_z**2, self._size**2)
 
-    def risk(self, predictor: Callable[[Counts], Floats]) -> Estimate:
-        return self._mean((predictor(self.pairs.x) - self._f) ** 2, self._span**2, assumed=True)
+    def risk(self, predictor: Callable[[Counts], Floats], bounded: bool) -> Estimate:
+        found = self._mean((predictor(self.pairs.x) - self._f) ** 2, self._span**2, assumed=True)
+        return found if bounded else unbounded(found)
 
-    def linear_risk(self, features: Callable[[Counts], Floats], ridge: float, precision: float | None) -> Estimate:
+    def risk_of_zero(self) -> Estimate:
+        """E[f²]. No best readout has a larger risk, since w = 0 is a readout."""
+        return self._mean(self._f**2, self._size**2)
+
+    def linear_risk(self, features: Features, ridge: float) -> Estimate:
         """The held-out risk of a readout fitted to another sample, which is on average above the best.
 
         With no ridge, the risk on the sample that it was fitted to is on average under the best, and gives the
         interval's lower end.
         """
         fitting, target = self._fitting
-        matrix, mass = features(fitting.x), fitting.weights / fitting.weights.sum()
-        precision = readout.precision_of(matrix) if precision is None else precision
+        blocks = (features.of(fitting.x[rows]) for rows in readout.row_blocks(len(target), features.width))
+        mass = fitting.weights / fitting.weights.sum()
+        weights, residuals = readout.fit_closely(blocks, target, features.precision, mass, ridge)
+        held_out = capped(self.risk(features.readout(weights), features.bounded), self.risk_of_zero())
         if ridge:
-            weights, _ = readout.solve(matrix, target, mass, ridge, precision)
-            return self.risk(lambda x: features(x) @ weights)
-        weights, residuals = readout.fit_closely(matrix, target, precision, mass)
-        least = self.eps_x() + weighted_mean(residuals**2, fitting.weights, 0.0)
-        return between(least, self.risk(lambda x: features(x) @ weights))
+            return held_out
+        return between(self.eps_x() + weighted_mean(residuals**2, fitting.weights, 0.0), held_out)
 
     def surrogate_risk(self, critic: AnyCritic | None = None) -> Estimate:
         """μ − f_X is the mean of f_Z − f_X given x, so its square is the mean product over two such views."""
@@ -144,4 +163,4 @@ class MonteCarlo(Route):
         return weighted_mean(terms, self.pairs.weights, largest * self.proposal.largest_weight, assumed=assumed)
 
     def _rng(self, purpose: str) -> np.random.Generator:
-        return np.random.default_rng([self._problem.seed, _PURPOSES.index(purpose)])
+        return stream(self._problem.seed, "sample", purpose)

@@ -68,6 +68,9 @@ class Route(ABC):
 class Population(Route):
     """What a claim is checked on: a `Table`, which is its own route, or a `Problem`, which picks one."""
 
+    # Whether the views are counts of words. Otherwise there is no bag of words to compare with.
+    has_documents: bool = True
+
     @abstractmethod
     def has_table(self, merge: bool = False) -> bool:
         """Whether `table(merge)` fits: with `merge`, g* is then exact, and without, every critic is."""
@@ -79,6 +82,10 @@ class Population(Route):
     @abstractmethod
     def odds_bound(self, critic: Any = None) -> float:
         """G, a number that neither g* nor |ĝ| ever exceeds. A maximum over a sample is no such bound."""
+
+    @abstractmethod
+    def precision(self, critic: Any = None) -> float:
+        """The relative error of the critic's odds, under which a fit finds only noise."""
 
     @abstractmethod
     def label_bound(self) -> float:

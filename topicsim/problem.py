@@ -1,7 +1,6 @@
 """A prediction problem: a topic model, two view lengths and a label."""
 
 import copy
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeVar, cast
@@ -9,12 +8,16 @@ from typing import Any, Self, TypeVar, cast
 import numpy as np
 from scipy import sparse
 
+from topicsim import readout
 from topicsim.assignable import Assignable
+from topicsim.cost import within_memory
+from topicsim.critics import is_bounded, own_bound
 from topicsim.data import (
     AnyCritic,
     Counts,
     CountsLike,
     Floats,
+    Ints,
     Seed,
     check_counts,
     check_integer,
@@ -25,11 +28,14 @@ from topicsim.enumeration import Enumeration
 from topicsim.estimate import Estimate
 from topicsim.label import BoundLabel, Label
 from topicsim.model import TopicModel, require_possible
-from topicsim.montecarlo import FEWEST_SAMPLES, MonteCarlo
+from topicsim.montecarlo import FEWEST_SAMPLES, Features, MonteCarlo
 from topicsim.parameters import check_function, check_number, generator
 from topicsim.population import Population, Route
+from topicsim.precision import precision_of, precision_of_critic
 from topicsim.roundoff import ROUNDOFF, of_probabilities
+from topicsim.rows import distinct_rows
 from topicsim.sampling import Corpus, Length, Poisson, chance_of_a_word, check_lengths
+from topicsim.streams import stream
 from topicsim.table import Table
 
 MAX_CELLS = 10**7
@@ -167,13 +173,13 @@ class Problem(Assignable, Population):
         """With no table it comes from the model's prior and the critic's own `odds_bound()`, and may be infinite."""
         if (table := self._table(merge=critic is None)) is not None:
             return table.odds_bound(critic)
-        merged = self._table(merge=True)
-        truth = self.model.odds_bound(self.lengths) if merged is None else merged.odds_bound()
+        if (merged := self._table(merge=True)) is None:
+            truth = self.model.odds_bound(self.lengths)
+        else:  # the views that it leaves out have the same odds, but for round-off
+            truth = merged.odds_bound() * (1 + self.roundoff(merge=True))
         if critic is None or critic is self.model:
             return truth
-        if isinstance(critic, TopicModel):
-            return max(truth, critic.odds_bound(self.lengths))
-        return max(truth, float(critic.odds_bound())) if hasattr(critic, "odds_bound") else math.inf
+        return max(truth, own_bound(critic, self.lengths))
 
     def label_range(self) -> tuple[float, float]:
         """Two numbers that Y never leaves."""
@@ -196,26 +202,39 @@ class Problem(Assignable, Population):
         fresh.n_samples, fresh.seed = round(self.n_samples * factor), int(rng.integers(2**63))
         return fresh
 
+    def precision(self, critic: AnyCritic | None = None) -> float:
+        """The relative error of the critic's odds, from the type of its scores or its `odds_precision`."""
+        return precision_of_critic(critic, self._two_documents.x, self._two_documents.z)
+
     def risk(self, predictor: Callable[[Counts], Any]) -> Estimate:
-        """E[(h(X) − f)²] for any h that maps a count matrix to a value a row."""
-        return self._risk(check_function(predictor, "predictor", ndim=1), merge=False)
+        """E[(h(X) − f)²] for any h that maps a count matrix to a value a row. A sample gives it no upper limit."""
+        return self._risk(check_function(predictor, "predictor", ndim=1), merge=False, bounded=False)
 
     def linear_risk(
         self, features: Callable[[Counts], Any], ridge: float = 0.0, precision: float | None = None
     ) -> Estimate:
         """The risk of the best linear readout of any features; see `Table.linear_fit`."""
-        ridge = check_number(ridge, "ridge", low=0)
-        precision = None if precision is None else check_number(precision, "precision", 0, 1)
-        return self._linear_risk(check_function(features, "features", ndim=2), False, ridge, precision)
+        ridge, checked = check_number(ridge, "ridge", low=0), check_function(features, "features", ndim=2)
+        table = self._table(merge=False)
+        values = features(self._two_documents.x if table is None else table.x_views)
+        if precision is None:
+            precision = precision_of(values, getattr(features, "__self__", features))
+        if table is not None:
+            return Estimate(table.linear_fit(values, ridge, precision).risk)
+        width = checked(self._two_documents.x).shape[1]
+        given = Features(checked, width, check_number(precision, "precision", 0, 1), bounded=False)
+        return self._linear_risk(given, "the number of features", merge=False, ridge=ridge)
 
     def plug_in_risk(self, landmarks: CountsLike, critic: AnyCritic | None = None) -> Estimate:
         """risk(w·φ) with w_i = f_Z(l_i)/M."""
-        embed, weights = self._embedding(landmarks, critic), self.f_z(landmarks)
-        return self._risk(lambda x: embed(x) @ weights / len(weights), merge=critic is None)
+        distinct, repeats = self._check_landmarks(landmarks)
+        features, weights = self._embedding(distinct, critic), self.f_z(distinct) * repeats / repeats.sum()
+        return self._risk(features.readout(weights), critic is None, features.bounded)
 
     def best_linear_risk(self, landmarks: CountsLike, critic: AnyCritic | None = None) -> Estimate:
         """The least risk(w·φ) over w."""
-        return self._linear_risk(self._embedding(landmarks, critic), merge=critic is None)
+        distinct, _ = self._check_landmarks(landmarks)
+        return self._linear_risk(self._embedding(distinct, critic), "the number of landmarks", merge=critic is None)
 
     def bag_of_words_risk(self) -> Estimate:
         return self._once("bag", self._bag_of_words_risk) if self.has_table(merge=True) else self._bag_of_words_risk()
@@ -226,30 +245,44 @@ class Problem(Assignable, Population):
         chances = np.exp(self.model.log_prob(sparse.eye_array(self.model.vocab_size, format="csr")))
         lifts = self.model.topics / np.where(chances > 0, chances, np.inf)
         directions = np.vstack([lifts, self._label.word]).T
-        return self._linear_risk(lambda x: x @ directions, merge=True, precision=ROUNDOFF)
+        features = Features(lambda x: x @ directions, directions.shape[1], ROUNDOFF, bounded=True)
+        return self._linear_risk(features, "the number of topics", merge=True)
 
-    def _embedding(self, landmarks: CountsLike, critic: AnyCritic | None) -> Callable[[Counts], Floats]:
+    def _check_landmarks(self, landmarks: CountsLike) -> tuple[Counts, Ints]:
+        """The distinct landmarks, and how often each occurs."""
         landmarks = check_counts(landmarks, "landmarks", self.model.vocab_size)
         if landmarks.shape[0] == 0:
             raise ValueError("landmarks has no rows: at least one landmark is needed")
-        require_possible(self.model.log_prob(landmarks), "landmarks")
-        return lambda x: odds_of(self.model if critic is None else critic, x, landmarks)
+        first, repeats = distinct_rows(landmarks)
+        require_possible(self.model.log_prob(landmarks[first]), "landmarks", first)
+        return landmarks[first], repeats
 
-    def _risk(self, predictor: Callable[[Counts], Floats], merge: bool) -> Estimate:
+    def _embedding(self, landmarks: Counts, critic: AnyCritic | None) -> Features:
+        scorer = self.model if critic is None else critic
+        precision = precision_of_critic(critic, self._two_documents.x, landmarks)
+        return Features(
+            lambda x: odds_of(scorer, x, landmarks), landmarks.shape[0], precision, is_bounded(critic, self)
+        )
+
+    def _risk(self, predictor: Callable[[Counts], Floats], merge: bool, bounded: bool) -> Estimate:
         if (table := self._table(merge)) is None:
-            return sample_of(self).risk(predictor)
+            return sample_of(self).risk(predictor, bounded)
         return Estimate(table.risk(predictor(table.x_views)))
 
-    def _linear_risk(
-        self,
-        features: Callable[[Counts], Floats],
-        merge: bool,
-        ridge: float = 0.0,
-        precision: float | None = None,
-    ) -> Estimate:
-        if (table := self._table(merge)) is None:
-            return sample_of(self).linear_risk(features, ridge, precision)
-        return Estimate(table.linear_fit(features(table.x_views), ridge, precision).risk)
+    def _linear_risk(self, features: Features, name: str, merge: bool, ridge: float = 0.0) -> Estimate:
+        table = self._table(merge)
+        # A sample is fitted in blocks that are about square.
+        n_rows = min(self.n_samples, features.width) if table is None else len(table.p_x)
+        readout.require_room_for_fit(n_rows, features.width, name)
+        with within_memory(f"a fit of {features.width:,} features", 8 * n_rows * features.width):
+            if table is None:
+                return sample_of(self).linear_risk(features, ridge)
+            return Estimate(table.linear_fit(features.of(table.x_views), ridge, features.precision).risk)
+
+    @property
+    def _two_documents(self) -> Corpus:
+        """What a critic or a function is tried on, to show the type and the width of what it gives."""
+        return self._once("two documents", lambda: self.model.sample(2, self.lengths, stream(0, "two documents")))
 
     def _route(self, critic: AnyCritic | None = None) -> Route:
         return self._table(merge=critic is None) or sample_of(self)

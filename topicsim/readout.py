@@ -1,16 +1,18 @@
 """Weighted least squares that does not fit round-off."""
 
+from collections.abc import Iterable, Iterator
+from tempfile import SpooledTemporaryFile
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from topicsim.data import Floats
+from topicsim.data import Floats, chunks
 from topicsim.display import Displayed
-from topicsim.roundoff import ROUNDOFF
 
-# For bfloat16, float16 and float32, by the bits in the significand: a few of that type's roundings.
-_PRECISIONS = {8: 2.0**-6, 11: 2.0**-8, 24: 2.0**-19}
-_MANY = 8
+# The most features that a fit holds at once, over all its rows: 512 MiB of them.
+MOST_FEATURES = 2**26
+_ENTRIES_IN_A_BLOCK = 2**20
+_BYTES_IN_MEMORY = 2**26
 
 
 class _Fit(NamedTuple):
@@ -35,24 +37,17 @@ class LinearFit(Displayed, _Fit):
         return [{"feature": feature, "weight": weight} for feature, weight in enumerate(self.weights)]
 
 
-def precision_of(features: Floats) -> float:
-    """The relative precision of features, read from their values so that a cast to float64 hides nothing.
+def require_room_for_fit(n_rows: int, n_features: int, name: str) -> None:
+    if n_rows * n_features > MOST_FEATURES:
+        raise ValueError(
+            f"{name} is too large: a fit of {n_features:,} features would hold them for {n_rows:,} views at once, "
+            f"and the limit is {MOST_FEATURES:,} numbers"
+        )
 
-    They have a type's precision if their logarithms all lie on its grid. If they lie on a grid
-    themselves they may be simple fractions, so that counts as float32, and whole numbers as exact,
-    unless they fill a shorter significand as only rounded numbers do. Signs make no difference.
-    """
-    values = np.abs(features[features != 0])
-    if (values == np.round(values)).all():
-        return ROUNDOFF
-    logs = np.log(values)
-    for bits, precision in _PRECISIONS.items():
-        # Near 0 a grid is so fine that every number seems to lie on it.
-        if np.abs(logs).max() * 2.0**-bits > ROUNDOFF and _on_grid(logs, 1e-15, bits):
-            return precision
-    if not _on_grid(values, 0.0, 24):
-        return ROUNDOFF
-    return next((_PRECISIONS[bits] for bits in (8, 11) if _fills(values, bits)), _PRECISIONS[24])
+
+def row_blocks(n_rows: int, n_features: int) -> Iterator[slice]:
+    """Blocks of a few megabytes. None is shorter than it is wide, since each is factored with a square of that size."""
+    return chunks(n_rows, max(n_features, _ENTRIES_IN_A_BLOCK // max(n_features, 1)))
 
 
 def solve(features: Floats, target: Floats, mass: Floats, ridge: float, precision: float) -> tuple[Floats, int]:
@@ -75,37 +70,41 @@ def solve(features: Floats, target: Floats, mass: Floats, ridge: float, precisio
     return right.T @ (singular / (singular**2 + ridge) * (left.T @ projected)), rank
 
 
-def fit_closely(features: Floats, target: Floats, precision: float, mass: Floats) -> tuple[Floats, Floats]:
+def fit_closely(
+    blocks: Iterable[Floats], target: Floats, precision: float, mass: Floats, ridge: float = 0.0
+) -> tuple[Floats, Floats]:
     """Weights near the best, from a large sample of noiseless targets; and the residuals of plain least squares.
 
-    Plain least squares can be far off on a view unlike any in the sample. So each row is left out in
-    turn, to choose a penalty, which may be too small to matter. Directions under round-off are dropped.
+    `blocks` are the features, some rows at a time. Plain least squares can be far off on a view unlike any in the
+    sample. So unless a `ridge` is given, each row is left out in turn to choose a penalty, which may be too small to
+    matter. Directions under round-off are dropped.
     """
-    root = np.sqrt(mass)
-    matrix, aim = root[:, None] * features, root * target
-    scale = np.abs(matrix).max(axis=0, initial=0.0)
-    scale[scale == 0] = 1.0
-    left, singular, right = np.linalg.svd(matrix / scale, full_matrices=False)
-    size = float(np.linalg.norm(singular))
-    rank = int((singular > precision * size).sum())
-    left, singular, right = left[:, :rank], singular[:rank, None], right[:rank]
-    kept, projected = singular**2 / (singular**2 + size**2 * np.logspace(-24, 0, 25)), left.T @ aim
-    fitted = kept * projected[:, None]
-    left_out = (aim[:, None] - left @ fitted) / np.maximum(1 - left**2 @ kept, 1e-12)
-    weights = right.T @ (fitted / singular)[:, np.argmin((left_out**2).sum(axis=0))] / scale
-    return weights, np.divide(aim - left @ projected, root, out=np.zeros(len(aim)), where=root > 0)
-
-
-def _fills(values: Floats, bits: int) -> bool:
-    """Whether values need just `bits` bits at several scales. Fractions k/2ⁿ need their most at the largest alone."""
-    if not _on_grid(values, 0.0, bits):
-        return False
-    mantissa, exponent = np.frexp(np.unique(values))
-    _, counts = np.unique(exponent[np.round(mantissa * 2.0**bits) % 2 == 1], return_counts=True)
-    return bool((counts >= _MANY).sum() >= 2)
-
-
-def _on_grid(values: Floats, slack: float, bits: int) -> bool:
-    mantissa, exponent = np.frexp(values)
-    rounded = np.ldexp(np.round(mantissa * 2.0**bits), exponent - bits)
-    return bool((np.abs(values - rounded) <= slack + 1e-13 * np.abs(values)).all())
+    root, residuals = np.sqrt(mass), np.empty(len(target))
+    aim, parts, largest = root * target, [slice(0)], np.zeros(1)
+    # The second pass reads the blocks back, since features can cost far more to compute than to store.
+    with SpooledTemporaryFile(_BYTES_IN_MEMORY) as spool:
+        triangle: Floats = np.empty(0)
+        for block in blocks:
+            parts.append(rows := slice(parts[-1].stop, parts[-1].stop + len(block)))
+            np.save(spool, weighted := root[rows, None] * block)
+            largest = np.maximum(largest, np.abs(weighted).max(axis=0))
+            stacked = np.block([[triangle.reshape(-1, block.shape[1] + 1)], [weighted, aim[rows, None]]])
+            triangle = np.asarray(np.linalg.qr(stacked, mode="r"))
+        scale = np.where(largest > 0, largest, 1.0)
+        left, singular, right = np.linalg.svd(triangle[:, :-1] / scale, full_matrices=False)
+        size = float(np.linalg.norm(singular))
+        rank = int((singular > precision * size).sum())
+        singular, projected = singular[:rank, None], left[:, :rank].T @ triangle[:, -1]
+        to_basis = (right[:rank] / singular / scale).T
+        kept = singular**2 / (singular**2 + size**2 * np.logspace(-24, 0, 25))
+        fitted, left_out = kept * projected[:, None], np.zeros(kept.shape[1])
+        spool.seek(0)
+        for rows in parts[1:]:
+            basis = np.load(spool) @ to_basis
+            left_out += (((aim[rows, None] - basis @ fitted) / np.maximum(1 - basis**2 @ kept, 1e-12)) ** 2).sum(axis=0)
+            residuals[rows] = aim[rows] - basis @ projected
+    if ridge:
+        weights, _ = solve(triangle[:, :-1], triangle[:, -1], np.ones(len(triangle)), ridge, precision)
+    else:
+        weights = to_basis @ fitted[:, np.argmin(left_out)]
+    return weights, np.divide(residuals, root, out=np.zeros(len(aim)), where=root > 0)

@@ -14,6 +14,7 @@ from topicsim.logspace import log
 from topicsim.odds import bregman, softplus, to_odds
 from topicsim.parameters import check_array, check_distribution, check_number
 from topicsim.population import Population
+from topicsim.precision import precision_of, precision_of_critic
 from topicsim.readout import LinearFit
 from topicsim.roundoff import ROUNDOFF
 
@@ -32,6 +33,8 @@ class Table(Population):
     (1.0, 2.0)
     """
 
+    has_documents = False
+
     def __init__(self, joint: ArrayLike, f: ArrayLike, x_views: CountsLike = None, z_views: CountsLike = None) -> None:
         self.joint = check_distribution(joint, "joint", ndim=2)
         self.f = check_array(f, "f", ndim=2)
@@ -39,6 +42,7 @@ class Table(Population):
             raise ValueError(f"f has shape {self.f.shape}, but joint has shape {self.joint.shape}")
         self.p_x: Floats = np.minimum(self.joint.sum(axis=1), 1)  # round-off can take a lone view past 1
         self.p_z: Floats = np.minimum(self.joint.sum(axis=0), 1)
+        self.has_documents = x_views is not None
         self.x_views = self._check_views(x_views, len(self.p_x), "x_views")
         self.z_views = self._check_views(z_views, len(self.p_z), "z_views")
         # Views of probability 0 carry no weight anywhere; their conditional means are set to 0.
@@ -57,8 +61,12 @@ class Table(Population):
             super().__setattr__(name, value)
 
     def _with(self, name: str, value: Any) -> "Table | None":
-        given = {key: getattr(self, key) for key in ("joint", "f", "x_views", "z_views")}
+        given = self._arguments("joint", "f")
         return Table(**given | {name: value}) if name in given else None
+
+    def _arguments(self, *names: str) -> dict[str, Any]:
+        given = {name: getattr(self, name) for name in (*names, "z_views")}
+        return given | {"x_views": self.x_views if self.has_documents else None}
 
     def __repr__(self) -> str:
         return "Table({} × {})".format(*self.joint.shape)
@@ -95,6 +103,12 @@ class Table(Population):
             return to_odds(self.scores(critic))
         return odds_of(critic, self.x_views, self.z_views)
 
+    def precision(self, critic: TableCritic = None) -> float:
+        """The relative error of `odds(critic)`, from the type of the critic's scores or its `odds_precision`."""
+        if isinstance(critic, np.ndarray | list):
+            return precision_of(critic)
+        return precision_of_critic(critic, self.x_views, self.z_views)
+
     def risk(self, h: ArrayLike) -> float:
         """E[(h(X) − f)²], for a predictor given by its value on each row."""
         return _weighted_sum(self.joint, (self._check_rows(h, "h", ndim=1)[:, None] - self.f) ** 2)
@@ -102,11 +116,11 @@ class Table(Population):
     def linear_fit(self, features: ArrayLike, ridge: float = 0.0, precision: float | None = None) -> LinearFit:
         """The best linear readout of `features`, a row for each view X.
 
-        `precision` is the features' relative error; by default it is read from their values.
+        `precision` is the features' relative error; by default it is that of their type.
         """
         matrix = self._check_rows(features, "features", ndim=2)
         ridge = check_number(ridge, "ridge", low=0)
-        precision = readout.precision_of(matrix) if precision is None else check_number(precision, "precision", 0, 1)
+        precision = precision_of(features) if precision is None else check_number(precision, "precision", 0, 1)
         weights, rank = readout.solve(matrix, self.f_x, self.p_x, ridge, precision)
         return LinearFit(self.risk(matrix @ weights), weights, rank)
 
@@ -137,11 +151,12 @@ class Table(Population):
         return Estimate(self._product_mean((terms - (terms @ self.p_z)[:, None]) ** 2))
 
     def plug_in_risk(self, landmarks: ArrayLike, critic: TableCritic = None) -> Estimate:
-        columns = self._check_landmarks(landmarks)
-        return Estimate(self.risk(self.odds(critic)[:, columns] @ self.f_z[columns] / len(columns)))
+        counts = np.bincount(self._check_landmarks(landmarks), minlength=len(self.p_z))
+        return Estimate(self.risk(self.odds(critic) @ (counts * self.f_z) / counts.sum()))
 
     def best_linear_risk(self, landmarks: ArrayLike, critic: TableCritic = None) -> Estimate:
-        return Estimate(self.linear_fit(self.odds(critic)[:, self._check_landmarks(landmarks)]).risk)
+        features = self.odds(critic)[:, np.unique(self._check_landmarks(landmarks))]
+        return Estimate(self.linear_fit(features, precision=self.precision(critic)).risk)
 
     def cross_entropy(self, critic: TableCritic = None) -> Estimate:
         scores = self.scores(critic)
@@ -151,7 +166,9 @@ class Table(Population):
         return Estimate(float(self.p_z @ self.f_z**2))
 
     def bag_of_words_risk(self) -> Estimate:
-        return Estimate(self.linear_fit(self.x_views, precision=ROUNDOFF).risk)
+        if not self.has_documents:
+            raise ValueError("this table has no x_views, and so no words; the least risk of any features is eps_x()")
+        return Estimate(self.linear_fit(self.x_views).risk)
 
     def excess_cross_entropy(self, critic: TableCritic) -> Estimate:
         return Estimate(self._product_mean(bregman(self.scores(), self.scores(critic))) / 2)

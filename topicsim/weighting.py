@@ -21,6 +21,7 @@ from topicsim.model import TopicModel
 from topicsim.points import PointPrior
 from topicsim.sampling import Length, Poisson, draw_view
 from topicsim.single import SingleTopic
+from topicsim.streams import stream
 
 _FLATTER_SHARE = 1 / 3
 # A lower limit needs no largest terms: it caps this many of them.
@@ -52,6 +53,11 @@ class Weighted:
     weights: Floats
 
 
+def can_reweight(model: TopicModel) -> bool:
+    """Whether we know the prior, and so can make the model's rare documents common."""
+    return isinstance(model, LDA | SingleTopic | PointPrior)
+
+
 class Proposal:
     """The model, mixed with flatter ones. A weight is a ratio of `log_prob`s, so it suits any subclass."""
 
@@ -73,7 +79,7 @@ class Proposal:
     @cached_property
     def steps_per_pair(self) -> float:
         """About how many nanoseconds it takes to draw a document, and to find its probability."""
-        model, corpus = self.model, self.model.sample(16, self.lengths, seed=0)
+        model, corpus = self.model, self.model.sample(16, self.lengths, stream(0, "cost"))
         n_words = max(float((corpus.x + corpus.z).sum()) / 16, 1.0)
         if isinstance(model, LDA):
             return _STEPS_PER_WORD * n_words + time_of_pairs(model, corpus.x, corpus.z)[0]

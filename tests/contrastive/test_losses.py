@@ -7,7 +7,6 @@ import topicsim
 from contrastive import OddsEstimator
 from contrastive.loss import spectral
 from tests.contrastive.modules import AllPairs, RowByRow
-from topicsim.readout import precision_of
 
 MODEL = topicsim.SingleTopic(topicsim.separated_topics(3, 6, 0.7), [0.6, 0.3, 0.1])
 TABLE = topicsim.Problem(MODEL, (3, 2), topicsim.Label([0, 0, 0])).table()
@@ -118,5 +117,5 @@ def test_the_normalised_mixture_is_linear_in_its_direct_embedding():
 
 @pytest.mark.parametrize("loss", ["logistic", "spectral", "infonce"])
 def test_a_float32_module_is_seen_to_be_float32(loss):
-    assert precision_of(TABLE.odds(quick(loss, "all-pairs"))) > 2.0**-24
-    assert precision_of(TABLE.odds(quick(loss, "towers"))) < 2.0**-24
+    assert TABLE.precision(quick(loss, "all-pairs")) > 2.0**-24
+    assert TABLE.precision(quick(loss, "towers")) < 2.0**-24

@@ -142,6 +142,8 @@ def test_the_bayes_loss_is_finite_where_the_odds_are_zero():
 def test_round_off_is_not_fitted(model, rounding):
     problem = Problem(model, (5, 2), LABEL)
     landmarks, critic, table = problem.sample(256, seed=0).z, Altered(model, rounding), problem.table()
+    if rounding(np.zeros(1)).dtype == np.float64:
+        critic.odds_precision = np.finfo(np.float32).eps
     truth = problem.best_linear_risk(landmarks).value
     assert problem.best_linear_risk(landmarks, critic).value == pytest.approx(truth, abs=1e-4)
     features = np.exp(critic.log_odds(table.x_views, landmarks).astype(np.float64))

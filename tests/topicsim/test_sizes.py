@@ -47,6 +47,21 @@ def test_too_many_pairs_are_refused(model):
         model.log_odds(docs, docs)
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: topicsim.with_redundancy(0.1, "lda", n_topics=10**4, vocab_size=10**4),
+        lambda: topicsim.with_redundancy(0.1, "single", n_topics=1000, vocab_size=10**6),
+        lambda: topicsim.Problem(SingleTopic(np.ones((5000, 1))), (1, 1)),
+        lambda: (task := topicsim.task("single-20")).best_linear_risk(task.sample(10**4, seed=0).z),
+        lambda: topicsim.task("single-20").linear_risk(lambda x: np.ones((x.shape[0], 10**4))),
+    ],
+)
+def test_too_many_topics_or_landmarks_are_refused_with_the_limit(call):
+    with pytest.raises(ValueError, match=r"too large.*(at most|the limit is) \d"):
+        call()
+
+
 def test_memory_that_runs_out_names_the_sizes(monkeypatch):
     def fail(*_):
         raise MemoryError

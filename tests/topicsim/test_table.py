@@ -94,6 +94,15 @@ def test_nearly_independent_views_are_not_taken_for_float32():
     assert table.linear_fit(table.odds()).rank == model.n_topics
 
 
+def test_only_a_table_with_documents_has_a_bag_of_words():
+    table = Table([[0.25, 0.25], [0.25, 0.25]], f=[[-2, 0], [0, 2]])
+    table.f = [[-1, 0], [0, 1]]
+    with pytest.raises(ValueError, match="no x_views"):
+        table.bag_of_words_risk()
+    table.x_views = [[1], [1]]
+    assert table.bag_of_words_risk().value == pytest.approx(0.5)
+
+
 def test_a_critic_class_is_refused():
     with pytest.raises(ValueError, match=r"pass SingleTopic\(\)"):
         Table([[1.0]], [[1.0]]).odds_error(SingleTopic)

@@ -5,11 +5,13 @@ import sys
 from importlib import import_module
 from typing import Any
 
-from topicsim import Critic, OutOfReach
+from topicsim import Critic, OutOfReach, Problem
+from topicsim.cost import within_memory
 from topicsim.data import NegativeOdds, check_critic, check_integer
 from topicsim.enumeration import InconsistentModel
 from topicsim.parameters import check_share
 from topicsim.waiting import waiting
+from topicsim.weighting import can_reweight
 from verify.checks.describing import all_settings, settings_line
 from verify.claims import CLAIMS
 from verify.claims.claim import Ask, Claim
@@ -17,6 +19,8 @@ from verify.claims.settings import counted
 from verify.problems import Inapplicable, Subject
 from verify.problems.subjects import check_subject
 from verify.verdicts import Result, Verdict, budget, judging
+
+_OWN_MODEL = "a sample can miss the rare topics of a model class of your own, unless it has an odds_bound(lengths)"
 
 
 def check(
@@ -53,12 +57,15 @@ def check(
     check_share(false_alarm, "false_alarm")
     effort = counted(effort, "effort", 1, 10**6)
     try:
-        with budget.spending(false_alarm, effort), waiting(f"checking {found.name}", progress):
+        what = f"checking {found.name}"
+        with budget.spending(false_alarm, effort), waiting(what, progress), within_memory(f"{what} with {settings}"):
             parts, details = found.run(Ask(problem, critic, seed, twin), **settings)
     except (Inapplicable, NegativeOdds, OutOfReach) as reason:
         parts, details = [judging.not_applicable(found.statement, "bound", str(reason))], {}
     except InconsistentModel as fault:
         parts, details = [judging.identity("P(x)·P(z)·g*(x, z) sums to 1", fault.total, 1, fault.TOLERANCE)], {}
+    if isinstance(problem, Problem) and not can_reweight(problem.model):
+        parts = [judging.unless_perhaps_vacuous(part, _OWN_MODEL) for part in parts]
     why = "a false twin" if twin else f"known to be false; see {found.repaired_by}" if found.repaired_by else ""
     expected = Verdict.VIOLATED if why else Verdict.HOLDS
     return Result(found.name, repr(problem), tuple(parts), details, expected, twin, seed, why, false_alarm)

@@ -6,8 +6,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from topicsim import Critic
+from topicsim.critics import Clipped
 from topicsim.estimate import is_too_small
 from verify.problems import Inapplicable, Subject
+from verify.problems.critics import clipping_note
 from verify.statements.statement import Statement
 from verify.verdicts import Part, Verdict, judging
 
@@ -120,6 +122,12 @@ def demanded(parts: list[Part]) -> list[Part]:
     if all(part.verdict == Verdict.NOT_APPLICABLE for part in parts):
         raise Inapplicable(f"{parts[0].name}: {parts[0].note}")
     return parts
+
+
+def saying_if_clipped(critic: Any, parts: list[Part], details: dict[str, Any]) -> Findings:
+    if not isinstance(critic, Clipped):
+        return parts, details
+    return [judging.noted(part, clipping_note(critic)) for part in parts], details | {"clipped_at": critic.bound}
 
 
 def unless_unresolved(part: Part, problem: Subject) -> Part:

@@ -23,7 +23,7 @@ from topicsim import Critic, Problem, Table, with_redundancy
 from topicsim.data import Floats
 from topicsim.logspace import log
 from topicsim.parameters import check_array, check_number
-from topicsim.readout import precision_of
+from topicsim.precision import precision_of
 from topicsim.roundoff import of_a_square
 from topicsim.streams import stream
 from verify.claims.claim import PAPER_A, Ask, Case, Claim, Findings, demanded
@@ -165,13 +165,13 @@ def _from_transform(critic: Critic, table: Table) -> Factored:
         raise Inapplicable("ĝ must be an inner product, and that of towers is log ĝ unless their loss is spectral")
     if architecture not in ("mixture", "towers") and hasattr(critic, "module_"):
         raise Inapplicable("ĝ must be an inner product, as it is for the mixture critic and for spectral towers")
-    eta = check_array(transform(table.x_views), "critic.transform(x)", ndim=2)
+    eta = check_array(transformed := transform(table.x_views), "critic.transform(x)", ndim=2)
     if len(eta) != len(odds):
         raise ValueError(f"critic.transform(x) gave {len(eta)} rows for {len(odds)} documents")
     root, sizes = np.sqrt(table.p_x)[:, None], np.abs(eta).max(axis=0)
     sizes[sizes == 0] = 1.0
     psi = np.linalg.lstsq(root * eta / sizes, root * odds)[0].T / sizes
-    precision = max(precision_of(odds), precision_of(eta)) * eta.shape[1]
+    precision = max(table.precision(critic), precision_of(transformed)) * eta.shape[1]
     if _mean_square(table, eta @ psi.T - odds) > precision**2 * _mean_square(table, odds):
         raise Inapplicable("ĝ must be an inner product, and the critic's odds are not linear in its transform(x)")
     return Factored("given", 0.0, eta, psi, odds)

@@ -25,7 +25,7 @@ from topicsim import Estimate, normalised, task
 from topicsim.data import Floats
 from topicsim.roundoff import ROUNDOFF, of_a_square
 from topicsim.streams import stream
-from verify.claims.claim import PAPER_A, Ask, Case, Claim, Findings, demanded
+from verify.claims.claim import PAPER_A, Ask, Case, Claim, Findings, demanded, saying_if_clipped
 from verify.claims.error_transform_sampled import SampledChain
 from verify.claims.settings import MOST_DRAWS, MOST_LANDMARKS, counted
 from verify.measures import Inputs, Quantities, Readings, TableDraws
@@ -34,6 +34,7 @@ from verify.measures.quantities import divided, relative_entropy
 from verify.problems import Subject, critics, require_signal, table_of, topic_problem, toys
 from verify.problems.affording import require_time
 from verify.problems.critics import Scored
+from verify.problems.subjects import bag_of_words_control
 from verify.statements.statement import Statement, product
 from verify.verdicts import Part, Verdict, judging
 
@@ -117,10 +118,10 @@ def run(
     require_signal(problem)
     if training:
         series = critics.trained(topic_problem(problem), training, n_docs, seed)
-    elif perturbing:
+    elif critic is None:
         series = (critics.perturbed(table, kind, t, seed) for kind in critics.ERROR_KINDS for t in _STRENGTHS)
     else:
-        series = iter([Scored("given", 0, table.scores(critic))])
+        series = iter([critics.given(table, critic)])
     chain = Chain(problem, merge, n_landmarks, n_draws, seed, twin)
     rows, links = zip(*map(chain.follow, series), strict=True)
     parts = [judging.most_telling(same_link) for same_link in zip(*links, strict=True)]
@@ -131,7 +132,7 @@ def run(
     details = {
         "eps_x": table.eps_x(),
         "label_variance": table.label_variance(),
-        "bag_of_words_risk": problem.bag_of_words_risk(),
+        **bag_of_words_control(problem),
         "best_linear_risk": Estimate.mean_of(chain.with_truth.best),
         "critics": list(rows),
     }
@@ -147,7 +148,8 @@ def _sampled(ask: Ask, n_landmarks: int, n_draws: int, training: str | None, n_d
         series = critics.trained_critics(problem, training, n_docs, ask.seed)
         return chain.findings([chain.given(*trained) for trained in series], n_draws)
     if ask.critic is not None:
-        return chain.findings([chain.given("given", 0, ask.critic)], n_draws)
+        critic = critics.clipped_if_unbounded(problem, ask.critic)
+        return saying_if_clipped(critic, *chain.findings([chain.given("given", 0, critic)], n_draws))
     parts, details = chain.findings(list(chain.perturbed()), n_draws)
     return parts + chain.slopes(ask.twin), details
 
@@ -167,7 +169,7 @@ class Chain:
         self.with_truth = self.risks(Scored("g*", 0, table.scores()))
 
     def risks(self, critic: Scored) -> Risks:
-        draws = TableDraws(self.table, self.table.odds(critic.scores), self.f_z)
+        draws = TableDraws(self.table, self.table.odds(critic.scores), self.f_z, critic.precision)
         return draws.risks(self.n_landmarks, self.n_draws, stream(self.seed, "landmarks"))
 
     def cost(self, risks: Risks) -> Estimate:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from topicsim import Critic, Estimate, OutOfReach, Problem
+from topicsim import Critic, Estimate, Problem
 from topicsim.comparison import Comparison, NestedSample, risk_of_critic
 from topicsim.data import Floats
 from topicsim.problem import sample_of
@@ -28,7 +28,8 @@ _STRENGTHS = (1e-3, 1e-2, 0.1, 0.3)
 _OF_THE_LABEL = ("eps_x", "eps_z", "f_z_moment", "label_variance", "surrogate_risk")
 _ERRORS = ("excess_cross_entropy", "odds_error", "surrogate_error", "normalised_error", "normalised_divergence")
 _NEED_G = ("headline", "odds", "linear")
-_NO_G = "nothing bounds g* and ĝ everywhere: the model needs fixed lengths, and the critic an odds_bound() method"
+_NO_G = "nothing bounds g* everywhere, as under LDA with Poisson lengths or in a model class with no odds_bound()"
+_NO_LIMIT = "the critic has no known bound, so a sample gives the left side no upper limit"
 
 
 class Candidate(NamedTuple):
@@ -50,12 +51,8 @@ class SampledChain:
 
     def given(self, series: str, step: float, critic: Any) -> Candidate:
         """A mixture is ĝ = a(x)·ψ(z) with a on the simplex, so N is at most the largest E_Z[ψ_r]."""
-        most = normaliser = self._odds_bound(critic)
-        if (
-            most < critics.LARGEST_ODDS_BOUND
-            and getattr(critic, "architecture", None) == "mixture"
-            and hasattr(critic, "transform_z")
-        ):
+        most = normaliser = critics.known_odds_bound(self.problem, critic)
+        if most < math.inf and getattr(critic, "architecture", None) == "mixture" and hasattr(critic, "transform_z"):
             proposal = sample_of(self.problem).proposal
             drawn = proposal.draw(self.problem.n_samples, stream(self.seed, "normaliser"), "z")
             factors, miss = np.asarray(critic.transform_z(drawn.z), np.float64).T, budget.next_level()
@@ -67,7 +64,7 @@ class SampledChain:
     def perturbed(self) -> Iterator[Candidate]:
         for kind in critics.ERROR_KINDS:
             for t in _STRENGTHS:
-                most = math.exp(t) * self._odds_bound(None)
+                most = math.exp(t) * critics.known_odds_bound(self.problem, None)
                 yield Candidate(kind, t, partial(self._perturbation, kind, t), most, math.exp(t))
 
     def findings(self, candidates: list[Candidate], n_draws: int) -> Findings:
@@ -115,7 +112,7 @@ class SampledChain:
         self, label: dict[str, Estimate], critic: Candidate, errors: dict[str, Estimate]
     ) -> tuple[dict[str, Any], list[Part]]:
         (low, high), most, variance = self.problem.label_range(), critic.odds_bound, label["label_variance"]
-        size, bounded = max(-low, high), most < critics.LARGEST_ODDS_BOUND
+        size, bounded = max(-low, high), most < math.inf
         weight = (1 + most) * (1 + critic.normaliser_bound) * size**2
         given = (
             label
@@ -135,9 +132,11 @@ class SampledChain:
         def link(name: str, vacuous_from: Estimate | float = variance, note: str = "") -> Part:
             if name in _NEED_G and not bounded:
                 return judging.not_applicable(self.stated[name].wording, "bound", _NO_G)
-            return self.stated[name].judge(
-                readings, ROUNDOFF**2 if name == "odds" else tolerance, "", vacuous_from, note
-            )
+            allowed = ROUNDOFF**2 if name == "odds" else tolerance
+            part = self.stated[name].judge(readings, allowed, "", vacuous_from, note)
+            if part.verdict == Verdict.INCONCLUSIVE and not bounded and part.interval and part.interval[1] == math.inf:
+                return judging.not_applicable(part.name, "bound", _NO_LIMIT)
+            return part
 
         links = {
             "headline": link("headline"),
@@ -172,10 +171,9 @@ class SampledChain:
             return {name: getattr(compared, name)() for name in (*_ERRORS, "added_risk", "landmark_variance")}
 
     def _best_linear_risk(self, critic: Critic | None, n_draws: int) -> Estimate:
-        excesses = SampledDraws(self.problem, critic).excesses(
-            self.n_landmarks, n_draws, 1, stream(self.seed, "landmarks")
-        )
-        return self.problem.eps_x() + excesses.mean(self.problem.risk(lambda x: np.zeros(x.shape[0])).value)
+        draws = SampledDraws(self.problem, critic)
+        excesses = draws.excesses(self.n_landmarks, n_draws, 1, stream(self.seed, "landmarks"))
+        return draws.best_linear_risk(excesses, self.problem.eps_x())
 
     def _perturbation(self, kind: str, strength: float, nested: NestedSample) -> Comparison:
         """Half of u follows the label's conditional mean, so that it moves μ, and half is noise in the words."""
@@ -187,9 +185,3 @@ class SampledChain:
         used = [view for view, letter in enumerate("xz") if letter in kind]
         u = np.sin(sum(signals[view] for view in used) / spread + phase) + np.sin(sum(noises[view] for view in used))
         return Comparison.perturbed(nested, u / 2, strength)
-
-    def _odds_bound(self, critic: Critic | None) -> float:
-        try:
-            return self.problem.odds_bound(critic)
-        except OutOfReach:
-            return math.inf

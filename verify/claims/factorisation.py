@@ -19,7 +19,6 @@ import numpy as np
 from topicsim import LDA, Estimate, PointPrior, Problem, SingleTopic, TopicModel, task
 from topicsim.data import Counts, Floats, check_integer, doc_lengths, odds_of
 from topicsim.odds import to_odds
-from topicsim.readout import precision_of
 from topicsim.roundoff import MACHINE_EPSILON, SMALLEST_RELATIVE, of_probabilities
 from topicsim.streams import stream
 from verify.claims.claim import PAPER_B, Ask, Case, Claim, Findings
@@ -70,7 +69,7 @@ def run(ask: Ask, *, n_landmarks: int = 64, n_docs: int = 100) -> Findings:
     sides = measure(problem, n_docs, n_landmarks, seed, wrong_prior)
     tolerance = max(_RELATIVE_TOLERANCE, sides.roundoff)
     scored = odds_of(problem.model if critic is None else critic, sides.x, sides.landmarks)
-    scorer_tolerance = tolerance if critic is None else max(tolerance, precision_of(scored))
+    scorer_tolerance = tolerance if critic is None else max(tolerance, problem.precision(critic))
     scorer = "the model's log_odds" if critic is None else "the critic"
 
     singular = np.linalg.svd(sides.matrix, compute_uv=False)

@@ -17,6 +17,7 @@ from topicsim import Table
 from verify.claims import shares
 from verify.claims.claim import PAPER_A, Ask, Case, Claim, Findings
 from verify.problems import Subject, table_of, toys
+from verify.problems.critics import Scored
 from verify.statements.statement import LIKELY, Statement
 from verify.verdicts import Verdict
 
@@ -45,7 +46,9 @@ _LEMMA = lemma_2(True, "ε_lm = 2·Var/⌊M/max(1, log₂(1/δ))⌋")
 def judge(statement: Statement, subject: Subject, seed: int, n_landmarks: int, delta: float) -> Findings:
     table, given = table_of(subject, merge=True), shares.checked(n_landmarks, delta)
     variance = shares.pair_variance(table)
-    part, limit = shares.share_missing_mu(statement, table, table.scores(), seed, pair_variance=variance, **given)
+    part, limit = shares.share_missing_mu(
+        statement, table, Scored("g*", 0, table.scores()), seed, pair_variance=variance, **given
+    )
     return [part], {"eps_lm": limit * _LEMMA.constant / statement.constant}
 
 

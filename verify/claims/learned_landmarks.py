@@ -42,7 +42,8 @@ def run(ask: Ask, *, n_landmarks: int = 1024, delta: float = 0.05, strength: flo
     """Without a critic, ĝ is g*·exp(strength·u(x)): the kind of error that more landmarks do not undo."""
     subject, critic, seed, twin = ask
     table, strength = table_for(subject, critic), check_number(strength, "strength", 0, 10)
-    scores = critics.perturbed(table, "u(x)", strength, seed).scores if critic is None else table.scores(critic)
+    scored = critics.perturbed(table, "u(x)", strength, seed) if critic is None else critics.given(table, critic)
+    scores = scored.scores
     given = shares.checked(n_landmarks, delta) | {"pair_variance": shares.pair_variance(table)}
     errors = {"excess_cross_entropy": table.excess_cross_entropy(scores).value, "odds_bound": table.odds_bound(scores)}
     statement, eps_lm = (
@@ -50,7 +51,7 @@ def run(ask: Ask, *, n_landmarks: int = 1024, delta: float = 0.05, strength: flo
         shares.landmark_error(given["pair_variance"], n_landmarks, delta),
     )
     part, limit = shares.share_missing_mu(
-        statement, table, scores, seed, label_bound=table.label_bound(), **given, **errors
+        statement, table, scored, seed, label_bound=table.label_bound(), **given, **errors
     )
     return [part], {"eps_lm": eps_lm, **errors, "bound": limit}
 

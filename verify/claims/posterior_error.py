@@ -29,6 +29,7 @@ from verify.measures import Inputs, Quantities, Readings, TableDraws, monomials
 from verify.measures.quantities import fits
 from verify.problems import Inapplicable, critics, topic_problem, toys
 from verify.problems.affording import affordable_table, dimension, usual_lengths
+from verify.problems.critics import Scored
 from verify.problems.toys import separated
 from verify.statements.shapes import topic_model
 from verify.statements.statement import LIKELY, Statement, odds_factor
@@ -51,10 +52,10 @@ def run(
     problem = topic_problem(subject)
     table = affordable_table(problem, merge=critic is None)
     # An error that depends on x alone is the kind that more landmarks do not average away.
-    scores = critics.perturbed(table, "u(x)", strength, seed).scores if critic is None else table.scores(critic)
-    study = _Study(problem, table, scores, int(n_landmarks), problem.roundoff(merge=critic is None))
+    scored = critics.perturbed(table, "u(x)", strength, seed) if critic is None else critics.given(table, critic)
+    study = _Study(problem, table, scored, int(n_landmarks), problem.roundoff(merge=critic is None))
     s_squared = study.guaranteed(delta / 2)
-    excess, largest = table.excess_cross_entropy(scores).value, table.odds_bound(scores)
+    excess, largest = table.excess_cross_entropy(scored.scores).value, table.odds_bound(scored.scores)
     stated, sampling = CLAIM.stated(twin)["limit"], math.sqrt(2 * math.log(2 / delta) / n_landmarks)
     known: dict[str, Any] = {"excess_cross_entropy": excess, "odds_bound": largest, "sampling": sampling}
     limit = stated.limit(Readings(error=math.nan, gain=float(study.v @ study.v) / s_squared, **known))
@@ -90,7 +91,7 @@ def run(
 class _Study:
     """The target v·π is E[t·θ | x], with t the label's linear part or, if that is constant, the first topic."""
 
-    def __init__(self, problem: Problem, table: Table, scores: Floats, n_landmarks: int, roundoff: float) -> None:
+    def __init__(self, problem: Problem, table: Table, critic: Scored, n_landmarks: int, roundoff: float) -> None:
         model, order = problem.model, usual_lengths(problem)[1]
         if order == 0:
             raise Inapplicable("z has no words, so L says nothing of θ")
@@ -104,9 +105,9 @@ class _Study:
         self.v: Floats = (model.exponents(1) @ linear @ monomials.raising(model, 1, order))[live]
         self.target: Floats = model.posterior_mean(table.x_views) @ linear
         self.psi = monomials.ratios(model, table.z_views, order)[:, live]
-        self.odds = to_odds(scores)
+        self.odds = to_odds(critic.scores)
         self.column_errors: Floats = table.p_x @ (self.odds - table.odds()) ** 2
-        self.draws = TableDraws.aimed_at(self.target, table, self.odds)
+        self.draws = TableDraws.aimed_at(self.target, table, self.odds, critic.precision)
 
     def guaranteed(self, chance: float) -> float:
         """An s² that fails with at most this chance, by the matrix Chernoff bound, before any landmark is drawn."""

@@ -12,7 +12,9 @@ Source: Tosh, Krishnamurthy and Hsu (ALT 2021), Lemmas 1–2 and Theorem 3. The 
 holds
 """
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -21,15 +23,16 @@ from topicsim.data import check_integer
 from topicsim.parameters import check_choice, check_share, check_sizes
 from topicsim.waiting import waiting
 from verify.claims import shares
-from verify.claims.claim import PAPER_A, Ask, Case, Claim, Findings, InSweeps, demanded
+from verify.claims.claim import PAPER_A, Ask, Case, Claim, Findings, InSweeps, demanded, saying_if_clipped
 from verify.claims.redundancy_readouts import Readouts, SampledReadouts
 from verify.claims.settings import MOST_DRAWS, MOST_LANDMARKS, counted
-from verify.problems import require_signal, topic_problem, toys
+from verify.problems import Inapplicable, critics, require_signal, topic_problem, toys
 from verify.problems.affording import require_time
 from verify.statements.statement import LIKELY, Statement
-from verify.verdicts import Verdict, budget, judging
+from verify.verdicts import Part, Verdict, budget, judging
 
 _DEMONSTRATIONS = (None, "private", "bag-of-words")
+_FALLS_SHORT = "the critic falls short of a bound for g*, which says nothing against the theorem"
 
 
 def _mean(name: str, c: float, remark: str = "") -> Statement:
@@ -78,6 +81,10 @@ def run(
     if not tabled:
         require_time(problem, 4 * topic_problem(problem).n_samples, n_blocks=128)
     require_signal(problem)
+    if demonstrate == "bag-of-words" and not problem.has_documents:
+        raise Inapplicable("a table with no x_views has no bag of words")
+    critic = critics.clipped_if_unbounded(problem, critic)
+    ask = ask._replace(critic=critic)
     readouts = (Readouts if tabled else SampledReadouts)(ask, CLAIM.stated(twin), delta, n_draws)
     parts = []
     for size in sizes:
@@ -95,7 +102,21 @@ def run(
             4 * max(readouts.truth["eps_x"], readouts.truth["eps_z"]) + readouts.truth["landmark_variance"] / sizes[-1]
         )
         parts.append(judging.bound(name, limit, control, readouts.roundoff(control), strict=True))
-    return parts, readouts.truth | {"by_landmarks": [readouts.rows[size] for size in sizes]}
+    details = readouts.truth | {"by_landmarks": [readouts.rows[size] for size in sizes]}
+    if critic is None:
+        return parts, details
+    details |= {f"learned_{name}": getattr(problem, name)(critic) for name in ("surrogate_risk", "landmark_variance")}
+    return saying_if_clipped(critic, [_as_the_critics(part) for part in parts], details)
+
+
+def _as_the_critics(part: Part) -> Part:
+    """With a critic the left sides are its own, and the bounds are still those that the theorem gives for g*."""
+    name = part.name.replace("risk(μ)", "risk(μ̂)")
+    name = re.sub("(best linear|plug-in) risk", r"\g<0> of ĝ", name)
+    if part.kind == "identity":
+        return replace(part, name=name.replace("σ²", "σ̂²"))
+    falls_short = part.verdict == Verdict.VIOLATED and name != part.name and part.kind != "rate"
+    return judging.noted(replace(part, name=name), _FALLS_SHORT if falls_short else "")
 
 
 def _sweep_columns(details: Mapping[str, Any]) -> dict[str, Any]:
@@ -103,6 +124,7 @@ def _sweep_columns(details: Mapping[str, Any]) -> dict[str, Any]:
     low, high = drawn["best_linear_risk_interval"]
     row = {"best_linear_risk_low": low, "best_linear_risk_high": high, "bound": drawn["bound"].value}
     row |= {f"{name}_samples": drawn[name].n_samples for name in ("best_linear_risk", "plug_in_excess")}
+    row |= {name: value for name, value in details.items() if name.startswith("learned_")}
     return row | {name: drawn[name] for name in ("plug_in_risk", "plug_in_excess", "best_linear_risk")}
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from topicsim import Estimate
+from topicsim.critics import is_bounded
 from topicsim.data import Floats
 from topicsim.estimate import Tail, Tails
 from topicsim.roundoff import ROUNDOFF, of_a_square
@@ -19,6 +20,7 @@ from verify.measures import Readings, TableDraws
 from verify.measures.sampled_draws import MOST_LANDMARKS, SampledDraws, populations
 from verify.problems import Inapplicable, Subject, table_of, topic_problem
 from verify.problems.affording import affordable_efforts
+from verify.problems.subjects import bag_of_words_control
 from verify.statements.statement import LIKELY, Statement
 from verify.verdicts import Part, Verdict, budget, intervals, judging
 from verify.verdicts.intervals import Span
@@ -39,7 +41,7 @@ class Readouts:
         self.delta, self.n_draws = delta, n_draws
         self.likely = [statement for statement in stated.values() if statement.wording.startswith(LIKELY)]
         self.truth: dict[str, Any] = {name: getattr(self.problem, name)() for name in _QUANTITIES}
-        self.truth["bag_of_words_risk"] = self.problem.bag_of_words_risk()
+        self.truth |= bag_of_words_control(self.problem)
         mean = self.problem.label_mean()
         self.variance, self.second_moment = self.truth["label_variance"], self.truth["label_variance"] + mean * mean
         self.label_shift = ROUNDOFF * math.sqrt(self.second_moment.value)
@@ -207,7 +209,7 @@ class SampledReadouts(Readouts):
             if 0 < self.truth[name].n_samples < found.n_samples:
                 self.truth[name] = found
         excesses, floor = self._sampled.excesses(size, self.n_draws, effort, rng), self.truth["eps_x"]
-        mean = floor + excesses.mean(self._ceiling)
+        mean = self._sampled.best_linear_risk(excesses, floor)
         low, high, (_, sure) = intervals.span(mean)
         floors = self.readings(size).span(floor)
         low = max(low, floors.low)
@@ -227,6 +229,8 @@ class SampledReadouts(Readouts):
             return Part(
                 statement.share_name, "probability", Verdict.VACUOUS, 0, "≤", self.delta, (0, 0), self.delta, note=note
             )
+        if not is_bounded(self.critic, topic_problem(self.problem)):
+            raise Inapplicable("neither the critic nor the model has a known bound, so a sample limits no draw's risk")
         note = " or more" + ("; it may be vacuous" if least.low < variance.high and most.high >= variance.low else "")
         part = statement.judge_share(best, least.low, self.delta, least.low >= variance.high, note)
         if part.verdict == Verdict.VIOLATED or (part.verdict == Verdict.INCONCLUSIVE and not self._may_draw_more):

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from topicsim import Table
-from topicsim.data import Floats
 from topicsim.parameters import check_share
 from topicsim.roundoff import ROUNDOFF, of_a_square
 from topicsim.streams import stream
@@ -14,6 +13,7 @@ from verify.claims.settings import MOST_LANDMARKS, counted
 from verify.measures import Quantities, Readings, TableDraws, landmark_sets
 from verify.measures.quantities import fits, variance
 from verify.problems import Inapplicable
+from verify.problems.critics import Scored
 from verify.statements.statement import Statement
 from verify.verdicts import Part, judging
 
@@ -45,10 +45,10 @@ def pair_variance(table: Table) -> float:
     return table.landmark_variance().value + float(variance(table.p_x, table.mu))
 
 
-def share_missing_mu(statement: Statement, table: Table, scores: Floats, seed: int, **given: Any) -> tuple[Part, float]:
+def share_missing_mu(statement: Statement, table: Table, critic: Scored, seed: int, **given: Any) -> tuple[Part, float]:
     """Judge a statement on `missing_mu` over landmarks from the table's P_Z, and return its limit too."""
     limit, delta = statement.limit(Readings(missing_mu=math.nan, **given)), given["delta"]
-    draws = TableDraws.aimed_at(table.mu, table, table.odds(scores))
+    draws = TableDraws.aimed_at(table.mu, table, table.odds(critic.scores), critic.precision)
     useless = draws.table.label_variance().value
     vacuous = limit >= useless - of_a_square(useless, ROUNDOFF * math.sqrt(draws.second_moment))
 

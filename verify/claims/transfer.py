@@ -27,6 +27,7 @@ from verify.measures import Inputs, Quantities, Readings
 from verify.measures.quantities import table_inputs
 from verify.measures.shifting import Shifted, table_and_shift
 from verify.problems import toys
+from verify.problems.critics import Scored
 from verify.statements.statement import LIKELY, Statement
 from verify.verdicts import judging
 
@@ -52,7 +53,7 @@ def run(ask: Ask, *, shift: ArrayLike | None = None, n_landmarks: int = 256, del
     shifted = Shifted(Quantities(table_inputs(source)), q_x)
     target = Table(shifted.q.joint, source.f)
     given = shares.checked(n_landmarks, delta) | {"pair_variance": float(shifted.variance(target.p_z))}
-    likely, eps_lm = shares.share_missing_mu(_LEMMA, target, source.scores(), ask.seed, **given)
+    likely, eps_lm = shares.share_missing_mu(_LEMMA, target, Scored("g*", 0, source.scores()), ask.seed, **given)
     weights, text = (target.f_z, "f_Z") if ask.twin else (shifted.weights(target.p_z), "f_Z·p_Z/q_Z")
     # The row of a rarer view has lost its digits to underflow.
     reached, scale = q_x > SMALLEST_RELATIVE, source.label_bound()

@@ -8,8 +8,11 @@ from typing import Any, cast
 import numpy as np
 
 from topicsim import Critic, Estimate, Problem, Table, task
+from topicsim.cost import within_memory
+from topicsim.critics import is_bounded
 from topicsim.data import AnyCritic, NegativeOdds, check_integer, odds_of
 from topicsim.display import Displayed
+from topicsim.estimate import unbounded
 from topicsim.problem import sample_of
 from topicsim.roundoff import ROUNDOFF
 from topicsim.waiting import waiting
@@ -22,7 +25,8 @@ from verify.diagnostics.trials import BAG_OF_WORDS, Trials
 from verify.measures import Readings
 from verify.output.plain import Plain
 from verify.problems import topic_problem
-from verify.problems.critics import RandomMixture
+from verify.problems.critics import RandomMixture, clipped_if_unbounded
+from verify.problems.subjects import check_subject
 from verify.statements.statement import Statement
 
 # A sampled divisor must be this many standard errors from 0.
@@ -145,8 +149,10 @@ def audit(
     """
     n_landmarks, n_draws = check_integer(n_landmarks, "n_landmarks", 1), check_integer(n_draws, "n_draws", 2)
     seed, subject = check_integer(seed, "seed"), task(problem) if isinstance(problem, str) else problem
+    check_subject(subject)
+    critic = clipped_if_unbounded(subject, critic)
     critics = {"critic": critic, "g*": None, "untrained": RandomMixture(seed) if untrained is None else untrained}
-    with waiting("auditing a critic"):
+    with waiting("auditing a critic"), within_memory(f"an audit with n_landmarks={n_landmarks} and n_draws={n_draws}"):
         return _audit(Trials(subject, critics, n_landmarks), n_draws, seed)
 
 
@@ -155,7 +161,9 @@ def _audit(trials: Trials, n_draws: int, seed: int) -> Audit:
     readings = Readings(problem, critic, n_landmarks=n_landmarks, **trials.known_odds_bound("critic"))
     odds_error, eps_x, variance = (readings.read(name) for name in ("odds_error", "eps_x", "label_variance"))
     excesses = readouts.measure(trials, [], 0.0, None, n_draws, seed)
-    best = {name: eps_x + excesses.mean_best(name) for name in trials.critics}
+    best = {name: excesses.best_linear_risk(trials, name, eps_x) for name in trials.critics}
+    if problem.has_documents:
+        best[BAG_OF_WORDS] = problem.bag_of_words_risk()
     plug_in, moment = readings.estimate(lambda q: q.learned.plug_in_risk), readings.read("f_z_moment").value
     odds_bound = readings.given.get("odds_bound")
     # Where the critic is g*, both sides of the first two links are squares of round-off.
@@ -188,7 +196,7 @@ def _audit(trials: Trials, n_draws: int, seed: int) -> Audit:
         worst_view=worst,
         odds_error=odds_error,
         odds_bound=odds_bound,
-        best_linear_risk=best | {BAG_OF_WORDS: problem.bag_of_words_risk()},
+        best_linear_risk=best,
         plug_in_risk={"critic": plug_in, "g*": problem.surrogate_risk() + problem.landmark_variance() / n_landmarks},
         bounds=bounds,
         eps_x=eps_x,
@@ -211,12 +219,11 @@ def _share(problem: Problem | Table, excess: Estimate) -> tuple[Estimate | None,
 def _normalisation(trials: Trials) -> tuple[Estimate, WorstView | None]:
     problem, table = trials.problem, trials.table
     if table is None:
-        sample = sample_of(topic_problem(problem)).nested
+        sample, critic = sample_of(topic_problem(problem)).nested, cast(AnyCritic, trials.critics["critic"])
         # g* has mean 1, and subtracting it removes most of a good critic's noise. The two halves are independent.
-        gaps = sample.over_z(sample.scores(cast(AnyCritic, trials.critics["critic"]), odds_of) - sample.odds).prod(
-            axis=0
-        )
+        gaps = sample.over_z(sample.scores(critic, odds_of) - sample.odds).prod(axis=0)
         square = weighted_mean(gaps, sample.weights, 0.0, assumed=True, block=sample.odds.shape[2] // 2)
+        square = square if is_bounded(critic, sample.proposal) else unbounded(square)
         return Readings(square=square).estimate(lambda q: q.square**0.5), None
     means = trials.odds["critic"] @ table.p_z
     row = int(np.argmax(np.where(table.p_x > 0, np.abs(means - 1), -1.0)))

@@ -100,17 +100,16 @@ def as_stored(estimate: Estimate) -> list[Any]:
     numbers, tails = [estimate.value, estimate.stderr, estimate.n_samples], estimate.tails
     if tails is None:
         return [*numbers, None]
-    return [
-        *numbers,
-        [tails.below, tails.above, tails.floor, tails.at_least and as_stored(tails.at_least), tails.padding],
-    ]
+    at_least, at_most = (limit and as_stored(limit) for limit in (tails.at_least, tails.at_most))
+    return [*numbers, [tails.below, tails.above, tails.floor, at_least, tails.padding, at_most]]
 
 
 def from_stored(value: float, stderr: float, n_samples: int, tails: Any) -> Estimate:
     """The inverse of `as_stored`."""
     if tails is not None:
-        below, above, floor, at_least, *rest = tails
-        tails = Tails(Tail(*below), Tail(*above), floor, at_least and from_stored(*at_least), *rest)
+        below, above, floor, at_least, padding, at_most = tails
+        at_least, at_most = (limit and from_stored(*limit) for limit in (at_least, at_most))
+        tails = Tails(Tail(*below), Tail(*above), floor, at_least, padding, at_most)
     return Estimate(value, stderr, n_samples, tails)
 
 

@@ -8,7 +8,7 @@ from rich.cells import cell_len, set_cell_size
 
 from topicsim import Estimate
 from topicsim.data import NegativeOdds
-from topicsim.estimate import has_heavy_tail
+from topicsim.estimate import has_heavy_tail, has_no_upper_limit
 from verify.measures import Readings
 from verify.problems import Inapplicable
 from verify.statements.statement import Statement
@@ -68,6 +68,8 @@ def show(estimate: Estimate | None) -> str:
         return "none"
     if estimate.exact or not math.isfinite(estimate.value):
         return f"{estimate.value:.4g}"
+    if has_no_upper_limit(estimate):
+        return f"{estimate.value:.4g} (≥ {estimate.interval()[0]:.3g}, no upper limit)"
     if has_heavy_tail(estimate):
         return f"≥ {estimate.interval()[0]:.3g}, heavy tail"
     least = estimate.tails and estimate.tails.at_least

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from topicsim import Critic, Estimate, Problem, Table
+from topicsim.cost import within_memory
 from topicsim.data import Floats, check_integer
 from topicsim.display import Displayed
 from topicsim.parameters import check_number
@@ -19,7 +20,8 @@ from verify.diagnostics.trials import BAG_OF_WORDS, Trials
 from verify.measures import Readings
 from verify.measures.readings import NO_TABLE
 from verify.output.plain import Plain
-from verify.problems.critics import RandomMixture
+from verify.problems.critics import RandomMixture, clipped_if_unbounded
+from verify.problems.subjects import check_subject
 
 TERMS = ("redundancy", "landmarks", "critic", "labels")
 
@@ -39,7 +41,10 @@ class Control:
 
 @dataclass(frozen=True, repr=False)
 class Decomposition(Plain, Displayed):
-    """`total` is the mean risk of ridge regression, at the penalty `ridge`. The four terms add up to it."""
+    """`total` is the mean risk of ridge regression, at the penalty `ridge`. The four terms add up to it.
+
+    `bag_of_words` is None on a table whose views are no documents.
+    """
 
     redundancy: Bounded
     landmarks: Bounded
@@ -48,7 +53,7 @@ class Decomposition(Plain, Displayed):
     total: Estimate
     ridge: float
     untrained: Control
-    bag_of_words: Control
+    bag_of_words: Control | None
     eps_x: Estimate
     label_variance: Estimate
     n_landmarks: int
@@ -58,19 +63,21 @@ class Decomposition(Plain, Displayed):
     seed: int
     notes: tuple[str, ...]
 
+    def controls(self) -> dict[str, Control]:
+        return {"untrained": self.untrained} | ({BAG_OF_WORDS: self.bag_of_words} if self.bag_of_words else {})
+
+    def _risks_of(self, name: str) -> list[Estimate | None]:
+        """A control's four terms, and its total."""
+        control, landmarks = self.controls()[name], None if name == BAG_OF_WORDS else self.landmarks.measured
+        return [self.redundancy.measured, landmarks, control.features, control.labels, control.total]
+
     def __str__(self) -> str:
         terms: dict[str, Bounded] = {name: getattr(self, name) for name in TERMS}
-        untrained, bag, shared = self.untrained, self.bag_of_words, show(self.redundancy.measured)
-        controls = [
-            [shared, shared],
-            [show(self.landmarks.measured), "-"],
-            [show(untrained.features), show(bag.features)],
-            [show(untrained.labels), show(bag.labels)],
-        ]
-        rows = [["term", "risk", "bound", "untrained", BAG_OF_WORDS]]
-        rows += [[name, *terms[name].cells()[:2], *cells] for name, cells in zip(TERMS, controls, strict=True)]
-        rows.append(["total", show(self.total), "", show(untrained.total), show(bag.total)])
-        rows.append(["ridge penalty", f"{self.ridge:.2g}", "", f"{untrained.ridge:.2g}", f"{bag.ridge:.2g}"])
+        rows = [["term", "risk", "bound"], *([name, *term.cells()[:2]] for name, term in terms.items())]
+        rows += [["total", show(self.total), ""], ["ridge penalty", f"{self.ridge:.2g}", ""]]
+        for name, control in self.controls().items():
+            cells = [name, *(show(risk) if risk else "-" for risk in self._risks_of(name)), f"{control.ridge:.2g}"]
+            rows = [[*row, cell] for row, cell in zip(rows, cells, strict=True)]
         return "\n".join(
             [
                 f"Risk with M = {self.n_landmarks} landmarks and n = {self.n_labels} labels of noise {self.noise:g}, "
@@ -88,15 +95,13 @@ class Decomposition(Plain, Displayed):
 
     def _rows(self) -> list[dict[str, Any]]:
         terms: list[Bounded] = [getattr(self, name) for name in TERMS]
-        shared, untrained, bag = self.redundancy.measured, self.untrained, self.bag_of_words
         columns: dict[str, list[Any]] = {
             "term": [*TERMS, "total"],
             "risk": [*(term.measured for term in terms), self.total],
             "bound": [*(term.bound for term in terms), None],
             "vacuous": [*(term.vacuous for term in terms), None],
-            "untrained": [shared, self.landmarks.measured, untrained.features, untrained.labels, untrained.total],
-            "bag_of_words": [shared, None, bag.features, bag.labels, bag.total],
         }
+        columns |= {name.replace(" ", "_"): self._risks_of(name) for name in self.controls()}
         return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
     def _shown_rows(self) -> list[dict[str, Any]]:
@@ -138,10 +143,12 @@ def decompose(
     noise = check_number(noise, "noise", low=0)
     if ridge is not None and not check_number(ridge, "ridge") > 0:
         raise ValueError(f"ridge must be positive, not {ridge!r}: with no penalty the mean risk can be infinite")
-    own = "g*" if critic is None else "critic"
+    check_subject(problem)
+    own, critic = "g*" if critic is None else "critic", clipped_if_unbounded(problem, critic)
     critics = {"g*": None, own: critic, "untrained": RandomMixture(seed) if untrained is None else untrained}
     trials = Trials(problem, critics, n_landmarks)
-    with waiting("decomposing the risk"):
+    sizes = f"n_landmarks={n_landmarks}, n_labels={n_labels} and n_draws={n_draws}"
+    with waiting("decomposing the risk"), within_memory(sizes):
         risks = readouts.measure(trials, [n_labels], noise, ridge, n_draws, seed)
     eps_x, variance = problem.eps_x(), problem.label_variance()
     spread = math.sqrt(max(variance.value, 0.0))
@@ -171,8 +178,11 @@ def decompose(
     labels_bound: Estimate | str = f"B must bound ‖φ‖ everywhere: {NO_TABLE}"
     if trials.table is not None:
         labels_bound = readouts.labels_bound(trials, risks, own, n_labels, noise, seed)
-    ours, bag, bag_best = split(own), risks.fitted[BAG_OF_WORDS, n_labels], problem.bag_of_words_risk()
-    bag_total = eps_x + mean(bag.excess)
+    ours, bag_of_words = split(own), None
+    if problem.has_documents:
+        bag, bag_best = risks.fitted[BAG_OF_WORDS, n_labels], problem.bag_of_words_risk()
+        bag_total = eps_x + mean(bag.excess)
+        bag_of_words = Control(bag_best - limit, bag_total - bag_best, bag_total, bag.penalty)
     return Decomposition(
         redundancy=term("ε_X + ε_Z", limit, eps_x + problem.eps_z()),
         landmarks=term("risk(μ) − redundancy + σ²/M", mean(risks.best["g*"] - unreachable), landmarks_bound),
@@ -189,7 +199,7 @@ def decompose(
         total=ours.total,
         ridge=ours.ridge,
         untrained=split("untrained"),
-        bag_of_words=Control(bag_best - limit, bag_total - bag_best, bag_total, bag.penalty),
+        bag_of_words=bag_of_words,
         eps_x=eps_x,
         label_variance=variance,
         n_landmarks=n_landmarks,

@@ -8,9 +8,13 @@ import numpy as np
 from topicsim import Estimate, Problem, Table
 from topicsim.data import Floats
 from topicsim.estimate import between
+from topicsim.readout import require_room_for_fit
 from topicsim.streams import stream
 from verify.diagnostics import ridge
-from verify.diagnostics.trials import BAG_OF_WORDS, Trials
+from verify.diagnostics.trials import Trials
+from verify.measures.sampled_draws import as_best_linear_risk
+from verify.problems import topic_problem
+from verify.problems.critics import clipping_note
 
 # Precisions above this are those of 16-bit numbers.
 _COARSE = 1e-3
@@ -36,9 +40,11 @@ class Readouts:
     grids: dict[str, Floats]
     least: dict[str, Floats]
 
-    def mean_best(self, name: str) -> Estimate:
+    def best_linear_risk(self, trials: Trials, name: str, eps_x: Estimate) -> Estimate:
         lower, upper = Estimate.mean_of(self.least[name]), Estimate.mean_of(self.best[name])
-        return upper if lower == upper else between(lower, upper)
+        if trials.table is not None:
+            return eps_x + upper
+        return as_best_linear_risk(eps_x + between(lower, upper), topic_problem(trials.problem), trials.critics[name])
 
 
 def measure(
@@ -48,7 +54,8 @@ def measure(
 
     Choosing it on the trials that are reported would flatter the readout.
     """
-    names, most = [*trials.critics, BAG_OF_WORDS], max(sizes, default=0)
+    names, most = trials.names, max(sizes, default=0)
+    require_room_for_fit(most, trials.n_landmarks, "n_labels")
     cases = [(name, size) for name in names for size in sizes]
     grids = {} if penalty is None else {name: np.array([penalty]) for name in names}
     totals = {case: np.zeros(1) for case in cases}
@@ -87,10 +94,13 @@ def caveats(trials: Trials, name: str) -> list[str]:
     notes = []
     if trials.table is None:
         notes.append("There is no table, so a best linear risk is that of a held-out fit, and on average too high.")
+        notes.append("Intervals are approximate: they take the documents not drawn to be no worse than those drawn.")
+    if clipped := clipping_note(trials.critics[name]):
+        notes.append(f"{clipped[0].upper()}{clipped[1:]}. Every figure is that of the clipped critic.")
     if trials.precision[name] > _COARSE:
         notes.append(
-            "The critic's log odds are all 16-bit numbers, so its best readout drops as round-off the directions "
-            f"under {trials.precision[name]:.2g} of the features' size. If they are exact, its best risk is too high."
+            "The critic's scores are 16-bit numbers, so its best readout drops as round-off the directions "
+            f"under {trials.precision[name]:.2g} of the features' size."
         )
     return notes
 

@@ -1,5 +1,6 @@
 """One trial: a draw of landmarks and of labels, which every set of features then shares."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,7 +15,7 @@ from topicsim.streams import stream
 from topicsim.table import TableCritic
 from verify.diagnostics import ridge
 from verify.problems import topic_problem
-from verify.problems.critics import LARGEST_ODDS_BOUND
+from verify.problems.critics import known_odds_bound
 from verify.problems.subjects import check_subject
 
 BAG_OF_WORDS = "bag of words"
@@ -49,7 +50,7 @@ class Trial:
             weights, _ = readout.solve(features, self.f_x, self.mass, 0.0, self.precision[name])
             excess = float(self.excess(name, weights[:, None])[0])
             return excess, excess
-        weights, residuals = readout.fit_closely(features[spare], self.f_x[spare], self.precision[name], self.mass)
+        weights, residuals = readout.fit_closely([features[spare]], self.f_x[spare], self.precision[name], self.mass)
         # Odds with a heavy tail can make a fit far worse than w = 0, and the best readout never is.
         held_out = self.excess(name, np.column_stack([weights, np.zeros(len(weights))])).min()
         return float(self.mass @ residuals**2), float(held_out)
@@ -66,19 +67,28 @@ class Trial:
 
 
 class Trials:
-    """Independent trials of some named critics, and of the bag of words. `table` is None if there is none."""
+    """Independent trials of some named critics, and of the bag of words. `table` is None if there is none.
+
+    `names` are those of all the sets of features.
+    """
 
     def __init__(self, problem: Problem | Table, critics: Mapping[str, TableCritic], n_landmarks: int) -> None:
         check_subject(problem)
         self.problem, self.critics, self.n_landmarks = problem, critics, n_landmarks
         self.table = problem.table() if problem.has_table() else None
+        self._n_views = max(_FEWEST_VIEWS, _VIEWS_PER_LANDMARK * n_landmarks)
+        n_rows = 2 * self._n_views if self.table is None else len(self.table.p_x)
+        readout.require_room_for_fit(n_rows, n_landmarks, "n_landmarks")
+        self.names = [*critics, *([BAG_OF_WORDS] if problem.has_documents else [])]
         self.odds = {} if self.table is None else {name: self.table.odds(critic) for name, critic in critics.items()}
-        self.precision = {name: readout.precision_of(odds) for name, odds in self.odds.items()}
+        self.precision = {name: problem.precision(cast(Any, critic)) for name, critic in critics.items()}
 
     def known_odds_bound(self, name: str) -> dict[str, float]:
         """G, for `Readings`. Without a table it needs a formula for the model and one for the critic."""
-        bound = (self.table or self.problem).odds_bound(cast(Any, self.critics[name]))
-        return {"odds_bound": bound} if self.table or bound < LARGEST_ODDS_BOUND else {}
+        if self.table is not None:
+            return {"odds_bound": self.table.odds_bound(self.critics[name])}
+        bound = known_odds_bound(topic_problem(self.problem), self.critics[name])
+        return {"odds_bound": bound} if bound < math.inf else {}
 
     def draw(self, n_draws: int, seed: int, purpose: str, n_labels: int = 0, noise: float = 0.0) -> Iterator[Trial]:
         for index in range(n_draws):
@@ -105,12 +115,11 @@ class Trials:
 
     def _sampled(self, n_labels: int, noise: float, *streams: np.random.Generator) -> Trial:
         problem, (landmarks, labels, views) = topic_problem(self.problem), streams
-        size = max(_FEWEST_VIEWS, _VIEWS_PER_LANDMARK * self.n_landmarks)
+        size = self._n_views
         z, corpus = problem.sample(self.n_landmarks, seed=landmarks).z, problem.sample(n_labels, noise, labels)
         unlabelled = problem.sample(2 * size, seed=views).x
         x = sparse.vstack([unlabelled, corpus.x], format="csr")
         features = {name: sampled_odds(problem, critic, x, z) for name, critic in self.critics.items()}
-        self.precision = {name: readout.precision_of(odds) for name, odds in features.items()}
         features[BAG_OF_WORDS] = x.astype(np.float64)
         mass, labelled = np.full(size, 1 / size), 2 * size + np.arange(n_labels)
         return Trial(features, self.precision, mass, problem.f_x(unlabelled), labelled, np.asarray(corpus.y))

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from topicsim import Critic, Estimate, Table
 from topicsim.data import Floats, Ints, chunks
-from topicsim.readout import precision_of
 from topicsim.roundoff import ROUNDOFF, of_a_square
 from verify.measures.multinomial import Multinomial
 from verify.problems import Subject, table_for
@@ -32,13 +31,12 @@ class Risks:
 
 
 class TableDraws:
-    """Landmarks drawn from P_Z over a table. `f_z` gives the plug-in weights."""
+    """Landmarks drawn from P_Z over a table. `f_z` gives the plug-in weights, and `precision` is that of the odds."""
 
-    def __init__(self, table: Table, odds: Floats, f_z: Floats) -> None:
-        self.table, self._odds, self._f_z = table, odds, f_z
-        self._precision = precision_of(self._odds)
+    def __init__(self, table: Table, odds: Floats, f_z: Floats, precision: float = ROUNDOFF) -> None:
+        self.table, self._odds, self._f_z, self._precision = table, odds, f_z, precision
         self._sizes = np.sqrt(table.p_x @ self._odds**2)
-        self._fits = _known_fits(table, odds)
+        self._fits = _known_fits(table, odds, precision)
         self._floor = table.risk(table.f_x)
         self.second_moment = table.risk(np.zeros(len(table.p_x)))
         self._label_shift = ROUNDOFF * self.second_moment**0.5
@@ -47,13 +45,13 @@ class TableDraws:
     @classmethod
     def of(cls, subject: Subject, critic: Critic | None = None) -> "TableDraws":
         table = table_for(subject, critic)
-        return cls(table, table.odds(critic), subject.landmark_labels(merge=critic is None))
+        return cls(table, table.odds(critic), subject.landmark_labels(merge=critic is None), table.precision(critic))
 
     @classmethod
-    def aimed_at(cls, target: Floats, table: Table, odds: Floats) -> "TableDraws":
+    def aimed_at(cls, target: Floats, table: Table, odds: Floats, precision: float) -> "TableDraws":
         """The risks are then E[(w·φ − target)²]."""
         aimed = Table(table.joint, np.broadcast_to(target[:, None], table.joint.shape))
-        return cls(aimed, odds, aimed.f_z)
+        return cls(aimed, odds, aimed.f_z, precision)
 
     def risks(self, n_landmarks: int, n_draws: int, rng: np.random.Generator) -> Risks:
         step, landmarks = max(1, _MOST_CELLS // max(self._odds.shape)), Multinomial(self.table.p_z, n_landmarks)
@@ -118,10 +116,10 @@ class TableDraws:
         return np.column_stack([self._floor + excess, (np.abs(weights) * self._sizes[columns]).sum(axis=1)])
 
 
-def _known_fits(table: Table, odds: Floats) -> _Fits:
+def _known_fits(table: Table, odds: Floats, precision: float) -> _Fits:
     """Checks on one table share their fits, for as long as its numbers and the odds stay the same."""
     digest = hashlib.sha256()
-    for array in (table.joint, table.f, odds):
+    for array in (table.joint, table.f, odds, precision):
         digest.update(np.ascontiguousarray(array).data)
     known = _LATEST_FITS.get(table)
     if known is None or known[0] != digest.digest():

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from topicsim import Critic, Estimate
-from topicsim.readout import precision_of
 from verify.measures import landmark_sets
 from verify.measures.draws import TableDraws
 from verify.measures.quantities import Inputs, Quantities, table_inputs
@@ -38,7 +37,7 @@ class Measurement(Readings):
         if not self._tabled:
             require_time(subject, topic_problem(subject).n_samples * effort)
         elif critic is not None:
-            self._learned = {"odds": (odds := subject.table().odds(critic)), "precision": precision_of(odds)}
+            self._learned = {"odds": subject.table().odds(critic), "precision": subject.precision(critic)}
         self.population = subject if self._tabled else subject.resampled(effort, rng)
         super().__init__(self.population, critic, **settings)
 

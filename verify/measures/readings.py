@@ -8,6 +8,7 @@ from typing import Any
 
 from topicsim import Estimate
 from topicsim.data import AnyCritic, Floats
+from topicsim.estimate import has_no_upper_limit, unbounded
 from verify.measures.exact import Exact, Undecided
 from verify.measures.quantities import Quantities
 from verify.problems import Inapplicable, Subject
@@ -111,16 +112,18 @@ class Readings:
         """A function of the quantities. Each one's standard error is passed through it, and they are added."""
         used: dict[Estimate, None] = {}
 
-        def with_raised(raised: Estimate | None) -> float:
+        def with_raised(raised: Estimate | None, step: float = 0.0) -> float:
             def number(name: str, found: Estimate) -> float:
                 used[found] = None
-                return max(_floor(name), found.value) + (found.stderr if found == raised else 0.0)
+                return max(_floor(name), found.value) + (step if found == raised else 0.0)
 
             return float(function(self.view(number)))
 
         value = with_raised(None)
-        stderr = sum(abs(with_raised(term) - value) for term in list(used)) if math.isfinite(value) else 0.0
-        return Estimate(value, stderr, min((term.n_samples for term in used if term.n_samples), default=0))
+        stderr = sum(abs(with_raised(term, term.stderr) - value) for term in list(used) if math.isfinite(value))
+        found = Estimate(value, stderr, min((term.n_samples for term in used if term.n_samples), default=0))
+        endless = [term for term in used if has_no_upper_limit(term)]
+        return unbounded(found) if any(with_raised(term, max(term.value, 1.0)) > value for term in endless) else found
 
     def judge(
         self, name: str, sides: Callable[[Any], Any], tolerance: float, vacuous_from: float | Estimate, note: str

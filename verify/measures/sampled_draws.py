@@ -4,12 +4,14 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import numpy as np
 
 from topicsim import Critic, Estimate, Problem, SingleTopic, readout
+from topicsim.critics import is_bounded
 from topicsim.data import Counts, Floats, chunks, odds_of
-from topicsim.estimate import Tail, Tails, between
+from topicsim.estimate import Tail, Tails, between, capped, unbounded
 from topicsim.problem import sample_of
 from topicsim.roundoff import ROUNDOFF
 from topicsim.streams import stream
@@ -22,6 +24,7 @@ _STEPS = 2e9
 _GROUPS, _FEWEST_GROUPS = 16, 2
 _REDUCED_ROWS, _FEWEST_ROWS, _ROWS_PER_LANDMARK = 2048, 512, 4
 _MOST_CELLS = 2**22
+_SURELY = 1 - 1e-6
 _POOL_SHAPE, _POOLS_AT_ONCE = (128, 512), 32
 
 _Fit = Callable[[slice], tuple[float, float]]
@@ -67,9 +70,18 @@ class Spreads:
 def fitted_and_held_out(features: Floats, target: Floats, mass: Floats, precision: float) -> tuple[float, float]:
     """E[(w·φ − f_X)²] on the first half of the rows, to which w is fitted, and on the second, where w = 0 competes."""
     seen, held = slice(len(target) // 2), slice(len(target) // 2, None)
-    weights, residuals = readout.fit_closely(features[seen], target[seen], precision, mass[seen])
+    weights, residuals = readout.fit_closely([features[seen]], target[seen], precision, mass[seen])
     errors = features[held] @ weights - target[held]
     return float(mass[seen] @ residuals**2), min(float(mass[held] @ values**2) for values in (errors, target[held]))
+
+
+def as_best_linear_risk(held_out: Estimate, problem: Problem, critic: Any) -> Estimate:
+    """w = 0 is a readout too. Its risk is the only upper limit that a sample gives for a critic with no known bound."""
+    tails = held_out.tails or Tails()
+    if not is_bounded(critic, problem):
+        held_out = unbounded(held_out)
+    upper = capped(held_out, sample_of(problem).risk_of_zero())
+    return between(tails.at_least or held_out, upper)
 
 
 def populations(problem: Problem, seed: int) -> Callable[[int], Problem]:
@@ -86,7 +98,12 @@ class SampledDraws:
         self._problem, self._proposal = problem, sample_of(problem).proposal
         self._critic = problem.model if critic is None else critic
         self._reduces = critic is None and isinstance(problem.model, SingleTopic)
-        self._per_odds = steps_per_odds(problem)
+        self._per_odds, self._precision = steps_per_odds(problem), problem.precision(critic)
+
+    def best_linear_risk(self, excesses: Excesses, eps_x: Estimate) -> Estimate:
+        """The mean over the draws."""
+        zero = sample_of(self._problem).risk_of_zero()
+        return as_best_linear_risk(eps_x + excesses.mean(zero.interval(_SURELY)[1]), self._problem, self._critic)
 
     def excesses(self, n_landmarks: int, n_draws: int, effort: int, rng: np.random.Generator) -> Excesses:
         size = min(n_landmarks, MOST_LANDMARKS)
@@ -135,8 +152,8 @@ class SampledDraws:
     def _full_fit(self, landmarks: Counts, n_rows: int, rng: np.random.Generator) -> _Fit:
         views = self._proposal.draw(2 * n_rows, rng, "x")
         features, target = odds_of(self._critic, views.x, landmarks), self._problem.f_x(views.x)
-        precision, mass = readout.precision_of(features[:64]), views.weights / n_rows
-        return lambda columns: fitted_and_held_out(features[:, columns], target, mass, precision)
+        mass = views.weights / n_rows
+        return lambda columns: fitted_and_held_out(features[:, columns], target, mass, self._precision)
 
     def _reduced_fit(self, landmarks: Counts, n_rows: int, rng: np.random.Generator) -> _Fit:
         """With one topic a document φ* = Lπ, so the moments of (π, f_X), K + 1 numbers square, stand for the sample."""

@@ -53,7 +53,7 @@ def plot_error_transform(
     """Plot your critics' errors against their excess cross-entropy Δ, beside the bounds and the controls.
 
     `critics` is a list, or a dict from a name in the legend to a critic or a list of them. Each is measured by
-    `check("error-transform", problem, critic)`. Without a table, the bounds in G need its `odds_bound()` method.
+    `check("error-transform", problem, critic)`. Without a table, one with no known bound is clipped at G.
     `ax` is two axes: for the error in μ under its bounds, and for the best linear risk with `n_landmarks`.
     """
     given = critics if isinstance(critics, Mapping) else {"critics": critics}
@@ -94,9 +94,8 @@ def _measure(problem: Subject, n_landmarks: int = _N_LANDMARKS, **settings: Any)
     if "critics" not in (details := result.details):
         raise ValueError(f"the error transform does not apply: {result.deciding_part.note}")
     unit, rows = embeddings.unit_of(problem), []
-    shared = {"eps_x": details["eps_x"], "bag_of_words": details["bag_of_words_risk"]}
-    if "best_linear_risk" in details:
-        shared["with_truth"] = details["best_linear_risk"]
+    columns = {"eps_x": "eps_x", "bag_of_words_risk": "bag_of_words", "best_linear_risk": "with_truth"}
+    shared = {column: details[name] for name, column in columns.items() if name in details}
     for row in details["critics"]:
         measured = {name: Estimate(0) + row[name] for name in (_DELTA, *_MEASURED) if name in row}
         delta = measured.pop(_DELTA)
@@ -164,6 +163,7 @@ def _references(axes: Axes, table: pd.DataFrame, risk: str) -> None:
         "eps_x": (style.GREY, "-", r"$\varepsilon_X$, the least possible"),
     }
     for column, (colour, dashes, label) in lines.items():
-        axes.axhline(table[column].dropna().iloc[0], color=colour, linestyle=dashes, linewidth=0.8, label=label)
+        if column in table:
+            axes.axhline(table[column].dropna().iloc[0], color=colour, linestyle=dashes, linewidth=0.8, label=label)
     axes.axhspan(table["eps_x_low"].min(), table["eps_x_high"].max(), color=style.BLUE, alpha=0.08, linewidth=0)
     shade_vacuous(axes, max(table["eps_x"].min() / 1.6, 1e-8), max(2, 2 * table[risk].max()))

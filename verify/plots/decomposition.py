@@ -76,9 +76,9 @@ def _rows(result: Decomposition, title: str) -> list[dict[str, Any]]:
     terms = {name: getattr(result, name) for name in TERMS}
     ours = {name: term.measured for name, term in terms.items()} | {"total": result.total}
     risks = {"critic": ours}
-    for name, control in (("untrained", result.untrained), (BAG_OF_WORDS, result.bag_of_words)):
+    for name, control in result.controls().items():
         risks[name] = ours | {"critic": control.features, "labels": control.labels, "total": control.total}
-    del risks[BAG_OF_WORDS]["landmarks"]
+    risks.get(BAG_OF_WORDS, {}).pop("landmarks", None)
     settings = {name: getattr(result, name) for name in ("label_variance", "n_landmarks", "n_labels", "noise")}
     rows = []
     for features, values in risks.items():
@@ -91,7 +91,8 @@ def _rows(result: Decomposition, title: str) -> list[dict[str, Any]]:
 
 def _stack(axes: Axes, rows: pd.DataFrame) -> None:
     axes.use_sticky_edges = False
-    for place, features in enumerate(_MARKS):
+    names = list(rows["features"].unique())
+    for place, features in enumerate(names):
         own = rows[rows["features"] == features].set_index("term")
         ends = {True: 0.0, False: 0.0}  # negative terms hang below the axis
         for term, risk in own["risk"].drop("total").items():
@@ -101,13 +102,14 @@ def _stack(axes: Axes, rows: pd.DataFrame) -> None:
         points(axes, [place], own.loc[["total"]], "risk", color=ink(), marker="_", ms=14, ls="none", label="total")
         axes.annotate(f"{total:.3g}", (place + 0.3, total), va="center", fontsize="small")
     axes.axhline(0, color=ink(), linewidth=0.6)
-    axes.set_xticks(range(len(_MARKS)), list(_MARKS))
-    axes.set_xlim(-0.5, len(_MARKS) - 0.3)
+    axes.set_xticks(range(len(names)), names)
+    axes.set_xlim(-0.5, len(names) - 0.3)
 
 
 def _beside_bounds(axes: Axes, terms: pd.DataFrame, ceiling: float) -> None:
     for shift, (features, look) in zip((-0.2, 0.03, 0.26), _MARKS.items(), strict=True):
-        own = terms[terms["features"] == features]
+        if (own := terms[terms["features"] == features]).empty:
+            continue
         places = own["term"].map(TERMS.index) + shift
         points(axes, places, own, "risk", linestyle="none", label=features, **look)
     for place, bound in enumerate(terms[terms["features"] == "critic"]["bound"]):

@@ -12,13 +12,13 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
-from topicsim import LDA, Estimate, OutOfReach, Problem, readout
+from topicsim import LDA, Estimate, OutOfReach, Problem
 from topicsim.data import Counts, Floats, to_odds
 from topicsim.estimate import between
 from topicsim.problem import sample_of
 from topicsim.roundoff import ROUNDOFF
 from topicsim.streams import stream
-from verify.measures.sampled_draws import fitted_and_held_out
+from verify.measures.sampled_draws import as_best_linear_risk, fitted_and_held_out
 from verify.output import style
 from verify.problems import Subject
 from verify.problems.affording import steps_per_lda_odds
@@ -75,24 +75,22 @@ def best_linear_risks(
         landmarks: Counts = problem.model.sample(max(sizes), (0, problem.lengths[1]), rng).z
         views = proposal.draw(2 * n_views, rng, views="x")
         scores, target = problem.model.log_odds(views.x, landmarks), problem.f_x(views.x)
+        mass = views.weights / n_views
         every = {name: transform(scores) for name, transform in transforms.items()}
         every[UNTRAINED] = to_odds(RandomMixture(draw).log_odds(views.x, landmarks))
         for name, features in every.items():
             if np.isfinite(features).all():
-                found[name].append([_excesses(features[:, :size], target, views.weights / n_views) for size in sizes])
+                found[name].append([fitted_and_held_out(features[:, :size], target, mass, ROUNDOFF) for size in sizes])
     whole = {name: np.array(draws) for name, draws in found.items() if len(draws) == n_draws}
-    return [
-        {name: problem.eps_x() + between(*map(Estimate.mean_of, values[:, place].T)) for name, values in whole.items()}
-        for place in range(len(sizes))
-    ]
+
+    def risk(excesses: Floats) -> Estimate:
+        return as_best_linear_risk(problem.eps_x() + between(*map(Estimate.mean_of, excesses.T)), problem, None)
+
+    return [{name: risk(values[:, place]) for name, values in whole.items()} for place in range(len(sizes))]
 
 
 def _n_views(n_landmarks: int) -> int:
     return max(_FEWEST_VIEWS, _VIEWS_PER_LANDMARK * n_landmarks)
-
-
-def _excesses(features: Floats, target: Floats, mass: Floats) -> tuple[float, float]:
-    return fitted_and_held_out(features, target, mass, readout.precision_of(features[:64]))
 
 
 def ranged(measured: Mapping[str, Estimate], unit: float = 1.0) -> dict[str, float]:

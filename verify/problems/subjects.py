@@ -2,7 +2,7 @@
 
 from typing import TypeAlias, TypeVar
 
-from topicsim import Critic, Problem, Table, TopicModel
+from topicsim import Critic, Estimate, Problem, Table, TopicModel
 from topicsim.population import Population
 from topicsim.roundoff import ROUNDOFF
 
@@ -43,6 +43,11 @@ def table_of(subject: Subject, merge: bool = False) -> Table:
 
 def table_for(subject: Subject, critic: Critic | None) -> Table:
     return table_of(subject, merge=critic is None)
+
+
+def bag_of_words_control(subject: Subject) -> dict[str, Estimate]:
+    """For a result's details. Views that are no documents have no words."""
+    return {"bag_of_words_risk": subject.bag_of_words_risk()} if subject.has_documents else {}
 
 
 def require_signal(subject: Subject) -> None:

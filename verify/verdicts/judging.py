@@ -18,9 +18,9 @@ RESOLUTION = 0.05
 # To shrink an interval further takes over a million times the sample.
 _FINEST = 1e-3
 _MAY_BE_VACUOUS = "it may be vacuous, since the right side may reach Var f"
-_ASSUMED = "this takes the documents not drawn to be no worse than the worst that was"
+_ASSUMED = "the interval is approximate: it takes the documents not drawn to be no worse than the worst that was"
 _MAY_HAVE_MISSED = "the sample contradicts it, but nothing limits what the sample may have missed"
-_HEAVY_TAIL = "a side has a heavy tail, for which a sample gives no useful limit"
+_HEAVY_TAIL = "a side has a heavy tail or no known bound, so a sample gives it no useful upper limit"
 
 
 def not_applicable(name: str, kind: Kind, reason: str) -> Part:
@@ -33,6 +33,13 @@ def headline(part: Part) -> Part:
 
 def noted(part: Part, note: str) -> Part:
     return replace(part, note="; ".join(filter(None, [part.note, note])))
+
+
+def unless_perhaps_vacuous(part: Part, reason: str) -> Part:
+    """For a sample that cannot find rare documents, on which it depends whether a true bound says anything."""
+    if part.verdict != Verdict.HOLDS or _MAY_BE_VACUOUS not in part.note:
+        return part
+    return noted(replace(part, verdict=Verdict.INCONCLUSIVE), reason)
 
 
 def identity(name: str, left: float, right: float, tolerance: float, note: str = "") -> Part:

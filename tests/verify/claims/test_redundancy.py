@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
+from matplotlib.text import Text
 from scipy import stats
 
 import topicsim
 import verify
-from tests.doubles import Altered, Constant
-from topicsim import Label, Problem, SingleTopic, with_redundancy
+from tests.doubles import Altered, Constant, Matches
+from topicsim import Label, Problem, SingleTopic, Table, task, with_redundancy
 from verify.measures import TableDraws
 from verify.measures.multinomial import Multinomial
 from verify.problems import toys
@@ -88,7 +89,7 @@ def test_a_critic_is_held_to_the_bounds_of_the_truth(family):
     problem = with_redundancy(0.1, family, lengths=(2, 2))
     close = Altered(problem.model, lambda scores: 0.99 * scores)
     assert verify.check("redundancy", problem, close, n_landmarks=64).verdict == "holds"
-    assert "M=64: E[best linear risk] ≤ 4ε + σ²/M" in violated(
+    assert "M=64: E[best linear risk of ĝ] ≤ 4ε + σ²/M" in violated(
         verify.check("redundancy", problem, Constant(), n_landmarks=64)
     )
 
@@ -157,3 +158,31 @@ def test_fits_are_shared_only_while_the_odds_stay_the_same():
 def test_a_twin_that_cannot_be_checked_does_not_hold():
     alike = topicsim.Table([[0.5], [0.5]], [[0.0], [1.0]])  # one landmark, so σ² is 0 and has no rate
     assert verify.check("redundancy", alike, twin="root-rate", n_landmarks=4).verdict == "not-applicable"
+
+
+def test_a_poor_critics_quantities_are_named_as_its_own():
+    problem, critic = with_redundancy(0.05, "single"), Matches(0.3)
+    result = verify.check("redundancy", problem, critic, n_landmarks=16)
+    failed = [part for part in result.parts if part.verdict == "violated"]
+    assert "risk(μ̂) ≤ ε_X + ε_Z" in [part.name for part in failed]
+    assert all("μ̂" in part.name or "of ĝ" in part.name for part in result.parts)
+    assert all("nothing against the theorem" in part.note for part in failed)
+    assert result.details["learned_surrogate_risk"] == problem.surrogate_risk(critic) > result.details["surrogate_risk"]
+
+
+def test_a_table_with_no_documents_has_no_bag_of_words():
+    table = Table([[0.3, 0.1], [0.1, 0.5]], [[1, 2], [-1, 0]])
+    for claim in ("redundancy", "error-transform"):
+        assert "bag_of_words_risk" not in verify.check(claim, table).details
+    parts = verify.decompose(table, n_draws=2)
+    assert parts.bag_of_words is None
+    assert "bag" not in f"{verify.audit(table, Matches(0.3), n_draws=2)} {parts} {parts.to_frame().columns}"
+    for figure in (verify.plot_decomposition(parts), verify.plot_error_transform(table, Matches(0.3), n_draws=2)):
+        assert not [text for text in figure.findobj(Text) if "bag" in text.get_text()]
+
+
+@pytest.mark.parametrize("call", [verify.audit, verify.decompose])
+@pytest.mark.parametrize(("name", "size"), [("single-toy", 10**7), ("single-20", 4096)])
+def test_too_many_landmarks_for_an_audit_are_refused_with_the_limit(call, name, size):
+    with pytest.raises(ValueError, match=r"n_landmarks is too large.*the limit is"):
+        call(task(name), Matches(0.1), n_landmarks=size)

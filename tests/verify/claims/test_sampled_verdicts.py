@@ -64,19 +64,29 @@ def test_a_bound_proved_from_a_lower_limit_says_that_it_may_be_vacuous():
     problem = Problem(Foreign(plain.model), plain.lengths, plain.label, max_cells=0, n_samples=2000)
     claim = verify.inequality("", bounds_risk=True)(lambda q: (q.eps_x, q.landmark_variance / 4))
     (part,) = verify.check(claim, problem).parts
-    assert (part.verdict, "may be vacuous" in part.note) == ("holds", True)
+    assert (part.verdict, "may be vacuous" in part.note) == ("inconclusive", True)
 
 
-def test_nothing_limits_what_an_unknown_critic_does_on_documents_not_drawn():
+def test_a_rare_topic_of_a_users_model_class_does_not_turn_vacuous_into_holds():
+    model, label = SingleTopic(block_topics(3, 6), [0.5, 0.5 - 1e-6, 1e-6]), Label([-0.1, 0.1, 1])
+    truth, found = (
+        verify.check("redundancy", problem, n_landmarks=16, rate=False).verdict
+        for problem in (Problem(model, (2, 2), label), Problem(Foreign(model), (2, 2), label, max_cells=0))
+    )
+    assert (truth, found) == ("vacuous", "inconclusive")
+
+
+def test_the_interval_of_a_bounded_critic_is_named_approximate_and_refutes_nothing():
     problem = rare_topic(0.2, max_cells=0, n_samples=2000)
     critic = Altered(problem.model, lambda scores: scores + 0.1)
+    critic.odds_bound = lambda: 5 * np.exp(0.1)
     error = problem.odds_error(critic).value
     assert part_of(lambda q: (q.odds_error, error / 2), problem, critic).verdict == "violated"
     under, over = (
         part_of(sides, problem, critic)
         for sides in (lambda q: (q.odds_error, 2 * error), lambda q: (2 * error, q.odds_error))
     )
-    assert (under.verdict, "not drawn" in under.note) == ("holds", True)
+    assert (under.verdict, "approximate" in under.note) == ("holds", True)
     assert (over.verdict, "may have missed" in over.note) == ("inconclusive", True)
 
 
@@ -93,8 +103,9 @@ def test_an_eps_too_small_to_resolve_is_reported_as_a_bound():
 def test_a_small_eps_excuses_no_bad_critic():
     problem = Problem(SingleTopic(np.eye(3)), (2, 2), Label([-1, 0, 1]), max_cells=0, n_samples=2000)
     doubled = Altered(problem.model, lambda scores: scores + np.log(2))
+    doubled.odds_bound = lambda: 6.0
     result = verify.check("redundancy", problem, doubled, n_landmarks=16, n_draws=32, rate=False)
-    assert (result.verdict, result.deciding_part.name) == ("violated", "risk(μ) ≤ 4ε")
+    assert (result.verdict, result.deciding_part.name) == ("violated", "risk(μ̂) ≤ 4ε")
 
 
 def test_a_critic_that_breaks_its_own_bound_does_not_pass():
