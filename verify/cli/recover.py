@@ -38,12 +38,12 @@ def _run(cells: Sequence[tuple[float, float]], n_seeds: int, out: Path, jobs: in
     import pandas as pd  # these are slow to import
 
     from verify.jobs.engines import check_engine
-    from verify.output.files import prepare_folder
+    from verify.output.files import prepare_results_folder
     from verify.recovery import protocol, publishing
     from verify.recovery.stored_runs import StoredRuns, fill
 
     check_engine(jobs, scheduler)
-    store = StoredRuns(prepare_folder(out))
+    store = StoredRuns(prepare_results_folder(out))
     # Seed by seed, so that an interrupted experiment already holds the table for a smaller --seeds.
     runs = [protocol.Run(*cell, seed, protocol.Sizes()) for seed in range(n_seeds) for cell in cells]
     missing = [run for run in runs if store.get(run) is None]

@@ -143,13 +143,13 @@ def _count(grid: "Grid", out: Path | None, jobs: int, scheduler: str | None) -> 
 def _run(grid: "Grid", out: Path, jobs: int, scheduler: str | None) -> int:
     from verify.cli import printing
     from verify.jobs.engines import check_engine
-    from verify.output.files import prepare_folder
+    from verify.output.files import prepare_results_folder
     from verify.sweeping.publishing import TABLE, publish
     from verify.sweeping.runner import Missing, fill
     from verify.sweeping.stored_cells import StoredCells
 
     check_engine(jobs, scheduler)
-    store = StoredCells(prepare_folder(out), grid.claims)
+    store = StoredCells(prepare_results_folder(out), grid.claims)
     missing = Missing(grid, store, progress=True)
     fill(store, missing, jobs, scheduler, progress=True)
     publish(grid, store, out)

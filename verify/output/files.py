@@ -2,14 +2,16 @@
 
 import hashlib
 import json
-import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from itertools import chain, count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from filelock import FileLock
+
+from topicsim.replacing import LOCK_ERRORS, scratch_for
+from topicsim.replacing import replacing as replacing
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,23 +23,17 @@ def prepare_folder(out: str | Path) -> Path:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         # Not with tempfile, which on Windows takes a refusal for a name in use, and tries billions more.
-        probe = folder / f"{uuid.uuid4().hex}.partial"
-        probe.touch(exist_ok=False)
-        probe.unlink()
+        with scratch_for(folder / "probe") as probe:
+            probe.touch(exist_ok=False)
     except OSError as error:
         raise ValueError(f"out: cannot write into the folder {folder}: {error.strerror}") from error
     return folder
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yields a path to write to, which takes the place of `path` only once it is whole."""
-    partial = path.with_name(f"{path.name}.{uuid.uuid4().hex}.partial")
-    try:
-        yield partial
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+def prepare_results_folder(out: str | Path) -> Path:
+    """The same for a command that ends by taking the `folder_lock`."""
+    with folder_lock(folder := prepare_folder(out)):
+        return folder
 
 
 def unused_path(path: Path, contents: bytes) -> Path:
@@ -63,9 +59,18 @@ def checksum(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def folder_lock(folder: Path) -> FileLock:
+@contextmanager
+def folder_lock(folder: Path) -> Iterator[None]:
     """Held while a folder's results are replaced or read together. It dies with its process."""
-    return FileLock(folder / ".lock")
+    with ExitStack() as stack:
+        try:
+            # An unused name first, since some versions of filelock wait for ever where nothing can be locked.
+            with scratch_for(folder / "probe") as probe, FileLock(probe, timeout=0):
+                stack.enter_context(FileLock(folder / ".lock"))
+        except LOCK_ERRORS as error:
+            cause = getattr(error, "strerror", None) or "its file system has no locks"
+            raise ValueError(f"cannot lock {folder / '.lock'}: {cause}; use another folder") from error
+        yield
 
 
 def keep_earlier(path: Path, successor: Path, beside: Iterable[str] = ()) -> None:

@@ -10,6 +10,7 @@ from verify.jobs.engines import start_engine
 from verify.jobs.fingerprint import code_of
 from verify.jobs.store import Row, Store
 from verify.jobs.tasks import Failure, attempt
+from verify.output.files import prepare_folder
 from verify.output.progress import progress_steps
 from verify.recovery import protocol
 from verify.recovery.protocol import Run, Sizes
@@ -26,6 +27,9 @@ COLUMNS = (
 class StoredRuns:
     def __init__(self, folder: Path) -> None:
         self._store = Store(folder / "runs" / code_of())
+
+    def create(self) -> None:
+        prepare_folder(self._store.folder)
 
     def get(self, run: Run) -> Row | None:
         row = self._store.get_row(_name(run), COLUMNS)
@@ -52,6 +56,7 @@ def fill(store: StoredRuns, missing: Sequence[Run], jobs: int, scheduler: str | 
     failures: list[str] = []
     if not missing:
         return failures
+    store.create()
     tasks = ((run, partial(attempt, provenance.versions(), False, protocol.measure, run)) for run in missing)
     with closing(start_engine(jobs, scheduler, len(missing))) as engine, progress_steps(len(missing)) as step:
         for run, outcome in engine.outcomes(tasks):

@@ -10,7 +10,7 @@ import pandas as pd
 from topicsim import Problem, Table, TopicModel
 from verify.claims.claim import Claim
 from verify.jobs.engines import check_engine
-from verify.output.files import prepare_folder
+from verify.output.files import prepare_results_folder
 from verify.sweeping import tables
 from verify.sweeping.grid import DEFAULTS, Grid
 from verify.sweeping.publishing import publish, rows_of
@@ -59,8 +59,8 @@ def sweep(
 
     `jobs` is a number of local processes, or -1 for every core; `scheduler` is the address of a Dask
     cluster to use instead. With `out`, each cell is stored there as it finishes and is never computed
-    again, and results.csv and its plot are written at the end. A cell that raises has no verdict, and
-    its `error` says why.
+    again, and results.csv and its plot are written at the end. An estimator of your own is not stored, so
+    cells that are added later train it again. A cell that raises has no verdict, and its `error` says why.
     """
     own = {"problems": problems, "model": model, "task": task}
     dials = {"eps": eps, "family": family, "n_topics": n_topics, "vocab_size": vocab_size, "lengths": lengths}
@@ -71,7 +71,7 @@ def sweep(
     grid = Grid({name: value for name, value in axes.items() if value is not None})
     check_engine(jobs, scheduler)
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch) if out is None else prepare_folder(out)
+        folder = Path(scratch) if out is None else prepare_results_folder(out)
         store = StoredCells(folder, grid.claims)
         fill(store, Missing(grid, store, progress), jobs, scheduler, progress)
         if out is not None:

@@ -1,9 +1,11 @@
+import errno
+import os
 from pathlib import Path
 
 import pytest
 
 import verify
-from verify.output.files import prepare_folder
+from verify.output.files import prepare_folder, prepare_results_folder, write_bytes
 from verify.sweeping.files import read_axes
 
 
@@ -19,6 +21,18 @@ def test_a_folder_that_refuses_a_file_is_asked_once(tmp_path, monkeypatch):
     with pytest.raises(ValueError, match=r"cannot write into the folder .*: Permission denied"):
         prepare_folder(tmp_path)
     assert len(asked) == 1
+
+
+@pytest.mark.parametrize("code", [errno.ENOLCK, errno.EOPNOTSUPP])
+def test_a_file_system_without_locks_is_refused_only_where_a_lock_is_needed(tmp_path, monkeypatch, code):
+    def no_locks(*_):
+        raise OSError(code, os.strerror(code))
+
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", no_locks)
+    with pytest.raises(ValueError, match=r"cannot lock .*; use another folder"):
+        prepare_results_folder(tmp_path)
+    write_bytes(prepare_folder(tmp_path) / "table.csv", b"whole")
+    assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == {"table.csv": b"whole"}
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"])

@@ -1,4 +1,5 @@
 import json
+import shutil
 from functools import partial
 from pathlib import Path
 
@@ -75,6 +76,13 @@ def test_runs_of_other_code_or_other_sizes_are_not_reused(tmp_path, monkeypatch)
     assert stored_runs.StoredRuns(tmp_path).get(run) is None
 
 
+def test_the_runs_of_an_earlier_release_are_kept_and_not_reused(command, tmp_path, measured):
+    shutil.copytree(SAMPLE, tmp_path / "recovery")
+    assert "1 computed, 0 reused" in command("recover --quick --jobs 1")[1]
+    assert len(list(tmp_path.glob("recovery/runs/*/*.json"))) == 2
+    assert (tmp_path / "recovery/earlier-1/results.csv").read_bytes() == (SAMPLE / "results.csv").read_bytes()
+
+
 def test_the_sample_of_format_1_still_loads(monkeypatch):
     (file,) = SAMPLE.glob("runs/*/*.json")
     monkeypatch.setattr(stored_runs, "code_of", lambda: file.parent.name)
@@ -84,10 +92,18 @@ def test_the_sample_of_format_1_still_loads(monkeypatch):
 
 @pytest.mark.parametrize(
     ("flags", "cause"),
-    [("--seeds 0", "--seeds must be"), ("--jobs 0", "jobs"), ("--out file/folder", "cannot write into")],
+    [
+        ("--seeds 0", "--seeds must be"),
+        ("--jobs 0", "jobs"),
+        ("--out file/folder", "cannot write into"),
+        ("--jobs 1 --out .", "cannot write into"),
+        ("--jobs 1 --out unlockable", "cannot lock"),
+    ],
 )
 def test_bad_input_is_refused_before_any_work(flags, cause, command, tmp_path, measured):
     (tmp_path / "file").touch()
+    (tmp_path / "runs").touch()
+    (tmp_path / "unlockable/.lock").mkdir(parents=True)
     status, _, errors = command(f"recover --quick {flags}")
     assert (status, errors.count("\n"), measured) == (2, 1, [])
     assert cause in errors

@@ -55,3 +55,17 @@ def test_no_point_of_the_simplex_is_nearer_than_the_projection():
 def test_the_l2_error_is_a_mean_of_distances():
     found = protocol.scores(np.array([[1.0, 0], [0, 1]]), np.array([[1.0, 0], [1, 0]]))
     assert found == pytest.approx({"accuracy": 0.5, "l2": np.sqrt(2) / 2})
+
+
+def test_each_purpose_of_each_run_has_a_stream_of_its_own(monkeypatch):
+    def recorded(*purpose):
+        starts.append(stream(*purpose).random())
+        return stream(*purpose)
+
+    starts, stream = [], protocol.stream
+    monkeypatch.setattr(protocol, "stream", recorded)
+    for alpha, seed in ((0.1, 0), (0.1, 1), (0.05, 0)):
+        protocol.measure(Run(0.2, alpha, seed, Sizes(3, 60, 40, 2000, 20, 50)))
+    users = [np.random.default_rng(seed) for seed in (0, 1)]
+    users += [child for rng in users for child in rng.spawn(8)]
+    assert len(set(starts) - {rng.random() for rng in users}) == len(starts) == 3 * 7
