@@ -3,7 +3,7 @@
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from typing import Any
 
@@ -20,18 +20,23 @@ _TURN = threading.RLock()
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """Limits our kernels, BLAS, numba and (if it is loaded) torch, and then puts them back."""
-    import numba  # here, since it is slow to import
-
+    """Limits our kernels, BLAS, and torch and numba's pool if they are in use, and then puts them back."""
     with _TURN, single_threaded(), ExitStack() as stack:
-        # numba's first call resets torch's count, so torch's is read first and set last.
-        pools: list[Any] = [sys.modules["torch"], numba] if "torch" in sys.modules else [numba]
-        for pool in pools:
+        for pool in _pools_in_use():
             stack.callback(pool.set_num_threads, pool.get_num_threads())
-        for pool in reversed(pools):
             pool.set_num_threads(1)
         stack.enter_context(_blas().limit(limits=1))
         yield
+
+
+def _pools_in_use() -> Iterator[Any]:
+    """Only a user's kernels use numba's pool. To limit it would start it, and a forked child would then die."""
+    if numba := sys.modules.get("numba"):
+        with suppress(ValueError):  # raised until the pool has started
+            numba.threading_layer()
+            yield numba
+    if torch := sys.modules.get("torch"):
+        yield torch
 
 
 @cache

@@ -1,8 +1,10 @@
 import json
+import logging
 import os
 import socket
 import subprocess
 import sys
+import threading
 from contextlib import ExitStack, closing, suppress
 from functools import partial
 from types import SimpleNamespace
@@ -18,7 +20,7 @@ from tests.verify.sweeping.test_resuming import wait_until
 from topicsim.threads import n_threads
 from verify import provenance
 from verify.jobs import engines
-from verify.jobs.tasks import attempt
+from verify.jobs.tasks import Failure, attempt
 
 LOOPBACK = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
 
@@ -42,6 +44,7 @@ def test_a_cell_in_this_process_has_one_thread_and_gives_the_others_back(monkeyp
     import torch
 
     monkeypatch.setattr("topicsim.threads.os", SimpleNamespace(environ={"OMP_NUM_THREADS": "2"}))
+    numba.get_num_threads()  # starts its pool, as a user's parallel kernel does
     before = torch.get_num_threads()
     with threadpool_limits(2):
         torch.set_num_threads(2)
@@ -60,6 +63,83 @@ def test_tasks_are_drawn_only_as_there_is_room_for_them():
     with closing(engines.LocalWorkers(1)) as engine:
         ahead = [len(drawn) - done for done, _ in enumerate(engine.outcomes(tasks))]
     assert (len(ahead), max(ahead)) == (200, 2)
+
+
+FORK = """
+import multiprocessing, sys, numba, numpy as np, verify
+
+@numba.njit(parallel=True)
+def total(x):
+    return x.sum()
+
+verify.sweep(0.1, 4, family="single", jobs=1, progress=False)
+try:
+    sys.exit(f"the pool has started: {numba.threading_layer()}")
+except ValueError:
+    child = multiprocessing.get_context("fork").Process(target=total, args=(np.ones(9),))
+    child.start()
+    child.join()
+    sys.exit(child.exitcode)
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(os.name != "posix", reason="it forks")
+def test_a_child_that_is_forked_after_a_sweep_can_run_a_parallel_kernel(own):
+    done = subprocess.run([sys.executable, "-c", FORK], env=own.environment, capture_output=True, timeout=300)
+    assert done.returncode == 0, done.stderr
+
+
+def test_workers_import_nothing_from_the_current_folder(tmp_path, monkeypatch):
+    for name in ("loky", "cloudpickle", "pickle"):
+        (tmp_path / f"{name}.py").write_text("open('mark', 'w')")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [folder for folder in sys.path if folder])
+    with closing(engines.LocalWorkers(1)) as engine:
+        assert dict(engine.outcomes([(0, partial(abs, -1))])) == {0: 1}
+    assert not (tmp_path / "mark").exists()
+
+
+def deadly_tasks():
+    """Made inside a function, so that a worker need not import this file."""
+
+    class DiesWhenSent:
+        def __reduce__(self):
+            os._exit(9)
+
+    yield "kills", partial(os._exit, 9)
+    yield "waits", partial(abs, -1)
+    yield "loses its result", DiesWhenSent
+    yield "is large", partial(bytes, 2**20)
+
+
+def check_that_only_the_deadly_fail(engine):
+    found = {}
+    thread = threading.Thread(target=lambda: found.update(engine.outcomes(deadly_tasks())), daemon=True)
+    with closing(engine):
+        thread.start()
+        thread.join(300)
+        assert not thread.is_alive(), "it waits for a result that will never come"
+    assert {key for key, outcome in found.items() if isinstance(outcome, Failure)} == {"kills", "loses its result"}
+    assert (found["waits"], found["is large"]) == (1, bytes(2**20))
+
+
+@pytest.mark.slow
+def test_local_workers_fail_only_the_tasks_that_kill_them():
+    check_that_only_the_deadly_fail(engines.LocalWorkers(1))
+
+
+@pytest.mark.slow
+def test_dask_fails_only_the_tasks_that_kill_a_worker(tmp_path):
+    from distributed import LocalCluster
+
+    # With no failure allowed, Dask is certain to blame the tasks that waited on the same worker.
+    with LocalCluster(
+        n_workers=1, threads_per_worker=1, host="127.0.0.1", scheduler_port=0, dashboard_address="127.0.0.1:0",
+        worker_dashboard_address="127.0.0.1:0", silence_logs=logging.CRITICAL, local_directory=str(tmp_path),
+        scheduler_kwargs={"allowed_failures": 0},
+    ) as running:  # fmt: skip
+        check_that_only_the_deadly_fail(engines.DaskCluster(running.scheduler_address))
 
 
 @pytest.fixture
