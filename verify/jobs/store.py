@@ -9,7 +9,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
-from zipfile import BadZipFile
 
 from verify.output.files import write_bytes
 
@@ -27,7 +26,7 @@ class Store:
         """None if the file is missing, or if `read` finds it damaged."""
         try:
             return read(self.folder / name)
-        except (FileNotFoundError, NotADirectoryError, ValueError, BadZipFile):
+        except (FileNotFoundError, NotADirectoryError, ValueError):
             return None
 
     def put(self, name: str, contents: bytes) -> None:

@@ -1,6 +1,7 @@
 """Compute whatever a store lacks of a grid."""
 
 import sys
+from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ from verify.jobs.own_code import Parcel
 from verify.jobs.tasks import Failure, attempt
 from verify.jobs.threads import one_thread
 from verify.output.progress import progress_steps
-from verify.sweeping import work
+from verify.sweeping import saved_critics, work
 from verify.sweeping.cells import Cell, Learner, Setting, Training
 from verify.sweeping.columns import setting_name
 from verify.sweeping.grid import Grid
@@ -86,49 +87,66 @@ def fill(store: StoredCells, missing: Missing, jobs: int, scheduler: str | None,
         return
     store.create()
     with closing(start_engine(jobs, scheduler, len(missing))) as engine:
-        supplies = _Supplies.of(missing, engine)
-        untrained = _train(store, missing, supplies, engine, progress)
-        axes = missing.grid.naming_axes()
+        queue, axes = _Queue(store, missing, _Supplies.of(missing, engine)), missing.grid.naming_axes()
         with progress_steps(len(missing), progress) as step:
-            for cell, outcome in engine.outcomes(_measurements(store, missing, supplies, untrained)):
-                row = store.put(cell, outcome._asdict() if isinstance(outcome, Failure) else outcome)
-                step(setting_name(row, axes))
+            for job, outcome in engine.outcomes(queue):
+                if isinstance(job, Training):
+                    queue.trained(job, outcome)
+                else:
+                    row = store.put(job, outcome._asdict() if isinstance(outcome, Failure) else outcome)
+                    step(setting_name(row, axes))
 
 
-def _train(
-    store: StoredCells, missing: Missing, supplies: _Supplies, engine: Engine, progress: bool
-) -> dict[Training, Failure]:
-    def task(each: Training) -> Task:
-        parcels = supplies.problems[each.setting], supplies.estimators[each.learner]
-        return partial(attempt, provenance.versions(), supplies.uses_torch, work.train, each, *parcels)
+class _Queue(Iterator[tuple[Cell | Training, Task]]):
+    """A sweep's tasks. It may run dry while critics are in training, and has more after each call of `trained`.
 
-    needed = dict.fromkeys(training for cell in missing if (training := cell.training()))
-    trainings = [training for training in needed if not store.has_critic(training)]
-    failures = {}
-    with progress_steps(len(trainings), progress and bool(trainings)) as step:
-        for training, outcome in engine.outcomes((each, task(each)) for each in trainings):
-            if isinstance(outcome, Failure):
-                failures[training] = Failure(f"training failed: {outcome.error}")
-            else:
-                store.put_critic(training, outcome)
-            name, loss, n_train, settings, _ = training.learner
-            step(
-                " ".join(
-                    filter(None, ["trained", name, settings, loss and f"loss={loss}", f"on {n_train:,} documents"])
-                )
-            )
-    return failures
+    A critic's cells go before any further training. So few critics are in memory at once, and an interruption costs
+    little even of those that cannot be stored.
+    """
 
+    def __init__(self, store: StoredCells, missing: Missing, supplies: _Supplies) -> None:
+        self._store, self._supplies = store, supplies
+        self._estimators = missing.grid.critics.estimators
+        self._cells_of: dict[Training, list[Cell]] = {}
+        for cell in missing:
+            if training := cell.training():
+                self._cells_of.setdefault(training, []).append(cell)
+        self._trainings = deque(self._cells_of)
+        self._ready: deque[tuple[Cell, bytes | Failure]] = deque()
+        self._exact = (cell for cell in missing if cell.learner is None)
 
-def _measurements(
-    store: StoredCells, missing: Missing, supplies: _Supplies, untrained: Mapping[Training, Failure]
-) -> Iterator[tuple[Cell, Task]]:
-    for cell in missing:
-        training = cell.training()
-        if training is not None and training in untrained:
-            yield cell, partial(Failure, *untrained[training])
-        else:
-            trained = training and (store.critic(training), supplies.estimators[training.learner])
-            arguments = cell, supplies.claims[cell.claim], supplies.problems[cell.setting], trained
-            uses_torch = supplies.uses_torch and training is not None
-            yield cell, partial(attempt, provenance.versions(), uses_torch, work.measure, *arguments)
+    def __next__(self) -> tuple[Cell | Training, Task]:
+        while self._trainings and not self._ready:
+            training = self._trainings.popleft()
+            with one_thread():  # it is loaded, to see that it is whole
+                saved = self._store.critic(training) if self._is_storable(training) else None
+            if saved is None:
+                return training, self._training(training)
+            self._release(training, saved)
+        cell, critic = self._ready.popleft() if self._ready else (next(self._exact), None)
+        return cell, self._measurement(cell, critic)
+
+    def trained(self, training: Training, outcome: bytes | Failure) -> None:
+        if not isinstance(outcome, Failure) and self._is_storable(training):
+            self._store.put_critic(training, outcome)
+        self._release(training, outcome)
+
+    def _release(self, training: Training, critic: bytes | Failure) -> None:
+        self._ready.extend((cell, critic) for cell in self._cells_of.pop(training))
+
+    def _is_storable(self, training: Training) -> bool:
+        return saved_critics.is_storable(self._estimators[training.learner])
+
+    def _training(self, training: Training) -> Task:
+        supplies = self._supplies
+        parcels = supplies.problems[training.setting], supplies.estimators[training.learner]
+        return partial(attempt, provenance.versions(), supplies.uses_torch, work.train, training, *parcels)
+
+    def _measurement(self, cell: Cell, critic: bytes | Failure | None) -> Task:
+        if isinstance(critic, Failure):
+            return partial(Failure, f"training failed: {critic.error}")
+        supplies = self._supplies
+        trained = cell.learner and (critic, supplies.estimators[cell.learner])
+        arguments = cell, supplies.claims[cell.claim], supplies.problems[cell.setting], trained
+        uses_torch = supplies.uses_torch and critic is not None
+        return partial(attempt, provenance.versions(), uses_torch, work.measure, *arguments)

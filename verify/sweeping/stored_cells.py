@@ -1,4 +1,4 @@
-"""What a sweep keeps in its store: finished cells and trained critics."""
+"""What a sweep keeps in its store: finished cells, and trained critics of our architectures."""
 
 import hashlib
 import json
@@ -10,6 +10,7 @@ from verify.claims import in_catalogue
 from verify.claims.claim import Claim
 from verify.jobs.fingerprint import code_of
 from verify.jobs.store import Row, Store
+from verify.output.files import prepare_folder
 from verify.sweeping import columns, saved_critics
 from verify.sweeping.cells import Cell, Training
 from verify.sweeping.columns import COLUMNS, COLUMNS_OF_FORMAT_2
@@ -28,6 +29,8 @@ class StoredCells:
             )
 
     def create(self) -> None:
+        for code in set(self._codes.values()):
+            prepare_folder(self._store.folder / code)
         self._store.put_row("format.json", {"format_version": FORMAT_VERSION})
 
     def has(self, cell: Cell) -> bool:
@@ -44,11 +47,9 @@ class StoredCells:
         row = dict.fromkeys(COLUMNS) | cell.columns() | measured | made_by | {"format_version": columns.FORMAT_VERSION}
         return self._store.put_row(self._name(cell) + (".json" if row["verdict"] else ".failed"), row)
 
-    def has_critic(self, training: Training) -> bool:
-        return bool(self._store.get(self._critic_name(training), saved_critics.is_whole))
-
-    def critic(self, training: Training) -> bytes:
-        return (self._store.folder / self._critic_name(training)).read_bytes()
+    def critic(self, training: Training) -> bytes | None:
+        """None if it is missing, or is anything but a whole critic of ours."""
+        return self._store.get(self._critic_name(training), saved_critics.read)
 
     def put_critic(self, training: Training, saved: bytes) -> None:
         self._store.put(self._critic_name(training), saved)

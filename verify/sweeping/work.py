@@ -29,7 +29,7 @@ def train(training: Training, problem: Parcel, estimator: Parcel) -> bytes:
     corpus = source.model.sample(n_train, source.lengths, stream(seed, "training documents", n_train))
     for name, value in critic.get_params().items() if hasattr(critic, "get_params") else ():
         if name.rpartition("__")[2] == "random_state" and value is None:
-            critic.set_params(**{name: derive_seed(seed, "training") % 2**32})  # scikit-learn takes no more
+            critic.set_params(**{name: derive_seed(seed, "training", name) % 2**32})  # scikit-learn takes no more
     critic.fit(corpus.x, corpus.z)
     return saved_critics.to_bytes(critic)
 

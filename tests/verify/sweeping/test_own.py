@@ -1,5 +1,7 @@
 """Sweeps over the user's own problems and estimators."""
 
+import io
+import pickle
 import shlex
 import zipfile
 from pathlib import Path
@@ -16,6 +18,7 @@ from verify.problems.copies import without_caches
 from verify.reporting import of_sweeps
 from verify.sweeping import saved_critics, work
 from verify.sweeping.grid import Grid
+from verify.sweeping.stored_cells import StoredCells
 
 FORMATS = Path(__file__).parents[2] / "formats"
 TOPICS = topicsim.separated_topics(2, 4, 0.8)
@@ -143,7 +146,8 @@ def test_an_estimator_is_trained_once_for_each_problem_setting_and_seed(calls, t
     assert set(first["critic_settings"].dropna()) == {"slope=0.1", "slope=0.3"}
 
     more = quiet(n_landmarks=[2, 4, 8], **axes | {"critic_grid": {"slope": [0.1, 0.3]}})
-    assert calls() == (0, 12)
+    assert calls() == (8, 12)  # trained again, to the same critics
+    assert not list(tmp_path.rglob("critics"))
     assert set(more["excess_cross_entropy"]) == set(first["excess_cross_entropy"])
 
 
@@ -155,7 +159,7 @@ def test_a_changed_estimator_never_reuses_a_cell_or_a_critic(calls, tmp_path):
     cells = notebook()
     runs = [sweep(cells["Matches"]()), sweep(cells["Matches"](slope=0.2))]
     runs.append(sweep(notebook(ESTIMATOR.replace("self.slope * x", "3 * self.slope * x"))["Matches"]()))
-    cells["FLOOR"] = 0.6  # loading a stored critic must not have cut the class off from its globals
+    cells["FLOOR"] = 0.6  # copying a critic must not have cut the class off from its globals
     runs.append(sweep(cells["Matches"]()))
     assert [counts for counts, _ in runs] == [(1, 1)] * 4
     assert len({delta for _, delta in runs if delta > 0}) == 4
@@ -199,15 +203,71 @@ def test_a_file_with_a_grid_and_the_command_that_reproduces_it(command, calls, t
     assert command("sweep --dry-run", *words[2:])[1] == "16 cells: 16 stored, 0 to compute\n"
 
 
-@pytest.mark.slow
-def test_a_pickle_is_never_opened_for_one_of_our_critics(tmp_path):
-    from contrastive import OddsEstimator
+class LeavesAMark:
+    def __init__(self, mark):
+        self.mark = mark
 
-    saved = saved_critics.to_bytes(notebook()["Matches"]())
-    (tmp_path / "saved").write_bytes(saved)
-    assert zipfile.ZipFile(tmp_path / "saved").namelist() == ["critic.pickle"]
-    with pytest.raises(ValueError, match="not a whole critic file"):
-        saved_critics.from_bytes(saved, OddsEstimator())
+    def __reduce__(self):
+        return Path.touch, (self.mark,)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:training diverged or found nothing")
+@pytest.mark.parametrize("critic", ["mixture", notebook()["Matches"]()], ids=["ours", "own"])
+def test_a_pickle_in_the_place_of_a_critic_is_never_opened(critic, calls, tmp_path):
+    axes = {"problems": {"a": problem()}, "critic": critic, "n_train": 50}
+    axes |= {"critic_grid": {"max_epochs": [1]}} if critic == "mixture" else {}
+    first = quiet(**axes, out=tmp_path)
+    grid = Grid(axes | {"n_landmarks": 4})
+    store, mark = StoredCells(tmp_path, grid.claims), tmp_path / "mark"
+    with zipfile.ZipFile(zipped := io.BytesIO(), "w") as archive:  # as version 0.1.0 stored a user's estimator
+        archive.writestr("critic.pickle", bare := pickle.dumps(LeavesAMark(mark)))
+    np.savez(arrays := io.BytesIO(), header=np.array([LeavesAMark(mark)]))
+    for size, planted in enumerate((zipped.getvalue(), arrays.getvalue(), bare), start=5):
+        store.put_critic(next(iter(grid)).training(), planted)
+        calls()
+        more = quiet(**axes, n_landmarks=size, out=tmp_path)
+        assert (calls(), mark.exists()) == ((1, 1), False)
+        assert more["excess_cross_entropy"][0] == first["excess_cross_entropy"][0]
+    quiet(**axes, n_landmarks=9, out=tmp_path)
+    assert calls() == (int(critic != "mixture"), 1)
+
+
+def test_an_estimator_that_fails_in_training_fails_its_own_cells_alone(calls):
+    broken = notebook(ESTIMATOR.replace("return self\n", "raise MemoryError('no room')\n"))["Matches"]()
+    critics = {"broken": broken, "sound": notebook()["Matches"](), "exact": "exact"}
+    table = quiet(problems={"a": problem()}, critic=critics, n_train=50, n_landmarks=[2, 4])
+    assert table.groupby("critic")["verdict"].count().to_dict() == {"broken": 0, "exact": 2, "sound": 2}
+    assert set(table["error"].dropna()) == {"training failed: MemoryError: no room"}
+
+
+def test_training_documents_are_neither_scored_nor_any_that_a_user_draws(no_plots, monkeypatch):
+    from sklearn.dummy import DummyClassifier
+
+    def documents(view):
+        return {row.tobytes() for row in view.toarray().astype(int)}
+
+    def fit(self, x, z):
+        trained.append(documents(x) | documents(z))
+        states.extend([self.random_state, self.slope.random_state])
+
+    def log_odds(self, x, z):
+        scored.update(documents(x) | documents(z))
+        return np.zeros((x.shape[0], z.shape[0]))
+
+    trained, states, scored = [], [], set()
+    spy = type("Spy", (notebook()["Matches"],), {"fit": fit, "log_odds": log_odds})(slope=DummyClassifier())
+    monkeypatch.setattr(saved_critics, "to_bytes", lambda critic: b"")  # a copy would record into lists of its own
+    monkeypatch.setattr(saved_critics, "from_bytes", lambda saved, estimator: spy)
+    # Views of this length never repeat by chance.
+    long = problem(topicsim.separated_topics(2, 60, 0.2), (30, 30), n_samples=200)
+    table = quiet(problems={"a": long}, critic=spy, n_train=200, seeds=2)
+    seeds = [0, 1, *table["cell_seed"].tolist(), *states]
+    drawn = [long.sample(200, seed=seed) for seed in seeds]
+    assert (table["verdict"].count(), len(set(seeds)), [len(each) for each in trained]) == (2, 8, [400, 400])
+    assert len(scored) >= 400
+    assert not trained[0] & trained[1]
+    assert not (trained[0] | trained[1]) & scored.union(*(documents(c.x) | documents(c.z) for c in drawn))
 
 
 def test_values_that_are_objects_are_told_apart_without_their_addresses():

@@ -1,6 +1,7 @@
 import errno
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -12,6 +13,8 @@ import psutil
 import pytest
 
 from verify import provenance
+from verify.jobs.fingerprint import code_of
+from verify.sweeping import work
 
 
 def stored(folder):
@@ -180,7 +183,31 @@ def test_a_store_of_another_format_is_left_alone(command, own, tmp_path):
     (tmp_path / "s/store/format.json").write_text('{"format_version": 2}')
     status, _, err = command(f"{own.line} --out s")
     assert (status, "format_version 2" in err) == (2, True)
-    assert [path.name for path in (tmp_path / "s").rglob("*")] == ["store", "format.json"]
+    assert [path.name for path in (tmp_path / "s/store").rglob("*")] == ["format.json"]
+
+
+def test_a_store_of_an_earlier_release_is_kept_whole_and_lends_no_number(command, no_plots, tmp_path):
+    sample = Path(__file__).parents[2] / "formats/sweep-2"
+    shutil.copytree(sample, tmp_path / "s")
+    status, out, _ = command("sweep --eps 0.1 --n-landmarks 4,16 --family lda --seeds 2 --jobs 1 --out s")
+    assert (status, "4 computed, 0 reused" in out) == (0, True)
+    assert set(pd.read_csv(tmp_path / "s/results.csv")["versions"]) == {provenance.versions()}
+    for old in stored(sample):
+        assert (tmp_path / "s" / old.relative_to(sample)).read_bytes() == old.read_bytes()
+    assert (tmp_path / "s/earlier-1/results.csv").read_bytes() == (sample / "results.csv").read_bytes()
+    assert command("report s/earlier-1")[0] == 0
+
+
+@pytest.mark.parametrize(("obstacle", "cause"), [(".lock", "cannot lock"), ("store", "cannot write into")])
+def test_a_folder_that_cannot_take_the_results_is_refused_before_any_cell(
+    obstacle, cause, command, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(work, "measure", lambda *_: pytest.fail("a cell ran"))
+    (tmp_path / "s" / obstacle).mkdir(parents=True)
+    if obstacle == "store":
+        (tmp_path / "s/store" / code_of()).touch()
+    status, _, err = command("sweep --eps 0.1 --n-landmarks 4 --family single --jobs 1 --out s")
+    assert (status, cause in err) == (2, True)
 
 
 def test_the_plot_and_report_of_a_deleted_table_do_not_pass_for_the_next_ones(command, own, tmp_path):
