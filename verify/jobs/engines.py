@@ -115,9 +115,8 @@ class LocalWorkers(_Workers):
 
     @_safe_path()
     def _submit(self, task: Task) -> Future[Any]:
-        future: Future[Any]
         try:
-            future = self._pool.submit(_result_in_file, task, self._results.name)
+            future: Future[Any] = self._pool.submit(_result_in_file, task, self._results.name)
         except BrokenExecutor:  # one death takes the whole pool with it
             self._pool.shutdown(kill_workers=True)
             self._pool = self._new_pool()
