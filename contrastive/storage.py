@@ -15,6 +15,7 @@ from scipy import sparse
 from contrastive.archives import array_shapes
 from contrastive.training import State
 from topicsim.data import Counts, check_counts
+from topicsim.replacing import replacing
 
 File: TypeAlias = str | os.PathLike[str] | IO[bytes]
 
@@ -36,15 +37,11 @@ def write(file: File, header: dict[str, Any], states: dict[str, State], kind: st
         np.savez(file, header=text, **arrays)
         return
     path = Path(file)
-    partial = path.with_name(f"{path.name}.{os.getpid()}.partial")
     try:
-        with partial.open("wb") as opened:
+        with replacing(path) as partial, partial.open("wb") as opened:
             np.savez(opened, header=text, **arrays)
-        partial.replace(path)
     except OSError as error:
         raise OSError(error.errno, error.strerror or str(error), str(path)) from error
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def read(file: File, kind: str = "critic") -> tuple[dict[str, Any], dict[str, State]]:

@@ -38,7 +38,7 @@ def run(
     from verify.checks.running import plan_cases, run_checks
     from verify.cli import run_summary
     from verify.jobs.engines import check_jobs
-    from verify.output.files import prepare_folder
+    from verify.output.files import prepare_results_folder
 
     chosen = [named_claim(name) for name in dict.fromkeys(claims or [])]
     seed, effort = check_integer(seed, "--seed"), check_integer(effort, "--effort", minimum=1)
@@ -53,7 +53,7 @@ def run(
         checks = plan_cases(cases, seed, effort)
         if len(cases) < _WORTH_WORKERS and not scale and not any(case.trains for case in cases):
             workers = 1
-    folder = None if out is None else prepare_folder(out)
+    folder = None if out is None else prepare_results_folder(out)
     results, faults = run_checks(checks, workers, progress=not as_json or sys.stderr.isatty())
     for fault in faults:
         print(f"error: {fault.message}", file=sys.stderr)

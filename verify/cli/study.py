@@ -34,7 +34,7 @@ def study(
 ) -> None:
     """Compare embeddings of a labelled corpus under a linear probe. Repeat the command to resume it."""
     from topicsim.data import check_integer  # --help must not wait for scipy
-    from verify.output.files import prepare_folder
+    from verify.output.files import prepare_results_folder
 
     chosen = check_methods(list(METHODS) if methods is None else parse_list(methods, str, "--methods", "names"))
     asked = None if n_labels is None else parse_list(n_labels, int, "--n-labels", "whole numbers")
@@ -53,7 +53,7 @@ def study(
     from verify.studying.publishing import measure, publish
     from verify.studying.study import Study
 
-    target, folder = check_device(device), prepare_folder(out)
+    target, folder = check_device(device), prepare_results_folder(out)
     split = read_split(train, test or share, min_count, seed, reading, test_label_file)
     labels = split.train.labels[split.train.labels >= 0]
     sizes = check_sizes(asked, len(labels), len(set(labels)))

@@ -39,7 +39,7 @@ class Store:
 
     def get_row(self, name: str, columns: tuple[str, ...]) -> Row | None:
         row = self.get(name, lambda path: json.loads(path.read_bytes()))
-        return row if isinstance(row, dict) and tuple(row) == columns else None
+        return row if isinstance(row, dict) and tuple(row)[: len(columns)] == columns else None
 
     def put_row(self, name: str, row: Row) -> Row:
         self.put(name, json.dumps(row, separators=(",", ":")).encode())

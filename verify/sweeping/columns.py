@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 EXACT_CRITIC = "exact"
 # Named here since `contrastive` would import torch.
 CRITICS = (EXACT_CRITIC, "mixture", "towers", "pair")
@@ -21,11 +21,15 @@ SYMBOLS = {
     "asked_lengths": "lengths", "critic_settings": "settings",
 }  # fmt: skip
 OF_THE_PROBLEM = (
-    "label_variance", "eps_x", "eps_z", "surrogate_risk", "landmark_variance", "bayes_cross_entropy",
-    "bag_of_words_risk",
-)  # fmt: skip
+    "label_variance",
+    "eps_x",
+    "eps_z",
+    "surrogate_risk",
+    "landmark_variance",
+    "bayes_cross_entropy",
+)
 OF_THE_DRAWS = ("plug_in_risk", "plug_in_excess", "best_linear_risk")
-_ESTIMATES = (*OF_THE_PROBLEM, "excess_cross_entropy", *OF_THE_DRAWS)
+_ESTIMATES = (*OF_THE_PROBLEM, "bag_of_words_risk", "excess_cross_entropy", *OF_THE_DRAWS)
 _LEADING = ("claim", "family", "eps", "n_landmarks", "seed", "verdict")
 _SINCE_FORMAT_3 = ("problem", "critic_settings")
 COLUMNS_OF_FORMAT_2 = (
@@ -37,7 +41,11 @@ COLUMNS_OF_FORMAT_2 = (
     "alpha", "separation", "x_length", "z_length", "odds_bound",
     "error", "cell_seed", "code", "versions", "format_version",
 )  # fmt: skip
-COLUMNS = (*COLUMNS_OF_FORMAT_2, *_SINCE_FORMAT_3)
+_SINCE_FORMAT_4 = (
+    "learned_surrogate_risk", "learned_surrogate_risk_stderr", "learned_landmark_variance",
+    "learned_landmark_variance_stderr", "clipped_at",
+)  # fmt: skip
+COLUMNS = (*COLUMNS_OF_FORMAT_2, *_SINCE_FORMAT_3, *_SINCE_FORMAT_4)
 # What a user may have written.
 FREE_TEXT = ("claim", "part", "note", "error", "problem", "critic", "critic_settings", "loss")
 _SELF_EVIDENT = ("claim", "problem", "family", "critic_settings")

@@ -55,8 +55,7 @@ class StoredCells:
         self._store.put(self._critic_name(training), saved)
 
     def _row(self, cell: Cell, suffix: str) -> Row | None:
-        name = self._name(cell) + suffix
-        row = self._store.get_row(name, COLUMNS) or self._store.get_row(name, COLUMNS_OF_FORMAT_2)
+        row = self._store.get_row(self._name(cell) + suffix, COLUMNS_OF_FORMAT_2)
         return row and dict.fromkeys(COLUMNS) | row
 
     def _name(self, cell: Cell) -> str:

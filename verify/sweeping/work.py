@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from topicsim import LDA, Problem
+from topicsim.critics import Clipped
 from topicsim.data import NegativeOdds
 from topicsim.display import flat
 from topicsim.population import Population
@@ -15,6 +16,8 @@ from verify.checks.checking import check, find_claim
 from verify.claims.claim import Claim
 from verify.jobs.own_code import Parcel
 from verify.jobs.store import Row
+from verify.problems.critics import clipped_if_unbounded
+from verify.problems.subjects import bag_of_words_control
 from verify.sweeping import saved_critics
 from verify.sweeping.cells import CELL_FALSE_ALARM, Cell, Training
 from verify.sweeping.columns import OF_THE_PROBLEM
@@ -73,7 +76,7 @@ def _loaded(saved: bytes, estimator: Parcel) -> Any:
 @lru_cache(maxsize=2)
 def _of_the_problem(parcel: Parcel) -> Row:
     problem = _opened(parcel)
-    row = flat({name: getattr(problem, name)() for name in OF_THE_PROBLEM})
+    row = flat({name: getattr(problem, name)() for name in OF_THE_PROBLEM} | bag_of_words_control(problem))
     row["odds_bound"] = problem.odds_bound()
     if isinstance(problem, Problem):
         alphas = set(problem.model.alpha.tolist()) if isinstance(problem.model, LDA) else set()
@@ -88,7 +91,10 @@ def _of_the_critic(problem: Parcel, trained: tuple[bytes, Parcel] | None) -> Row
     if trained is None:
         return {"excess_cross_entropy": 0.0, "excess_cross_entropy_stderr": 0.0}
     with suppress(NegativeOdds):  # then there is no cross-entropy
-        return flat({"excess_cross_entropy": _opened(problem).excess_cross_entropy(_loaded(*trained))})
+        subject = _opened(problem)
+        critic = clipped_if_unbounded(subject, _loaded(*trained))
+        clipping = {"clipped_at": critic.bound} if isinstance(critic, Clipped) else {}
+        return flat({"excess_cross_entropy": subject.excess_cross_entropy(critic)} | clipping)
     return {}
 
 

@@ -163,7 +163,7 @@ def test_the_error_of_a_sample_that_the_seeds_share_is_not_averaged_away():
     assert {slope.method for slope in slopes.fit_slopes(table)} == {"spread of 2 seeds"}
 
 
-@pytest.mark.parametrize("sample", ["sweep-2", "sweep-3", "run-1"])
+@pytest.mark.parametrize("sample", ["sweep-2", "sweep-3", "sweep-4", "run-1"])
 def test_a_stored_sample_is_reported_but_not_as_current(sample, command, tmp_path, monkeypatch):
     monkeypatch.setattr("verify.provenance.versions", lambda: "source=edited")
     shutil.copytree(FORMATS / sample, tmp_path / "s")
@@ -178,7 +178,7 @@ def test_a_stored_sample_is_reported_but_not_as_current(sample, command, tmp_pat
     ("name", "old", "new", "message"),
     [
         ("sweep-2/results.csv", "holds", "vacuous", "is not as the sweep wrote it"),
-        ("sweep-2/sweep.json", '"format_version": 2', '"format_version": 4', "reads version 3"),
+        ("sweep-2/sweep.json", '"format_version": 2', '"format_version": 5', "reads version 4"),
         ("run-1/run.json", "}", "", "is damaged"),
         ("run-1/run.json", '"violated"', '"fine"', "is damaged at results.0.verdict"),
     ],
@@ -199,6 +199,14 @@ def test_the_sample_store_is_read_by_the_code_that_made_it(monkeypatch):
     assert tuple(table.columns) == COLUMNS
     assert [row["best_linear_risk"] for row in rows] == table["best_linear_risk"].tolist()
     assert [cell.own_seed() for cell in grid] == table["cell_seed"].tolist()
+
+
+def test_a_critics_cell_shows_the_critics_own_risk_beside_that_of_g_star():
+    settings = {"critic": "mixture", "n_train": 200, "critic_grid": {"rank": [2], "max_epochs": [1]}}
+    (row,) = verify.sweep(0.05, 16, family="single", jobs=1, progress=False, **settings).to_dict("records")
+    assert row["learned_surrogate_risk"] > 2 * row["surrogate_risk"]
+    assert row["plug_in_risk"] - row["plug_in_excess"] == pytest.approx(row["learned_surrogate_risk"])
+    assert row["plug_in_excess"] == pytest.approx(row["learned_landmark_variance"] / 16, rel=0.05)
 
 
 def test_format_1_keeps_its_columns_and_still_plots():
