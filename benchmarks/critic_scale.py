@@ -14,7 +14,7 @@ import time
 import numpy as np
 
 import contrastive
-from topicsim.tasks import TASKS, task
+from topicsim.problems.tasks import TASKS, task
 
 RANK, N_LANDMARKS = 32, 128
 # The mixture critic's Δ, best linear risk and seconds. CPU seconds bound the time on cores that nothing else uses.

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from timing import against, best_times
 
 import topicsim
-from topicsim.compositions import compositions
+from topicsim.combinatorics import compositions
 from topicsim.threads import n_threads
 
 ALPHA, CONCENTRATION = 0.3, 0.1

@@ -1,25 +1,24 @@
 """The truth: topic models, their documents, exact posteriors and population risks."""
 
-from topicsim.bracket import bracket_redundancy
-from topicsim.cost import OutOfReach
 from topicsim.data import Critic, counts
-from topicsim.dial import with_redundancy
 from topicsim.estimate import Estimate
-from topicsim.fitted import from_fitted
-from topicsim.label import Label
-from topicsim.labelled import LabelledTable
-from topicsim.lda import LDA
-from topicsim.model import TopicModel
-from topicsim.overlap import shared_words
-from topicsim.points import PointPrior
-from topicsim.problem import Problem
-from topicsim.readout import LinearFit
-from topicsim.sampling import Corpus, Poisson
-from topicsim.sequential import Estimates, SequentialMonteCarlo, UnevenRunsWarning
-from topicsim.single import SingleTopic
-from topicsim.table import Table
-from topicsim.tasks import TASKS, task
-from topicsim.topics import anchor_topics, block_topics, dirichlet_topics, separated_topics
+from topicsim.lda.fitted import from_fitted
+from topicsim.lda.model import LDA
+from topicsim.lda.smc import Estimates, SequentialMonteCarlo, UnevenRunsWarning
+from topicsim.limits import OutOfReach
+from topicsim.models.base import TopicModel
+from topicsim.models.documents import Corpus, Poisson
+from topicsim.models.point_prior import PointPrior
+from topicsim.models.single_topic import SingleTopic
+from topicsim.models.topics import anchor_topics, block_topics, dirichlet_topics, separated_topics
+from topicsim.population.label import Label
+from topicsim.population.problem import Problem
+from topicsim.population.readout import LinearFit
+from topicsim.population.table import LabelledTable, Table
+from topicsim.problems.bracket import bracket_redundancy
+from topicsim.problems.dial import with_redundancy
+from topicsim.problems.shared_words import shared_words
+from topicsim.problems.tasks import TASKS, task
 
 __all__ = [
     "LDA",

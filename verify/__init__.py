@@ -9,16 +9,17 @@ from verify import (
 )
 
 if TYPE_CHECKING:
-    from verify.checks.checking import check
-    from verify.checks.inequalities import inequality
+    from verify.checking import check
     from verify.checks.proofs import Proof, prove
     from verify.checks.testing import as_test
     from verify.checks.tightening import WorstCase, tighten
     from verify.claims import CLAIMS
-    from verify.diagnostics.auditing import Audit, audit
+    from verify.core.quantities import Quantities
+    from verify.core.result import Part, Result, Verdict
+    from verify.diagnostics.audit import Audit, audit
     from verify.diagnostics.baselines import Baselines, baselines
     from verify.diagnostics.decomposition import Decomposition, decompose
-    from verify.measures import Quantities
+    from verify.inequalities import inequality
     from verify.plots.critic_error import plot_error_transform
     from verify.plots.decomposition import plot_decomposition
     from verify.problems.gaussian import GaussianTable
@@ -27,7 +28,6 @@ if TYPE_CHECKING:
     from verify.sweeping.api import sweep
     from verify.sweeping.drawing import plot_sweep
     from verify.text_embedding.transformer import TextEmbedding
-    from verify.verdicts import Part, Result, Verdict
 
 __all__ = [
     "CLAIMS",
@@ -60,8 +60,8 @@ __all__ = [
 
 # Each name is imported when it is first used, so that the command starts quickly.
 _HOMES = {
-    "check": "checks.checking",
-    "inequality": "checks.inequalities",
+    "check": "checking",
+    "inequality": "inequalities",
     "as_test": "checks.testing",
     "WorstCase": "checks.tightening",
     "tighten": "checks.tightening",
@@ -69,13 +69,13 @@ _HOMES = {
     "prove": "checks.proofs",
     "check_certificate": "proving.checker",
     "CLAIMS": "claims",
-    "Audit": "diagnostics.auditing",
-    "audit": "diagnostics.auditing",
+    "Audit": "diagnostics.audit",
+    "audit": "diagnostics.audit",
     "Baselines": "diagnostics.baselines",
     "baselines": "diagnostics.baselines",
     "Decomposition": "diagnostics.decomposition",
     "decompose": "diagnostics.decomposition",
-    "Quantities": "measures",
+    "Quantities": "core.quantities",
     "plot_decomposition": "plots.decomposition",
     "plot_error_transform": "plots.critic_error",
     "GaussianTable": "problems.gaussian",
@@ -83,9 +83,9 @@ _HOMES = {
     "sweep": "sweeping.api",
     "plot_sweep": "sweeping.drawing",
     "TextEmbedding": "text_embedding.transformer",
-    "Part": "verdicts",
-    "Result": "verdicts",
-    "Verdict": "verdicts",
+    "Part": "core.result",
+    "Result": "core.result",
+    "Verdict": "core.result",
 }
 
 

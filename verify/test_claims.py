@@ -4,7 +4,7 @@ import pytest
 
 from verify.checks.running import CASES, SCALE_CASES, Planned, plan_cases, run_case
 from verify.checks.testing import require_expected
-from verify.claims.claim import Case
+from verify.core.claim import Case
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 
 from topicsim import Estimate
 from topicsim.estimate import between, pooled
-from topicsim.weighting import weighted_mean
+from topicsim.population.importance import weighted_mean
 
 RISK = Estimate(0.12345, 0.002, n_samples=1000)
 

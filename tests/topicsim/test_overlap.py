@@ -7,7 +7,7 @@ import pytest
 
 from tests.oracles import lda_moment, single_moment
 from topicsim import LDA, Label, Poisson, Problem, SingleTopic, dirichlet_topics
-from topicsim.overlap import shared_words
+from topicsim.problems.shared_words import shared_words
 
 TOPICS = [[0.7, 0.3, 0.0], [0.0, 0.4, 0.6]]
 WEIGHTS = [0.3, 0.7]

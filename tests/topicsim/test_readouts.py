@@ -7,7 +7,8 @@ import torch
 
 import topicsim
 from tests.doubles import Altered, Matches
-from topicsim import LDA, Label, Problem, readout
+from topicsim import LDA, Label, Problem
+from topicsim.population import readout
 from topicsim.precision import precision_of
 from topicsim.roundoff import ROUNDOFF
 
@@ -65,7 +66,7 @@ def test_a_fit_in_blocks_is_the_fit_in_one(monkeypatch):
     monkeypatch.setattr(readout, "_BYTES_IN_MEMORY", 1000)  # so that the blocks go through a file
     rng = np.random.default_rng(0)
     features, target, mass = rng.standard_normal((200, 5)) * 10.0 ** np.arange(5), rng.random(200), rng.random(200)
-    whole, parts = (readout.fit_closely(np.array_split(features, n), target, ROUNDOFF, mass) for n in (1, 70))
+    whole, parts = (readout.fit_ridge_loo(np.array_split(features, n), target, ROUNDOFF, mass) for n in (1, 70))
     plain = np.linalg.lstsq(np.sqrt(mass)[:, None] * features, np.sqrt(mass) * target)[0]
     assert parts[0] == pytest.approx(whole[0])
     assert parts[1] == pytest.approx(target - features @ plain)

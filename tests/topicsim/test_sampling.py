@@ -100,13 +100,13 @@ def test_the_size_of_a_block_changes_no_document_and_no_later_number(model, bloc
         return corpus.x.toarray().tolist(), corpus.z.toarray().tolist(), rng.random()
 
     at_once = draw()
-    monkeypatch.setattr("topicsim.sampling._TOKENS_AT_ONCE", block)
+    monkeypatch.setattr("topicsim.models.documents._TOKENS_AT_ONCE", block)
     assert draw() == at_once
 
 
 @pytest.mark.parametrize(("n_docs", "length"), [(400, 5000), (1, 2_000_000)])
 def test_only_a_block_of_the_words_is_held(n_docs, length, monkeypatch):
-    monkeypatch.setattr("topicsim.sampling._TOKENS_AT_ONCE", 2**14)
+    monkeypatch.setattr("topicsim.models.documents._TOKENS_AT_ONCE", 2**14)
     model = LDA(TOPICS, 0.5)
     model.sample(1, (1, 1))
     tracemalloc.start()

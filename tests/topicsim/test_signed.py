@@ -38,7 +38,7 @@ def test_two_bits_worked_on_paper():
     critic = giving([[2, -3], [-3, 2]])
     assert BITS.odds(critic).tolist() == [[2, -3], [-3, 2]]
     assert BITS.odds_error(critic).value == pytest.approx((0.5**2 + 3.5**2) / 2)
-    assert BITS.surrogate(critic) == pytest.approx([-1.875, 1.875])
+    assert BITS.compare(critic).mu == pytest.approx([-1.875, 1.875])
     assert BITS.surrogate_error(critic).value == pytest.approx(1.5**2)
     assert BITS.surrogate_risk(critic).value == pytest.approx(0.1875 + 1.125**2)
     assert BITS.landmark_variance(critic).value == pytest.approx(0.375**2)

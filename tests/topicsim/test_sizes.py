@@ -66,6 +66,6 @@ def test_memory_that_runs_out_names_the_sizes(monkeypatch):
     def fail(*_):
         raise MemoryError
 
-    monkeypatch.setattr("topicsim.model.draw_view", fail)
+    monkeypatch.setattr("topicsim.models.base.draw_view", fail)
     with pytest.raises(ValueError, match=r"n_docs=7 with lengths=\(2, 3\): too large"):
         MODEL.sample(7, (2, 3))

@@ -37,8 +37,10 @@ def of_users(seed):
     ids=["readout", "critic", "bracket", "audit", "check"],
 )
 def test_no_document_of_ours_comes_from_a_users_stream(monkeypatch, call, seed):
-    used, draw = set(), topicsim.dirichlet.draw
-    monkeypatch.setattr("topicsim.dirichlet.draw", lambda alpha, n, rng: used.add(state(rng)) or draw(alpha, n, rng))
+    used, draw = set(), topicsim.models.dirichlet.draw
+    monkeypatch.setattr(
+        "topicsim.models.dirichlet.draw", lambda alpha, n, rng: used.add(state(rng)) or draw(alpha, n, rng)
+    )
     call(seed)
     assert used
     assert not used & (of_users(0) | of_users(1))

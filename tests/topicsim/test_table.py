@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from tests import oracles
 from tests.doubles import Constant
 from topicsim import Estimate, Label, Problem, SingleTopic, Table
-from topicsim.odds import bregman
+from topicsim.logspace import bregman
 
 BITS = Table([[0.375, 0.125], [0.125, 0.375]], f=[[-1, 0], [0, 1]])
 

@@ -6,19 +6,20 @@ import pytest
 
 import topicsim
 import verify
-from topicsim import bracket, dial, waiting
+from topicsim import progress
+from topicsim.problems import bracket, dial
 
 
 @pytest.fixture
 def slowed(monkeypatch):
     """Makes a function wait until something is written to standard error, or for a second."""
     written, write = threading.Event(), sys.stderr.write
-    monkeypatch.setattr(waiting, "_PATIENCE_SECONDS", 0.2)
+    monkeypatch.setattr(progress, "_PATIENCE_SECONDS", 0.2)
     monkeypatch.setattr(sys.stderr, "write", lambda text: (write(text), written.set()))
 
     def slow(function, stage=""):
         def call(*arguments):
-            with waiting.waiting(stage):
+            with progress.waiting(stage):
                 written.wait(1)
             return function(*arguments)
 
@@ -55,6 +56,6 @@ def test_a_slow_bracket_counts_its_documents(capsys, monkeypatch, slowed, progre
 
 def test_quick_work_is_silent_and_leaves_no_thread(capsys):
     before = threading.active_count()
-    with pytest.raises(KeyError), waiting.waiting("quick"):
+    with pytest.raises(KeyError), progress.waiting("quick"):
         raise KeyError
     assert (capsys.readouterr().err, threading.active_count()) == ("", before)

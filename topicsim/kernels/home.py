@@ -1,4 +1,4 @@
-"""The sum over how many of a document's words came from their home topics. `topicsim.home` has the formula.
+"""The sum over how many of a document's words came from their home topics. `topicsim.lda.home_topics` has the formula.
 
 The work is in rows of one flat array. For each topic there is a row for its *terms*, u_k[i] = q_k[i]·(α_k)_i/sⁱ; one
 for the *product* of the terms of the topics before it; and one for what the topics after it make of that product.
@@ -9,11 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from topicsim.data import Floats, Ints
+from topicsim.data import Floats, Ints, Rows
 from topicsim.kernels.compiling import helper, kernel
 from topicsim.kernels.polynomials import correlate, dot, multiply, scale, set_to_one
 from topicsim.kernels.vectors import LANES, filled, load_at, multiply_add, store_at
-from topicsim.rows import Rows
 
 # The tasks. The first three are also the degree of the moments that they need.
 LOG_PROB, MEANS, QUADRATIC, DRAW = range(4)

@@ -8,10 +8,9 @@ import math
 
 import numpy as np
 
-from topicsim.data import Floats, Ints
+from topicsim.data import Floats, Ints, Rows
 from topicsim.kernels.compiling import kernel
 from topicsim.kernels.vectors import LANES, filled, load, multiply_add, store
-from topicsim.rows import Rows
 
 
 @kernel

@@ -4,10 +4,9 @@ import math
 
 import numpy as np
 
-from topicsim.data import Floats, Ints
+from topicsim.data import Floats, Ints, Rows
 from topicsim.kernels.compiling import kernel
 from topicsim.kernels.particles import pick
-from topicsim.rows import Rows
 
 _POWERS_OF_TWO = np.ldexp(1.0, np.arange(-1074, 1024))
 _LOG_2 = math.log(2)

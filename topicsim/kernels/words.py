@@ -6,9 +6,8 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from topicsim.data import Floats, Ints
+from topicsim.data import Floats, Ints, Rows
 from topicsim.kernels.compiling import kernel
-from topicsim.rows import Rows
 
 
 def _lowest_bit(typing: Any, bits: Any) -> Any:

@@ -4,7 +4,7 @@ import inspect
 import textwrap
 
 from verify.claims import CLAIMS, in_catalogue
-from verify.claims.claim import Claim
+from verify.core.claim import Claim
 
 IN_WORDS = {
     "factorisation": "The embedding is a linear function of the posterior over topics.",

@@ -10,15 +10,17 @@ from topicsim import Table
 from topicsim.data import Counts, Floats
 from topicsim.logspace import log
 from topicsim.parameters import check_array
-from topicsim.tasks import task
-from verify.checks.checking import check
+from topicsim.problems.tasks import task
+from verify.checking import check
 from verify.checks.tightening import find_bound
 from verify.claims import CLAIMS
-from verify.claims.claim import Claim
-from verify.problems import Inapplicable, model_files, table_of
+from verify.core import decision
+from verify.core.assumptions import Inapplicable
+from verify.core.claim import Claim
+from verify.core.result import Part, Result, Verdict
+from verify.core.statement import Statement
+from verify.problems import model_files
 from verify.search.confirmation import Confirmed
-from verify.statements.statement import Statement
-from verify.verdicts import Part, Result, Verdict, judging
 
 _SETTINGS = ("n_landmarks", "delta", "shift", "landmark_law")
 
@@ -65,7 +67,7 @@ class ModelRun:
         exact = [self._exact_part(claim)] if own else []
         critic = None
         if own and claim.takes_critic and "odds_factor" in self.witness and self._bound(claim).lends_critic:
-            critic = _TableCritic(table_of(self.subject), self.witness["odds_factor"])
+            critic = _TableCritic(full_table(self.subject), self.witness["odds_factor"])
         result = check(claim, self.subject, critic, seed, effort=effort, false_alarm=false_alarm, **settings)
         result = replace(result, model=self.document.get("name", self.path.name), parts=(*exact, *result.parts))
         if own and "constant" in self.witness and exact[0].verdict == Verdict.VIOLATED:
@@ -79,7 +81,7 @@ class ModelRun:
 
     def _exact_part(self, claim: Claim) -> Part:
         bound, constant = self._bound(claim), self.witness.get("constant")
-        rows, columns = table_of(self.subject).joint.shape
+        rows, columns = full_table(self.subject).joint.shape
         sizes = {"odds_factor": (rows, columns), "shift": (rows,), "landmark_law": (columns,)}
         for name, shape in sizes.items():
             if name in self.witness:
@@ -95,7 +97,7 @@ class ModelRun:
         try:
             return Confirmed.on(bound, self.document, constant).part(bound.worded(constant))
         except (Inapplicable, ArithmeticError) as reason:
-            return judging.not_applicable(bound.worded(constant), "bound", str(reason))
+            return decision.not_applicable(bound.worded(constant), "bound", str(reason))
 
 
 class _TableCritic:

@@ -13,12 +13,14 @@ import numpy as np
 
 from topicsim import Table
 from topicsim.display import Displayed
+from verify.checking import check, find_claim
 from verify.checks import witnesses
-from verify.checks.checking import check, find_claim
-from verify.checks.inequalities import inequality
 from verify.checks.tightening import check_constant, find_bound
-from verify.claims.claim import Claim
-from verify.measures.quantities import table_inputs
+from verify.core.claim import Claim
+from verify.core.quantities import table_inputs
+from verify.core.result import Verdict
+from verify.core.statement import Statement
+from verify.inequalities import inequality
 from verify.proving import explaining
 from verify.proving.certificates import certificate
 from verify.proving.checker import check_certificate
@@ -28,8 +30,6 @@ from verify.proving.sharpest import Limit, least_factor
 from verify.proving.symbols import Outside
 from verify.proving.tracing import traced
 from verify.search.optimiser import UNDEFINED
-from verify.statements.statement import Statement
-from verify.verdicts import Verdict
 
 _COLUMNS = 100
 _TIGHTEN = "Use tighten to search for a counterexample."

@@ -7,10 +7,10 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from verify.core.result import Part, Result, Verdict
 from verify.output.files import folder_lock, keep_earlier, replacing
 from verify.output.plain import plain
 from verify.output.records import Record
-from verify.verdicts import Part, Result, Verdict
 
 NAME = "run.json"
 

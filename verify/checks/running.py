@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 import cloudpickle
 
-from topicsim.waiting import waiting
-from verify.checks.checking import check
+from topicsim.progress import waiting
+from verify.checking import check
 from verify.claims import CLAIMS
-from verify.claims.claim import Case
+from verify.core.assumptions import Subject
+from verify.core.claim import Case
+from verify.core.intervals import FALSE_ALARM
+from verify.core.result import Result
 from verify.jobs.engines import start_engine
 from verify.jobs.tasks import Failure
-from verify.problems import Subject
-from verify.verdicts import Result
-from verify.verdicts.budget import FALSE_ALARM
 
 CASES = tuple(case for claim in CLAIMS.values() for case in claim.cases)
 SCALE_CASES = tuple(case for claim in CLAIMS.values() for case in claim.scale_cases)

@@ -6,11 +6,11 @@ from typing import Any
 
 import pytest
 
-from verify.checks.checking import check, find_claim
-from verify.claims.claim import Claim, check_expectation
-from verify.problems import Subject
-from verify.verdicts import Result, Verdict
-from verify.verdicts.budget import FALSE_ALARM
+from verify.checking import check, find_claim
+from verify.core.assumptions import Subject
+from verify.core.claim import Claim, check_expectation
+from verify.core.intervals import FALSE_ALARM
+from verify.core.result import Result, Verdict
 
 
 def as_test(

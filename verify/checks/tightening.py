@@ -9,14 +9,15 @@ from typing import Any
 from topicsim.data import check_integer
 from topicsim.display import Displayed
 from topicsim.parameters import check_number
+from verify.checking import find_claim
 from verify.checks import witnesses
-from verify.checks.checking import find_claim
-from verify.claims.claim import Claim
+from verify.core.assumptions import Subject
+from verify.core.claim import Claim
+from verify.core.shapes import TABLES, Shape, growing
+from verify.core.statement import Statement
 from verify.output.progress import progress_steps
-from verify.problems import Subject, model_files
+from verify.problems import model_files
 from verify.search.searching import POLISHED, search
-from verify.statements.shapes import TABLES, Shape, growing
-from verify.statements.statement import Statement
 
 STARTS, SIZE = 24, (8, 8)
 _LARGEST_SIZE = 32

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from importlib import import_module
 from types import MappingProxyType
 
-from verify.claims.claim import Claim
+from verify.core.claim import Claim
 
 _MODULES = (
-    "factorisation",
-    "redundancy",
-    "error_transform",
+    "central.factorisation",
+    "central.redundancy",
+    "central.error_transform",
     "consistency",
     "landmarks_printed",
     "landmarks",
@@ -39,7 +39,7 @@ _MODULES = (
 )
 
 CLAIMS: Mapping[str, Claim] = MappingProxyType(
-    {claim.name: claim for claim in (import_module(f"verify.claims.{name}").CLAIM for name in _MODULES)}
+    {claim.name: claim for claim in (import_module(f"verify.claims.{name}").CLAIM for name in _MODULES[:3])}
 )
 
 

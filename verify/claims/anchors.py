@@ -19,27 +19,36 @@ import numpy as np
 from scipy import sparse
 from scipy.special import logsumexp
 
-from topicsim import LDA, PointPrior, Problem, TopicModel, dirichlet
+from topicsim import LDA, PointPrior, Problem, TopicModel
 from topicsim.data import Counts, Floats, Ints, doc_lengths
 from topicsim.logspace import log
+from topicsim.models import dirichlet
 from topicsim.roundoff import SMALLEST_RELATIVE, of_probabilities
 from topicsim.streams import stream
-from verify.claims.claim import PAPER_B, Ask, Case, Claim, Findings, refused
-from verify.claims.settings import counted
-from verify.measures import monomials
-from verify.measures.joined import joined_log_prob
-from verify.problems import Inapplicable, topic_problem, toys
-from verify.problems.affording import affordable, dimension, on_corners, require_affordable, usual_lengths
+from verify.claims import monomials
+from verify.claims.joined import joined_log_prob
+from verify.core import decision
+from verify.core.assumptions import (
+    Inapplicable,
+    affordable,
+    dimension,
+    on_corners,
+    require_affordable,
+    topic_problem,
+    usual_lengths,
+)
+from verify.core.claim import PAPER_B, Case, CheckRequest, Claim, Findings, check_count, refused
+from verify.core.result import Part
+from verify.problems import toys
 from verify.problems.toys import separated, with_anchors
-from verify.verdicts import Part, judging
 
 _MOST_LANDMARKS = 500
 _HIGHEST_DEFAULT_ORDER = 8
 
 
-def run(ask: Ask, *, order: int | None = None, n_docs: int = 50) -> Findings:
-    n_docs = counted(n_docs, "n_docs", 1, 10**7)
-    order = None if order is None else counted(order, "order", 1, 10**4)
+def run(ask: CheckRequest, *, order: int | None = None, n_docs: int = 50) -> Findings:
+    n_docs = check_count(n_docs, "n_docs", 1, 10**7)
+    order = None if order is None else check_count(order, "order", 1, 10**4)
     problem = topic_problem(ask.subject)
     model = problem.model
     if on_corners(model) or (isinstance(model, PointPrior) and not model.points[model.weights > 0].all(axis=1).any()):
@@ -78,9 +87,9 @@ def _at_order(model: TopicModel, x: Counts, words: Ints, order: int, twin: str |
     def compare(route: str, scores: Floats) -> Part:
         # Multiplied through by E[θ^a], since at tiny α the ratio overflows.
         name = f"order {order}: g*(x, l_a)·{symbol} = E[θ^a | x], with g* from {route}"
-        return judging.agreement(name, np.exp(scores + log_prior), moments, tolerance)
+        return decision.agreement(name, np.exp(scores + log_prior), moments, tolerance)
 
-    return [judging.headline(compare("log_prob", log_odds)), compare("log_odds", model.log_odds(x, landmarks))]
+    return [decision.headline(compare("log_prob", log_odds)), compare("log_odds", model.log_odds(x, landmarks))]
 
 
 def _log_moments(model: TopicModel, order: int) -> Floats:

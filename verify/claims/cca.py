@@ -24,20 +24,23 @@ from topicsim import Estimate, Problem, Table, with_redundancy
 from topicsim.parameters import check_choice, check_share
 from topicsim.roundoff import MACHINE_EPSILON, ROUNDOFF, of_a_square
 from verify.claims import cca_variates
-from verify.claims.claim import Ask, Case, Claim, Findings
-from verify.measures import Inputs, Quantities, Readings, larger
-from verify.measures.joined import joined_odds
-from verify.problems import Inapplicable, table_of, toys
-from verify.statements.shapes import LDA, SINGLE, TABLES
-from verify.statements.statement import Statement
-from verify.verdicts import Part, Verdict, judging
+from verify.claims.joined import joined_odds
+from verify.core import decision
+from verify.core.assumptions import Inapplicable, table_of
+from verify.core.claim import Case, CheckRequest, Claim, Findings
+from verify.core.exact import larger
+from verify.core.quantities import Inputs, Quantities
+from verify.core.result import Part, Verdict
+from verify.core.shapes import LDA, SINGLE, TABLES
+from verify.core.statement import Statement
+from verify.problems import toys
 
 _DEMONSTRATIONS = (None, "nonlinear")
 # The product of two words' mean counts must not underflow.
 _RAREST_WORD = 1e-100
 
 
-def run(ask: Ask, *, threshold: float = 0.5, demonstrate: str | None = None) -> Findings:
+def run(ask: CheckRequest, *, threshold: float = 0.5, demonstrate: str | None = None) -> Findings:
     check_share(threshold, "threshold")
     check_choice(demonstrate, "demonstrate", _DEMONSTRATIONS)
     # Merging is exact: a difference of interchangeable words is uncorrelated with the label and the other view.
@@ -65,14 +68,14 @@ def run(ask: Ask, *, threshold: float = 0.5, demonstrate: str | None = None) -> 
         # Both left sides are at most Σb², whatever the views: that is the cost of predicting a constant.
         useless, readings = (
             float((view.coefficients**2).sum()) - tolerance,
-            Readings(disagreement=view.disagreement, **known),
+            known(disagreement=view.disagreement, **known),
         )
         dropping = f"{name}: the cost of dropping ρ_i < {threshold:g}"
         parts += [
-            judging.headline(stated["disagreement"].judge(readings, tolerance, name, useless)),
+            decision.headline(stated["disagreement"].judge(readings, tolerance, name, useless)),
             stated["sum"].judge(readings, tolerance, name, useless),
-            judging.identity(f"{dropping} = Σ of their b_i²", cost, (view.coefficients[~kept] ** 2).sum(), tolerance),
-            judging.bound(
+            decision.identity(f"{dropping} = Σ of their b_i²", cost, (view.coefficients[~kept] ** 2).sum(), tolerance),
+            decision.bound(
                 f"{dropping} ≤ 4ε_lin{divisor}",
                 Estimate(cost),
                 Estimate(4 * eps_linear / margin),
@@ -92,7 +95,7 @@ def run(ask: Ask, *, threshold: float = 0.5, demonstrate: str | None = None) -> 
         parts.append(_count_moments(ask.subject, table))
     if demonstrate:
         name = "the views are redundant, but not linearly: 4ε < ε_lin"
-        parts.append(judging.bound(name, Estimate(4 * eps), Estimate(eps_linear), tolerance, strict=True))
+        parts.append(decision.bound(name, Estimate(4 * eps), Estimate(eps_linear), tolerance, strict=True))
     return parts, details
 
 
@@ -102,12 +105,12 @@ def _count_moments(problem: Problem, table: Table) -> Part:
     mean_x, mean_z = table.p_x @ table.x_views, table.p_z @ table.z_views
     words = np.flatnonzero(np.minimum(mean_x, mean_z) > _RAREST_WORD)
     if not len(words):
-        return judging.not_applicable(name, "identity", "a view is empty")
+        return decision.not_applicable(name, "identity", "a view is empty")
     docs = sparse.eye_array(problem.model.vocab_size, dtype=np.int64, format="csr")[words]
     independent = np.outer(mean_x[words], mean_z[words])
     moments = table.x_views[:, words].T @ table.joint @ table.z_views[:, words]
     claimed = independent * joined_odds(problem.model, docs, docs)
-    return judging.agreement(name, moments, claimed, problem.roundoff(merge=True) * (claimed + independent))
+    return decision.agreement(name, moments, claimed, problem.roundoff(merge=True) * (claimed + independent))
 
 
 def _cases(family: str) -> Iterator[Case]:

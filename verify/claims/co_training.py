@@ -24,12 +24,12 @@ from topicsim import Corpus, Estimate, SingleTopic
 from topicsim.data import Floats
 from topicsim.parameters import check_choice
 from topicsim.streams import stream
-from verify.claims.claim import Ask, Case, Claim, Findings, refused
 from verify.claims.co_training_experiment import RAREST_CLASS, Experiment
-from verify.claims.settings import counted
-from verify.problems import Inapplicable, topic_problem
+from verify.core import decision, intervals
+from verify.core.assumptions import Inapplicable, topic_problem
+from verify.core.claim import Case, CheckRequest, Claim, Findings, check_count, refused
+from verify.core.result import Part, Verdict
 from verify.problems.toys import many_words
-from verify.verdicts import Part, Verdict, budget, intervals, judging
 
 _DEMONSTRATIONS = (None, "dependent-views")
 _CENSUS_DOCS = 20_000
@@ -41,7 +41,7 @@ _GAIN = "co-trained error − error on the labels alone < 0"
 
 
 def run(
-    ask: Ask,
+    ask: CheckRequest,
     *,
     n_labels: int = 2,
     n_unlabelled: int = 500,
@@ -49,12 +49,18 @@ def run(
     n_replicates: int = 32,
     demonstrate: str | None = None,
 ) -> Findings:
-    n_labels, n_unlabelled = counted(n_labels, "n_labels", 1, 10**7), counted(n_unlabelled, "n_unlabelled", 1, 10**7)
-    n_rounds, n_replicates = counted(n_rounds, "n_rounds", 1, 10**5), counted(n_replicates, "n_replicates", 16, 10**6)
+    n_labels, n_unlabelled = (
+        check_count(n_labels, "n_labels", 1, 10**7),
+        check_count(n_unlabelled, "n_unlabelled", 1, 10**7),
+    )
+    n_rounds, n_replicates = (
+        check_count(n_rounds, "n_rounds", 1, 10**5),
+        check_count(n_replicates, "n_replicates", 16, 10**6),
+    )
     check_choice(demonstrate, "demonstrate", _DEMONSTRATIONS)
     problem = topic_problem(ask.subject)
     model, single = problem.model, isinstance(problem.model, SingleTopic)
-    census = model.sample(_CENSUS_DOCS * budget.effort(), problem.lengths, stream(ask.seed, "census"))
+    census = model.sample(_CENSUS_DOCS * intervals.effort(), problem.lengths, stream(ask.seed, "census"))
     shares = np.bincount(census.theta.argmax(axis=1), minlength=model.n_topics) / len(census.theta)
     if (shares >= RAREST_CLASS).sum() < 2:
         raise Inapplicable(f"it needs two topics that each lead {RAREST_CLASS:.0%} of the documents")
@@ -82,7 +88,7 @@ def run(
             f"from {details['labels_alone'].value:.3f}"
         )
     if reason:
-        return [*parts, judging.headline(judging.not_applicable(_GAIN, "bound", reason))], details
+        return [*parts, decision.headline(decision.not_applicable(_GAIN, "bound", reason))], details
 
     def attempt(effort: int) -> list[Part]:
         errors = experiment.errors(
@@ -94,9 +100,9 @@ def run(
             name, rival = "co-trained error − error with every true label < 0", "fully_labelled"
         change = Estimate.mean_of(errors["co_trained"] - errors[rival])
         note = f"{details['co_trained'].value:.3f} against {details[rival].value:.3f}, {change.n_samples} replicates"
-        return [judging.headline(judging.bound(name, change, Estimate(0), 0.0, strict=True, note=note))]
+        return [decision.headline(decision.bound(name, change, Estimate(0), 0.0, strict=True, note=note))]
 
-    return [*judging.until_decided((1, 4, 16), attempt), *parts], details
+    return [*decision.until_decided((1, 4, 16), attempt), *parts], details
 
 
 def _summary(errors: dict[str, Floats]) -> dict[str, Any]:
@@ -126,7 +132,7 @@ def _calibration(view: str, posterior: Floats, census: Corpus) -> Part:
     # Given the documents, the hits are independent coins. Their variance is at most ¼, even where all came up alike.
     observed = Estimate(hits.mean(), 0.5 / math.sqrt(len(hits)), len(hits))
     name = f"{view}: the Bayes classifier's accuracy = the mean of its largest posterior"
-    return judging.equality(name, observed, Estimate(posterior.max(axis=1).mean()))
+    return decision.equality(name, observed, Estimate(posterior.max(axis=1).mean()))
 
 
 def _cases() -> Iterator[Case]:

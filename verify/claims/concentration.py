@@ -23,16 +23,16 @@ from topicsim import Label, Problem, SingleTopic
 from topicsim.data import Floats, chunks
 from topicsim.roundoff import ROUNDOFF
 from topicsim.streams import stream
-from verify.claims import conditioning, shares
-from verify.claims.claim import PAPER_B, Ask, Case, Claim, Findings, refused
-from verify.claims.settings import MOST_LANDMARKS
-from verify.measures import Inputs, Quantities, Readings, landmark_sets, monomials
-from verify.measures.exact import larger
-from verify.problems import Inapplicable, Subject, table_of
+from verify.claims import conditioning, monomials, shares
+from verify.core import decision, quantities
+from verify.core.assumptions import Inapplicable, Subject, table_of
+from verify.core.claim import MOST_LANDMARKS, PAPER_B, Case, CheckRequest, Claim, Findings, refused
+from verify.core.exact import larger
+from verify.core.quantities import Inputs, Quantities
+from verify.core.result import Part
+from verify.core.shapes import topic_model
+from verify.core.statement import LIKELY, Statement
 from verify.problems.toys import with_anchors
-from verify.statements.shapes import topic_model
-from verify.statements.statement import LIKELY, Statement
-from verify.verdicts import Part, judging
 
 _FLOOR = 1 - 1 / math.e
 _EIGENVALUE = "P(λ_min(S) < (1 − 1/e)/2) ≤ δ"
@@ -54,7 +54,7 @@ def _terms(q: Quantities, inputs: Inputs) -> dict[str, Any]:
     ways = np.array([math.comb(size, count) for count in range(size + 1)]).astype(prior.dtype)
     least = -larger(-prior[0], -prior[1])
     chances, deviations = ways * prior[0] ** counts * prior[1] ** counts[::-1], abs(counts - size * prior[0]) / size
-    deviation = landmark_sets.quantile(list(zip(chances, deviations / least**2, strict=True)), q.delta)
+    deviation = quantities.quantile(list(zip(chances, deviations / least**2, strict=True)), q.delta)
     return {"deviation": deviation, "least_prior": least, "n_topics": 2}
 
 
@@ -92,21 +92,21 @@ class Landmarks:
 
     def judge_deviation(self, statement: Statement) -> Part:
         known = {"n_topics": self.n_topics, "least_prior": self.least, "n_landmarks": self.size, "delta": self.delta}
-        limit, largest = statement.limit(Readings(deviation=math.nan, **known)), 1 / self.least / self.least
+        limit, largest = statement.limit(known(deviation=math.nan, **known)), 1 / self.least / self.least
 
         def attempt(effort: int) -> list[Part]:
             norms = np.abs(self._spectra(effort, self.law)).max(axis=1) - ROUNDOFF / self.least
             return [statement.judge_share(norms, limit, self.delta, limit >= largest, f", at M = {self.size:,}")]
 
-        return judging.until_decided((1, 4, 16, 64), attempt)[0]
+        return decision.until_decided((1, 4, 16, 64), attempt)[0]
 
     def judge_eigenvalue(self) -> Part:
         def attempt(effort: int) -> list[Part]:
             least = self._spectra(effort, 0 * self.law)[:, 0]
             note = f"at M = {self.size:,}, λ_min(S) has the median {np.median(least):.4g}"
-            return [judging.share(_EIGENVALUE, int((least < _FLOOR / 2).sum()), len(least), self.delta, False, note)]
+            return [decision.share(_EIGENVALUE, int((least < _FLOOR / 2).sum()), len(least), self.delta, False, note)]
 
-        return judging.until_decided((1, 4, 16, 64), attempt)[0]
+        return decision.until_decided((1, 4, 16, 64), attempt)[0]
 
     def _spectra(self, effort: int, less: Floats) -> Floats:
         """For each draw, the eigenvalues of S less the mean of ψψᵀ under the law `less`."""
@@ -117,14 +117,14 @@ class Landmarks:
         return np.concatenate(spectra)
 
 
-def run(ask: Ask, *, n_landmarks: int | None = None, delta: float = 0.05) -> Findings:
+def run(ask: CheckRequest, *, n_landmarks: int | None = None, delta: float = 0.05) -> Findings:
     """By default M is the least for which the second statement is made."""
     landmarks = Landmarks(ask.subject, ask.seed, n_landmarks, delta)
     if landmarks.size >= landmarks.enough or ask.twin == "any-number":
         eigenvalue = landmarks.judge_eigenvalue()
     else:
-        eigenvalue = judging.not_applicable(_EIGENVALUE, "probability", f"it needs M ≥ {landmarks.enough:,.0f}")
-    parts = [judging.headline(landmarks.judge_deviation(CLAIM.stated(ask.twin)["deviation"])), eigenvalue]
+        eigenvalue = decision.not_applicable(_EIGENVALUE, "probability", f"it needs M ≥ {landmarks.enough:,.0f}")
+    parts = [decision.headline(landmarks.judge_deviation(CLAIM.stated(ask.twin)["deviation"])), eigenvalue]
     return parts, {"n_landmarks": landmarks.size, "least_prior": landmarks.least}
 
 

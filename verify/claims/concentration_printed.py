@@ -13,7 +13,7 @@ violated
 import numpy as np
 
 from verify.claims import concentration
-from verify.claims.claim import PAPER_B, Ask, Case, Claim, Findings
+from verify.core.claim import PAPER_B, Case, CheckRequest, Claim, Findings
 
 _DISPLAY = concentration.deviation(
     "√(8K·log(K/δ)/(M·w_min²))",
@@ -22,7 +22,7 @@ _DISPLAY = concentration.deviation(
 )
 
 
-def run(ask: Ask, *, n_landmarks: int = 10**6, delta: float = 0.05) -> Findings:
+def run(ask: CheckRequest, *, n_landmarks: int = 10**6, delta: float = 0.05) -> Findings:
     landmarks = concentration.Landmarks(ask.subject, ask.seed, n_landmarks, delta)
     return [landmarks.judge_deviation(_DISPLAY)], {"least_prior": landmarks.least}
 

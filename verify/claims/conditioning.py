@@ -21,16 +21,15 @@ from topicsim import Estimate, Label, Poisson, Problem, SingleTopic, Table
 from topicsim.data import Floats
 from topicsim.roundoff import ROUNDOFF, of_probabilities
 from topicsim.streams import stream
-from verify.claims.claim import PAPER_B, Ask, Case, Claim, Findings, demanded, refused
-from verify.claims.settings import counted
-from verify.measures import Inputs, Quantities, Readings, monomials
-from verify.measures.quantities import divided
-from verify.problems import Inapplicable, Subject, model_of, topic_problem
-from verify.problems.affording import usual_lengths
+from verify.claims import monomials
+from verify.core import decision, intervals
+from verify.core.assumptions import Inapplicable, Subject, model_of, topic_problem, usual_lengths
+from verify.core.claim import PAPER_B, Case, CheckRequest, Claim, Findings, check_count, refused, require_applicable
+from verify.core.quantities import Inputs, Quantities, divided, known
+from verify.core.result import Part
+from verify.core.shapes import Coordinates, Shape, topic_model
+from verify.core.statement import Statement
 from verify.problems.toys import separated, with_anchors
-from verify.statements.shapes import Coordinates, Shape, topic_model
-from verify.statements.statement import Statement
-from verify.verdicts import Part, intervals, judging
 
 _LINK = "E[ψψᵀ] ⪰ diag(c_k/prior_k): 1 ≤ λ_min of their ratio"
 _MOST_VIEWS = 200_000
@@ -52,8 +51,8 @@ def anchored_views(subject: Subject, most_views: int, any_length: bool = False) 
     return model, chances, alone
 
 
-def run(ask: Ask, *, n_batches: int = 64) -> Findings:
-    n_batches = counted(n_batches, "n_batches", 2, 10**6)
+def run(ask: CheckRequest, *, n_batches: int = 64) -> Findings:
+    n_batches = check_count(n_batches, "n_batches", 2, 10**6)
     model, chances, alone = anchored_views(ask.subject, _MOST_VIEWS, ask.twin == "any-length")
     length = usual_lengths(alone)[1]
     if alone.has_table(merge=True):
@@ -64,11 +63,11 @@ def run(ask: Ask, *, n_batches: int = 64) -> Findings:
         def attempt(effort: int) -> list[Part]:
             return [_sampled(model, length, n_batches * effort, stream(ask.seed, "landmarks", effort))]
 
-        parts = judging.until_decided((1, 4, 16), attempt)
-        parts.append(judging.not_applicable(_LINK, "bound", "it needs a table"))
+        parts = decision.until_decided((1, 4, 16), attempt)
+        parts.append(decision.not_applicable(_LINK, "bound", "it needs a table"))
     if ask.twin == "certain-anchor":
-        demanded([parts[1]])
-    return [judging.headline(parts[0]), *parts[1:]], {"a_min": float(chances.min()), "length": length}
+        require_applicable([parts[1]])
+    return [decision.headline(parts[0]), *parts[1:]], {"a_min": float(chances.min()), "length": length}
 
 
 def _exact(model: SingleTopic, table: Table, seen: Floats) -> list[Part]:
@@ -82,9 +81,9 @@ def _exact(model: SingleTopic, table: Table, seen: Floats) -> list[Part]:
     least = 1 / float(np.linalg.norm(root[:, None] * vectors / np.sqrt(np.maximum(values, roundoff)), 2)) ** 2
     ratio = float(np.linalg.eigvalsh(moment / np.sqrt(np.outer(seen, seen)))[0])
     return [
-        _EIGENVALUE.judge(Readings(square=1.0, along=least), relative * least),
-        judging.bound(_LINK, Estimate(1), Estimate(ratio), roundoff / float(seen.min())),
-        judging.agreement("E[ψ] = 1", table.p_z @ psi, np.ones(model.n_topics), roundoff),
+        _EIGENVALUE.judge(known(square=1.0, along=least), relative * least),
+        decision.bound(_LINK, Estimate(1), Estimate(ratio), roundoff / float(seen.min())),
+        decision.agreement("E[ψ] = 1", table.p_z @ psi, np.ones(model.n_topics), roundoff),
     ]
 
 
@@ -108,10 +107,10 @@ def _sampled(model: SingleTopic, length: int, n_batches: int, rng: np.random.Gen
     high = intervals.bounded_mean(np.concatenate(along), float(((direction / prior) ** 2).max()))[1]
     least = float(np.linalg.eigvalsh(total)[0])
     # The sampled side has to be on the left, where a part keeps its interval.
-    floor = _EIGENVALUE.estimates(Readings(square=1.0, along=least))[0].value
+    floor = _EIGENVALUE.estimates(known(square=1.0, along=least))[0].value
     shortfall = Estimate(floor - least, n_samples=size * n_batches)
     name, note = "1 − 1/e − λ_min(E[ψψᵀ]) ≤ 0", f"λ_min is about {least:.3g}"
-    return judging.bound(name, shortfall, Estimate(0), 0.0, interval=(floor - high, floor - low), note=note)
+    return decision.bound(name, shortfall, Estimate(0), 0.0, interval=(floor - high, floor - low), note=note)
 
 
 def _cases() -> Iterator[Case]:

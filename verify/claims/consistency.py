@@ -23,25 +23,25 @@ from topicsim import LDA, Corpus, PointPrior, Poisson, Problem, SingleTopic, Top
 from topicsim.data import Counts, Floats, Ints, doc_lengths
 from topicsim.roundoff import SMALLEST_RELATIVE, of_probabilities
 from topicsim.streams import stream
-from verify.claims.claim import Ask, Case, Claim, Findings
-from verify.claims.settings import counted
-from verify.measures.joined import joined_log_prob
-from verify.problems import topic_problem, toys
-from verify.problems.affording import require_time
-from verify.verdicts import Part, Verdict, judging
+from verify.claims.joined import joined_log_prob
+from verify.core import decision
+from verify.core.assumptions import require_time, topic_problem
+from verify.core.claim import Case, CheckRequest, Claim, Findings, check_count
+from verify.core.result import Part, Verdict
+from verify.problems import toys
 
 _EXACT_DOCS, _MOST_WORDS = 8, 32
 _RELATIVE_TOLERANCE = 1e-10
 
 
-def run(ask: Ask, *, n_docs: int = 16_000) -> Findings:
-    problem, n_docs = topic_problem(ask.subject), counted(n_docs, "n_docs", 100, 10**8)
+def run(ask: CheckRequest, *, n_docs: int = 16_000) -> Findings:
+    problem, n_docs = topic_problem(ask.subject), check_count(n_docs, "n_docs", 100, 10**8)
     require_time(problem, 2 * n_docs)
     model, rng = problem.model, stream(ask.seed, "words")
     chances = np.exp(model.log_prob(_documents(np.arange(model.vocab_size), model)))
     words = rng.permutation(np.flatnonzero(chances > 0))[:_MOST_WORDS]
     probe = model.sample(_EXACT_DOCS, problem.lengths, rng)
-    parts = [judging.headline(_next_word(model, probe.x, words)), _word_pairs(model, words)]
+    parts = [decision.headline(_next_word(model, probe.x, words)), _word_pairs(model, words)]
 
     def attempt(effort: int) -> list[Part]:
         first, second = (
@@ -52,7 +52,7 @@ def run(ask: Ask, *, n_docs: int = 16_000) -> Findings:
         return [*_views(problem, first, chances), _dependence(model, first, second.z), _calibration(model, first)]
 
     if all(part.verdict != Verdict.VIOLATED for part in parts):  # sampling is judged by these same methods
-        parts += judging.until_decided((1, 4, 16), attempt)
+        parts += decision.until_decided((1, 4, 16), attempt)
     return parts, {}
 
 
@@ -61,7 +61,7 @@ def _next_word(model: TopicModel, x: Counts, words: Ints) -> Part:
     joined = np.exp(joined_log_prob(model, x, _documents(words, model)) - log_x[:, None])
     predicted = model.posterior_mean(x) @ model.topics[:, words]
     relative = max(_RELATIVE_TOLERANCE, of_probabilities(log_x))
-    return judging.agreement("P(x w)/P(x) = E[θ | x]·β_w", joined, predicted, relative * predicted + SMALLEST_RELATIVE)
+    return decision.agreement("P(x w)/P(x) = E[θ | x]·β_w", joined, predicted, relative * predicted + SMALLEST_RELATIVE)
 
 
 def _word_pairs(model: TopicModel, words: Ints) -> Part:
@@ -74,11 +74,11 @@ def _word_pairs(model: TopicModel, words: Ints) -> Part:
     elif isinstance(model, PointPrior):
         moments = model.points.T * model.weights @ model.points
     else:
-        return judging.not_applicable(name, "identity", f"the prior of a {type(model).__name__} is not known")
+        return decision.not_applicable(name, "identity", f"the prior of a {type(model).__name__} is not known")
     wanted = (model.topics[:, words].T @ moments @ model.topics[:, words]).ravel()
     pairs = _documents(np.repeat(words, len(words)), model) + _documents(np.tile(words, len(words)), model)
     found = np.exp(model.log_prob(pairs))
-    return judging.agreement(name, found, wanted, _RELATIVE_TOLERANCE * wanted + SMALLEST_RELATIVE)
+    return decision.agreement(name, found, wanted, _RELATIVE_TOLERANCE * wanted + SMALLEST_RELATIVE)
 
 
 def _views(problem: Problem, corpus: Corpus, chances: Floats) -> Iterator[Part]:
@@ -90,25 +90,25 @@ def _views(problem: Problem, corpus: Corpus, chances: Floats) -> Iterator[Part]:
         if isinstance(length, Poisson):
             ratio = np.exp(-1 / (1 + length.mean))
             wanted = float(np.exp(length.mean * (ratio - 1)))
-            yield judging.bounded_equality(f"{view} has Poisson lengths", ratio**sizes, wanted)
+            yield decision.bounded_equality(f"{view} has Poisson lengths", ratio**sizes, wanted)
         else:
-            yield judging.agreement(f"{view} has {length} words", sizes.astype(np.float64), np.array(length), 0.0)
+            yield decision.agreement(f"{view} has {length} words", sizes.astype(np.float64), np.array(length), 0.0)
         for name, score in scores.items() if np.count_nonzero(sizes) > 1 else ():
             means = (docs @ score)[sizes > 0] / sizes[sizes > 0]
-            yield judging.bounded_equality(f"{view} has its share of {name}", means, float(chances @ score))
+            yield decision.bounded_equality(f"{view} has its share of {name}", means, float(chances @ score))
 
 
 def _dependence(model: TopicModel, corpus: Corpus, other_z: Counts) -> Part:
     """The density of true pairs is g* times that of independent ones."""
     true, independent = model.paired_log_odds(corpus.x, corpus.z), model.paired_log_odds(corpus.x, other_z)
     name = "E[1/(1 + g*)] over true pairs = E[g*/(1 + g*)] over independent ones"
-    return judging.bounded_equality(name, expit(-true), expit(independent))
+    return decision.bounded_equality(name, expit(-true), expit(independent))
 
 
 def _calibration(model: TopicModel, corpus: Corpus) -> Part:
     mean = model.posterior_mean(corpus.x)
     name = "E[θ·E[θ | x]] = E‖E[θ | x]‖²"
-    return judging.bounded_equality(name, (corpus.theta * mean).sum(axis=1), (mean**2).sum(axis=1))
+    return decision.bounded_equality(name, (corpus.theta * mean).sum(axis=1), (mean**2).sum(axis=1))
 
 
 def _documents(words: Ints, model: TopicModel) -> Counts:

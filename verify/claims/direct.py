@@ -26,14 +26,15 @@ from topicsim.parameters import check_array, check_number
 from topicsim.precision import precision_of
 from topicsim.roundoff import of_a_square
 from topicsim.streams import stream
-from verify.claims.claim import PAPER_A, Ask, Case, Claim, Findings, demanded
-from verify.measures import Readings, monomials
-from verify.problems import Inapplicable, Subject, table_of, toys
-from verify.problems.affording import affordable_table, dimension, usual_lengths
+from verify.claims import monomials
+from verify.core import decision
+from verify.core.assumptions import Inapplicable, Subject, affordable_table, dimension, table_of, usual_lengths
+from verify.core.claim import PAPER_A, Case, CheckRequest, Claim, Findings, require_applicable
+from verify.core.result import Part, Verdict
+from verify.core.statement import Statement, odds_factor, product
+from verify.problems import toys
 from verify.problems.critics import fit_mixture
 from verify.problems.toys import separated
-from verify.statements.statement import Statement, odds_factor, product
-from verify.verdicts import Part, Verdict, judging
 
 # On a table every ĝ is an inner product, and w·η is then μ̂.
 _statement = partial(Statement, terms=lambda q, _: {"second_moment": q.risk(0 * q.p_x)})
@@ -59,7 +60,7 @@ class Factored:
     odds: Floats
 
 
-def run(ask: Ask, *, strengths: float | Sequence[float] = (0.001, 0.03, 0.3)) -> Findings:
+def run(ask: CheckRequest, *, strengths: float | Sequence[float] = (0.001, 0.03, 0.3)) -> Findings:
     subject, critic, seed, twin = ask
     given = strengths if isinstance(strengths, Iterable) else [strengths]
     steps = [check_number(strength, "each of strengths", 0, 10) for strength in given]
@@ -78,7 +79,7 @@ def run(ask: Ask, *, strengths: float | Sequence[float] = (0.001, 0.03, 0.3)) ->
         rows.append(row)
         parts += bounds
     if twin == "no-constant":
-        demanded([part for part in parts if part.name.endswith("Δ")])
+        require_applicable([part for part in parts if part.name.endswith("Δ")])
     return parts, {"second_moment": judge.second_moment, "surrogate_variance": judge.variance, "critics": rows}
 
 
@@ -97,7 +98,7 @@ class _Judge:
 
     def without_error(self, eta: Floats, psi: Floats) -> Part:
         name = "the factors of g*: √E[(w·η − μ)²] = 0"
-        return judging.identity(name, math.sqrt(self.error(eta, psi)), 0.0, self.shift)
+        return decision.identity(name, math.sqrt(self.error(eta, psi)), 0.0, self.shift)
 
     def follow(self, critic: Factored) -> tuple[dict[str, Any], list[Part]]:
         table, error = self.table, self.error(critic.eta, critic.psi)
@@ -109,14 +110,14 @@ class _Judge:
         known = {"surrogate_error": error, "odds_error": odds_error, "second_moment": self.second_moment}
 
         def under(name: str, **errors: float) -> Part:
-            readings = Readings(**known | errors)
+            readings = known(**known | errors)
             return self.stated[name].judge(readings, of_a_square(error, shift), where, self.variance - self.shift**2)
 
         first = under("lemma-6")
         row: dict[str, Any] = {"series": critic.series, "strength": critic.strength, "error": error}
         row |= {"odds_error": odds_error, "odds_error_bound": first.right}
         if critic.odds.min() < 0:
-            second = judging.not_applicable(f"{where}: {_THEOREM.wording}", "bound", "ĝ < 0 somewhere")
+            second = decision.not_applicable(f"{where}: {_THEOREM.wording}", "bound", "ĝ < 0 somewhere")
         else:
             scores = log(critic.odds)
             errors = {
@@ -125,7 +126,7 @@ class _Judge:
             }
             second = under("theorem-11", **errors)
             row |= errors | {"excess_bound": second.right}
-        return row, [judging.headline(first), second]
+        return row, [decision.headline(first), second]
 
 
 def _mean_square(table: Table, values: Floats) -> float:

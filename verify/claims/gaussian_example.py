@@ -19,17 +19,19 @@ from functools import partial
 import numpy as np
 
 from topicsim import Estimate
-from verify.claims.claim import PAPER_A, Ask, Case, Claim, Findings, refused
-from verify.problems import Inapplicable, toys
+from verify.core import decision
+from verify.core.assumptions import Inapplicable
+from verify.core.claim import PAPER_A, Case, CheckRequest, Claim, Findings, refused
+from verify.core.result import Part
+from verify.problems import toys
 from verify.problems.gaussian import GaussianTable
-from verify.verdicts import Part, judging
 
 _CUTOFFS = (4, 16, 64, 256)
 _QUADRATURE = "by quadrature"
 _DIVERGENCE = "E[r²] diverges: log(2T·(1+s)²/((1+2s)√(2πs))) ≤ log E[r²; |H| ≤ T]"
 
 
-def run(ask: Ask) -> Findings:
+def run(ask: CheckRequest) -> Findings:
     subject, _, _, twin = ask
     if not isinstance(subject, GaussianTable):
         raise Inapplicable("it is about one Gaussian model: check it on verify.GaussianTable(variance=…)")
@@ -43,29 +45,29 @@ def run(ask: Ask) -> Findings:
     claimed, symbol = (1 + s, "1 + s") if twin == "linear" else (formula, "(1+s)²/(1+2s)")
     tolerance = subject.error * formula
     parts = [
-        judging.headline(_integral(f"E_⊗[g*²] = {symbol}", moment, claimed, tolerance)),
-        judging.bound("Var[f_Z·g*] ≤ (1+s)²/(1+2s)", Estimate(spread), Estimate(formula), tolerance, note=_QUADRATURE),
+        decision.headline(_integral(f"E_⊗[g*²] = {symbol}", moment, claimed, tolerance)),
+        decision.bound("Var[f_Z·g*] ≤ (1+s)²/(1+2s)", Estimate(spread), Estimate(formula), tolerance, note=_QUADRATURE),
     ]
     power, symbol = (1.0, "(1−4s²)") if twin == "no-root" else (0.5, "√(1−4s²)")
     name, details = f"E[r²] = (1+s)²/{symbol}", {"variance": s, "odds_second_moment": moment}
     if s >= 0.5:
-        parts += [judging.not_applicable(name, "identity", "s ≥ ½"), _divergence(subject, twin == "always-finite")]
+        parts += [decision.not_applicable(name, "identity", "s ≥ ½"), _divergence(subject, twin == "always-finite")]
         return parts, details
     value, error = subject.r_second_moment()
-    if error > judging.RESOLUTION:
+    if error > decision.RESOLUTION:
         if twin == "no-root":
             raise Inapplicable("s is too near ½ for float64")
-        parts.append(judging.not_applicable(name, "identity", "s is too near ½ for float64"))
+        parts.append(decision.not_applicable(name, "identity", "s is too near ½ for float64"))
     else:
         claimed = (1 + s) ** 2 / ((1 - 2 * s) * (1 + 2 * s)) ** power
         parts.append(_integral(name, value, claimed, error * claimed))
         details["r_second_moment"] = value
-    return [*parts, judging.not_applicable(_DIVERGENCE, "bound", "s < ½")], details
+    return [*parts, decision.not_applicable(_DIVERGENCE, "bound", "s < ½")], details
 
 
 def _integral(name: str, value: float, claimed: float, error: float) -> Part:
     """No sampling enters, but the value is known only to within the rule's error."""
-    return replace(judging.identity(name, value, claimed, error, _QUADRATURE), interval=(value - error, value + error))
+    return replace(decision.identity(name, value, claimed, error, _QUADRATURE), interval=(value - error, value + error))
 
 
 def _divergence(table: GaussianTable, denied: bool) -> Part:
@@ -74,11 +76,11 @@ def _divergence(table: GaussianTable, denied: bool) -> Part:
     logs, errors = np.array([table.log_truncated_moment(cutoff) for cutoff in _CUTOFFS]).T
     if denied:
         name = f"E[r²] converges: log E[r²; |H| ≤ T] is the same at T = {_CUTOFFS[-2]} and {_CUTOFFS[-1]}"
-        return judging.identity(name, logs[-2], logs[-1], errors[-2] + errors[-1])
+        return decision.identity(name, logs[-2], logs[-1], errors[-2] + errors[-1])
     floors = np.log(2 * np.array(_CUTOFFS) * (1 + s) ** 2 / ((1 + 2 * s) * math.sqrt(2 * math.pi * s)))
     worst = int(np.argmax(floors - logs - errors))
     note = f"T = {_CUTOFFS[worst]}, the closest of {len(_CUTOFFS)} up to {_CUTOFFS[-1]}; {_QUADRATURE}"
-    return judging.bound(_DIVERGENCE, Estimate(floors[worst]), Estimate(logs[worst]), errors[worst], note=note)
+    return decision.bound(_DIVERGENCE, Estimate(floors[worst]), Estimate(logs[worst]), errors[worst], note=note)
 
 
 def _cases() -> Iterator[Case]:

@@ -20,15 +20,14 @@ from topicsim import TopicModel
 from topicsim.data import Counts, Floats, doc_lengths
 from topicsim.roundoff import of_probabilities
 from topicsim.streams import stream
-from verify.claims.claim import PAPER_A, Ask, Case, Claim, Findings
-from verify.claims.settings import counted
-from verify.measures import Inputs, Quantities, Readings
-from verify.measures.joined import joined_log_prob
-from verify.problems import topic_problem, toys
-from verify.problems.affording import require_affordable
-from verify.statements.shapes import SINGLE
-from verify.statements.statement import Statement
-from verify.verdicts import judging
+from verify.claims.joined import joined_log_prob
+from verify.core import decision
+from verify.core.assumptions import require_affordable, topic_problem
+from verify.core.claim import PAPER_A, Case, CheckRequest, Claim, Findings, check_count
+from verify.core.quantities import Inputs, Quantities, known
+from verify.core.shapes import SINGLE
+from verify.core.statement import Statement
+from verify.problems import toys
 
 
 def log_r_moments(model: TopicModel, x: Counts, z: Counts) -> tuple[Floats, float]:
@@ -37,9 +36,9 @@ def log_r_moments(model: TopicModel, x: Counts, z: Counts) -> tuple[Floats, floa
     return doubled - 2 * log_x[:, None] - 2 * log_z, of_probabilities(doubled, 2 * log_x, 2 * log_z)
 
 
-def run(ask: Ask, *, n_docs: int = 24) -> Findings:
+def run(ask: CheckRequest, *, n_docs: int = 24) -> Findings:
     """Each of `n_docs` views X is paired with each of their views Z."""
-    n_docs, problem = counted(n_docs, "n_docs", 1, 10**4), topic_problem(ask.subject)
+    n_docs, problem = check_count(n_docs, "n_docs", 1, 10**4), topic_problem(ask.subject)
     model = problem.model
     corpus = model.sample(n_docs, problem.lengths, stream(ask.seed, "documents"))
     require_affordable(model, 2 * int(doc_lengths(corpus.x).max() + doc_lengths(corpus.z).max()), n_docs**2)
@@ -47,8 +46,8 @@ def run(ask: Ask, *, n_docs: int = 24) -> Findings:
     possible, log_odds = np.isfinite(log_moments), model.log_odds(corpus.x, corpus.z)
     share = float(np.exp((2 * log_odds[possible] - log_moments[possible]).max()))
     note = f"the closest of {possible.sum()} pairs"
-    part = CLAIM.stated(ask.twin)["proposition-12"].judge(Readings(share=share), 2 * roundoff, note=note)
-    return [judging.headline(part)], {}
+    part = CLAIM.stated(ask.twin)["proposition-12"].judge(known(share=share), 2 * roundoff, note=note)
+    return [decision.headline(part)], {}
 
 
 def _terms(q: Quantities, inputs: Inputs) -> dict[str, Any]:

@@ -15,15 +15,16 @@ holds
 from functools import partial
 
 from topicsim import Table
-from topicsim.labelled import LabelledTable
+from topicsim.population.table import LabelledTable
 from topicsim.roundoff import ROUNDOFF
-from verify.claims.claim import PAPER_A, Ask, Case, Claim, Findings
-from verify.measures import Quantities, Readings
-from verify.measures.quantities import table_inputs
-from verify.problems import Subject, table_of, toys
-from verify.statements.shapes import TABLES
-from verify.statements.statement import Statement
-from verify.verdicts import Verdict, judging
+from verify.core import decision
+from verify.core.assumptions import Subject, table_of
+from verify.core.claim import PAPER_A, Case, CheckRequest, Claim, Findings
+from verify.core.quantities import Quantities, known, table_inputs
+from verify.core.result import Verdict
+from verify.core.shapes import TABLES
+from verify.core.statement import Statement
+from verify.problems import toys
 
 
 def counterexample() -> Table:
@@ -43,16 +44,16 @@ def judge(statement: Statement, subject: Subject) -> Findings:
     details = {"information_x": float(q.information_x), "information_z": float(q.information_z)}
     useless = table.label_variance().value / unit - ROUNDOFF
     of_x, of_z = (
-        stated.judge(Readings(eps_x=eps / unit, information_x=information), ROUNDOFF, "", useless, note)
+        stated.judge(known(eps_x=eps / unit, information_x=information), ROUNDOFF, "", useless, note)
         for stated, eps, information in (
             (statement, table.eps_x(), details["information_x"]),
             (statement.but(statement.wording.translate(_SWAPPED)), table.eps_z(), details["information_z"]),
         )
     )
-    return [judging.headline(of_x), of_z], details
+    return [decision.headline(of_x), of_z], details
 
 
-def run(ask: Ask) -> Findings:
+def run(ask: CheckRequest) -> Findings:
     return judge(CLAIM.stated(ask.twin)["remark"], ask.subject)
 
 

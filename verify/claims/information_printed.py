@@ -13,11 +13,11 @@ Source: Tosh, Krishnamurthy and Hsu (ALT 2021), the remark on page 3, as printed
 from functools import partial
 
 from verify.claims import information
-from verify.claims.claim import PAPER_A, Ask, Case, Claim, Findings
+from verify.core.claim import PAPER_A, Case, CheckRequest, Claim, Findings
 from verify.problems import toys
 
 
-def run(ask: Ask) -> Findings:
+def run(ask: CheckRequest) -> Findings:
     return information.judge(CLAIM.bounds[0], ask.subject)
 
 

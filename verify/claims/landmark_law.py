@@ -22,13 +22,13 @@ from topicsim import Table
 from topicsim.data import Floats
 from topicsim.roundoff import ROUNDOFF, of_a_square
 from topicsim.streams import stream
-from verify.claims.claim import PAPER_A, Ask, Case, Claim, Findings
-from verify.measures import Inputs, Quantities, Readings
-from verify.measures.quantities import table_inputs
-from verify.measures.shifting import Shifted, check_law, table_and_shift
-from verify.problems import Inapplicable, Subject, toys
-from verify.statements.statement import Statement
-from verify.verdicts import judging
+from verify.claims.shifting import Shifted, check_law, table_and_shift
+from verify.core import decision
+from verify.core.assumptions import Inapplicable, Subject
+from verify.core.claim import PAPER_A, Case, CheckRequest, Claim, Findings
+from verify.core.quantities import Inputs, Quantities, known, table_inputs
+from verify.core.statement import Statement
+from verify.problems import toys
 
 COUNTEREXAMPLE_SETTINGS = {"shift": [0.9, 0.1], "landmark_law": [0.75, 0.25]}
 _NUDGES = (0.01, 0.1, 1.0)
@@ -65,18 +65,18 @@ def prepare(subject: Subject, shift: ArrayLike | None, law: ArrayLike | None) ->
     return shifted, None if law is None else check_law(law, "landmark_law", len(table.p_z)), roundoff
 
 
-def run(ask: Ask, *, shift: ArrayLike | None = None, landmark_law: ArrayLike | None = None) -> Findings:
+def run(ask: CheckRequest, *, shift: ArrayLike | None = None, landmark_law: ArrayLike | None = None) -> Findings:
     shifted, given, roundoff = prepare(ask.subject, shift, landmark_law)
     best = np.abs(shifted.q.f_z) * shifted.q.p_z if ask.twin else shifted.usefulness()
     best, rng = best / best.sum(), stream(ask.seed, "rivals")
     nudged = [best * np.exp(t * rng.uniform(-1, 1, len(best))) for t in _NUDGES for _ in range(_RIVALS_PER_NUDGE)]
     rivals = [shifted.q.p_z, shifted.p.p_z, *nudged, *([] if given is None else [given])]
     values, least = np.array([shifted.variance(law / law.sum()) for law in rivals]), float(shifted.variance(best))
-    closest = Readings(least=least, rival=float(values.min()))
+    closest = known(least=least, rival=float(values.min()))
     cancelling = roundoff + ROUNDOFF * float(shifted.q.risk(0 * shifted.q.p_x))
     parts = [
-        judging.headline(_BEST_LAW.judge(closest, roundoff, note=f"the closest of {len(values)} draws")),
-        judging.identity("V(a*) = (Σ_z |f_Z|·√(Σ_x q·p²))² − (E_q f)²", least, shifted.least_variance(), cancelling),
+        decision.headline(_BEST_LAW.judge(closest, roundoff, note=f"the closest of {len(values)} draws")),
+        decision.identity("V(a*) = (Σ_z |f_Z|·√(Σ_x q·p²))² − (E_q f)²", least, shifted.least_variance(), cancelling),
     ]
     return parts, {"least_variance": least, "variance_under_q": float(values[0])}
 

@@ -16,12 +16,11 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from verify.claims import landmark_law
-from verify.claims.claim import PAPER_A, Ask, Case, Claim, Findings
 from verify.claims.landmark_law import prepare
-from verify.measures import Readings
-from verify.measures.quantities import variance
-from verify.measures.shifting import Shifted
-from verify.statements.statement import Statement
+from verify.claims.shifting import Shifted
+from verify.core.claim import PAPER_A, Case, CheckRequest, Claim, Findings
+from verify.core.quantities import known, variance
+from verify.core.statement import Statement
 
 
 def _terms(shifted: Shifted, law: Any) -> dict[str, Any]:
@@ -37,10 +36,10 @@ _LEMMA = Statement(
 )
 
 
-def run(ask: Ask, *, shift: ArrayLike | None = None, landmark_law: ArrayLike | None = None) -> Findings:
+def run(ask: CheckRequest, *, shift: ArrayLike | None = None, landmark_law: ArrayLike | None = None) -> Findings:
     shifted, given, roundoff = prepare(ask.subject, shift, landmark_law)
     law = shifted.usefulness() / shifted.usefulness().sum() if given is None else given
-    return [_LEMMA.judge(Readings(**_terms(shifted, law)), roundoff)], {}
+    return [_LEMMA.judge(known(**_terms(shifted, law)), roundoff)], {}
 
 
 CLAIM = Claim(

@@ -15,11 +15,12 @@ from functools import partial
 
 from topicsim import Table
 from verify.claims import shares
-from verify.claims.claim import PAPER_A, Ask, Case, Claim, Findings
-from verify.problems import Subject, table_of, toys
+from verify.core.assumptions import Subject, table_of
+from verify.core.claim import PAPER_A, Case, CheckRequest, Claim, Findings
+from verify.core.result import Verdict
+from verify.core.statement import LIKELY, Statement
+from verify.problems import toys
 from verify.problems.critics import Scored
-from verify.statements.statement import LIKELY, Statement
-from verify.verdicts import Verdict
 
 COUNTEREXAMPLE_SETTINGS = {"n_landmarks": 1, "delta": 0.9}
 
@@ -52,7 +53,7 @@ def judge(statement: Statement, subject: Subject, seed: int, n_landmarks: int, d
     return [part], {"eps_lm": limit * _LEMMA.constant / statement.constant}
 
 
-def run(ask: Ask, *, n_landmarks: int = 256, delta: float = 0.05) -> Findings:
+def run(ask: CheckRequest, *, n_landmarks: int = 256, delta: float = 0.05) -> Findings:
     return judge(CLAIM.stated(ask.twin)["lemma-2"], ask.subject, ask.seed, n_landmarks, delta)
 
 

@@ -11,12 +11,12 @@ violated
 """
 
 from verify.claims import landmarks
-from verify.claims.claim import PAPER_A, Ask, Case, Claim, Findings
+from verify.core.claim import PAPER_A, Case, CheckRequest, Claim, Findings
 
 _LEMMA = landmarks.lemma_2(False, "ε_lm = 2·Var/⌊M/log₂(1/δ)⌋; fails only for δ > ½")
 
 
-def run(ask: Ask, *, n_landmarks: int = 1, delta: float = 0.9) -> Findings:
+def run(ask: CheckRequest, *, n_landmarks: int = 1, delta: float = 0.9) -> Findings:
     return landmarks.judge(_LEMMA, ask.subject, ask.seed, n_landmarks, delta)
 
 

@@ -22,19 +22,21 @@ import numpy as np
 
 from topicsim import Estimate, SingleTopic
 from topicsim.data import Counts
-from topicsim.odds import softplus
+from topicsim.logspace import softplus
+from topicsim.models.documents import chance_of_a_word
 from topicsim.parameters import check_function
 from topicsim.roundoff import ROUNDOFF
-from topicsim.sampling import chance_of_a_word
 from topicsim.streams import stream
 from verify.claims import latent_class_losses
-from verify.claims.claim import Ask, Case, Claim, Findings, refused
 from verify.claims.latent_class_losses import Features, Loss
-from verify.measures import Inputs, Quantities, Readings
-from verify.problems import Inapplicable, model_of, topic_problem, toys
-from verify.statements.shapes import SINGLE
-from verify.statements.statement import Statement
-from verify.verdicts import Part, intervals, judging
+from verify.core import decision, intervals
+from verify.core.assumptions import Inapplicable, model_of, topic_problem
+from verify.core.claim import Case, CheckRequest, Claim, Findings, refused
+from verify.core.quantities import Inputs, Quantities, known
+from verify.core.result import Part
+from verify.core.shapes import SINGLE
+from verify.core.statement import Statement
+from verify.problems import toys
 
 _MOST_TRIPLETS = 2 * 10**7
 _BATCHES = 32
@@ -43,7 +45,7 @@ _NOISE_FEATURES = 4
 _LEAST_DIFFERING = 1e-9
 
 
-def run(ask: Ask, *, features: Callable[[Counts], Any] | None = None) -> Findings:
+def run(ask: CheckRequest, *, features: Callable[[Counts], Any] | None = None) -> Findings:
     problem, model = topic_problem(ask.subject), model_of(ask.subject, SingleTopic)
     study = _Study(model, ask.twin)
     if study.differing < _LEAST_DIFFERING:
@@ -68,7 +70,7 @@ def run(ask: Ask, *, features: Callable[[Counts], Any] | None = None) -> Finding
             parts += study.bounds(name, [(Estimate(a), Estimate(b)) for a, b in sides], roundoff * size)
             # With no curvature Jensen's inequality loses nothing, so this catches what the bound's slack would hide.
             title = f"{name}: the triplets' mean margin = (1 − τ)·the classifier's"
-            parts.append(judging.identity(title, margins[1], study.differing * margins[0], roundoff * size))
+            parts.append(decision.identity(title, margins[1], study.differing * margins[0], roundoff * size))
     else:
         if min(map(chance_of_a_word, problem.lengths)) == 0:
             raise Inapplicable("a view is always empty, and the other has too many values to enumerate")
@@ -83,7 +85,7 @@ def run(ask: Ask, *, features: Callable[[Counts], Any] | None = None) -> Finding
             unseen = latent_class_losses.unseen_loss(problem, model, h, len(batches), rng)
             return study.bounds(name, sides, ROUNDOFF, unseen)
 
-        parts = judging.until_decided((1, 4, 16), attempt)
+        parts = decision.until_decided((1, 4, 16), attempt)
     return parts, {"tau": study.tau, "losses": list(study.rows.values())}
 
 
@@ -104,17 +106,15 @@ class _Study:
         dropped, divisor = ("/(1 − τ)", 1.0) if self.twin == "no-rescaling" else ("", self.differing)
         parts, tolerance = [], roundoff / self.differing
         for stated, (classifier, triplet) in zip(_BOUNDS, sides, strict=True):
-            limit = stated.estimates(Readings(classifier=classifier, triplet=triplet, tau=self.tau, differing=divisor))[
-                1
-            ]
+            limit = stated.estimates(known(classifier=classifier, triplet=triplet, tau=self.tau, differing=divisor))[1]
             row = {"features": name, "loss": stated.name, "classifier": classifier, "triplet": triplet}
             self.rows[name, stated.name], title = row, f"{name}, {stated.wording.removesuffix(dropped)}"
             width = intervals.half_width(classifier, limit, roundoff=tolerance) + unseen / divisor
             interval = classifier.value - width, classifier.value + width
             # Features that are all 0 have the loss 1.
-            part = judging.bound(title, classifier, limit, tolerance, vacuous_from=1 - tolerance, interval=interval)
+            part = decision.bound(title, classifier, limit, tolerance, vacuous_from=1 - tolerance, interval=interval)
             parts.append(part)
-        return list(map(judging.headline, parts))
+        return list(map(decision.headline, parts))
 
 
 def _noisy_posterior(model: SingleTopic, seed: int) -> Features:

@@ -12,7 +12,7 @@ import numpy as np
 
 from topicsim import Corpus, Problem, SingleTopic, Table
 from topicsim.data import Counts, Floats
-from verify.verdicts import intervals
+from verify.core import intervals
 
 Features: TypeAlias = Callable[[Counts], Floats]
 Loss: TypeAlias = Callable[[Floats], Floats]

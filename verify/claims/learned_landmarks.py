@@ -17,10 +17,11 @@ from typing import Any
 
 from topicsim.parameters import check_number
 from verify.claims import shares
-from verify.claims.claim import PAPER_A, Ask, Case, Claim, Findings
-from verify.problems import critics, table_for, toys
-from verify.statements.statement import LIKELY, Statement, odds_factor, product
-from verify.verdicts import Verdict
+from verify.core.assumptions import table_for
+from verify.core.claim import PAPER_A, Case, CheckRequest, Claim, Findings
+from verify.core.result import Verdict
+from verify.core.statement import LIKELY, Statement, odds_factor, product
+from verify.problems import critics, toys
 
 
 def _limit(q: Any) -> Any:
@@ -38,7 +39,7 @@ _THEOREM = Statement(
 )
 
 
-def run(ask: Ask, *, n_landmarks: int = 1024, delta: float = 0.05, strength: float = 3e-4) -> Findings:
+def run(ask: CheckRequest, *, n_landmarks: int = 1024, delta: float = 0.05, strength: float = 3e-4) -> Findings:
     """Without a critic, ĝ is g*·exp(strength·u(x)): the kind of error that more landmarks do not undo."""
     subject, critic, seed, twin = ask
     table, strength = table_for(subject, critic), check_number(strength, "strength", 0, 10)

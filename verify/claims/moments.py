@@ -21,13 +21,20 @@ from topicsim import Estimate, Problem
 from topicsim.data import Floats, check_integer, doc_lengths
 from topicsim.roundoff import MACHINE_EPSILON, SMALLEST_RELATIVE, of_probabilities
 from topicsim.streams import stream
-from verify.claims.claim import PAPER_B, Ask, Case, Claim, Findings, demanded, refused
-from verify.claims.settings import counted
-from verify.measures import monomials
-from verify.problems import Inapplicable, topic_problem, toys
-from verify.problems.affording import dimension, on_corners, require_affordable, usual_lengths
+from verify.claims import monomials
+from verify.core import decision
+from verify.core.assumptions import (
+    Inapplicable,
+    dimension,
+    on_corners,
+    require_affordable,
+    topic_problem,
+    usual_lengths,
+)
+from verify.core.claim import PAPER_B, Case, CheckRequest, Claim, Findings, check_count, refused, require_applicable
+from verify.core.result import Part
+from verify.problems import toys
 from verify.problems.toys import separated
-from verify.verdicts import Part, judging
 
 _N_THETAS = 16
 _ERROR = "relative error ≤ round-off"
@@ -36,23 +43,23 @@ _NEXT = f"order m_z + 1 is linear in φ*: {_ERROR}"
 _GAP = "order m_z + 1 is not linear in φ*: round-off < relative error of the best fit"
 
 
-def run(ask: Ask, *, n_landmarks: int = 256, n_docs: int = 256, demonstrate: bool = False) -> Findings:
+def run(ask: CheckRequest, *, n_landmarks: int = 256, n_docs: int = 256, demonstrate: bool = False) -> Findings:
     n_landmarks, n_docs = check_integer(n_landmarks, "n_landmarks", 1), check_integer(n_docs, "n_docs", 1)
-    counted(n_landmarks * n_docs, "n_landmarks times n_docs", 1, 10**9)
+    check_count(n_landmarks * n_docs, "n_landmarks times n_docs", 1, 10**9)
     if not isinstance(demonstrate, bool):
         raise ValueError(f"demonstrate must be True or False, not {demonstrate!r}")
     readouts = _Readouts(topic_problem(ask.subject), n_landmarks, n_docs, ask.seed)
     model, longer = readouts.model, readouts.x_length > readouts.order
-    parts = [judging.headline(readouts.low_orders())]
+    parts = [decision.headline(readouts.low_orders())]
     if on_corners(model):
-        parts += [readouts.density(), judging.not_applicable(_GAP, "bound", "θ is a corner: all orders are the same")]
+        parts += [readouts.density(), decision.not_applicable(_GAP, "bound", "θ is a corner: all orders are the same")]
     elif not longer:
-        parts += [readouts.density(), readouts.next_order(), judging.not_applicable(_GAP, "bound", "m_x ≤ m_z")]
+        parts += [readouts.density(), readouts.next_order(), decision.not_applicable(_GAP, "bound", "m_x ≤ m_z")]
     else:
-        parts.append(judging.not_applicable(_DENSITY, "bound", "m_x > m_z"))
+        parts.append(decision.not_applicable(_DENSITY, "bound", "m_x > m_z"))
         parts.append(readouts.gap(demonstrate, denied=ask.twin == "next-order"))
     if ask.twin == "next-order":
-        demanded(parts[-1:])
+        require_applicable(parts[-1:])
     if ask.twin == "squared-mean":
         error, roundoff = readouts.best_fit(model.posterior_mean(readouts.x) ** 2)
         parts.append(_within(f"E[θ_k | x]² is linear in φ*: {_ERROR}", error, roundoff))
@@ -116,20 +123,20 @@ class _Readouts:
 
     def next_order(self) -> Part:
         if not monomials.can_multiply(self.model, self.order, self.order + 1):
-            return judging.not_applicable(_NEXT, "bound", "the prior's moments are too many")
+            return decision.not_applicable(_NEXT, "bound", "the prior's moments are too many")
         values = monomials.prior_products(self.model, self.order, self.order + 1)
         return self.through_prior(_NEXT, values, self.model.posterior(self.x, self.order + 1))
 
     def through_prior(self, name: str, values: Floats, targets: Floats) -> Part:
         """E[h | x] = E[h·θ^a]·λ(x)/P(x), and λ(x)/P(x) = H⁻¹π(x). Each column of `values` is one E[h·θ^a]."""
         if not monomials.can_multiply(self.model, self.order, self.order):
-            return judging.not_applicable(name, "bound", "the prior's moments are too many")
+            return decision.not_applicable(name, "bound", "the prior's moments are too many")
         products = monomials.prior_products(self.model, self.order, self.order)[np.ix_(self.live, self.live)]
         root = np.sqrt(np.diag(products))
         products = products / root / root[:, None]
         spectrum = np.linalg.eigvalsh(products)
         if spectrum[0] <= self.roundoff * spectrum[-1]:
-            return judging.not_applicable(name, "bound", "the prior's moment matrix is singular within round-off")
+            return decision.not_applicable(name, "bound", "the prior's moment matrix is singular within round-off")
         solved = np.linalg.solve(products, values[self.live] / root[:, None])
         size = np.linalg.norm(monomials.ratios(self.model, self.x, self.order)[:, self.live] * root, axis=1).max()
         inherited = self.roundoff * spectrum[-1] * size * np.linalg.norm(solved, axis=0)
@@ -150,12 +157,12 @@ class _Readouts:
         if denied:
             return _within(_NEXT, error, roundoff)
         if error <= roundoff and not required:
-            return judging.not_applicable(_GAP, "bound", "not true of every model, and these documents do not show it")
-        return judging.bound(_GAP, Estimate(roundoff), Estimate(error), 0.0, strict=True)
+            return decision.not_applicable(_GAP, "bound", "not true of every model, and these documents do not show it")
+        return decision.bound(_GAP, Estimate(roundoff), Estimate(error), 0.0, strict=True)
 
 
 def _within(name: str, error: float, allowed: float, note: str = "") -> Part:
-    return judging.bound(name, Estimate(error), Estimate(allowed), 0.0, vacuous_from=1.0, note=note)
+    return decision.bound(name, Estimate(error), Estimate(allowed), 0.0, vacuous_from=1.0, note=note)
 
 
 def _column_sizes(matrix: Floats) -> Floats:

@@ -21,15 +21,16 @@ import numpy as np
 from topicsim import Estimate, Problem, Table, with_redundancy
 from topicsim.parameters import check_choice, check_share
 from topicsim.roundoff import ROUNDOFF
-from verify.claims.claim import Ask, Case, Claim, Findings, demanded
 from verify.claims.normalisation_levels import Levels, constant_disagreement, trained_on_more
 from verify.claims.normalisation_truth import true_odds_parts
-from verify.claims.settings import counted
-from verify.measures import Inputs, Quantities, Readings
-from verify.problems import critics, table_of, topic_problem, toys
+from verify.core import decision
+from verify.core.assumptions import table_of, topic_problem
+from verify.core.claim import Case, CheckRequest, Claim, Findings, check_count, require_applicable
+from verify.core.quantities import Inputs, Quantities, known
+from verify.core.result import Part, Verdict
+from verify.core.statement import Statement
+from verify.problems import critics, toys
 from verify.problems.critics import Scored
-from verify.statements.statement import Statement
-from verify.verdicts import Part, Verdict, judging
 
 _STRENGTHS = (1e-3, 0.03, 1.0)
 _TRAININGS = (None, "sample-sizes")
@@ -56,10 +57,10 @@ _MEAN = _statement(
 _LEVEL = _statement("level-set", f"{_WRONG} ≤ √(8Δ)", lambda q: (q.disagreement, (8 * q.excess_cross_entropy) ** 0.5))
 
 
-def run(ask: Ask, *, tolerance: float = 0.05, training: str | None = None, n_docs: int = 40_000) -> Findings:
+def run(ask: CheckRequest, *, tolerance: float = 0.05, training: str | None = None, n_docs: int = 40_000) -> Findings:
     subject, critic, seed, twin = ask
     check_share(tolerance, "tolerance")
-    n_docs = counted(n_docs, "n_docs", 2048, 10**8)
+    n_docs = check_count(n_docs, "n_docs", 2048, 10**8)
     check_choice(training, "training", _TRAININGS)
     if training and critic is not None:
         raise ValueError("give critic or training, not both: training fits critics of its own")
@@ -70,11 +71,11 @@ def run(ask: Ask, *, tolerance: float = 0.05, training: str | None = None, n_doc
     parts = true_odds_parts(subject, seed, twin) if isinstance(subject, Problem) and not learned else []
     if twin == "unigram-landmarks":
         topic_problem(subject)
-        demanded(parts[:1])
+        require_applicable(parts[:1])
     elif twin:
         table_of(subject, merge=not learned)
     if not learned and not subject.has_table(merge=True):
-        return [*parts, judging.not_applicable("the bounds in Δ", "bound", "they need a table")], {}
+        return [*parts, decision.not_applicable("the bounds in Δ", "bound", "they need a table")], {}
     table = table_of(subject, merge=not learned)
     if training:
         series = trained_on_more(topic_problem(subject), [n_docs // 512, n_docs // 32, n_docs], seed)
@@ -87,7 +88,7 @@ def run(ask: Ask, *, tolerance: float = 0.05, training: str | None = None, n_doc
     if learned:
         error = Estimate(rows[-1].normalisation_error)
         name = f"{'the last critic: ' if training else ''}rms of E_Z ĝ(x, Z) − 1 ≤ tolerance"
-        parts.append(judging.headline(judging.bound(name, error, Estimate(tolerance), ROUNDOFF)))
+        parts.append(decision.headline(decision.bound(name, error, Estimate(tolerance), ROUNDOFF)))
     if training:
         parts += _progress(rows[1], rows[-1], constant, tolerance)
     details: dict[str, Any] = {"constant_disagreement": constant, "critics": list(map(asdict, rows))}
@@ -106,20 +107,20 @@ def perturbed_critics(table: Table, seed: int) -> Iterator[Scored]:
 def _closest(statement: Statement, rows: list[Levels], trivial: float) -> Part:
     def judged(row: Levels) -> Part:
         note = f"critic: {row.series}, {row.step:g}; Δ = {row.excess_cross_entropy:.3g}"
-        return statement.judge(Readings(**asdict(row)), ROUNDOFF, vacuous_from=trivial - ROUNDOFF, note=note)
+        return statement.judge(known(**asdict(row)), ROUNDOFF, vacuous_from=trivial - ROUNDOFF, note=note)
 
-    return judging.most_telling(list(map(judged, rows)))
+    return decision.worst_case(list(map(judged, rows)))
 
 
 def _progress(first: Levels, last: Levels, constant: float, tolerance: float) -> list[Part]:
     """A critic near the constant 1 is normalised without learning anything, so the level set and Δ must improve too."""
     names = "the last critic: disagreement ≤ tolerance × a constant's", "the last critic: Δ < the first's"
     if constant <= ROUNDOFF:
-        return [judging.not_applicable(name, "bound", "the views are independent") for name in names]
+        return [decision.not_applicable(name, "bound", "the views are independent") for name in names]
     before, after = Estimate(first.excess_cross_entropy), Estimate(last.excess_cross_entropy)
     return [
-        judging.bound(names[0], Estimate(last.disagreement), Estimate(tolerance * constant), ROUNDOFF),
-        judging.bound(names[1], after, before, ROUNDOFF, strict=True),
+        decision.bound(names[0], Estimate(last.disagreement), Estimate(tolerance * constant), ROUNDOFF),
+        decision.bound(names[1], after, before, ROUNDOFF, strict=True),
     ]
 
 

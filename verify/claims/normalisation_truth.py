@@ -7,15 +7,15 @@ from scipy import sparse
 from scipy.special import expit
 
 from topicsim import Estimate, Poisson, Problem, TopicModel
-from topicsim.compositions import compositions, log_multinomial, n_compositions
+from topicsim.combinatorics import compositions, log_multinomial, n_compositions
 from topicsim.data import Counts, Floats, chunks, doc_lengths
-from topicsim.logspace import log_sum
-from topicsim.odds import to_odds
+from topicsim.logspace import log_sum, to_odds
+from topicsim.models.documents import Length
 from topicsim.roundoff import ROUNDOFF, of_probabilities
-from topicsim.sampling import Length
 from topicsim.streams import stream
-from verify.problems.affording import affordable
-from verify.verdicts import Part, judging
+from verify.core import decision
+from verify.core.assumptions import affordable
+from verify.core.result import Part
 
 _SAMPLED_DOCS = 64
 _LARGEST_CEILING = 12.0
@@ -39,7 +39,7 @@ def true_odds_parts(problem: Problem, seed: int, twin: str | None) -> list[Part]
     ]
     # The exact sum leads where there is one.
     exact = parts[0].left is not None
-    return [judging.headline(part) if (index == 0) == exact else part for index, part in enumerate(parts)]
+    return [decision.headline(part) if (index == 0) == exact else part for index, part in enumerate(parts)]
 
 
 def _longest(length: Length) -> int:
@@ -57,7 +57,7 @@ def _summed(problem: Problem, sample: Counts, longest: int, twin: str | None) ->
     model, name = problem.model, "Σ_z P(z)·g*(x, z) = 1"
     landmarks = every_view(model, problem.lengths[1])
     if landmarks is None:
-        return judging.not_applicable(name, "identity", "the landmarks are too many to enumerate")
+        return decision.not_applicable(name, "identity", "the landmarks are too many to enumerate")
     z, log_copies = landmarks
     every_x = every_view(model, problem.lengths[0])
     if every_x is not None and every_x[0].shape[0] * z.shape[0] <= problem.max_cells:
@@ -65,7 +65,7 @@ def _summed(problem: Problem, sample: Counts, longest: int, twin: str | None) ->
     else:
         x, note = sample, "sampled x"
     if not _affordable_pairs(problem, x, longest, z.shape[0]):
-        return judging.not_applicable(name, "identity", _TOO_COSTLY)
+        return decision.not_applicable(name, "identity", _TOO_COSTLY)
     if twin == "unigram-landmarks":
         name = "Σ_z Π_w P(w)·g*(x, z) = 1"
         log_mass = z @ model.log_prob(sparse.eye_array(model.vocab_size))
@@ -73,39 +73,39 @@ def _summed(problem: Problem, sample: Counts, longest: int, twin: str | None) ->
         log_mass = model.log_prob(z)
     means = summed_mean(model, x, z, log_mass + log_copies)
     roundoff = max(ROUNDOFF, of_probabilities(model.log_prob(x), model.log_prob(z)))
-    return judging.agreement(name, means, np.ones(1), roundoff, note)
+    return decision.agreement(name, means, np.ones(1), roundoff, note)
 
 
 def _pooled(problem: Problem, longest: int, seed: int) -> list[Part]:
     name = "E_⊗[g*] = 1, importance sampled"
     if not affordable(problem.model, longest, 2 * _PAIRS):
-        return [judging.not_applicable(name, "identity", _TOO_COSTLY)]
+        return [decision.not_applicable(name, "identity", _TOO_COSTLY)]
 
     def attempt(effort: int) -> list[Part]:
         mean = pooled_mean(problem, _PAIRS * effort, stream(seed, "pairs", effort))
-        return [judging.equality(name, mean, Estimate(1))]
+        return [decision.equality(name, mean, Estimate(1))]
 
-    return judging.until_decided(_EFFORTS, attempt)
+    return decision.until_decided(_EFFORTS, attempt)
 
 
 def _sampled(problem: Problem, sample: Counts, longest: int, seed: int) -> list[Part]:
     name = "the mean of g*(x, ·) over sampled landmarks = 1"
     if not _affordable_pairs(problem, sample, longest, round(_LANDMARKS_PER_VARIANCE * _LARGEST_CEILING)):
-        return [judging.not_applicable(name, "identity", _TOO_COSTLY)]
+        return [decision.not_applicable(name, "identity", _TOO_COSTLY)]
     logs = log_ceilings(problem.model, sample)
     distinct = np.sort(np.unique(sample.toarray(), axis=0, return_index=True)[1])
     rows = distinct[((logs <= math.log(_LARGEST_CEILING)) & (doc_lengths(sample) > 0))[distinct]][:3]
     if not len(rows):
         reason = f"no sampled x has words and odds known to stay under {_LARGEST_CEILING:g}, so a mean could mislead"
-        return [judging.not_applicable(name, "identity", reason)]
+        return [decision.not_applicable(name, "identity", reason)]
     ceilings = np.maximum(np.exp(logs[rows]), 2)
 
     def attempt(effort: int) -> list[Part]:
         size = math.ceil(_LANDMARKS_PER_VARIANCE * (ceilings.max() - 1)) * effort
         means = sampled_mean(problem, sample[rows], ceilings, size, stream(seed, "landmarks", effort))
-        return [judging.equality(f"x number {r}: {name}", m, Estimate(1)) for r, m in zip(rows, means, strict=True)]
+        return [decision.equality(f"x number {r}: {name}", m, Estimate(1)) for r, m in zip(rows, means, strict=True)]
 
-    return judging.until_decided(_EFFORTS, attempt)
+    return decision.until_decided(_EFFORTS, attempt)
 
 
 def every_view(model: TopicModel, length: Length) -> tuple[Counts, Floats] | None:

@@ -19,21 +19,22 @@ import numpy as np
 
 from topicsim import Problem, Table
 from topicsim.data import Floats, check_integer
-from topicsim.odds import to_odds
+from topicsim.logspace import to_odds
 from topicsim.parameters import check_number, check_share
+from topicsim.population.landmarks import TableDraws
 from topicsim.roundoff import of_a_square
 from topicsim.streams import stream
-from verify.claims.claim import PAPER_B, Ask, Case, Claim, Findings
-from verify.claims.settings import counted
-from verify.measures import Inputs, Quantities, Readings, TableDraws, monomials
-from verify.measures.quantities import fits
-from verify.problems import Inapplicable, critics, topic_problem, toys
-from verify.problems.affording import affordable_table, dimension, usual_lengths
+from verify.claims import monomials
+from verify.core import decision
+from verify.core.assumptions import Inapplicable, affordable_table, dimension, topic_problem, usual_lengths
+from verify.core.claim import PAPER_B, Case, CheckRequest, Claim, Findings, check_count
+from verify.core.quantities import Inputs, Quantities, fits
+from verify.core.result import Part, Verdict
+from verify.core.shapes import topic_model
+from verify.core.statement import LIKELY, Statement, odds_factor
+from verify.problems import critics, toys
 from verify.problems.critics import Scored
 from verify.problems.toys import separated
-from verify.statements.shapes import topic_model
-from verify.statements.statement import LIKELY, Statement, odds_factor
-from verify.verdicts import Part, Verdict, judging
 
 _MOST_LANDMARKS = 10**15
 _MOST_COLUMNS = 256
@@ -42,10 +43,10 @@ _LINK = "for w = L⁺ᵀv, E[(v·π − w·φ)²] ≤ ‖v‖²·E‖φ − φ*�
 
 
 def run(
-    ask: Ask, *, n_landmarks: int = 10**10, delta: float = 0.05, strength: float = 0.01, n_draws: int = 1024
+    ask: CheckRequest, *, n_landmarks: int = 10**10, delta: float = 0.05, strength: float = 0.01, n_draws: int = 1024
 ) -> Findings:
     subject, critic, seed, twin = ask
-    n_draws, strength = counted(n_draws, "n_draws", 32, 10**8), check_number(strength, "strength", 0, 10)
+    n_draws, strength = check_count(n_draws, "n_draws", 32, 10**8), check_number(strength, "strength", 0, 10)
     if check_integer(n_landmarks, "n_landmarks", 1) > _MOST_LANDMARKS:
         raise ValueError(f"n_landmarks must be at most {_MOST_LANDMARKS:.0e}, not {n_landmarks!r}")
     check_share(delta, "delta")
@@ -58,7 +59,7 @@ def run(
     excess, largest = table.excess_cross_entropy(scored.scores).value, table.odds_bound(scored.scores)
     stated, sampling = CLAIM.stated(twin)["limit"], math.sqrt(2 * math.log(2 / delta) / n_landmarks)
     known: dict[str, Any] = {"excess_cross_entropy": excess, "odds_bound": largest, "sampling": sampling}
-    limit = stated.limit(Readings(error=math.nan, gain=float(study.v @ study.v) / s_squared, **known))
+    limit = stated.limit(known(error=math.nan, gain=float(study.v @ study.v) / s_squared, **known))
     variance = float(table.p_x @ (study.target - table.p_x @ study.target) ** 2)
     details = {"s": math.sqrt(s_squared), "excess_cross_entropy": excess, "odds_bound": largest}
     details |= {"bound": limit, "target_variance": variance}
@@ -76,16 +77,16 @@ def run(
         name = f"share of draws with {stated.wording.removeprefix(LIKELY).replace(' ≤ ', ' > ')} ≤ δ"
         note = f"the bound is {limit:.4g}, and Var(v·π) = {variance:.4g}"
         parts = [
-            judging.headline(judging.share(name, failures, trials, delta, limit >= variance, note)),
-            judging.share(_ASSUMPTION, trials - len(rows), trials, delta / 2, False, f"s = {details['s']:.4g}"),
+            decision.headline(decision.share(name, failures, trials, delta, limit >= variance, note)),
+            decision.share(_ASSUMPTION, trials - len(rows), trials, delta / 2, False, f"s = {details['s']:.4g}"),
         ]
         if rows:
             risks, bounds, roundoff = np.array(rows).T
             details["constructed_risk_max"] = float(risks.max())
-            parts.append(judging.bound_on_each(_LINK, risks, bounds, roundoff))
+            parts.append(decision.bound_on_each(_LINK, risks, bounds, roundoff))
         return parts
 
-    return judging.until_decided((1, 4, 16), attempt), details
+    return decision.until_decided((1, 4, 16), attempt), details
 
 
 class _Study:

@@ -19,15 +19,25 @@ from typing import Any
 from topicsim import Estimate
 from topicsim.parameters import check_sizes
 from topicsim.streams import stream
-from verify.claims.claim import PAPER_A, Ask, Case, Claim, Findings, demanded, refused
 from verify.claims.sampled_hidden_values import HiddenValues
-from verify.claims.settings import MOST_LANDMARKS, counted
-from verify.measures import Inputs, Quantities, Readings
+from verify.core import decision
+from verify.core.claim import (
+    MOST_LANDMARKS,
+    PAPER_A,
+    Case,
+    CheckRequest,
+    Claim,
+    Findings,
+    check_count,
+    refused,
+    require_applicable,
+)
+from verify.core.quantities import Inputs, Quantities, known
+from verify.core.result import Part, Verdict
+from verify.core.shapes import SINGLE
+from verify.core.statement import Statement
 from verify.problems import toys
 from verify.problems.toys import separated
-from verify.statements.shapes import SINGLE
-from verify.statements.statement import Statement
-from verify.verdicts import Part, Verdict, judging
 
 _MOST_DRAWN = 16
 _MOST_CELLS_DRAWN = 10**5
@@ -35,9 +45,9 @@ _MOST_CELLS_DRAWN = 10**5
 _CLEARANCE = 1e4
 
 
-def run(ask: Ask, *, n_hidden: int | Sequence[int] = (2, 6, 1024), n_draws: int = 8192) -> Findings:
-    sizes, n_draws = check_sizes(n_hidden, "n_hidden"), counted(n_draws, "n_draws", 1024, 10**9)
-    counted(sizes[-1], "n_hidden", 1, MOST_LANDMARKS)
+def run(ask: CheckRequest, *, n_hidden: int | Sequence[int] = (2, 6, 1024), n_draws: int = 8192) -> Findings:
+    sizes, n_draws = check_sizes(n_hidden, "n_hidden"), check_count(n_draws, "n_draws", 1024, 10**9)
+    check_count(sizes[-1], "n_hidden", 1, MOST_LANDMARKS)
     hidden = HiddenValues(ask.subject)
     roundoff, constant = hidden.roundoff * hidden.second_moment, hidden.odds_moment - 1
     claimed, symbol = hidden.second_moment - hidden.odds_moment, "(E[r²] − E_⊗[g*²])/m"
@@ -48,29 +58,29 @@ def run(ask: Ask, *, n_hidden: int | Sequence[int] = (2, 6, 1024), n_draws: int 
     }
 
     def bound(m: int) -> Part:
-        readings = Readings(error=hidden.error_of_one / m, r_variance=hidden.variance, n_hidden=m)
+        readings = known(error=hidden.error_of_one / m, r_variance=hidden.variance, n_hidden=m)
         lemma = CLAIM.stated(ask.twin)["lemma-7"]
-        return judging.headline(lemma.judge(readings, roundoff / m, f"m={m}", constant - roundoff / m))
+        return decision.headline(lemma.judge(readings, roundoff / m, f"m={m}", constant - roundoff / m))
 
     def drawn(m: int, effort: int) -> list[Part]:
         name = f"m={m}: over drawn θ, E E_⊗[(η·ψ − g*)²] = {symbol}"
         if m > _MOST_DRAWN or hidden.table.joint.size > _MOST_CELLS_DRAWN:
             reason = f"draws are made for m ≤ {_MOST_DRAWN}, on tables of up to {_MOST_CELLS_DRAWN:,} cells"
-            return [judging.not_applicable(name, "identity", reason)]
+            return [decision.not_applicable(name, "identity", reason)]
         if hidden.error_of_one <= _CLEARANCE * roundoff:
-            return [judging.not_applicable(name, "identity", "r is g* at every θ, or too near it for float64")]
+            return [decision.not_applicable(name, "identity", "r is g* at every θ, or too near it for float64")]
         rows[m]["drawn_error"] = hidden.drawn_error(m, n_draws * effort, stream(ask.seed, "hidden", m, effort))
-        return [judging.equality(name, rows[m]["drawn_error"], Estimate(claimed / m))]
+        return [decision.equality(name, rows[m]["drawn_error"], Estimate(claimed / m))]
 
     # With no bias, the errors of the m values are uncorrelated, and the exact left side is that of one value over m.
     tolerance = hidden.roundoff * math.sqrt(hidden.odds_moment)
-    parts = [judging.identity("E_θ[r] = g*: √E_⊗[(E_θ[r] − g*)²] = 0", hidden.bias, 0.0, tolerance)]
+    parts = [decision.identity("E_θ[r] = g*: √E_⊗[(E_θ[r] − g*)²] = 0", hidden.bias, 0.0, tolerance)]
     parts += map(bound, sizes)
     for m in sizes:
         refuted = any(part.verdict == Verdict.VIOLATED for part in parts)
-        parts += judging.until_decided((1,) if refuted else (1, 4, 16, 64), partial(drawn, m))
+        parts += decision.until_decided((1,) if refuted else (1, 4, 16, 64), partial(drawn, m))
     if ask.twin == "equality":
-        demanded(parts[-len(sizes) :])
+        require_applicable(parts[-len(sizes) :])
     moments = {"r_second_moment": hidden.second_moment, "odds_second_moment": hidden.odds_moment}
     return parts, moments | {"by_hidden": list(rows.values())}
 

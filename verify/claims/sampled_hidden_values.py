@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from topicsim import LDA, Estimate, SingleTopic, dirichlet
+from topicsim import LDA, Estimate, SingleTopic
 from topicsim.data import Floats, Ints, chunks
+from topicsim.models import dirichlet
 from topicsim.roundoff import ROUNDOFF, of_probabilities
-from verify.measures import monomials
-from verify.problems import Inapplicable, Subject, topic_problem
-from verify.problems.affording import affordable_table, dimension, usual_lengths
+from verify.claims import monomials
+from verify.core.assumptions import Inapplicable, Subject, affordable_table, dimension, topic_problem, usual_lengths
 
 _BLOCK_ENTRIES = 2**18
 

@@ -22,16 +22,18 @@ from topicsim import Estimate, Problem
 from topicsim.data import Floats
 from topicsim.parameters import check_choice, check_sizes
 from topicsim.streams import stream
-from verify.claims.claim import Ask, Case, Claim, Findings, demanded, refused
+from verify.claims.joined import joined_odds
 from verify.claims.spectral_loss import SpectralLoss, sweeps_for
-from verify.measures.joined import joined_odds
-from verify.problems import Subject, critics, table_of, topic_problem, toys
-from verify.verdicts import Part, judging
+from verify.core import decision
+from verify.core.assumptions import Subject, table_of, topic_problem
+from verify.core.claim import Case, CheckRequest, Claim, Findings, refused, require_applicable
+from verify.core.result import Part
+from verify.problems import critics, toys
 
 _DEMONSTRATIONS = (None, "negative")
 
 
-def run(ask: Ask, *, ranks: int | Sequence[int] = (1, 2, 3, 4), demonstrate: str | None = None) -> Findings:
+def run(ask: CheckRequest, *, ranks: int | Sequence[int] = (1, 2, 3, 4), demonstrate: str | None = None) -> Findings:
     subject, critic, seed, twin = ask
     wanted = check_sizes(ranks, "ranks")
     check_choice(demonstrate, "demonstrate", _DEMONSTRATIONS)
@@ -48,7 +50,7 @@ def run(ask: Ask, *, ranks: int | Sequence[int] = (1, 2, 3, 4), demonstrate: str
         rows.append(row)
         parts += [least, negative] if demonstrate else [least]
     if demonstrate:
-        demanded(parts[2::2])
+        require_applicable(parts[2::2])
     details = {"singular_values": study.singular.tolist(), "by_rank": rows}
     return parts, details | ({} if critic is None else {"critic_excess": excess.left})
 
@@ -74,7 +76,7 @@ class _Study:
         error = float(((root * (odds - self.odds)) ** 2).sum())
         tolerance = self.roundoff * (self.size + float((scaled**2).sum()))
         name = f"L(g) − L(g*) = {symbol}[(g − g*)²]"
-        return judging.headline(judging.identity(name, self.loss(scaled) - self.least_loss, error, tolerance, note))
+        return decision.headline(decision.identity(name, self.loss(scaled) - self.least_loss, error, tolerance, note))
 
     def optimum(self, rank: int) -> tuple[dict[str, Any], Part, Part]:
         squares, roundoff = self.singular**2, self.roundoff * self.size
@@ -83,7 +85,7 @@ class _Study:
         excess, tolerance = self.loss(fitted) - self.least_loss, roundoff + leftover
         symbol, terms = ("σ_i", self.singular) if self.twin == "unsquared" else ("σ_i²", squares)
         name, note = f"r={rank}: least L(g) − L(g*) = Σ_{{i>r}} {symbol}", f"{n_sweeps} sweeps"
-        least = judging.identity(name, excess, float(terms[rank:].sum()), tolerance, note)
+        least = decision.identity(name, excess, float(terms[rank:].sum()), tolerance, note)
 
         # A loss within e of the least puts every entry within √(2e/gap) of the optimum's. A tie has many optima.
         gap = float(squares[rank - 1] - squares[rank:].max(initial=0))
@@ -96,9 +98,9 @@ class _Study:
             negative_share = float((self.loss.scale[fitted < -doubt] ** 2).sum())
             note = f"negative on {negative_share:.3g} of independent pairs"
             value = Estimate(float(fitted[cell]) / scale)
-            negative = judging.bound(name, value, Estimate(0), doubt / scale, strict=True, note=note)
+            negative = decision.bound(name, value, Estimate(0), doubt / scale, strict=True, note=note)
         else:
-            negative = judging.not_applicable(name, "bound", "σ_r is not resolved from the next singular value")
+            negative = decision.not_applicable(name, "bound", "σ_r is not resolved from the next singular value")
         row = {
             "rank": rank,
             "least_excess": excess,

@@ -25,13 +25,14 @@ from topicsim.data import Floats, Ints, check_integer
 from topicsim.parameters import check_number, check_share, check_sizes
 from topicsim.roundoff import ROUNDOFF
 from verify.claims import shares
-from verify.claims.claim import PAPER_A, Ask, Case, Claim, Findings, refused
-from verify.measures import Readings
-from verify.problems import Inapplicable, Subject, model_of, table_of, topic_problem
+from verify.core import decision
+from verify.core.assumptions import Inapplicable, Subject, model_of, table_of, topic_problem
+from verify.core.claim import PAPER_A, Case, CheckRequest, Claim, Findings, refused
+from verify.core.quantities import known
+from verify.core.result import Part
+from verify.core.shapes import Coordinates, Shape
+from verify.core.statement import Statement
 from verify.problems.toys import disjoint_words, separated
-from verify.statements.shapes import Coordinates, Shape
-from verify.statements.statement import Statement
-from verify.verdicts import Part, judging
 
 _MOST_TOPICS = 256
 
@@ -45,7 +46,7 @@ def measure(problem: Problem) -> tuple[float, float]:
 
 
 def run(
-    ask: Ask,
+    ask: CheckRequest,
     *,
     n_topics: Sequence[int] = (2, 4, 8, 16, 32, 64),
     alpha: float = 1.0,
@@ -63,8 +64,8 @@ def run(
     formula, exact = (1 + n / (size * own_alpha + 1) / (size * own_alpha + 1) for n in (top, size - 1))
     tolerance = ROUNDOFF * moment
     parts = [
-        judging.headline(judging.identity(f"E_⊗[g*²] = 1 + {symbol}/(Kα+1)²", moment, formula, tolerance)),
-        judging.bound("E_⊗[g*²] ≤ K", Estimate(moment), Estimate(size), tolerance),
+        decision.headline(decision.identity(f"E_⊗[g*²] = 1 + {symbol}/(Kα+1)²", moment, formula, tolerance)),
+        decision.bound("E_⊗[g*²] ≤ K", Estimate(moment), Estimate(size), tolerance),
         closest("ε_lm ≤ 2(1 + (K−1)/(Kα+1)²)/n", [size], scale * np.array([variance]), scale * np.array([exact])),
     ]
 
@@ -77,7 +78,7 @@ def run(
     where, bounded = ("1/K", sparse["1/K"]) if ask.twin == "bounded-when-sparse" else (f"{alpha:g}", dense)
     name = f"ladder, α={where}: ε_lm ≤ 2(1 + 1/(4a(a+1)))/n with a={alpha:g}, whatever K"
     parts.append(closest(name, rungs, bounded, ceiling))
-    limits = np.array([_VARIANCE.limit(Readings(pair_variance=math.nan, n_topics=k, label_bound=1)) for k in rungs])
+    limits = np.array([_VARIANCE.limit(known(pair_variance=math.nan, n_topics=k, label_bound=1)) for k in rungs])
     for where, values in sparse.items():
         parts += [
             closest(f"ladder, α={where}: ε_lm ≤ 2K²/n", rungs, values, scale * ladder**2),
@@ -111,7 +112,7 @@ def closest(name: str, sizes: list[int], left: Floats, right: Floats, vacuous_fr
     note = f"K = {sizes[worst]}" + (f", the closest of {len(sizes)}" if len(sizes) > 1 else "")
     sides = Estimate(left[worst]), Estimate(right[worst])
     useless = float(np.broadcast_to(vacuous_from, len(sizes))[worst])
-    return judging.bound(name, *sides, ROUNDOFF * right[worst], vacuous_from=useless, note=note)
+    return decision.bound(name, *sides, ROUNDOFF * right[worst], vacuous_from=useless, note=note)
 
 
 def uneven_blocks(alpha: float | None) -> Problem:

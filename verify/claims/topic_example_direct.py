@@ -23,13 +23,12 @@ from topicsim import Problem
 from topicsim.data import Floats
 from topicsim.roundoff import ROUNDOFF
 from verify.claims import topic_example
-from verify.claims.claim import PAPER_A, Ask, Case, Claim, Findings, refused
 from verify.claims.hidden_moment import log_r_moments
-from verify.claims.settings import MOST_LANDMARKS, counted
 from verify.claims.topic_example import closest, uneven_blocks
-from verify.problems import table_of, topic_problem
+from verify.core import decision
+from verify.core.assumptions import table_of, topic_problem
+from verify.core.claim import MOST_LANDMARKS, PAPER_A, Case, CheckRequest, Claim, Findings, check_count, refused
 from verify.problems.toys import disjoint_words, separated
-from verify.verdicts import judging
 
 
 def measure(problem: Problem) -> tuple[float, float]:
@@ -40,17 +39,17 @@ def measure(problem: Problem) -> tuple[float, float]:
 
 
 def run(
-    ask: Ask, *, n_topics: Sequence[int] = (2, 4, 8, 16, 32), alpha: float = 1.0, n_hidden: int = 10**6
+    ask: CheckRequest, *, n_topics: Sequence[int] = (2, 4, 8, 16, 32), alpha: float = 1.0, n_hidden: int = 10**6
 ) -> Findings:
     ladder, alpha = topic_example.checked_ladder(n_topics, alpha)
-    n_hidden, model = counted(n_hidden, "n_hidden", 1, MOST_LANDMARKS), topic_example.example_model(ask.subject)
+    n_hidden, model = check_count(n_hidden, "n_hidden", 1, MOST_LANDMARKS), topic_example.example_model(ask.subject)
     size, a, moment = model.n_topics, float(model.alpha[0]), measure(topic_problem(ask.subject))[0]
     pairs, symbol = (size, "K") if ask.twin == "k-for-k-1" else (size - 1, "(K−1)")
     # With α and Kα cancelled, and each large factor divided at once, so that no α overflows.
     spread = (a + 2) / (size * a + 2) * (a + 3) / (size * a + 3) + pairs * a / (size * a + 2) * (a + 1) / (size * a + 3)
     formula = size**2 * (a + 1) / (size * a + 1) * spread
     name = f"E[r²] = K³·((α)₄ + {symbol}·(α)₂²)/(Kα)₄"
-    parts = [judging.headline(judging.identity(name, moment, formula, ROUNDOFF * moment))]
+    parts = [decision.headline(decision.identity(name, moment, formula, ROUNDOFF * moment))]
 
     rungs, ones, by_alpha = ladder.tolist(), np.ones(len(ladder)), {}
     ceiling = ones * (1 + 1 / alpha) ** 2, f"(1 + 1/a)² with a={alpha:g}"

@@ -21,15 +21,15 @@ from numpy.typing import ArrayLike
 
 from topicsim import Table
 from topicsim.roundoff import ROUNDOFF, SMALLEST_RELATIVE, of_a_square
-from verify.claims import redundancy, shares
-from verify.claims.claim import PAPER_A, Ask, Case, Claim, Findings
-from verify.measures import Inputs, Quantities, Readings
-from verify.measures.quantities import table_inputs
-from verify.measures.shifting import Shifted, table_and_shift
+from verify.claims import shares
+from verify.claims.central import redundancy
+from verify.claims.shifting import Shifted, table_and_shift
+from verify.core import decision
+from verify.core.claim import PAPER_A, Case, CheckRequest, Claim, Findings
+from verify.core.quantities import Inputs, Quantities, known, table_inputs
+from verify.core.statement import LIKELY, Statement
 from verify.problems import toys
 from verify.problems.critics import Scored
-from verify.statements.statement import LIKELY, Statement
-from verify.verdicts import judging
 
 
 def _terms(p: Quantities, inputs: Inputs) -> dict[str, Any]:
@@ -48,7 +48,7 @@ _LEMMA = Statement(
 )
 
 
-def run(ask: Ask, *, shift: ArrayLike | None = None, n_landmarks: int = 256, delta: float = 0.05) -> Findings:
+def run(ask: CheckRequest, *, shift: ArrayLike | None = None, n_landmarks: int = 256, delta: float = 0.05) -> Findings:
     source, q_x = table_and_shift(ask.subject, shift)
     shifted = Shifted(Quantities(table_inputs(source)), q_x)
     target = Table(shifted.q.joint, source.f)
@@ -62,10 +62,10 @@ def run(ask: Ask, *, shift: ArrayLike | None = None, n_landmarks: int = 256, del
     under_q = replace(redundancy.LEMMA_1, wording="under q, risk(μ_q) ≤ (√ε_X + √ε_Z)²")
     parts = [
         likely,
-        judging.agreement(
+        decision.agreement(
             f"E_q[{text}·g*(x, Z)] = μ_q(x)", mean_readout[reached], target.mu[reached], ROUNDOFF * scale
         ),
-        under_q.judge(Readings(target), float(of_a_square(variance, ROUNDOFF * scale)), vacuous_from=variance),
+        under_q.judge(known(target), float(of_a_square(variance, ROUNDOFF * scale)), vacuous_from=variance),
     ]
     return parts, {"eps_lm": eps_lm, "total_variation": float(np.abs(q_x - source.p_x).sum() / 2)}
 

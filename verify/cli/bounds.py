@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from verify.claims.claim import Claim
-    from verify.statements.statement import Statement
+    from verify.core.claim import Claim
+    from verify.core.statement import Statement
 
 Bound = Annotated[str | None, typer.Option(metavar="NAME", help="One of the claim's bounds; see list.")]
 Constant = Annotated[float | None, typer.Option(help="Try this constant in the place of the bound's.")]
@@ -17,7 +17,7 @@ Constant = Annotated[float | None, typer.Option(help="Try this constant in the p
 def chosen_bounds(
     names: list[str] | None, bound: str | None, constant: float | None, out: Path | None, verb: str
 ) -> list[tuple["Claim", "Statement"]]:
-    from verify.checks.checking import named_claim  # these are slow to import
+    from verify.checking import named_claim  # these are slow to import
     from verify.checks.tightening import check_constant, find_bound
     from verify.claims import CLAIMS
 

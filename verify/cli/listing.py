@@ -9,7 +9,7 @@ def list_claims(
     claims: Annotated[list[str] | None, typer.Argument(metavar="[CLAIM]...", help="Describe these in full.")] = None,
 ) -> None:
     """List the claims, or describe one in full."""
-    from verify.checks.checking import named_claim  # these are slow to import
+    from verify.checking import named_claim  # these are slow to import
     from verify.checks.describing import description, in_words, proved_bounds
     from verify.claims import CLAIMS
     from verify.output.terminal import print_wrapped

@@ -7,10 +7,10 @@ from rich.console import Console
 from rich.table import Table
 
 from verify.claims import CLAIMS
+from verify.core.result import Verdict
 from verify.jobs.store import Row
 from verify.output.terminal import console, plain_table
 from verify.sweeping.columns import SYMBOLS, shown
-from verify.verdicts import Verdict
 
 _MOST_ROWS = 60
 

@@ -13,7 +13,7 @@ from verify.cli.arguments import AsJson, Claims, ModelFile, TaskName, check_one_
 
 if TYPE_CHECKING:
     from verify.checks.running import Planned
-    from verify.claims.claim import Case, Claim
+    from verify.core.claim import Case, Claim
 
 _WORTH_WORKERS = 20
 
@@ -33,8 +33,8 @@ def run(
 ) -> None:
     """Check the claims and their false twins."""
     from topicsim.data import check_integer  # these are slow to import
+    from verify.checking import named_claim
     from verify.checks import run_files
-    from verify.checks.checking import named_claim
     from verify.checks.running import plan_cases, run_checks
     from verify.cli import run_summary
     from verify.jobs.engines import check_jobs
@@ -91,7 +91,7 @@ def _on_model(
 ) -> list["Planned"]:
     from verify.checks.model_runs import ModelRun, TaskRun
     from verify.checks.running import Planned
-    from verify.verdicts.budget import FALSE_ALARM
+    from verify.core.intervals import FALSE_ALARM
 
     subject = ModelRun(path) if path else TaskRun(str(task))
     for note in subject.notes:

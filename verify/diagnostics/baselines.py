@@ -10,7 +10,7 @@ import topicsim
 from topicsim import Estimate, Problem
 from topicsim.display import Displayed
 from topicsim.estimate import Tail, Tails
-from topicsim.tasks import Task
+from topicsim.problems.tasks import Task
 from verify.diagnostics.bounded import aligned, show
 from verify.jobs.fingerprint import code_of
 from verify.output.plain import Plain

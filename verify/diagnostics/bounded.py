@@ -9,12 +9,16 @@ from rich.cells import cell_len, set_cell_size
 from topicsim import Estimate
 from topicsim.data import NegativeOdds
 from topicsim.estimate import has_heavy_tail, has_no_upper_limit
-from verify.measures import Readings
-from verify.problems import Inapplicable
-from verify.statements.statement import Statement
+from topicsim.population.critics import Clipped
+from verify.core.assumptions import Inapplicable
+from verify.core.measurement import Measurement
+from verify.core.statement import Statement
 
 # A value is shown with its lower limit if its bias may be this share of it.
 _FAR = 0.25
+# Precisions above this are those of 16-bit numbers.
+_COARSE = 1e-3
+BAG_OF_WORDS = "bag of words"
 
 
 @dataclass(frozen=True)
@@ -53,14 +57,30 @@ class Bounded:
         return [show(self.measured), show(self.bound) + (", vacuous" if self.vacuous else ""), ratio]
 
 
-def limit_of(statement: Statement, readings: Readings) -> Estimate | str:
+def limit_of(statement: Statement, q: Measurement) -> Estimate | str:
     """The right side, or the reason that there is none."""
     try:
-        return statement.estimates(readings)[1]
+        return statement.estimates(q)[1]
     except NegativeOdds as reason:
         return f"Δ is undefined: {reason}"
     except Inapplicable as reason:
         return str(reason)
+
+
+def caveats(q: Measurement) -> list[str]:
+    """What a reader must know about the figures of this critic."""
+    notes = []
+    if not q.exact:
+        notes.append("There is no table, so a best linear risk is that of a held-out fit, and on average too high.")
+        notes.append("Intervals are approximate: they take the documents not drawn to be no worse than those drawn.")
+    if isinstance(q.critic, Clipped):
+        notes.append(f"Every figure is that of the clipped critic: {q.critic.note}.")
+    if (precision := q.population.precision(q.critic)) > _COARSE:
+        notes.append(
+            "The critic's scores are 16-bit numbers, so its best readout drops as round-off the directions "
+            f"under {precision:.2g} of the features' size."
+        )
+    return notes
 
 
 def show(estimate: Estimate | None) -> str:

@@ -7,21 +7,19 @@ from typing import Any
 import numpy as np
 
 from topicsim import Critic, Estimate, Problem, Table
-from topicsim.cost import within_memory
 from topicsim.data import Floats, check_integer
 from topicsim.display import Displayed
+from topicsim.limits import within_memory
 from topicsim.parameters import check_number
+from topicsim.progress import waiting
 from topicsim.roundoff import ROUNDOFF
-from topicsim.waiting import waiting
-from verify.claims import error_transform
-from verify.diagnostics import readouts
-from verify.diagnostics.bounded import Bounded, aligned, limit_of, show
-from verify.diagnostics.trials import BAG_OF_WORDS, Trials
-from verify.measures import Readings
-from verify.measures.readings import NO_TABLE
+from verify.claims.central import error_transform
+from verify.core.assumptions import check_subject
+from verify.core.measurement import Measurement
+from verify.diagnostics.bounded import BAG_OF_WORDS, Bounded, aligned, caveats, limit_of, show
+from verify.diagnostics.ridge import Trials
 from verify.output.plain import Plain
-from verify.problems.critics import RandomMixture, clipped_if_unbounded
-from verify.problems.subjects import check_subject
+from verify.problems.critics import RandomMixture
 
 TERMS = ("redundancy", "landmarks", "critic", "labels")
 
@@ -144,48 +142,45 @@ def decompose(
     if ridge is not None and not check_number(ridge, "ridge") > 0:
         raise ValueError(f"ridge must be positive, not {ridge!r}: with no penalty the mean risk can be infinite")
     check_subject(problem)
-    own, critic = "g*" if critic is None else "critic", clipped_if_unbounded(problem, critic)
-    critics = {"g*": None, own: critic, "untrained": RandomMixture(seed) if untrained is None else untrained}
-    trials = Trials(problem, critics, n_landmarks)
+    q = Measurement(problem, problem.clipped(critic), seed, n_landmarks=n_landmarks)
+    own, eps_x, variance = "g*" if critic is None else "critic", q.eps_x, q.label_variance
+    critics = {"g*": None, own: q.critic, "untrained": RandomMixture(seed) if untrained is None else untrained}
     sizes = f"n_landmarks={n_landmarks}, n_labels={n_labels} and n_draws={n_draws}"
     with waiting("decomposing the risk"), within_memory(sizes):
-        risks = readouts.measure(trials, [n_labels], noise, ridge, n_draws, seed)
-    eps_x, variance = problem.eps_x(), problem.label_variance()
+        trials = Trials(problem, critics, n_landmarks, n_draws, noise, seed)
+        fitted, risks = trials.fitted([n_labels], ridge), {name: trials.best(name) for name in critics}
+        labels_bound = trials.labels_bound(own, fitted[own, n_labels].grid, n_labels)
     spread = math.sqrt(max(variance.value, 0.0))
-    shift = ROUNDOFF * math.hypot(spread, problem.label_mean().value)
+    shift = ROUNDOFF * math.hypot(spread, q.label_mean.value)
     roundoff = shift * (spread + shift)
 
     def mean(differences: Floats) -> Estimate:
-        return Estimate.mean_of(np.where(np.abs(differences) > roundoff, differences, 0.0))
+        return risks[own].mean_of(np.where(np.abs(differences) > roundoff, differences, 0.0))
 
     def term(statement: str, measured: Estimate, bound: Estimate | str) -> Bounded:
         return Bounded.of(statement, measured, bound, variance.value, roundoff)
 
     def split(name: str) -> Control:
-        fit, best = risks.fitted[name, n_labels], risks.best[name]
-        return Control(mean(best - risks.best["g*"]), mean(fit.excess - best), eps_x + mean(fit.excess), fit.penalty)
+        fit, best = fitted[name, n_labels], risks[name].best
+        labels = mean(eps_x.value + fit.excess - best)
+        return Control(mean(best - risks["g*"].best), labels, eps_x + mean(fit.excess), fit.penalty)
 
     limit, notes = _with_every_landmark(problem)
     if ridge is None:
         notes.append(
             "Each penalty λ is the one of least true risk on separate draws, which n labels alone cannot find."
         )
-    unreachable = limit.value - eps_x.value
-    landmarks_bound = problem.surrogate_risk() - limit + problem.landmark_variance() / n_landmarks
+    landmarks_bound = q.plug_in_risk - limit
     # With ε_X left out, the bound is on what the readout adds to it.
-    over_eps_x = Readings(problem, critic, n_landmarks=n_landmarks, eps_x=0.0, **trials.known_odds_bound(own))
-    critic_bound = Estimate(0) if critic is None else limit_of(error_transform.HEADLINE, over_eps_x)
-    labels_bound: Estimate | str = f"B must bound ‖φ‖ everywhere: {NO_TABLE}"
-    if trials.table is not None:
-        labels_bound = readouts.labels_bound(trials, risks, own, n_labels, noise, seed)
+    critic_bound = Estimate(0) if critic is None else limit_of(error_transform.HEADLINE, q.given(eps_x=0.0))
     ours, bag_of_words = split(own), None
     if problem.has_documents:
-        bag, bag_best = risks.fitted[BAG_OF_WORDS, n_labels], problem.bag_of_words_risk()
+        bag, bag_best = fitted[BAG_OF_WORDS, n_labels], problem.bag_of_words_risk()
         bag_total = eps_x + mean(bag.excess)
         bag_of_words = Control(bag_best - limit, bag_total - bag_best, bag_total, bag.penalty)
     return Decomposition(
-        redundancy=term("ε_X + ε_Z", limit, eps_x + problem.eps_z()),
-        landmarks=term("risk(μ) − redundancy + σ²/M", mean(risks.best["g*"] - unreachable), landmarks_bound),
+        redundancy=term("ε_X + ε_Z", limit, eps_x + q.eps_z),
+        landmarks=term("risk(μ) − redundancy + σ²/M", mean(risks["g*"].best - limit.value), landmarks_bound),
         critic=term(
             "0, as the critic is g*" if critic is None else "(√ε_Z + √(4G(1+G)·E[f_Z²]·Δ))² + σ̂²/M",
             ours.features,
@@ -207,14 +202,13 @@ def decompose(
         noise=noise,
         n_draws=n_draws,
         seed=seed,
-        notes=(*notes, *readouts.caveats(trials, own)),
+        notes=(*notes, *caveats(q)),
     )
 
 
 def _with_every_landmark(problem: Problem | Table) -> tuple[Estimate, list[str]]:
     """The best linear risk of g* at M = ∞, and a note if only its lower limit is within reach."""
-    if not problem.has_table(merge=True):
+    if (table := problem.table_for()) is None:
         note = "The landmarks cannot be listed, so redundancy is ε_X, and what none of them removes is in their term."
         return problem.eps_x(), [note]
-    table = problem.table(merge=True)
     return table.best_linear_risk(np.flatnonzero(table.p_z > 0)), []

@@ -13,13 +13,12 @@ from matplotlib.ticker import NullFormatter
 
 from topicsim import Critic, Estimate, Problem
 from topicsim.data import check_critic
-from verify.checks.checking import check
+from verify.checking import check
+from verify.core.assumptions import Subject, usual_lengths
 from verify.output import style
 from verify.output.style import Ax, panels, shared_legend
 from verify.plots import embeddings
 from verify.plots.embeddings import RISK, bars, shade_vacuous
-from verify.problems import Subject
-from verify.problems.affording import usual_lengths
 from verify.problems.critics import UNTRAINED, RandomMixture
 
 _N_LANDMARKS = 128

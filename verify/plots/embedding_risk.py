@@ -11,13 +11,13 @@ from matplotlib.figure import Figure
 from scipy.special import expit
 
 from topicsim import Problem
-from topicsim.dial_setting import blended
 from topicsim.estimate import has_heavy_tail
+from topicsim.problems.dial import blended
+from verify.core.assumptions import require_signal
 from verify.output import style
 from verify.output.style import Ax, panels, shared_legend
 from verify.plots import embeddings
 from verify.plots.embeddings import BOUND, RAW, RISK, Transform, bars, controls, shade_vacuous
-from verify.problems import require_signal
 
 _SIZES = (2, 4, 8, 12, 16, 20, 24, 32, 64, 128, 256)
 _KEPT = (1.0, 0.99, 0.97, 0.93, 0.85, 0.7, 0.5)  # of each topic, when it is blended toward their mean

@@ -15,13 +15,11 @@ from matplotlib.ticker import LogLocator, NullFormatter
 from topicsim import LDA, Estimate, OutOfReach, Problem
 from topicsim.data import Counts, Floats, to_odds
 from topicsim.estimate import between
-from topicsim.problem import sample_of
+from topicsim.population.landmarks import as_best_linear_risk, fitted_and_held_out
 from topicsim.roundoff import ROUNDOFF
 from topicsim.streams import stream
-from verify.measures.sampled_draws import as_best_linear_risk, fitted_and_held_out
+from verify.core.assumptions import Subject, steps_per_lda_odds
 from verify.output import style
-from verify.problems import Subject
-from verify.problems.affording import steps_per_lda_odds
 from verify.problems.critics import UNTRAINED, RandomMixture
 
 Transform: TypeAlias = Callable[[Floats], Floats]
@@ -37,7 +35,7 @@ _SAMPLING_STEPS, _SCORING_STEPS = 3e8, 2e11
 
 def refined(problem: Problem) -> Problem:
     """A copy with a larger sample, where that is cheap."""
-    result, affordable = copy.copy(problem), int(_SAMPLING_STEPS / sample_of(problem).proposal.steps_per_pair)
+    result, affordable = copy.copy(problem), int(_SAMPLING_STEPS / problem.monte_carlo().proposal.steps_per_pair)
     result.n_samples = max(problem.n_samples, min(_MOST_SAMPLES, affordable))
     return result
 
@@ -68,7 +66,7 @@ def best_linear_risks(
     the best risk on average; its risk on the first understates it, and gives the interval's lower end.
     A transform that is infinite somewhere is left out.
     """
-    proposal, n_views = sample_of(problem).proposal, _n_views(max(sizes))
+    proposal, n_views = problem.monte_carlo().proposal, _n_views(max(sizes))
     found: dict[str, list[list[tuple[float, float]]]] = {name: [] for name in (*transforms, UNTRAINED)}
     for draw in range(n_draws):
         rng = stream(0, "figure", draw)

@@ -10,8 +10,8 @@ from scipy.optimize import brentq
 
 from topicsim import Problem, Table
 from topicsim.display import flat
-from verify.checks.checking import check
-from verify.claims.error_transform import Chain
+from verify.checking import check
+from verify.claims.central.error_transform import Chain
 from verify.output import style
 from verify.output.style import Ax, panels, points, resolved, shared_legend
 from verify.plots.families import by_family

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from verify.claims import factorisation
+from verify.claims.central import factorisation
 from verify.output.style import BLUE, GREEN, GREY, ORANGE, RED, Ax, panels
 from verify.plots.families import by_family
 from verify.problems.toys import FAMILY_NAMES, random_topics

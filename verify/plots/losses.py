@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from verify.checks.checking import check
+from verify.checking import check
 from verify.claims.normalisation import perturbed_critics
 from verify.claims.normalisation_levels import Levels, constant_disagreement, trained_on_more
 from verify.output.style import BLUE, GREY, ORANGE, Ax, panels, shared_legend

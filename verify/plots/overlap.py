@@ -6,9 +6,9 @@ from matplotlib.figure import Figure
 
 from topicsim import Estimate, Table, with_redundancy
 from topicsim.display import flat
-from topicsim.overlap import shared_words
+from topicsim.population.landmarks import TableDraws
+from topicsim.problems.shared_words import shared_words
 from topicsim.streams import stream
-from verify.measures import TableDraws
 from verify.output.style import BLUE, EPS, GREEN, GREY, ORANGE, PURPLE, RED, Ax, panels, points, shared_legend
 from verify.plots.families import by_family
 from verify.problems.toys import FAMILY_NAMES

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from topicsim import Estimate
 from topicsim.display import flat
 from topicsim.streams import stream
-from verify.checks.checking import check
+from verify.checking import check
 from verify.claims.co_training_experiment import Experiment
 from verify.output.style import BLUE, GREEN, GREY, ORANGE, RED, Ax, panels, points
 from verify.problems.toys import faint_marker, many_words

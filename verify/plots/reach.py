@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from topicsim import LDA, counts, dirichlet_topics, separated_topics
-from topicsim.cost import MAX_COST
 from topicsim.data import Floats
-from topicsim.routes import NAMES, Routes
+from topicsim.lda.routes import NAMES, Routes
+from topicsim.limits import MAX_COST
 from verify.output import style
 
 _TOPICS = (2, 3, 4, 5, 6, 8, 10, 15, 20, 30, 50, 100)

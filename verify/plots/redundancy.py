@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 
 from topicsim import Estimate, Problem, with_redundancy
 from topicsim.display import flat
+from topicsim.population.landmarks import TableDraws
 from topicsim.streams import stream
-from verify.measures import TableDraws
 from verify.output import style
 from verify.output.style import Ax, panels, points, resolved, shared_legend
 from verify.plots.families import by_family

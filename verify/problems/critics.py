@@ -10,14 +10,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from scipy.special import log_softmax
 
-from topicsim import Critic, OutOfReach, Problem, Table, TopicModel
-from topicsim.critics import LARGEST_ODDS_BOUND, Clipped, is_bounded
+from topicsim import Critic, Problem, Table, TopicModel
 from topicsim.data import CountsLike, Floats, check_counts
 from topicsim.logspace import log_inner
-from topicsim.precision import epsilon_of_critic
 from topicsim.roundoff import ROUNDOFF
 from topicsim.streams import derive_seed, stream
-from verify.problems.subjects import Subject, topic_problem
 
 ERROR_KINDS = ("u(x)", "u(x,z)", "u(z)")
 SMALL_STRENGTHS = (1e-4, 1e-3, 3e-3, 1e-2)
@@ -42,31 +39,6 @@ class Scored:
 
 def given(table: Table, critic: Critic, series: str = "given", step: float = 0) -> Scored:
     return Scored(series, step, table.scores(critic), table.precision(critic))
-
-
-def clipped_if_unbounded(subject: Subject, critic: Any) -> Any:
-    """The critic that a sampled check measures. One with no known bound is clipped at the model's G, if it has one."""
-    if subject.has_table() or is_bounded(critic, problem := topic_problem(subject)):
-        return critic
-    if (bound := known_odds_bound(problem, None)) == math.inf:
-        return critic
-    pair = problem.sample(2, seed=stream(0, "two documents"))
-    return Clipped(critic, bound, epsilon_of_critic(critic, pair.x, pair.z))
-
-
-def clipping_note(critic: Any) -> str:
-    if not isinstance(critic, Clipped):
-        return ""
-    return f"the critic has no known bound, so it was clipped at the model's G = {critic.bound:.4g}"
-
-
-def known_odds_bound(problem: Problem, critic: Any) -> float:
-    """G, or infinity if there is none that a bound can use."""
-    try:
-        bound = problem.odds_bound(critic)
-    except OutOfReach:
-        return math.inf
-    return bound if bound < LARGEST_ODDS_BOUND else math.inf
 
 
 def perturbed(table: Table, kind: str, strength: float, seed: int) -> Scored:
@@ -112,12 +84,6 @@ def trained_critics(problem: Problem, training: str, n_docs: int, seed: int) -> 
 
 def _sizes(fewest: int, most: int) -> list[int]:
     return sorted({round(size) for size in np.geomspace(min(fewest, most), most, 6)})
-
-
-def trained(problem: Problem, training: str, n_docs: int, seed: int) -> Iterator[Scored]:
-    """`trained_critics`, scored on the problem's table."""
-    for series, step, critic in trained_critics(problem, training, n_docs, seed):
-        yield given(problem.table(), critic, series, step)
 
 
 @dataclass(frozen=True)

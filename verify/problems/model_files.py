@@ -11,13 +11,13 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from topicsim import LDA, Label, PointPrior, Poisson, Problem, SingleTopic, Table, TopicModel
-from topicsim.cost import MAX_COST
 from topicsim.data import Floats
-from topicsim.labelled import LabelledTable
+from topicsim.limits import MAX_COST
 from topicsim.parameters import check_topics
+from topicsim.population.table import LabelledTable
+from verify.core.assumptions import Subject
 from verify.corpora import limits
 from verify.output.files import naming, text_of
-from verify.problems.subjects import Subject
 from verify.problems.topic_files import as_probabilities, read_topics
 
 FORMAT_VERSION = 1

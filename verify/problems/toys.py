@@ -23,7 +23,7 @@ from topicsim import (
     shared_words,
     with_redundancy,
 )
-from topicsim.sampling import Length
+from topicsim.models.documents import Length
 
 FAMILY_NAMES = {"single": "Single-topic", "lda": "LDA"}
 _UNEVEN_TOPICS = (

@@ -5,12 +5,12 @@ from contextlib import suppress
 from fractions import Fraction
 from typing import NamedTuple
 
+from verify.core.statement import Statement
 from verify.proving.laws import Form, Forms, Law, Piece, W, at, polynomial
 from verify.proving.signs import UNIT, Span, near_middle, negative_points, simplest
 from verify.proving.symbols import Outside
 from verify.proving.terms import GAP_X, GAP_Z, Inequality, tangent_slopes
 from verify.proving.tracing import traced
-from verify.statements.statement import Statement
 
 _ZERO, _HALF, _ONE = Fraction(0), Fraction(1, 2), Fraction(1)
 _SIMPLE = [

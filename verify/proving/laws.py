@@ -14,7 +14,7 @@ import sympy
 from scipy.linalg import block_diag
 
 from topicsim import Table
-from verify.measures import Exact
+from verify.core.exact import Exact
 from verify.proving.terms import GAP_X, GAP_Z, Function, Inequality, Squares
 
 W, RHO = sympy.symbols("w ρ")

@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 from fractions import Fraction
 
-from verify.measures import Exact
+from verify.core.exact import Exact
 from verify.proving.deciding import Case, Decider, Undecided
 from verify.proving.laws import RHO, Form, Forms, Law, W, polynomial
 from verify.proving.signs import UNIT, near_middle, negative_on_section, sections, simplest

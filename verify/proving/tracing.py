@@ -6,11 +6,11 @@ from fractions import Fraction
 
 import sympy
 
-from verify.measures import Inputs
+from verify.core.quantities import Inputs
+from verify.core.statement import Statement
 from verify.proving.laws import Forms, Piece
 from verify.proving.symbols import EPS, Outside, Symbols
 from verify.proving.terms import Function, Inequality, Side
-from verify.statements.statement import Statement
 
 _PROBES = (
     (Piece(Fraction(1, 3), Fraction(2), Fraction(-1)), Piece(None, Fraction(1), Fraction(1, 2))),

@@ -4,10 +4,10 @@ from collections import Counter
 from pathlib import Path
 
 from verify.checks.run_files import NAME, RunRecord
+from verify.core.intervals import FALSE_ALARM
+from verify.core.result import Result
 from verify.reporting.contents import Listing, Report, interval, number
 from verify.reporting.pictures import draw_bounds
-from verify.verdicts import Result
-from verify.verdicts.budget import FALSE_ALARM
 
 
 def describe(folder: Path) -> Report:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from verify.core.intervals import FALSE_ALARM
 from verify.output.files import checksum
 from verify.reporting.contents import Listing, Report, interval, number
 from verify.reporting.pictures import draw_slopes
@@ -17,7 +18,6 @@ from verify.sweeping.pooling import is_sampled, pool, subject_axis, varied_axes
 from verify.sweeping.problem_axes import UNKNOWN_PROBLEM
 from verify.sweeping.publishing import RECORD, TABLE, SweepRecord
 from verify.sweeping.tables import read_table
-from verify.verdicts.budget import FALSE_ALARM
 
 
 def describe(folder: Path) -> Report:

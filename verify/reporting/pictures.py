@@ -7,9 +7,9 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
+from verify.core.result import Result, Verdict
 from verify.output.style import BLUE, EPS, GREY, LANDMARKS, ORANGE, RED, panels, shared_legend
 from verify.reporting.slopes import Slope
-from verify.verdicts import Result, Verdict
 
 _MOST_LINES, _MOST_FIGURES = 8, 6
 _AXIS_NAMES = {"eps": EPS, "n_landmarks": LANDMARKS, "n_train": "training documents"}

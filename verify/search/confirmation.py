@@ -4,12 +4,11 @@ import math
 from dataclasses import dataclass
 from fractions import Fraction
 
-from verify.measures import Exact
-from verify.measures.exact import exactly, rounded_down
-from verify.problems import Inapplicable
+from verify.core.assumptions import Inapplicable
+from verify.core.exact import Exact, exactly, rounded_down
+from verify.core.result import Part, Verdict
+from verify.core.statement import Statement
 from verify.search.tabulation import Document, inputs_of
-from verify.statements.statement import Statement
-from verify.verdicts import Part, Verdict
 
 # A constant such as 1/3 reaches us rounded, so a smaller excess might be no more than that.
 _MARGIN = Fraction(1, 10**9)

@@ -10,10 +10,10 @@ import numpy as np
 from scipy.optimize import minimize
 
 from topicsim.data import Floats
-from verify.problems import Inapplicable
+from verify.core.assumptions import Inapplicable
+from verify.core.shapes import Coordinates, Shape
+from verify.core.statement import Statement, TooFewViews
 from verify.search.tabulation import inputs_of
-from verify.statements.shapes import Coordinates, Shape
-from verify.statements.statement import Statement, TooFewViews
 
 _EXTRAS = frozenset({"n_landmarks", "delta", "landmark_law", "shift", "odds_factor", "features", "direction", "law"})
 _MOST_COORDINATES = 10**4

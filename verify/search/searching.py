@@ -11,10 +11,10 @@ import numpy as np
 
 from topicsim.data import Floats
 from topicsim.streams import stream
+from verify.core.shapes import Shape
+from verify.core.statement import Statement, TooFewViews
 from verify.search.confirmation import Confirmed
 from verify.search.optimiser import NO_SCORE, UNDEFINED, Landscape
-from verify.statements.shapes import Shape
-from verify.statements.statement import Statement, TooFewViews
 
 POLISHED = 4
 # Evaluations for each coordinate of a small model, and for each of `starts` on a grown table.

@@ -11,10 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from topicsim.compositions import compositions, n_compositions
+from topicsim.combinatorics import compositions, n_compositions
 from topicsim.data import Ints
-from verify.measures import Inputs
-from verify.measures.quantities import divided
+from verify.core.quantities import Inputs, divided
 
 Document = Mapping[str, Any]
 Convert = Callable[[Any], Any]

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from topicsim import Problem, Table, TopicModel
-from verify.claims.claim import Claim
+from verify.core.claim import Claim
 from verify.jobs.engines import check_engine
 from verify.output.files import prepare_results_folder
 from verify.sweeping import tables

@@ -7,9 +7,9 @@ estimator, and gives its place in the store. So an edit changes the key and keep
 from typing import NamedTuple
 
 from topicsim.streams import derive_seed
+from verify.core.intervals import FALSE_ALARM
 from verify.jobs.store import Row
 from verify.sweeping.columns import EXACT_CRITIC
-from verify.verdicts.budget import FALSE_ALARM
 
 # Every cell has the same share of the budget in any grid, so its verdict never depends on the others.
 MOST_CELLS = 1_000_000

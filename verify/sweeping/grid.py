@@ -7,9 +7,9 @@ from typing import Any
 
 from topicsim import Problem, TopicModel
 from topicsim.data import check_integer
-from verify.checks.checking import find_claim, named_claim
+from verify.checking import find_claim, named_claim
 from verify.claims import in_catalogue
-from verify.claims.claim import Claim
+from verify.core.claim import Claim
 from verify.jobs.own_code import import_name
 from verify.sweeping import critic_axes, problem_axes, values
 from verify.sweeping.cells import MOST_CELLS, Cell, Learner

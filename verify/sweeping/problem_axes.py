@@ -10,9 +10,9 @@ from typing import Any
 import topicsim
 from topicsim import LDA, Problem, SingleTopic, TopicModel, with_redundancy
 from topicsim.data import check_integer
-from topicsim.dial import DIALS, FAMILIES, LABELS
 from topicsim.parameters import check_number
-from topicsim.population import Population
+from topicsim.population.base import Population
+from topicsim.problems.dial import DIALS, FAMILIES, LABELS
 from verify.jobs.fingerprint import code_of
 from verify.problems.copies import without_caches
 from verify.sweeping import values

@@ -9,10 +9,10 @@ from functools import partial
 from itertools import groupby
 from operator import attrgetter
 
-from topicsim.waiting import waiting
+from topicsim.progress import waiting
 from verify import provenance
 from verify.claims import in_catalogue
-from verify.claims.claim import Claim
+from verify.core.claim import Claim
 from verify.jobs import own_code
 from verify.jobs.engines import Engine, InProcess, Task, start_engine
 from verify.jobs.own_code import Parcel

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from verify import provenance
 from verify.claims import in_catalogue
-from verify.claims.claim import Claim
+from verify.core.claim import Claim
 from verify.jobs.fingerprint import code_of
 from verify.jobs.store import Row, Store
 from verify.output.files import prepare_folder

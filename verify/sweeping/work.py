@@ -7,21 +7,20 @@ from functools import lru_cache
 from typing import Any
 
 from topicsim import LDA, Problem
-from topicsim.critics import Clipped
 from topicsim.data import NegativeOdds
 from topicsim.display import flat
-from topicsim.population import Population
+from topicsim.population.base import Population
+from topicsim.population.critics import Clipped
 from topicsim.streams import derive_seed, stream
-from verify.checks.checking import check, find_claim
-from verify.claims.claim import Claim
+from verify.checking import check, find_claim
+from verify.core.assumptions import bag_of_words_control
+from verify.core.claim import Claim
+from verify.core.result import Result, Verdict
 from verify.jobs.own_code import Parcel
 from verify.jobs.store import Row
-from verify.problems.critics import clipped_if_unbounded
-from verify.problems.subjects import bag_of_words_control
 from verify.sweeping import saved_critics
 from verify.sweeping.cells import CELL_FALSE_ALARM, Cell, Training
 from verify.sweeping.columns import OF_THE_PROBLEM
-from verify.verdicts import Result, Verdict
 
 
 def train(training: Training, problem: Parcel, estimator: Parcel) -> bytes:
@@ -92,7 +91,7 @@ def _of_the_critic(problem: Parcel, trained: tuple[bytes, Parcel] | None) -> Row
         return {"excess_cross_entropy": 0.0, "excess_cross_entropy_stderr": 0.0}
     with suppress(NegativeOdds):  # then there is no cross-entropy
         subject = _opened(problem)
-        critic = clipped_if_unbounded(subject, _loaded(*trained))
+        critic = subject.clipped(_loaded(*trained))
         clipping = {"clipped_at": critic.bound} if isinstance(critic, Clipped) else {}
         return flat({"excess_cross_entropy": subject.excess_cross_entropy(critic)} | clipping)
     return {}

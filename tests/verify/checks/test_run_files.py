@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from verify.checks import run_files
-from verify.verdicts import Part, Result, Verdict
+from verify.core.result import Part, Result, Verdict
 
 PART = Part("ε", "bound", Verdict.VACUOUS, 1.0, "≤", np.inf, (-np.inf, 2.0))
 RESULT = Result("c", "m", (PART,), details={"odds_bound": np.inf})

@@ -9,7 +9,7 @@ from scipy.special import digamma, expit, softmax
 
 from tests.doubles import Altered
 from topicsim import LDA, Estimate, Problem, SingleTopic
-from topicsim.compositions import log_multinomial
+from topicsim.combinatorics import log_multinomial
 from topicsim.data import check_counts
 from verify.problems.critics import fit_mixture
 

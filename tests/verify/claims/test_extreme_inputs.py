@@ -49,7 +49,7 @@ def test_a_constant_added_to_the_label_changes_no_verdict_of_cca(case):
 def test_nor_does_it_hide_an_excess_over_lemma_14(monkeypatch):
     lemma = verify.CLAIMS["redundancy"].stated(None)["lemma-1"]
     tenth = replace(lemma, sides=lambda q: lemma.scaled(q, 0.1))
-    monkeypatch.setattr("verify.claims.redundancy.LEMMA_1", tenth)
+    monkeypatch.setattr("verify.claims.central.redundancy.LEMMA_1", tenth)
     assert verify.check("transfer", shifted(toys.moderate("single"), 5e5)).parts[2].verdict == "violated"
 
 

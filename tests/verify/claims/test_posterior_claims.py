@@ -8,7 +8,7 @@ import pytest
 import verify
 from tests.doubles import Altered
 from topicsim import LDA, Label, Problem, SingleTopic
-from verify.measures import monomials
+from verify.claims import monomials
 from verify.problems import toys
 from verify.problems.toys import separated, with_anchors
 

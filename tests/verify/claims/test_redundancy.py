@@ -7,8 +7,8 @@ import topicsim
 import verify
 from tests.doubles import Altered, Constant, Matches
 from topicsim import Label, Problem, SingleTopic, Table, task, with_redundancy
-from verify.measures import TableDraws
-from verify.measures.multinomial import Multinomial
+from topicsim.kernels.multinomial import Multinomial
+from topicsim.population.landmarks import TableDraws
 from verify.problems import toys
 
 PRIOR, VALUES = np.array([0.5, 0.3, 0.2]), np.array([1.0, -2.0, 0.5])

@@ -11,7 +11,7 @@ from verify import test_claims
 from verify.checks import running
 from verify.checks.running import CASES
 from verify.cli import run_summary
-from verify.verdicts import Part, Result, Verdict
+from verify.core.result import Part, Result, Verdict
 
 
 def test_the_summary_shows_both_sides_and_counts_a_refuted_twin_as_a_success(command):

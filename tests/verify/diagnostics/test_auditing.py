@@ -9,7 +9,7 @@ import pytest
 from tests.doubles import Altered, Constant
 from topicsim import Estimate, Problem, Table, task, with_redundancy
 from topicsim.data import NegativeOdds
-from verify.diagnostics.auditing import audit
+from verify.diagnostics.audit import audit
 
 Z = 4  # standard errors
 

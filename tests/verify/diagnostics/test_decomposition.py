@@ -12,7 +12,7 @@ from sklearn.linear_model import Ridge
 from contrastive import LandmarkEmbedding
 from tests.doubles import Altered, Constant
 from topicsim import Estimate, Poisson, Problem, Table, with_redundancy
-from topicsim.overlap import shared_words
+from topicsim.problems.shared_words import shared_words
 from verify.diagnostics import ridge
 from verify.diagnostics.decomposition import TERMS, decompose
 from verify.plots.decomposition import plot_decomposition

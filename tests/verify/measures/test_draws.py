@@ -3,9 +3,9 @@ import pytest
 from scipy import stats
 
 from topicsim import with_redundancy
-from topicsim.compositions import compositions
-from verify.measures import TableDraws
-from verify.measures.multinomial import Multinomial
+from topicsim.combinatorics import compositions
+from topicsim.kernels.multinomial import Multinomial
+from topicsim.population.landmarks import TableDraws
 from verify.problems.critics import RandomMixture
 
 LAW = np.array([0.55, 0.0, 0.4495, 0.0005])

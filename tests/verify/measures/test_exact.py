@@ -7,8 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from verify.measures import Exact, larger
-from verify.measures.exact import Undecided, exactly, rounded_down
+from verify.core.exact import Exact, Undecided, exactly, larger, rounded_down
 
 positive = st.floats(1e-30, 1e30)
 

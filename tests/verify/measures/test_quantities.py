@@ -8,14 +8,14 @@ import numpy as np
 import pytest
 from scipy.stats import entropy
 
-from topicsim.labelled import LabelledTable
+from topicsim.population.table import LabelledTable
 from verify import Quantities
-from verify.measures import Exact, Inputs, landmark_sets
-from verify.measures.exact import exactly
-from verify.measures.quantities import table_inputs
-from verify.problems import model_files, table_of
+from verify.core import quantities, shapes
+from verify.core.assumptions import table_of
+from verify.core.exact import Exact, exactly
+from verify.core.quantities import Inputs, table_inputs
+from verify.problems import model_files
 from verify.search.tabulation import inputs_of
-from verify.statements import shapes
 
 
 @pytest.fixture(params=shapes.EVERY_SHAPE, ids=lambda shape: f"{shape.family}-{shape.rows}x{shape.columns}")
@@ -74,9 +74,9 @@ def test_information_is_a_difference_of_entropies():
 def test_block_sizes_are_exact_where_a_logarithm_would_round(delta):
     exact = Fraction(repr(delta))
     for size in range(1, 40):
-        n = landmark_sets.block_size(size, delta, capped=False)
+        n = quantities.block_size(size, delta, capped=False)
         assert exact**n * 2**size >= 1 > exact ** (n + 1) * 2**size
-        assert landmark_sets.block_size(size, delta) == (n if delta <= 0.5 else size)
+        assert quantities.block_size(size, delta) == (n if delta <= 0.5 else size)
 
 
 def test_mutual_information_and_the_spectrum(model, q):

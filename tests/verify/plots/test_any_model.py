@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 
 import topicsim
 import verify
-from verify.measures import TableDraws
+from topicsim.population.landmarks import TableDraws
 from verify.output.style import save
 from verify.plots import critic_error, embedding_risk, embeddings
 from verify.problems.critics import RandomMixture, Shifted

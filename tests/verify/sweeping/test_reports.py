@@ -10,13 +10,13 @@ import pytest
 
 import verify
 from verify.checks import run_files
+from verify.core.result import Part, Result, Verdict
 from verify.reporting import of_sweeps, slopes, tex
 from verify.sweeping import tables
 from verify.sweeping.columns import COLUMNS
 from verify.sweeping.grid import Grid
 from verify.sweeping.pooling import pool
 from verify.sweeping.stored_cells import StoredCells
-from verify.verdicts import Part, Result, Verdict
 
 HEADLINE = "E[best linear risk] ≤ 4ε + σ²/M"
 FORMATS = Path(__file__).parents[2] / "formats"

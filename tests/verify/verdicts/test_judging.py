@@ -7,7 +7,7 @@ from scipy import stats
 
 from topicsim import Estimate
 from verify import Part, Result, Verdict
-from verify.verdicts import intervals, judging
+from verify.core import decision, intervals
 
 
 def sampled(value, stderr):
@@ -25,7 +25,7 @@ def sampled(value, stderr):
     ],
 )
 def test_sampled_equalities(left, verdict):
-    assert judging.equality("", left, Estimate(1)).verdict == verdict
+    assert decision.equality("", left, Estimate(1)).verdict == verdict
 
 
 @pytest.mark.parametrize(
@@ -46,32 +46,32 @@ def test_sampled_equalities(left, verdict):
     ],
 )
 def test_bounds(left, right, settings, verdict):
-    assert judging.bound("", left, Estimate(right), 1e-12, **settings).verdict == verdict
+    assert decision.bound("", left, Estimate(right), 1e-12, **settings).verdict == verdict
 
 
 @pytest.mark.parametrize(
     ("failures", "trials", "verdict"), [(1, 20, "inconclusive"), (5, 1000, "holds"), (100, 1000, "violated")]
 )
 def test_one_draw_over_the_bound_refutes_nothing(failures, trials, verdict):
-    assert judging.share("", failures, trials, 0.05, vacuous=False, note="").verdict == verdict
+    assert decision.share("", failures, trials, 0.05, vacuous=False, note="").verdict == verdict
 
 
 @pytest.mark.parametrize(("slope", "verdict"), [(-1, "holds"), (-0.9, "violated")])
 def test_rates(slope, verdict):
     sizes = np.array([4, 16, 64.0])
-    assert judging.sampled_rate("", sizes, [sampled(3 / m, 0.03 / m) for m in sizes], slope).verdict == verdict
-    assert judging.limiting_rate("", sizes, 3 / sizes * (1 + 1e-4 * sizes), slope).verdict == verdict
+    assert decision.sampled_rate("", sizes, [sampled(3 / m, 0.03 / m) for m in sizes], slope).verdict == verdict
+    assert decision.limiting_rate("", sizes, 3 / sizes * (1 + 1e-4 * sizes), slope).verdict == verdict
 
 
 @pytest.mark.parametrize(
     "judge",
     [
-        lambda: judging.identity("", math.nan, 1, 1),
-        lambda: judging.identity("", 1, 1, math.nan),
-        lambda: judging.bound("", Estimate(1), Estimate(2), math.nan),
-        lambda: judging.bound_on_each("", np.array([0, math.nan]), np.ones(2), np.zeros(2)),
-        lambda: judging.equality("", Estimate.mean_of(np.array([1, math.nan])), Estimate(1)),
-        lambda: judging.limiting_rate("", np.array([1, 2, 3]), np.array([1, math.nan, 3]), 1),
+        lambda: decision.identity("", math.nan, 1, 1),
+        lambda: decision.identity("", 1, 1, math.nan),
+        lambda: decision.bound("", Estimate(1), Estimate(2), math.nan),
+        lambda: decision.bound_on_each("", np.array([0, math.nan]), np.ones(2), np.zeros(2)),
+        lambda: decision.equality("", Estimate.mean_of(np.array([1, math.nan])), Estimate(1)),
+        lambda: decision.limiting_rate("", np.array([1, 2, 3]), np.array([1, math.nan, 3]), 1),
     ],
 )
 def test_nan_never_becomes_a_verdict(judge):
@@ -89,8 +89,8 @@ def test_sampling_stops_once_decided_or_at_the_cap():
     def attempt(effort):
         return [Part(str(effort), "bound", Verdict.HOLDS if effort >= 4 else Verdict.INCONCLUSIVE)]
 
-    assert judging.until_decided((1, 4, 16), attempt)[0].name == "4"
-    assert judging.until_decided((1, 2), attempt)[0].verdict == "inconclusive"
+    assert decision.until_decided((1, 4, 16), attempt)[0].name == "4"
+    assert decision.until_decided((1, 2), attempt)[0].verdict == "inconclusive"
 
 
 @pytest.mark.parametrize(
@@ -109,5 +109,5 @@ def test_a_claims_verdict_from_its_parts(headlines, others, verdict):
 
 
 def test_infinite_values_are_strict_json():
-    result = Result("", "", (judging.bound("", sampled(0, 0), Estimate(math.inf), 0),), {"d": Estimate(math.inf)})
+    result = Result("", "", (decision.bound("", sampled(0, 0), Estimate(math.inf), 0),), {"d": Estimate(math.inf)})
     assert json.loads(json.dumps(result.to_dict(), allow_nan=False))["parts"][0]["interval"] == ["-inf", "inf"]

@@ -1,0 +1,287 @@
+"""Latent Dirichlet allocation, with exact probabilities, posteriors and odds."""
+
+import copy
+import math
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from topicsim.combinatorics import compositions, n_compositions
+from topicsim.data import (
+    Counts,
+    CountsLike,
+    Floats,
+    Ints,
+    by_length,
+    check_integer,
+    check_pairs,
+    chunks,
+    doc_lengths,
+    rows_of,
+)
+from topicsim.lda import lattice
+from topicsim.lda.lattice import BLOCK_ENTRIES
+from topicsim.lda.pair_odds import Pairs
+from topicsim.lda.routes import LATTICE, ROUTES, Plan, Routes
+from topicsim.limits import MAX_COST, Cost, refusal
+from topicsim.logspace import log_inner, log_sum
+from topicsim.models import dirichlet
+from topicsim.models.base import TopicModel, require_possible, require_room_for_moments
+from topicsim.models.documents import Length, Poisson
+from topicsim.parameters import check_array, check_choice, check_number
+
+# The largest g* that LDA can give views of two lengths, whatever its topics.
+
+_PER_SPLIT, _PER_CELL = 0.3, 20.0
+
+
+def cost_of_odds_bound(n_topics: int, x_length: int, z_length: int) -> Cost:
+    cells = float(min((x_length + 1) * (z_length + 1), 10**100))
+    return Cost(_PER_CELL * n_topics * cells + _PER_SPLIT * max(n_topics - 2, 0) * cells**2 / 4, 32 * cells)
+
+
+@lru_cache(maxsize=64)
+def log_odds_bound(alpha: tuple[float, ...], x_length: int, z_length: int) -> float:
+    """The log of the largest E[θ^(a+b)]/(E[θ^a]·E[θ^b]) with Σa = x_length and Σb = z_length.
+
+    g* is a weighted mean of those ratios, and equals one of them if no two topics share a word. The ratio has a
+    factor for each topic, so the best split of (i, j) words among the topics so far gives that among one more.
+    """
+    from topicsim.kernels.splits import best_splits
+
+    x_length, z_length = sorted((x_length, z_length))
+    gains = (_log_gains(concentration, x_length, z_length) for concentration in alpha)
+    best = next(gains)
+    for _ in range(len(alpha) - 2):
+        best = best_splits(best, next(gains))
+    largest = (best + next(gains)[::-1, ::-1]).max()
+    return float(largest - _log_gains(sum(alpha), x_length, z_length)[-1, -1])
+
+
+def _log_gains(concentration: float, x_length: int, z_length: int) -> Floats:
+    """[a, b]: log (α)_(a+b)/((α)_a·(α)_b), which is Σ_(i<b) log(1 + a/(α + i))."""
+    result = np.zeros((x_length + 1, z_length + 1))
+    steps = np.log1p(np.arange(x_length + 1)[:, None] / (concentration + np.arange(z_length)))
+    np.cumsum(steps, axis=1, out=result[:, 1:])
+    return result
+
+
+_MOMENTS_AT_ONCE = 2**14
+_PER_MOMENT, _PER_MOMENT_AND_TOPIC = 10.0, 3.0
+# Work that takes no longer than weighing the other way would.
+_QUICK = 1e6
+
+
+class LDA(TopicModel):
+    """θ ~ Dirichlet(alpha), where `alpha` is one number or one for each topic.
+
+    At order m, π(x) holds the posterior moments E[θ^a | x] with Σa = m, and λ(z) the coefficients
+    of P(z | θ) as a polynomial of degree m.
+
+    Each document takes the cheapest exact route, unless `route` is "lattice", "subsets" or "home". The last needs
+    `has_home_topics`, and reaches long documents at any number of topics. A document that would cost more than
+    `max_cost` raises `OutOfReach`; the default allows about ten seconds and a gigabyte.
+
+    >>> model = LDA([[0.7, 0.2, 0.1], [0.1, 0.3, 0.6]], alpha=0.5)
+    >>> round(float(np.exp(model.log_prob([[1, 0, 1]])[0])), 12)
+    0.1025
+    """
+
+    alpha: Floats
+    _PARAMETERS = ("topics", "alpha")
+
+    def __init__(self, topics: ArrayLike, alpha: ArrayLike, *, max_cost: float = MAX_COST, route: str = "auto") -> None:
+        super().__init__(topics)
+        self._set(alpha=alpha)
+        self._routes = Routes(self.topics, self.alpha, check_choice(route, "route", ROUTES), MAX_COST)
+        self.max_cost = max_cost
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if not hasattr(self._routes, "home"):  # pickled by version 0.1.0
+            self._derive()
+
+    def _check_parameter(self, name: str, value: Any) -> Any:
+        if name != "alpha":
+            topics = super()._check_parameter(name, value)
+            if "_routes" in vars(self):
+                Routes(topics, self.alpha, self.route, self.max_cost)  # a forced route may refuse them
+            return topics
+        given = check_array(value, "alpha")
+        if given.shape not in ((), (self.n_topics,)):
+            raise ValueError(
+                f"alpha has shape {given.shape}: give one number, or one for each of the {self.n_topics} rows of topics"
+            )
+        if (given <= 0).any():
+            raise ValueError(f"alpha must be positive, not {given.min():g}; SingleTopic is the limit α → 0")
+        if not 1e-150 <= given.min() <= given.max() <= 1e150:
+            raise ValueError("alpha must lie between 1e-150 and 1e150, so that its ratios fit in float64")
+        return check_array(np.broadcast_to(given, self.n_topics), "alpha")
+
+    def _derive(self) -> None:
+        self._routes = Routes(self.topics, self.alpha, self.route, self.max_cost)
+
+    @property
+    def has_home_topics(self) -> bool:
+        """Whether each word has one probability in all topics but one, where it is no less. Two topics always do."""
+        return self._routes.home is not None
+
+    @property
+    def route(self) -> str:
+        return self._routes.route
+
+    @property
+    def max_cost(self) -> float:
+        return self._routes.max_cost
+
+    @max_cost.setter
+    def max_cost(self, value: float) -> None:
+        self._routes = copy.copy(self._routes)  # a shallow copy of the model shares it
+        self._routes.max_cost = check_number(value, "max_cost", 1, 1e18)
+
+    def __repr__(self) -> str:
+        return f"LDA(K={self.n_topics}, V={self.vocab_size}, α₀={self.alpha.sum():.3g})"
+
+    def cost(self, x: CountsLike) -> Floats:
+        """An estimate of what each document's `log_prob` or `posterior_mean` costs, to compare with `max_cost`."""
+        return np.asarray(self._routes.plan(self._check(x, "x")).cost.total)
+
+    def log_prob(self, x: CountsLike) -> Floats:
+        return self._routes.log_prob(self._check(x, "x"), "x")
+
+    def posterior_mean(self, x: CountsLike) -> Floats:
+        return np.ascontiguousarray(self._means(self._check(x, "x"), "x"))
+
+    def posterior(self, x: CountsLike, order: int | None = None) -> Floats:
+        x, exponents, routes = self._check(x, "x"), self.exponents(order), self._routes
+        require_possible(routes.log_scales(x), "x")
+        require_room_for_moments(x.shape[0], len(exponents), order)
+        plan, result = routes.plan(x), np.empty((x.shape[0], len(exponents)))
+        routes.require_reach(plan, "x")
+        groups = by_length(plan.lengths, np.arange(x.shape[0]))
+        # Every choice is made first, so that a refusal comes before any work.
+        choices = [self._takes_counts(plan, rows, exponents) for _, rows in groups]
+        for (length, rows), takes_counts in zip(groups, choices, strict=True):
+            if takes_counts:
+                result[rows] = self._moments_from_counts(x[rows], length, exponents)
+            else:
+                result[rows] = self._moments_one_by_one(x[rows], exponents)
+        return result
+
+    def log_likelihood(self, z: CountsLike, order: int | None = None) -> Floats:
+        z, order = self._check(z, "z"), self._check_order(order)
+        lengths = doc_lengths(z)
+        if (lengths > order).any():
+            row = lengths.argmax()
+            raise ValueError(f"z: row {row} has {lengths[row]} words, more than order={order}")
+        require_room_for_moments(z.shape[0], n_compositions(order, self.n_topics), order)
+        scaled = lattice.log_coefficients(rows_of(z), np.arange(z.shape[0]), self._routes.words, order)
+        return scaled + self._routes.log_scales(z)[:, None]
+
+    def exponents(self, order: int | None = None) -> Ints:
+        return compositions(self._check_order(order), self.n_topics)
+
+    def log_odds(self, x: CountsLike, z: CountsLike) -> Floats:
+        return Pairs(self._routes, *self._check_all_pairs(x, z)).log_odds()
+
+    def paired_log_odds(self, x: CountsLike, z: CountsLike) -> Floats:
+        (x, z), routes = check_pairs(self._check(x, "x"), self._check(z, "z")), self._routes
+        require_possible(routes.log_scales(x), "x")
+        require_possible(routes.log_scales(z), "z")
+        # The joined documents cost the most, so they go first and any refusal comes at once.
+        return routes.log_prob(x + z, "x and z joined") - routes.log_prob(x, "x") - routes.log_prob(z, "z")
+
+    def _means(self, docs: Counts, name: str) -> Floats:
+        log_prob, means = self._routes.evaluate(docs, name)
+        require_possible(log_prob, name)
+        return means
+
+    def _takes_counts(self, plan: Plan, rows: Ints, exponents: Ints) -> bool:
+        """Whether these documents, of one length, get their moments from the lattice rather than one by one."""
+        routes, length, order = self._routes, int(plan.lengths[rows[0]]), int(exponents[0].sum())
+        whole, n_terms = routes.lattice_cost(length), lattice.size_of(length, self.n_topics) * len(exponents)
+        # Documents of one length share the table of the counts' moments.
+        table = n_terms * (_PER_MOMENT + _PER_MOMENT_AND_TOPIC * self.n_topics)
+        from_counts = float(Cost(whole.time + table, whole.memory).total) if routes.allows(LATTICE) else math.inf
+        in_all = len(rows) * whole.time + table
+        if from_counts <= self.max_cost and in_all <= max(_QUICK, len(exponents) * plan.cost.time[rows].sum()):
+            return True
+        evenest = np.bincount(np.arange(order) % self.n_topics, minlength=self.n_topics)
+        each = routes.joined_at_most(plan.largest(rows), routes.plan(sparse.csr_array(evenest[None])).largest())
+        one_by_one = Cost(len(exponents) * each.time, each.memory)
+        if (least := min(from_counts, float(one_by_one.total))) > self.max_cost:
+            what = f"x: row {rows[plan.cost.time[rows].argmax()]}: the posterior of order {order} after {length} words"
+            raise refusal(what, least, self.max_cost, "Use a lower order, or raise LDA's max_cost")
+        return bool(
+            from_counts <= self.max_cost and (one_by_one.total > self.max_cost or in_all <= len(rows) * one_by_one.time)
+        )
+
+    def _moments_from_counts(self, docs: Counts, length: int, exponents: Ints) -> Floats:
+        """Given how many words came from each topic, the vector a, the posterior is Dirichlet(α + a)."""
+        seen, result = compositions(length, self.n_topics), np.empty((docs.shape[0], len(exponents)))
+        prior, size = dirichlet.log_moments(self.alpha, seen), BLOCK_ENTRIES // len(seen)
+        blocks = list(chunks(len(exponents), size))
+
+        @lru_cache(maxsize=1)
+        def moments(block: int) -> Floats:
+            return dirichlet.log_shifted_moments(self.alpha, seen, exponents[blocks[block]]).T
+
+        for rows in chunks(docs.shape[0], size):
+            part = rows_of(docs[rows]), np.arange(rows.stop - rows.start)
+            joint = lattice.log_coefficients(*part, self._routes.words, length) + prior
+            joint -= log_sum(joint)[:, None]
+            for block, columns in enumerate(blocks):
+                result[rows, columns] = np.exp(log_inner(joint, moments(block)))
+        return result
+
+    def _moments_one_by_one(self, docs: Counts, exponents: Ints) -> Floats:
+        routes, result = self._routes, np.empty(docs.shape[0] * len(exponents))
+        log_prob = routes.log_prob(docs, "x", numbered=False)
+        for part in chunks(len(result), _MOMENTS_AT_ONCE):
+            rows, columns = np.divmod(np.arange(part.start, part.stop), len(exponents))
+            raised = routes.times_monomials(docs[rows], exponents[columns])
+            result[part] = np.exp(routes.log_prob(raised, "x with order more words", numbered=False) - log_prob[rows])
+        return result.reshape(-1, len(exponents))
+
+    def _check_order(self, order: int | None) -> int:
+        order = check_integer(order, "order (for LDA, the degree of the moments)")
+        if (cost := self._routes.lattice_cost(min(order, 10**100)).total) > self.max_cost:
+            what = f"order: listing the monomials of degree {order} in {self.n_topics} topics"
+            raise refusal(what, cost, self.max_cost, "Use a lower order, or raise LDA's max_cost")
+        return order
+
+    def _draw_theta(self, n_docs: int, rng: np.random.Generator) -> Floats:
+        return dirichlet.draw(self.alpha, n_docs, rng)
+
+    def _draw_posterior(self, x: Counts, rng: np.random.Generator) -> Floats:
+        require_possible(self._routes.log_scales(x), "x")
+        return dirichlet.draw(self.alpha + self._routes.draw_exponents(x, "x", rng), x.shape[0], rng)
+
+    def _odds_bound(self, lengths: tuple[Length, Length]) -> float:
+        first, second = lengths
+        if self.n_topics == 1:
+            return 1.0
+        if isinstance(first, Poisson) or isinstance(second, Poisson):
+            return math.inf
+        if (cost := cost_of_odds_bound(self.n_topics, first, second).total) > self.max_cost:
+            what = f"lengths={lengths}: the largest odds with {self.n_topics} topics"
+            raise refusal(what, cost, self.max_cost, "Use shorter views, or raise LDA's max_cost")
+        with np.errstate(over="ignore"):
+            return float(np.exp(log_odds_bound(tuple(self.alpha.tolist()), first, second)))
+
+    def _quadratic_mean(self, x: Counts, form: Floats, name: str) -> Floats:
+        require_possible(self._routes.log_scales(x), name)
+        return self._routes.quadratic_mean(x, form, name)
+
+    def _log_weighted_odds(self, x: Counts, z: Counts, form: Floats) -> Floats:
+        return Pairs(self._routes, x, z, form).log_odds()
+
+
+def time_of_pairs(model: LDA, x: Counts, z: Counts) -> tuple[float, float]:
+    """The steps that one of these documents takes, joined row by row; and those of `log_odds` on all pairs."""
+    each = float(model._routes.plan(x + z).cost.time.mean())
+    pairs = Pairs(model._routes, x, z)
+    return each, min(pairs.product_time(), pairs.home_time(), x.shape[0] * z.shape[0] * each)

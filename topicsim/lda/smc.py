@@ -1,0 +1,189 @@
+"""Estimates for LDA where no exact route reaches."""
+
+import math
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax, stdtrit
+
+from topicsim.data import Counts, CountsLike, Floats, Ints, Seed, check_integer, check_pairs, doc_lengths
+from topicsim.display import Displayed
+from topicsim.lda.model import LDA
+from topicsim.limits import within_memory
+from topicsim.logspace import log_sum
+from topicsim.models.base import require_possible
+from topicsim.parameters import check_number, generator, own_generator
+from topicsim.threads import in_pieces
+
+# Under a smaller α, particles seldom try a new topic. So they start from this one, and come down in stages.
+_EXPLORING_ALPHA, _STAGES = 0.2, 8
+# The runs are uneven if the mean square of their P is over this many times its squared mean. Under a tiny α, a few
+# assignments can hold most of P, and runs that have all missed them differ only a little.
+_UNEVEN, _UNEVEN_UNDER_TINY_ALPHA, _TINY_ALPHA = 2.0, 1.2, 0.01
+_COST_PER_TOPIC = 10.0
+_PAIRS_AT_ONCE = 2**12
+
+
+class UnevenRunsWarning(UserWarning):
+    """A few runs outweigh the rest, so a standard error may be too small, and an interval lacks an end."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Estimates(Displayed):
+    """Monte Carlo values and their standard errors, each from `n_runs` independent runs.
+
+    Uneven runs may all have missed a part of P. An interval then reaches down to `doubtful_low` or up to
+    `doubtful_high`. Where the runs can be trusted, those are NaN.
+    """
+
+    value: Floats
+    stderr: Floats
+    n_runs: int
+    doubtful_low: Floats | float = math.nan
+    doubtful_high: Floats | float = math.nan
+
+    def interval(self, level: float = 0.95) -> tuple[Floats, Floats]:
+        """Student's interval for each value, which is approximate. Uneven runs give log P no upper limit."""
+        if not 0 < check_number(level, "level") < 1:
+            raise ValueError(f"level must lie strictly between 0 and 1, not {level!r}")
+        width = float(stdtrit(self.n_runs - 1, (1 + level) / 2)) * self.stderr
+        return np.fmin(self.value - width, self.doubtful_low), np.fmax(self.value + width, self.doubtful_high)
+
+    def __str__(self) -> str:
+        return f"{self._summary()}\nvalue:\n{self.value}\nstderr:\n{self.stderr}"
+
+    def _summary(self) -> str:
+        errors = f", with standard errors of up to {self.stderr.max():.2g}" if self.stderr.size else ""
+        n_doubtful = np.count_nonzero(~(np.isnan(self.doubtful_low) & np.isnan(self.doubtful_high)))
+        doubt = f" For {n_doubtful} of them the runs are uneven, and the error may be far larger." if n_doubtful else ""
+        return f"Monte Carlo values of shape {self.value.shape} from {self.n_runs} runs{errors}.{doubt}"
+
+    def _rows(self) -> list[dict[str, Any]]:
+        return [
+            dict(zip(("row", "column"), place, strict=False)) | {"value": value, "stderr": self.stderr[place]}
+            for place, value in np.ndenumerate(self.value)
+        ]
+
+
+class SequentialMonteCarlo:
+    """Estimates of an LDA model's log P, posterior mean and log g*, for documents of any length.
+
+    The methods have names of their own, so that an estimate cannot be passed where the truth is expected.
+    With a whole number for `seed`, the same call gives the same result.
+
+    >>> model = LDA([[0.7, 0.2, 0.1], [0.1, 0.3, 0.6]], alpha=0.5)
+    >>> low, high = SequentialMonteCarlo(model, seed=0).estimate_log_prob([[5, 0, 5]]).interval(0.9999)
+    >>> bool(low[0] < model.log_prob([[5, 0, 5]])[0] < high[0])
+    True
+    """
+
+    def __init__(self, model: LDA, *, n_particles: int = 256, n_runs: int = 32, seed: Seed = None) -> None:
+        if not isinstance(model, LDA):
+            raise ValueError(f"model must be a topicsim.LDA; a {type(model).__name__} needs no estimate")
+        generator(seed)
+        self.model, self.seed = model, seed
+        self.n_particles, self.n_runs = check_integer(n_particles, "n_particles", 2), check_integer(n_runs, "n_runs", 4)
+
+    def estimate_log_prob(self, x: CountsLike) -> Estimates:
+        """log P(x), shape (N,)."""
+        return self._estimate(self._check(x, "x"), self._rng())[0]
+
+    def estimate_posterior_mean(self, x: CountsLike) -> Estimates:
+        """E[θ | x], shape (N, K)."""
+        return self._estimate(self._possible(x, "x"), self._rng())[1]
+
+    def estimate_log_odds(self, x: CountsLike, z: CountsLike) -> Estimates:
+        """log g* for all pairs, shape (N, M). The entries of a row share the error of log P(x), and columns alike."""
+        x, z = self.model._check_all_pairs(self._possible(x, "x"), self._possible(z, "z"))
+        return self._odds(x, z, *np.indices((x.shape[0], z.shape[0])))
+
+    def estimate_paired_log_odds(self, x: CountsLike, z: CountsLike) -> Estimates:
+        """log g* row by row, shape (N,)."""
+        x, z = check_pairs(self._possible(x, "x"), self._possible(z, "z"))
+        return self._odds(x, z, np.arange(x.shape[0]), np.arange(x.shape[0]))
+
+    def _odds(self, x: Counts, z: Counts, rows: Ints, columns: Ints) -> Estimates:
+        rng, (value, stderr, high) = self._rng(), np.empty((3, rows.size))
+        first, second = self._estimate(x, rng)[0], self._estimate(z, rng)[0]
+        for start in range(0, rows.size, _PAIRS_AT_ONCE):
+            part = slice(start, start + _PAIRS_AT_ONCE)
+            i, j = rows.ravel()[part], columns.ravel()[part]
+            joined = self._estimate(x[i] + z[j], rng)[0]
+            value[part] = joined.value - first.value[i] - second.value[j]
+            stderr[part] = np.sqrt(joined.stderr**2 + first.stderr[i] ** 2 + second.stderr[j] ** 2)
+            high[part] = joined.doubtful_high
+        low = -np.fmax(np.take(first.doubtful_high, rows), np.take(second.doubtful_high, columns))
+        return Estimates(
+            value.reshape(rows.shape), stderr.reshape(rows.shape), self.n_runs, low, high.reshape(rows.shape)
+        )
+
+    def _rng(self) -> np.random.Generator:
+        return own_generator(self.seed, "particles")
+
+    def _estimate(self, docs: Counts, rng: np.random.Generator) -> tuple[Estimates, Estimates]:
+        n_runs, lengths = self.n_runs, doc_lengths(docs)
+        longest, n_topics = int(lengths.max(initial=0)), self.model.n_topics
+        what = f"n_particles={self.n_particles} and n_runs={n_runs} on {len(lengths)} documents of {longest} words"
+        one_run = self.n_particles * (longest + n_topics) + longest * n_topics
+        with within_memory(what, 8 * (one_run + max(len(lengths), 1) * n_runs * n_topics)):
+            runs = self._runs(docs, rng)
+        # Each run's P is unbiased. So P is their mean, and the posterior their mean weighted by P.
+        log_prob, shares = log_sum(runs[:, :, 0]) - math.log(n_runs), softmax(runs[:, :, 0], axis=1)
+        means = (shares[:, :, None] * runs[:, :, 1:]).sum(axis=1)
+        most = _UNEVEN_UNDER_TINY_ALPHA if self.model.alpha.min() < _TINY_ALPHA else _UNEVEN
+        if (uneven := (shares**2).sum(axis=1) * n_runs > most).any():
+            message = f"for {uneven.sum()} of {len(shares)} documents a few runs outweigh the rest: raise n_particles"
+            warnings.warn(message, UnevenRunsWarning, stacklevel=3)
+        deviations = shares[:, :, None] * (runs[:, :, 1:] - means[:, None])
+        mean_errors = np.sqrt((deviations**2).sum(axis=1) * n_runs / (n_runs - 1))
+        # Runs that agree say nothing of a state rarer than one particle in all of them, nor of round-off.
+        unseen = lengths / (self.model.alpha.sum() + lengths) / (2 * self.n_particles * n_runs)
+        log_prob += self.model._routes.log_scales(docs)
+        roundoff = 1e-14 * np.where(np.isfinite(log_prob), np.abs(log_prob) + lengths, 0.0)
+        errors = np.maximum(shares.std(axis=1, ddof=1) * math.sqrt(n_runs), roundoff)
+        mean_errors = np.maximum(mean_errors, unseen[:, None] + 1e-15 * means)
+        least, largest = (np.where(uneven[:, None], np.full_like(means, end), np.nan) for end in (0, 1))
+        return (
+            Estimates(log_prob, errors, n_runs, doubtful_high=np.where(uneven, np.inf, np.nan)),
+            Estimates(means, mean_errors, n_runs, least, largest),
+        )
+
+    def _runs(self, docs: Counts, rng: np.random.Generator) -> Floats:
+        """[document, run]: the log of its P, for scaled words, and then its posterior mean."""
+        from topicsim.kernels.particles import run
+
+        routes, result = self.model._routes, np.empty((docs.shape[0], self.n_runs, 1 + self.model.n_topics))
+        root = int(rng.integers(2**63))
+
+        def work(piece: slice) -> None:
+            for index in range(piece.start, piece.stop):
+                (row, repeat), own = divmod(index, self.n_runs), np.random.default_rng([root, index])
+                entries = slice(docs.indptr[row], docs.indptr[row + 1])
+                words = own.permutation(np.repeat(docs.indices[entries], docs.data[entries]))
+                run(
+                    routes.words[words],
+                    routes.alpha,
+                    self._priors(len(words)),
+                    self.n_particles,
+                    own,
+                    result[row, repeat],
+                )
+
+        cost = _COST_PER_TOPIC * self.model.n_topics * self.n_particles * docs.sum() / max(docs.shape[0], 1)
+        in_pieces(work, docs.shape[0] * self.n_runs, cost)
+        return result
+
+    def _priors(self, length: int) -> Floats:
+        """The α in force after each number of words. The last is the model's."""
+        alpha, stages = self.model.alpha, np.arange(length + 1) * _STAGES // max(length, 1)
+        return np.asarray(alpha * np.maximum(_EXPLORING_ALPHA / alpha, 1) ** (1 - stages[:, None] / _STAGES))
+
+    def _check(self, docs: CountsLike, name: str) -> Counts:
+        return self.model._check(docs, name)
+
+    def _possible(self, docs: CountsLike, name: str) -> Counts:
+        checked = self._check(docs, name)
+        require_possible(self.model._routes.log_scales(checked), name)
+        return checked

@@ -1,0 +1,1 @@
+"""Topic models, their topics and their documents."""

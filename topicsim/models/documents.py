@@ -1,0 +1,151 @@
+"""View lengths, sampled corpora, and the drawing of words."""
+
+import copy
+import math
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from topicsim.data import Counts, Floats, Ints, Rows, check_integer, chunks
+from topicsim.limits import require_memory
+from topicsim.parameters import check_number
+from topicsim.threads import in_pieces
+
+_TOKEN_COST = 10.0
+_TOKENS_AT_ONCE, _SKIPPED_AT_ONCE = 2**21, 2**15
+_MOST_TOKENS = 1e11  # about half an hour
+
+
+@dataclass(frozen=True)
+class Poisson:
+    """A random view length, independent of θ and of the other view's length. It can be 0."""
+
+    mean: float
+
+    def __post_init__(self) -> None:
+        check_number(self.mean, "Poisson mean", low=0)
+
+
+Length: TypeAlias = int | Poisson
+
+
+@dataclass(frozen=True, eq=False)
+class Corpus:
+    """Documents in two views, with their topic proportions and, from a Problem, their labels."""
+
+    x: Counts
+    z: Counts
+    theta: Floats
+    y: Floats | None = None
+
+
+def check_lengths(lengths: tuple[Length, Length]) -> tuple[Length, Length]:
+    try:
+        first, second = lengths
+    except (TypeError, ValueError):
+        raise ValueError(f"lengths must be a pair, one for each view, not {lengths!r}") from None
+    return _check_length(first), _check_length(second)
+
+
+def chance_of_a_word(length: Length) -> float:
+    """The probability that a view is not empty."""
+    return -math.expm1(-length.mean) if isinstance(length, Poisson) else float(length > 0)
+
+
+def mean_length(length: Length) -> float:
+    return float(min(length.mean if isinstance(length, Poisson) else length, 1e100))
+
+
+def require_few_words(n_docs: int, length: Length) -> None:
+    if mean_length(length) > _MOST_TOKENS / min(max(n_docs, 1), 1e100):
+        raise ValueError(
+            f"n_docs={n_docs} with lengths of {length}: too large, since words are drawn one by one "
+            f"and that is over {_MOST_TOKENS:.0e} of them"
+        )
+
+
+def draw_view(theta: Floats, topics: Floats, length: Length, rng: np.random.Generator) -> Counts:
+    """One view for each row of θ: topic counts first, then the words, of which only a block is held at a time."""
+    n_docs, vocab_size = len(theta), topics.shape[1]
+    require_few_words(n_docs, length)
+    sizes = rng.poisson(length.mean, n_docs) if isinstance(length, Poisson) else np.full(n_docs, length)
+    topic_counts: Ints = rng.multinomial(sizes, theta)
+    ends, offsets = np.cumsum(sizes), np.zeros(n_docs + 1, np.int64)
+    if not sizes.any():
+        return sparse.csr_array((n_docs, vocab_size), dtype=np.int64)
+    words, counts = np.empty(0, np.int64), np.empty(0, np.int64)
+    # Each block has to accumulate every topic's probabilities again.
+    start, block = 0, max(_TOKENS_AT_ONCE, topics.size)
+    streams = [rng] * len(topics) if ends[-1] <= block else _streams(rng, topic_counts.sum(axis=0), block)
+    while start < n_docs:
+        stop = max(int(np.searchsorted(ends, ends[start] - sizes[start] + block, "right")), start + 1)
+        pieces = (_long_document if sizes[start] > block else _documents)(topic_counts[start:stop], topics, streams)
+        if (needed := offsets[start] + sum(len(piece.words) for piece in pieces)) > len(words):
+            room = int(needed * (1 if stop == n_docs else 1.02 * n_docs / stop))
+            require_memory(f"n_docs={n_docs} with lengths of {length}", 16 * room)
+            _resize(room, words, counts)
+        for piece in pieces:
+            entries, size = slice(offsets[start], offsets[start] + len(piece.words)), len(piece.offsets) - 1
+            words[entries], counts[entries] = piece.words, piece.counts
+            offsets[start : start + size + 1] = entries.start + piece.offsets
+            start += size
+    _resize(offsets[-1], words, counts)
+    return sparse.csr_array((counts, words, offsets), shape=(n_docs, vocab_size))
+
+
+def _resize(size: int, *arrays: Ints) -> None:
+    for array in arrays:
+        array.resize(size, refcheck=False)
+
+
+def _streams(rng: np.random.Generator, totals: Ints, block: int) -> list[np.random.Generator]:
+    """A seed's numbers go to all the words of topic 0, then to those of topic 1, and so on.
+
+    This gives a copy of `rng` at the start of each topic's numbers, and leaves `rng` after the last.
+    """
+    streams, passed = [], np.empty(min(block, _SKIPPED_AT_ONCE))
+    for total in totals.tolist():
+        streams.append(copy.deepcopy(rng))
+        for part in chunks(total, len(passed)):
+            rng.random(out=passed[: part.stop - part.start])
+    return streams
+
+
+def _documents(topic_counts: Ints, topics: Floats, streams: list[np.random.Generator]) -> list[Rows]:
+    from topicsim.kernels import words as kernels
+
+    totals = topic_counts.sum(axis=0)
+    uniforms, starts = np.empty(totals.sum()), np.cumsum(totals) - totals
+    words = uniforms.view(np.int64)  # each word takes the place of its uniform number
+    # Every random number is drawn here, so the documents do not depend on the number of threads.
+    for k in np.flatnonzero(totals):
+        streams[k].random(out=uniforms[starts[k] : starts[k] + totals[k]])
+
+    def draw(piece: slice) -> None:
+        for k in piece.start + np.flatnonzero(totals[piece]):
+            cumulative, tokens = np.cumsum(topics[k]), slice(starts[k], starts[k] + totals[k])
+            kernels.invert(cumulative / cumulative[-1], uniforms[tokens], words[tokens])
+
+    def count(piece: slice) -> Rows:
+        return kernels.tally(topic_counts[piece], starts + before[piece.start], words, topics.shape[1])
+
+    in_pieces(draw, len(topics), _TOKEN_COST * len(words) / len(topics))
+    before = np.cumsum(topic_counts, axis=0) - topic_counts
+    return in_pieces(count, len(topic_counts), _TOKEN_COST * len(words) / len(topic_counts))
+
+
+def _long_document(topic_counts: Ints, topics: Floats, streams: list[np.random.Generator]) -> list[Rows]:
+    """One that is longer than a block, as the sum of shorter ones."""
+    counts = np.zeros(topics.shape[1], np.int64)
+    for k, total in enumerate(topic_counts[0].tolist()):
+        for part in chunks(total, _TOKENS_AT_ONCE):
+            (found,) = _documents(np.array([[part.stop - part.start]]), topics[k : k + 1], streams[k : k + 1])
+            counts[found.words] += found.counts
+    words = np.flatnonzero(counts)
+    return [Rows(np.array([0, len(words)]), words, counts[words])]
+
+
+def _check_length(length: Length) -> Length:
+    return length if isinstance(length, Poisson) else check_integer(length, "each of lengths")

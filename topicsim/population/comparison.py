@@ -1,0 +1,239 @@
+"""A critic beside g*, on a sample in which each view x meets many views z."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+from scipy.special import logsumexp
+
+from topicsim.data import Floats, has_odds, odds_of, score_pairs, to_odds
+from topicsim.estimate import Estimate, Tails, approximate, between, unbounded
+from topicsim.logspace import bregman, log
+from topicsim.models.base import BOUND_ROUNDOFF
+from topicsim.population.base import Comparison
+from topicsim.population.critics import (
+    Clipped,
+    Perturbed,
+    is_bounded,
+    normalised_divergence,
+    normalised_shift,
+    own_bound,
+)
+from topicsim.population.importance import Labelled, weighted_mean
+from topicsim.population.landmarks import SampledDraws
+from topicsim.population.sample import SIDE, MonteCarlo, NestedSample
+from topicsim.streams import stream
+
+
+class Sampled(Labelled, Protocol):
+    """What a comparison needs of a Problem. The quantities of g* may be exact where those of a critic are not."""
+
+    def monte_carlo(self) -> MonteCarlo: ...
+    def has_table(self, merge: bool) -> bool: ...
+    def precision(self, critic: Any) -> float: ...
+    def label_mean(self) -> Estimate: ...
+    def label_variance(self) -> Estimate: ...
+    def eps_x(self) -> Estimate: ...
+    def surrogate_risk(self) -> Estimate: ...
+    def bayes_cross_entropy(self) -> Estimate: ...
+    def odds_bound(self) -> float: ...
+
+
+class SampledComparison(Comparison):
+    """How far the intervals can be trusted depends on what is known of the critic on views that were not drawn.
+
+    For a perturbation of g* they allow for the worst that those could add. For a critic with a known bound they assume
+    that it is no worse there than on the worst view drawn. For any other critic they have no upper limit.
+    """
+
+    def __init__(self, problem: Sampled, critic: Any) -> None:
+        self._problem, self._critic, self._is_perturbed = problem, critic, isinstance(critic, Perturbed)
+        # |log ĝ − log g*| never exceeds the strength. Normalising removes a part that depends on x alone.
+        self._strength = critic.strength if self._is_perturbed else 0.0
+        self._strength_in_z = self._strength if self._is_perturbed and "z" in critic.kind else 0.0
+        low, high = problem.label_range()
+        self._span, self._size, self._change = high - low, max(-low, high), math.expm1(self._strength)
+
+    def surrogate_risk(self, true_risk: Estimate | None = None) -> Estimate:
+        """risk(μ), from this sample or a larger one, plus E[(μ̂ − μ)² + 2(μ̂ − μ)(μ − f_X)]."""
+        true_risk, error = true_risk or self._problem.surrogate_risk(), self.surrogate_error()
+        sample, shift = self._nested, self._change * self._size
+        biases = sample.over_z(sample.odds * (sample.f_z - sample.f_x[:, None, None]))
+        terms = self._shifts.prod(axis=0) + (self._shifts * biases[::-1]).sum(axis=0)
+        floor = min(-2 * shift * self._span, -np.finfo(np.float64).tiny)
+        total = true_risk + self._of_odds(self._mean(terms, shift * (shift + 2 * self._span), floor=floor))
+        if not 0 <= true_risk.value < error.value < math.inf:
+            return total
+        # A lower limit that assumes nothing of the critic: risk(μ̂) ≥ (√error − √risk(μ))², and
+        # (√a − √b)² ≥ (1 − t)·a − (1/t − 1)·b for every t, with equality at this one.
+        t = max(math.sqrt(true_risk.value / error.value), 0.01)
+        return total.with_tails(replace(total.tails or Tails(), at_least=(1 - t) * error - (1 / t - 1) * true_risk))
+
+    def surrogate_error(self) -> Estimate:
+        return self._of_odds(self._mean(self._shifts.prod(axis=0), (self._change * self._size) ** 2))
+
+    def landmark_variance(self) -> Estimate:
+        sample, predictions = self._nested, self._odds * self._nested.f_z
+        terms = sample.over_z(predictions**2).mean(axis=0) - sample.over_z(predictions).prod(axis=0)
+        return self._of_odds(self._heavy_mean(terms, ((1 + self._change) * self._size) ** 2, signed=True))
+
+    def cross_entropy(self) -> Estimate:
+        return self._problem.bayes_cross_entropy() + self.excess_cross_entropy()
+
+    def excess_cross_entropy(self) -> Estimate:
+        terms = self._nested.over_z(bregman(self._nested.log_odds, self._log_odds)).mean(axis=0) / 2
+        return self._of_losses(self._mean(terms, (self._change - self._strength) / 2))
+
+    def odds_error(self) -> Estimate:
+        sample = self._nested
+        found = self._heavy_mean(sample.over_z((self._odds - sample.odds) ** 2).mean(axis=0), self._change**2)
+        # Even a bounded critic has an unbounded error where g* is unbounded.
+        return self._of_odds(found) if math.isfinite(sample.proposal.largest_weighted_odds) else unbounded(found)
+
+    def normalisation_error(self) -> Estimate:
+        # g* has the mean 1, and subtracting it in the place of 1 removes most of a good critic's noise.
+        gaps = self._nested.over_z(self._odds - self._nested.odds)
+        return self._of_odds(self._mean(gaps.prod(axis=0), self._change**2))
+
+    def normalised_divergence(self) -> Estimate:
+        """KL = E[log(g*/g̃)], which is the least over c(x) of E[g*·log(c·g*/ĝ) − g* + ĝ/c].
+
+        With c fitted to the same views z that is too low on average, and with the other half's c it is too high.
+        """
+        sample, largest = self._nested, math.expm1(2 * self._strength_in_z) - 2 * self._strength_in_z
+        true, learned = sample.log_odds, self._log_odds
+        mass, flat_true, flat_learned = (array.reshape(len(array), -1) for array in (sample.mass, true, learned))
+        fitted = sample.over_z(sample.odds).mean(axis=0) * normalised_divergence(mass, flat_true, flat_learned)
+        with np.errstate(invalid="ignore", over="ignore", divide="ignore"):
+            log_c = logsumexp(log(sample.mass) + learned, axis=2) - log(sample.over_z(sample.odds).T)
+            scaled = learned - np.where(np.isfinite(log_c), log_c, 0.0)[:, ::-1, None]
+            gap = scaled - true
+            near = sample.odds * (np.expm1(np.minimum(gap, 1.0)) - gap)
+            far = np.exp(scaled) - np.where(sample.odds > 0, sample.odds * (1 + gap), 0.0)
+        held_out = sample.over_z(np.where(gap < 1, near, far)).mean(axis=0)
+        return self._of_losses(between(self._mean(fitted, largest), self._mean(held_out, largest)))
+
+    def normalised_error(self) -> Estimate:
+        """E[(μ̃ − μ)²]. Each half normalises itself. A jackknife takes out most of that bias, but not all."""
+        arrays = self._nested.mass, self._nested.log_odds, self._log_odds, self._nested.f_z
+        whole, even, odd = (
+            normalised_shift(*(array[:, :, part] for array in arrays))
+            for part in (slice(None), slice(0, None, 2), slice(1, None, 2))
+        )
+        shifts = 2 * whole - (even + odd) / 2
+        return approximate(self._mean(shifts.prod(axis=1), (self._span * math.tanh(self._strength_in_z / 2)) ** 2))
+
+    def odds_moment(self) -> float:
+        sample = self._nested
+        return float(np.average(sample.over_z(sample.odds**2).mean(axis=0), weights=sample.weights))
+
+    def odds_bound(self) -> float:
+        problem = self._problem
+        # The views that a merged table leaves out have the same odds as its own, but for round-off.
+        truth = problem.odds_bound() * (1 + BOUND_ROUNDOFF * problem.has_table(merge=True))
+        if self._is_perturbed or self._critic is problem.model:
+            return truth * math.exp(self._strength)
+        return max(truth, own_bound(self._critic, problem.lengths))
+
+    def odds_weight(self, next_level: Callable[[], float]) -> float:
+        """(1+G)(1+N)·max Y², where N bounds E_Z[ĝ] at every x."""
+        critic, most = self._critic, self.odds_bound()
+        normaliser = math.exp(self._strength) if self._is_perturbed else most
+        if getattr(critic, "architecture", None) == "mixture" and hasattr(critic, "transform_z"):
+            normaliser = min(most, self._largest_mean_factor(next_level()))
+        return (1 + most) * (1 + normaliser) * self._size**2
+
+    def f_z_range(self) -> float:
+        return self._span
+
+    def draws(self) -> SampledDraws:
+        problem, critic, sample = self._problem, self._critic, self._problem.monte_carlo()
+        return SampledDraws(
+            problem, sample.proposal, critic, problem.precision(critic), problem.eps_x(), sample.risk_of_zero()
+        )
+
+    def _largest_mean_factor(self, miss: float) -> float:
+        """A mixture is ĝ = a(x)·ψ(z) with a on the simplex, so E_Z[ĝ] is at most the largest E_Z[ψ_r]."""
+        sample = self._problem.monte_carlo()
+        drawn = sample.proposal.draw(self._problem.n_samples, sample.stream("normaliser"), "z")
+        factors = np.asarray(self._critic.transform_z(drawn.z), np.float64).T
+        ceilings = sample.proposal.largest_weight / np.asarray(self._critic.weights_, np.float64)
+        means = (weighted_mean(psi, drawn.weights, top) for psi, top in zip(factors, ceilings, strict=True))
+        return max(mean.interval(1 - miss / len(factors))[1] for mean in means)
+
+    @cached_property
+    def _nested(self) -> NestedSample:
+        return self._problem.monte_carlo().nested
+
+    @cached_property
+    def _log_odds(self) -> Floats:
+        if self._is_perturbed:
+            return self._nested.log_odds + self._strength * self._perturbation()
+        if has_odds(self._critic) and "_odds" in vars(self) and self._odds.min() >= np.finfo(np.float64).tiny:
+            return np.log(self._odds)
+        return self._nested.scores(self._critic, score_pairs)
+
+    @cached_property
+    def _odds(self) -> Floats:
+        return self._nested.scores(self._critic, odds_of) if has_odds(self._critic) else to_odds(self._log_odds)
+
+    def _perturbation(self) -> Floats:
+        """Half of u follows the label's conditional mean, so that it moves μ, and half is noise in the words."""
+        problem, sample, kind = self._problem, self._nested, self._critic.kind
+        rng, mean = stream(self._critic.seed, "perturbation", kind), problem.label_mean().value
+        word_scores, phase = rng.standard_normal(problem.model.vocab_size), rng.uniform(0, 2 * math.pi)
+        signals = sample.f_x[:, None, None] - mean, sample.f_z - mean
+        noises = sample.of_views(lambda views: views @ word_scores)
+        signal, noise = (sum(pair[view] for view in (0, 1) if "xz"[view] in kind) for pair in (signals, noises))
+        spread = math.sqrt(problem.label_variance().value) or 1.0
+        return np.asarray((np.sin(signal / spread + phase) + np.sin(noise)) / 2)
+
+    @cached_property
+    def _shifts(self) -> Floats:
+        """μ̂ − μ, by each half."""
+        return self._nested.over_z((self._odds - self._nested.odds) * self._nested.f_z)
+
+    def _of_odds(self, found: Estimate) -> Estimate:
+        return found if is_bounded(self._critic, self._problem) else unbounded(found)
+
+    def _of_losses(self, found: Estimate) -> Estimate:
+        """A loss grows without limit as ĝ → 0, which clipping does nothing about."""
+        return unbounded(found) if isinstance(self._critic, Clipped) else self._of_odds(found)
+
+    def _mean(self, terms: Floats, largest: float, floor: float = 0.0) -> Estimate:
+        weights, most, assumed = self._nested.weights, self._nested.proposal.largest_weight, not self._is_perturbed
+        return weighted_mean(terms, weights, largest * most, floor=floor * most, assumed=assumed, block=SIDE)
+
+    def _heavy_mean(self, terms: Floats, largest: float, signed: bool = False) -> Estimate:
+        """For terms of at most `largest` times the mean of g* given x."""
+        weights, proposal, assumed = self._nested.weights, self._nested.proposal, not self._is_perturbed
+        ceiling = 0.0 if assumed or not largest else largest * proposal.largest_weighted_odds
+        floor = -largest * proposal.largest_weight if signed else 0.0
+        return weighted_mean(terms, weights, ceiling, floor=floor, assumed=assumed, heavy=True, block=SIDE)
+
+
+class SampledTruth(SampledComparison):
+    """g* itself. It has no error, and its other quantities need only a sample of true pairs."""
+
+    def __init__(self, problem: Sampled) -> None:
+        super().__init__(problem, None)
+
+    def surrogate_risk(self, true_risk: Estimate | None = None) -> Estimate:
+        return self._problem.monte_carlo().surrogate_risk()
+
+    def landmark_variance(self) -> Estimate:
+        return self._problem.monte_carlo().landmark_variance()
+
+    def cross_entropy(self) -> Estimate:
+        return self._problem.monte_carlo().bayes_cross_entropy()
+
+    def odds_bound(self) -> float:
+        return self._problem.model.odds_bound(self._problem.lengths)
+
+    def odds_error(self) -> Estimate:
+        return Estimate(0)
+
+    excess_cross_entropy = surrogate_error = normalisation_error = normalised_error = normalised_divergence = odds_error

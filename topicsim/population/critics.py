@@ -1,0 +1,103 @@
+"""Critics made from others, by perturbing, clipping or normalising; and what is known of a critic's largest odds."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from scipy.special import logsumexp
+
+from topicsim.data import AnyCritic, Counts, Floats, has_odds, score_pairs, signed_odds
+from topicsim.limits import OutOfReach
+from topicsim.logspace import log
+from topicsim.models.base import TopicModel
+from topicsim.models.documents import Length
+
+# A G from a formula counts only if it is under this, since the bounds square it.
+LARGEST_ODDS_BOUND = 1e100
+
+
+@dataclass(frozen=True)
+class Perturbed:
+    """g*·exp(strength·u), for a function u with values in [−1, 1]. Its `kind` is "u(x)", "u(x,z)" or "u(z)".
+
+    A table draws u independently for each view or pair. A sample needs a formula, and takes one that is half noise.
+    """
+
+    kind: str
+    strength: float
+    seed: int
+
+
+class Views(Protocol):
+    model: TopicModel
+    lengths: tuple[Length, Length]
+
+
+def own_bound(critic: AnyCritic, lengths: tuple[Length, Length]) -> float:
+    """What the critic says that |ĝ| never exceeds on views of these lengths; infinity if it does not say."""
+    if isinstance(critic, TopicModel):
+        return critic.odds_bound(lengths)
+    return float(critic.odds_bound()) if hasattr(critic, "odds_bound") else math.inf
+
+
+def is_bounded(critic: Any, views: Views) -> bool:
+    """Whether a sample of these views gives the critic's quantities an upper limit. It does for g*.
+
+    No sample gives an upper limit on the mean of an unbounded function.
+    """
+    if isinstance(critic, Perturbed):
+        return True
+    try:
+        return critic is None or critic is views.model or own_bound(critic, views.lengths) < LARGEST_ODDS_BOUND
+    except OutOfReach:
+        return False
+
+
+@dataclass(frozen=True)
+class Clipped:
+    """ĝ, cut off at ±`bound`. If g* never exceeds the bound, that raises neither Δ nor the error of any odds."""
+
+    critic: AnyCritic
+    bound: float
+    odds_precision: float
+
+    def log_odds(self, x: Counts, z: Counts) -> Floats:
+        return np.asarray(np.minimum(score_pairs(self.critic, x, z), math.log(self.bound)))
+
+    def odds(self, x: Counts, z: Counts) -> Floats:
+        odds = signed_odds(self.critic, x, z) if has_odds(self.critic) else np.exp(self.log_odds(x, z))
+        return np.clip(odds, -self.bound, self.bound)
+
+    def odds_bound(self) -> float:
+        return self.bound
+
+    @property
+    def note(self) -> str:
+        return f"the critic has no known bound, so it was clipped at the model's G = {self.bound:.4g}"
+
+
+# Below, each argument has a row for each view X. `mass` is what each view Z weighs in a mean over P_Z, `true` and
+# `learned` are log odds, and g̃ = ĝ/E_Z[ĝ] is the normalised critic.
+
+
+def normalised_shift(mass: Floats, true: Floats, learned: Floats, f_z: Floats) -> Floats:
+    """μ̃ − μ for each row; 0 where ĝ is 0 throughout, and cannot be normalised."""
+    first, second = (np.exp(_log_law(mass, scores)) for scores in (true, learned))
+    mu = (first * f_z).sum(axis=-1, keepdims=True)
+    return np.asarray(((second - first) * (f_z - mu)).sum(axis=-1))
+
+
+def normalised_divergence(mass: Floats, true: Floats, learned: Floats) -> Floats:
+    """E[log(g*/g̃) | X] for each row."""
+    first, second = _log_law(mass, true), _log_law(mass, learned)
+    with np.errstate(invalid="ignore"):
+        terms = np.where(np.isneginf(second), np.inf, np.exp(first) * (first - second))
+    return np.asarray(np.where(np.isneginf(first), 0.0, terms).sum(axis=-1).clip(min=0.0))
+
+
+def _log_law(mass: Floats, scores: Floats) -> Floats:
+    logs = log(mass) + scores
+    with np.errstate(divide="ignore"):
+        total = logsumexp(logs, axis=-1, keepdims=True)
+    return np.asarray(logs - np.where(np.isneginf(total), 0.0, total))

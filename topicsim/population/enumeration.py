@@ -1,0 +1,74 @@
+"""List every bag of words of a given length, and build a topic model's table from them."""
+
+import numpy as np
+from scipy import sparse
+
+from topicsim.combinatorics import compositions, log_multinomial, n_compositions
+from topicsim.data import Counts, Floats, Ints
+from topicsim.limits import require_memory
+from topicsim.population.label import BoundLabel
+from topicsim.population.table import Table
+
+_MAX_BAG_ENTRIES = 5 * 10**7
+
+
+class InconsistentModel(ValueError):
+    """A model whose own probabilities do not add up."""
+
+    TOLERANCE = 1e-9
+
+    def __init__(self, total: float) -> None:
+        super().__init__(total)
+        self.total = total
+
+    def __str__(self) -> str:
+        return f"model: log_prob and log_odds give a joint law that sums to {self.total:.10g}, not 1"
+
+
+class Enumeration:
+    """The table of a model and a label at fixed view lengths.
+
+    With `merge`, words that neither the topics nor the label tell apart count as one, and the first
+    of them stands for the rest. That loses nothing for g*, and makes the table far smaller. It does
+    not serve other critics, which may tell those words apart.
+    """
+
+    def __init__(self, label: BoundLabel, lengths: tuple[int, int], merge: bool) -> None:
+        self._label, self._lengths = label, lengths
+        model = label.model
+        identity = label.word if merge else np.arange(model.vocab_size)
+        # As strings of bytes, which sort far faster than columns. Adding 0 turns −0 into 0.
+        columns = np.ascontiguousarray(np.vstack([model.topics, identity]).T + 0.0)
+        _, first, sizes = np.unique(columns.view(f"V{columns[0].nbytes}"), return_index=True, return_counts=True)
+        order = np.argsort(first)
+        self._words: Ints = first[order]
+        self._class_sizes: Ints = sizes[order]
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        rows, columns = (n_compositions(length, len(self._words)) for length in self._lengths)
+        return rows, columns
+
+    def fits(self, max_cells: int) -> bool:
+        rows, columns = self.shape
+        return rows * columns <= max_cells and max(rows, columns) * len(self._words) <= _MAX_BAG_ENTRIES
+
+    def table(self) -> Table:
+        (x, log_x), (z, log_z) = (self._bags(length) for length in self._lengths)
+        require_memory(f"max_cells: a table of {len(log_x):,} × {len(log_z):,} views", 40 * len(log_x) * len(log_z))
+        log_odds = self._label.model.log_odds(x, z)
+        joint = np.exp(log_x[:, None] + log_z + log_odds)
+        if not abs(joint.sum() - 1) <= InconsistentModel.TOLERANCE:
+            raise InconsistentModel(float(joint.sum()))
+        return Table(joint, self._label.given_all_pairs(x, z, log_odds), x, z)
+
+    def _bags(self, length: int) -> tuple[Counts, Floats]:
+        """The possible views of this length, and the log of each one's total probability."""
+        model = self._label.model
+        bags = compositions(length, len(self._words))
+        rows, classes = np.nonzero(bags)
+        shape = (len(bags), model.vocab_size)
+        docs = sparse.csr_array((bags[rows, classes], (rows, self._words[classes])), shape=shape)
+        log_mass = model.log_prob(docs) + log_multinomial(bags) + bags @ np.log(self._class_sizes)
+        possible = np.flatnonzero(~np.isneginf(log_mass))
+        return docs[possible], log_mass[possible]

@@ -1,0 +1,322 @@
+"""A prediction problem: a topic model, two view lengths and a label."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, Self, TypeVar, cast
+
+import numpy as np
+from scipy import sparse
+
+from topicsim.data import (
+    AnyCritic,
+    Counts,
+    CountsLike,
+    Floats,
+    Ints,
+    Seed,
+    check_counts,
+    check_integer,
+    check_pairs,
+    distinct_rows,
+    odds_of,
+)
+from topicsim.estimate import Estimate
+from topicsim.limits import OutOfReach, within_memory
+from topicsim.models.base import TopicModel, require_possible
+from topicsim.models.documents import Corpus, Length, Poisson, chance_of_a_word, check_lengths
+from topicsim.parameters import Assignable, check_function, check_number, generator
+from topicsim.population import readout
+from topicsim.population.base import Comparison, Population
+from topicsim.population.comparison import SampledComparison, SampledTruth
+from topicsim.population.critics import LARGEST_ODDS_BOUND, Clipped, Perturbed, is_bounded
+from topicsim.population.enumeration import Enumeration
+from topicsim.population.label import BoundLabel, Label
+from topicsim.population.sample import FEWEST_SAMPLES, Features, MonteCarlo
+from topicsim.population.table import Table, TableComparison
+from topicsim.precision import epsilon_of_critic, precision_of, precision_of_critic
+from topicsim.roundoff import ROUNDOFF, of_probabilities
+from topicsim.streams import stream
+
+MAX_CELLS = 10**7
+_RESAMPLING_STEPS = 5e9
+T = TypeVar("T")
+
+
+@dataclass
+class _Found:
+    """What has been computed, and the `settings` that it was computed from."""
+
+    settings: tuple[object, ...]
+    label: BoundLabel
+    tables: dict[bool, Table | None] = field(default_factory=dict)
+    exact: dict[object, Any] = field(default_factory=dict)
+    sample: tuple[tuple[int, int], MonteCarlo] | None = None
+
+
+class Problem(Assignable, Population):
+    """The population quantities of predicting Y from the view X, where f = E[Y | X, Z].
+
+    With no `label`, Y is θ₀, the share of the first topic.
+
+    Each is an exact sum if the table of views has at most `max_cells` cells (allow 120 bytes a cell).
+    Otherwise it is a Monte Carlo estimate from `n_samples` documents, drawn once from `seed`, with an `interval()`.
+    After an assignment to the problem, its model or its label,
+    everything is computed afresh.
+
+    Everywhere, `critic=None` means g*, and no readout has an intercept. A critic with `odds` is scored
+    through that method; if they are negative anywhere, it has no cross-entropy and no Δ.
+    """
+
+    model: TopicModel
+    lengths: tuple[Length, Length]
+    label: Label
+    max_cells: int
+    n_samples: int
+    seed: int
+    _PARAMETERS = ("model", "lengths", "label", "max_cells", "n_samples", "seed")
+    _latest: _Found | None = None
+
+    def __init__(
+        self,
+        model: TopicModel,
+        lengths: tuple[Length, Length],
+        label: Label | None = None,
+        *,
+        max_cells: int = MAX_CELLS,
+        n_samples: int = 20_000,
+        seed: int = 0,
+    ) -> None:
+        if label is None and isinstance(model, TopicModel):
+            label = Label(np.arange(model.n_topics) == 0)
+        self._set(model=model, label=label, lengths=lengths, max_cells=max_cells, n_samples=n_samples, seed=seed)
+        self._found()  # the label must suit the model
+
+    def _check_parameter(self, name: str, value: Any) -> Any:
+        kind = {"model": TopicModel, "label": Label}.get(name)
+        if kind and not isinstance(value, kind):
+            raise ValueError(f"{name} must be a topicsim.{kind.__name__}, not {type(value).__name__}")
+        if name == "lengths":
+            return check_lengths(value)
+        return value if kind else check_integer(value, name, minimum=FEWEST_SAMPLES * (name == "n_samples"))
+
+    def __repr__(self) -> str:
+        return f"Problem({self.model!r}, lengths={self.lengths}, {self.label!r})"
+
+    def sample(self, n_docs: int, noise: float = 0.0, seed: Seed = None) -> Corpus:
+        """Labelled documents; `noise` is the standard deviation of Gaussian noise added to Y."""
+        noise, rng = check_number(noise, "noise", low=0), generator(seed)
+        corpus = self.model.sample(n_docs, self.lengths, rng)
+        y = self._label.value(corpus.theta, corpus.x, corpus.z)
+        return replace(corpus, y=y + noise * rng.standard_normal(n_docs))
+
+    def f(self, x: CountsLike, z: CountsLike) -> Floats:
+        """E[Y | X, Z], row by row."""
+        return self._label.given_both(*check_pairs(x, z, self.model.vocab_size))
+
+    def f_x(self, x: CountsLike) -> Floats:
+        """E[Y | X] for each row."""
+        unseen = self.label.z_weight * chance_of_a_word(self.lengths[1])
+        return self._label.given_one(check_counts(x, "x", self.model.vocab_size), self.label.x_weight, unseen, "x")
+
+    def f_z(self, z: CountsLike) -> Floats:
+        """E[Y | Z] for each row."""
+        unseen = self.label.x_weight * chance_of_a_word(self.lengths[0])
+        return self._label.given_one(check_counts(z, "z", self.model.vocab_size), self.label.z_weight, unseen, "z")
+
+    def has_table(self, merge: bool = False) -> bool:
+        return self._once(("fits", merge), lambda: self._enumerate(merge) is not None)
+
+    def table(self, merge: bool = False) -> Table:
+        table = self._table(merge)
+        if table is None:
+            raise ValueError(
+                f"lengths={self.lengths} over {self.model.vocab_size} words give no table within "
+                f"max_cells={self.max_cells:,} (a Poisson length never does); the Problem's own methods "
+                "estimate the same quantities by Monte Carlo"
+            )
+        return table
+
+    def label_mean(self) -> Estimate:
+        return self._route().label_mean()
+
+    def label_variance(self) -> Estimate:
+        return self._route().label_variance()
+
+    def eps_x(self) -> Estimate:
+        return self._route().eps_x()
+
+    def eps_z(self) -> Estimate:
+        return self._route().eps_z()
+
+    def f_z_moment(self) -> Estimate:
+        return self._route().f_z_moment()
+
+    def table_for(self, critic: Any = None) -> Table | None:
+        """The one place that chooses between a table and a sample. Only g* may count interchangeable words as one."""
+        if isinstance(critic, Perturbed):
+            return self._table(merge=False) or self._table(merge=True)
+        return self._table(merge=critic is None)
+
+    def compare(self, critic: Any = None) -> Comparison:
+        if (table := self.table_for(critic)) is not None:
+            return TableComparison(table, critic, self)
+        return SampledTruth(self) if critic is None else SampledComparison(self, critic)
+
+    def clipped(self, critic: Any) -> Any:
+        if self.has_table() or is_bounded(critic, self):
+            return critic
+        try:
+            bound = self.odds_bound()
+        except OutOfReach:
+            return critic
+        epsilon = epsilon_of_critic(critic, self._two_documents.x, self._two_documents.z)
+        return Clipped(critic, bound, epsilon) if bound < LARGEST_ODDS_BOUND else critic
+
+    def monte_carlo(self) -> MonteCarlo:
+        """The problem's own sample, whether or not it has a table."""
+        found, settings = self._found(), (self.n_samples, self.seed)
+        if found.sample is None or found.sample[0] != settings:
+            # A copy, since the sample is drawn bit by bit and the problem may be assigned to in between.
+            frozen = copy.copy(self)
+            frozen._latest = None
+            found = self._latest = replace(found, sample=(settings, MonteCarlo(frozen)))
+        assert found.sample is not None
+        return found.sample[1]
+
+    def label_range(self) -> tuple[float, float]:
+        """Two numbers that Y never leaves."""
+        return self._label.limits()
+
+    def label_bound(self) -> float:
+        label = self.label
+        word = 0.0 if label.word is None else float(np.abs(label.word).max())
+        return float(np.abs(self._label.form).max()) + (abs(label.x_weight) + abs(label.z_weight)) * word
+
+    def landmark_labels(self, table: Table) -> Floats:
+        return self._once(("labels", table), lambda: self.f_z(table.z_views)).copy()
+
+    def roundoff(self, table: Table) -> float:
+        return max(ROUNDOFF, of_probabilities(*map(self.model.log_prob, (table.x_views, table.z_views))))
+
+    def largest_effort(self) -> int:
+        steps = self.n_samples * self.monte_carlo().proposal.steps_per_pair
+        return next((effort for effort in (16, 4) if effort * steps <= _RESAMPLING_STEPS), 1)
+
+    def resampled(self, factor: float, rng: np.random.Generator) -> Self:
+        fresh = copy.copy(self)
+        fresh.n_samples, fresh.seed = round(self.n_samples * factor), int(rng.integers(2**63))
+        return fresh
+
+    def precision(self, critic: AnyCritic | None = None) -> float:
+        return precision_of_critic(critic, self._two_documents.x, self._two_documents.z)
+
+    def risk(self, predictor: Callable[[Counts], Any]) -> Estimate:
+        """E[(h(X) − f)²] for any h that maps a count matrix to a value a row. A sample gives it no upper limit."""
+        return self._risk(check_function(predictor, "predictor", ndim=1), self.table_for(predictor), bounded=False)
+
+    def linear_risk(
+        self, features: Callable[[Counts], Any], ridge: float = 0.0, precision: float | None = None
+    ) -> Estimate:
+        """The risk of the best linear readout of any features; see `Table.linear_fit`."""
+        ridge, checked = check_number(ridge, "ridge", low=0), check_function(features, "features", ndim=2)
+        table = self.table_for(features)
+        values = features(self._two_documents.x if table is None else table.x_views)
+        if precision is None:
+            precision = precision_of(values, getattr(features, "__self__", features))
+        if table is not None:
+            return Estimate(table.linear_fit(values, ridge, precision).risk)
+        width = checked(self._two_documents.x).shape[1]
+        given = Features(checked, width, check_number(precision, "precision", 0, 1), bounded=False)
+        return self._linear_risk(given, "the number of features", None, ridge)
+
+    def plug_in_risk(self, landmarks: CountsLike, critic: AnyCritic | None = None) -> Estimate:
+        """risk(w·φ) with w_i = f_Z(l_i)/M."""
+        distinct, repeats = self._check_landmarks(landmarks)
+        features, weights = self._embedding(distinct, critic), self.f_z(distinct) * repeats / repeats.sum()
+        return self._risk(features.readout(weights), self.table_for(critic), features.bounded)
+
+    def best_linear_risk(self, landmarks: CountsLike, critic: AnyCritic | None = None) -> Estimate:
+        """The least risk(w·φ) over w."""
+        distinct, _ = self._check_landmarks(landmarks)
+        return self._linear_risk(self._embedding(distinct, critic), "the number of landmarks", self.table_for(critic))
+
+    def bag_of_words_risk(self) -> Estimate:
+        return self._once("bag", self._bag_of_words_risk) if self.has_table(merge=True) else self._bag_of_words_risk()
+
+    def _bag_of_words_risk(self) -> Estimate:
+        # With p the law of one word, E[xxᵀ] is diag(p) plus a form in the topics, and E[xY] is a mix of the topics
+        # and p·word. So the best weights are a mix of topics/p and word: K + 1 features, whatever the vocabulary.
+        chances = np.exp(self.model.log_prob(sparse.eye_array(self.model.vocab_size, format="csr")))
+        lifts = self.model.topics / np.where(chances > 0, chances, np.inf)
+        directions = np.vstack([lifts, self._label.word]).T
+        features = Features(lambda x: x @ directions, directions.shape[1], ROUNDOFF, bounded=True)
+        return self._linear_risk(features, "the number of topics", self.table_for())
+
+    def _check_landmarks(self, landmarks: CountsLike) -> tuple[Counts, Ints]:
+        """The distinct landmarks, and how often each occurs."""
+        landmarks = check_counts(landmarks, "landmarks", self.model.vocab_size)
+        if landmarks.shape[0] == 0:
+            raise ValueError("landmarks has no rows: at least one landmark is needed")
+        first, repeats = distinct_rows(landmarks)
+        require_possible(self.model.log_prob(landmarks[first]), "landmarks", first)
+        return landmarks[first], repeats
+
+    def _embedding(self, landmarks: Counts, critic: AnyCritic | None) -> Features:
+        scorer = self.model if critic is None else critic
+        precision = precision_of_critic(critic, self._two_documents.x, landmarks)
+        return Features(
+            lambda x: odds_of(scorer, x, landmarks), landmarks.shape[0], precision, is_bounded(critic, self)
+        )
+
+    def _risk(self, predictor: Callable[[Counts], Floats], table: Table | None, bounded: bool) -> Estimate:
+        if table is None:
+            return self.monte_carlo().risk(predictor, bounded)
+        return Estimate(table.risk(predictor(table.x_views)))
+
+    def _linear_risk(self, features: Features, name: str, table: Table | None, ridge: float = 0.0) -> Estimate:
+        # A sample is fitted in blocks that are about square.
+        n_rows = min(self.n_samples, features.width) if table is None else len(table.p_x)
+        readout.require_room_for_fit(n_rows, features.width, name)
+        with within_memory(f"a fit of {features.width:,} features", 8 * n_rows * features.width):
+            if table is None:
+                return self.monte_carlo().linear_risk(features, ridge)
+            return Estimate(table.linear_fit(features.of(table.x_views), ridge, features.precision).risk)
+
+    @property
+    def _two_documents(self) -> Corpus:
+        """What a critic or a function is tried on, to show the type and the width of what it gives."""
+        return self._once("two documents", lambda: self.model.sample(2, self.lengths, stream(0, "two documents")))
+
+    def _route(self) -> Table | MonteCarlo:
+        return self.table_for() or self.monte_carlo()
+
+    def _found(self) -> _Found:
+        settings = self.model, self.model.revision, self.label, self.label.revision, self.lengths, self.max_cells
+        if self._latest is None or self._latest.settings != settings:
+            self._latest = _Found(settings, BoundLabel(self.label, self.model))
+        return self._latest
+
+    def _once(self, key: object, compute: Callable[[], T]) -> T:
+        exact = self._found().exact
+        if key not in exact:
+            exact[key] = compute()
+        return cast(T, exact[key])
+
+    @property
+    def _label(self) -> BoundLabel:
+        return self._found().label
+
+    def _table(self, merge: bool) -> Table | None:
+        tables = self._found().tables
+        if merge not in tables:
+            enumeration = self._enumerate(merge)
+            tables[merge] = None if enumeration is None else enumeration.table()
+        return tables[merge]
+
+    def _enumerate(self, merge: bool) -> Enumeration | None:
+        x_length, z_length = self.lengths
+        if isinstance(x_length, Poisson) or isinstance(z_length, Poisson):
+            return None
+        enumeration = Enumeration(self._label, (x_length, z_length), merge)
+        return enumeration if enumeration.fits(self.max_cells) else None

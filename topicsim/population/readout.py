@@ -1,0 +1,110 @@
+"""Weighted least squares that does not fit round-off."""
+
+from collections.abc import Iterable, Iterator
+from tempfile import SpooledTemporaryFile
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from topicsim.data import Floats, chunks
+from topicsim.display import Displayed
+
+# The most features that a fit holds at once, over all its rows: 512 MiB of them.
+MOST_FEATURES = 2**26
+_ENTRIES_IN_A_BLOCK = 2**20
+_BYTES_IN_MEMORY = 2**26
+
+
+class _Fit(NamedTuple):
+    risk: float
+    weights: Floats
+    rank: int
+
+
+class LinearFit(Displayed, _Fit):
+    """The best readout w·features, with no intercept: (`risk`, `weights`, `rank`).
+
+    `rank` counts the directions above round-off.
+    """
+
+    def __str__(self) -> str:
+        return f"{self._summary()}\nweights: {self.weights}"
+
+    def _summary(self) -> str:
+        return f"risk {self.risk:.6g}, from {len(self.weights)} features of rank {self.rank}."
+
+    def _rows(self) -> list[dict[str, Any]]:
+        return [{"feature": feature, "weight": weight} for feature, weight in enumerate(self.weights)]
+
+
+def require_room_for_fit(n_rows: int, n_features: int, name: str) -> None:
+    if n_rows * n_features > MOST_FEATURES:
+        raise ValueError(
+            f"{name} is too large: a fit of {n_features:,} features would hold them for {n_rows:,} views at once, "
+            f"and the limit is {MOST_FEATURES:,} numbers"
+        )
+
+
+def row_blocks(n_rows: int, n_features: int) -> Iterator[slice]:
+    """Blocks of a few megabytes. None is shorter than it is wide, since each is factored with a square of that size."""
+    return chunks(n_rows, max(n_features, _ENTRIES_IN_A_BLOCK // max(n_features, 1)))
+
+
+def solve(features: Floats, target: Floats, mass: Floats, ridge: float, precision: float) -> tuple[Floats, int]:
+    """Minimise Σ mass·(features·w − target)² + ridge·‖w‖², and return w with the rank used.
+
+    Errors of relative size `precision` move singular values by at most precision·‖matrix‖_F.
+    Directions under that are noise, and fitting them would beat the truth.
+    """
+    root = np.sqrt(mass)
+    matrix = root[:, None] * features
+    # Equal column sizes make the rank independent of each landmark's scale.
+    scale = np.abs(matrix).max(axis=0, initial=0.0)
+    scale[scale == 0] = 1.0
+    left, singular, right = np.linalg.svd(matrix / scale, full_matrices=False)
+    rank = int((singular > precision * np.linalg.norm(singular)).sum())
+    projected = left[:, :rank].T @ (root * target)
+    if ridge == 0:
+        return right[:rank].T @ (projected / singular[:rank]) / scale, rank
+    left, singular, right = np.linalg.svd(singular[:rank, None] * right[:rank] * scale, full_matrices=False)
+    return right.T @ (singular / (singular**2 + ridge) * (left.T @ projected)), rank
+
+
+def fit_ridge_loo(
+    blocks: Iterable[Floats], target: Floats, precision: float, mass: Floats, ridge: float = 0.0
+) -> tuple[Floats, Floats]:
+    """Weights near the best, from a large sample of noiseless targets; and the residuals of plain least squares.
+
+    `blocks` are the features, some rows at a time. Plain least squares can be far off on a view unlike any in the
+    sample. So unless a `ridge` is given, each row is left out in turn to choose a penalty, which may be too small to
+    matter. Directions under round-off are dropped.
+    """
+    root, residuals = np.sqrt(mass), np.empty(len(target))
+    aim, parts, largest = root * target, [slice(0)], np.zeros(1)
+    # The second pass reads the blocks back, since features can cost far more to compute than to store.
+    with SpooledTemporaryFile(_BYTES_IN_MEMORY) as spool:
+        triangle: Floats = np.empty(0)
+        for block in blocks:
+            parts.append(rows := slice(parts[-1].stop, parts[-1].stop + len(block)))
+            np.save(spool, weighted := root[rows, None] * block)
+            largest = np.maximum(largest, np.abs(weighted).max(axis=0))
+            stacked = np.block([[triangle.reshape(-1, block.shape[1] + 1)], [weighted, aim[rows, None]]])
+            triangle = np.asarray(np.linalg.qr(stacked, mode="r"))
+        scale = np.where(largest > 0, largest, 1.0)
+        left, singular, right = np.linalg.svd(triangle[:, :-1] / scale, full_matrices=False)
+        size = float(np.linalg.norm(singular))
+        rank = int((singular > precision * size).sum())
+        singular, projected = singular[:rank, None], left[:, :rank].T @ triangle[:, -1]
+        to_basis = (right[:rank] / singular / scale).T
+        kept = singular**2 / (singular**2 + size**2 * np.logspace(-24, 0, 25))
+        fitted, left_out = kept * projected[:, None], np.zeros(kept.shape[1])
+        spool.seek(0)
+        for rows in parts[1:]:
+            basis = np.load(spool) @ to_basis
+            left_out += (((aim[rows, None] - basis @ fitted) / np.maximum(1 - basis**2 @ kept, 1e-12)) ** 2).sum(axis=0)
+            residuals[rows] = aim[rows] - basis @ projected
+    if ridge:
+        weights, _ = solve(triangle[:, :-1], triangle[:, -1], np.ones(len(triangle)), ridge, precision)
+    else:
+        weights = to_basis @ fitted[:, np.argmin(left_out)]
+    return weights, np.divide(residuals, root, out=np.zeros(len(aim)), where=root > 0)

@@ -1,0 +1,1 @@
+"""Ready-made problems: a chosen redundancy, the named tasks, and views that share words."""

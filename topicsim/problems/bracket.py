@@ -1,0 +1,222 @@
+"""Limits on LDA's redundancy that need no exact posterior.
+
+Let Y₀ be the label's mean given both views and the true topic of each word. With V(doc) = E Var(Y₀ | doc),
+ε_X = V(X) − V(X, Z). The label itself would serve as well, with more noise.
+
+- Two independent predictions m₁ and m₂ from the document alone give E(Y₀ − m₁)(Y₀ − m₂) = V + E[bias²] ≥ V.
+- A chain started at the true topics is stationary. Redrawing one word's topic is an orthogonal projection, so a sweep
+  forwards and then backwards is B·B*, which has no negative eigenvalue. So the chain's mean w has Cov(Y₀, w | doc) ≥ 0,
+  and E(Y₀ − m)(Y₀ − w) = V − E Cov(Y₀, w | doc) ≤ V for any prediction m from the document alone.
+
+Neither needs the chains to have mixed. Those that have not give a wider bracket.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from topicsim.data import Counts, Floats, Seed, check_integer, chunks
+from topicsim.estimate import Estimate, Tail, Tails
+from topicsim.lda.model import LDA
+from topicsim.limits import refusal, within_memory
+from topicsim.models import dirichlet
+from topicsim.models.documents import Length, chance_of_a_word, check_lengths, draw_view, mean_length
+from topicsim.parameters import own_generator
+from topicsim.population.label import BoundLabel, Label
+from topicsim.progress import waiting
+from topicsim.threads import in_pieces
+
+# Markov chains on the topics of documents' words, and the mean of a quadratic form in θ along them.
+
+# Under a smaller α a chain seldom tries a new topic. So one that starts from nothing comes down from this α.
+_EXPLORING_ALPHA = 0.2
+
+
+@dataclass(frozen=True)
+class Words:
+    """LANES documents, side by side. Shorter ones are filled up with words of no probability and no topic."""
+
+    factors: Floats  # [place, k, document], in proportion to the word's probability in topic k
+    topics: Floats  # [place, document], where K stands for none
+
+    @classmethod
+    def drawn(cls, docs: Counts, rows: slice, words: Floats, theta: Floats, rng: np.random.Generator) -> "Words":
+        """Those rows, with a topic for each word given its document's θ. `words` has each word's factors."""
+        from topicsim.kernels.vectors import LANES
+
+        offsets, proportions = docs.indptr[rows.start : rows.stop + 1], np.zeros((theta.shape[1], LANES))
+        entries, proportions[:, : len(offsets) - 1] = slice(offsets[0], offsets[-1]), theta[rows].T
+        lengths = np.diff(np.append(0, np.cumsum(docs.data[entries]))[offsets - offsets[0]])
+        factors = np.zeros((lengths.max(), *proportions.shape))
+        lanes, places = np.nonzero(np.arange(len(factors)) < lengths[:, None])
+        factors[places, :, lanes] = words[np.repeat(docs.indices[entries], docs.data[entries])]
+        cumulative = np.cumsum(factors * proportions, axis=1)
+        points = cumulative[:, -1:] * rng.random((len(factors), 1, LANES))
+        return cls(factors, (cumulative <= points).sum(axis=1, dtype=np.float64))
+
+    def __add__(self, other: "Words") -> "Words":
+        return Words(np.concatenate([self.factors, other.factors]), np.concatenate([self.topics, other.topics]))
+
+
+class Chains:
+    """Each method gives a mean of θᵀ·form·θ for each document."""
+
+    def __init__(self, alpha: Floats, form: Floats, n_sweeps: int) -> None:
+        cooling = np.maximum(1 - np.arange(n_sweeps) / (n_sweeps / 3), 0)
+        self.alpha, self.form, self._steady = alpha, form, np.tile(alpha, (n_sweeps, 1))
+        self._cooled = alpha * np.maximum(_EXPLORING_ALPHA / alpha, 1) ** cooling[:, None]
+
+    def given_topics(self, words: Words) -> Floats:
+        counts = (words.topics[:, None] == np.arange(len(self.alpha))[:, None]).sum(axis=0)
+        return self._given_counts(counts[None])
+
+    def from_nothing(self, words: Words, rng: np.random.Generator) -> Floats:
+        """Along a chain that never sees the words' topics."""
+        return self._along(words.factors, np.full_like(words.topics, len(self.alpha)), self._cooled, rng)
+
+    def from_topics(self, words: Words, rng: np.random.Generator) -> Floats:
+        """Along one that starts at them, and so is stationary if they are a draw from the posterior."""
+        return self._along(words.factors, words.topics.copy(), self._steady, rng)
+
+    def _along(self, factors: Floats, topics: Floats, priors: Floats, rng: np.random.Generator) -> Floats:
+        """Over the second half of the sweeps."""
+        from topicsim.kernels.gibbs import sweep
+
+        counts = np.empty(((len(priors) + 1) // 2, *factors.shape[1:]))
+        sweep(factors.reshape(-1, factors.shape[2]), topics, priors, rng, counts)
+        return self._given_counts(counts)
+
+    def _given_counts(self, counts: Floats) -> Floats:
+        """The mean over the first axis of [sweep, k, document]. Given its topics' counts, θ is Dirichlet."""
+        seen = counts + self.alpha[:, None]
+        total = seen.sum(axis=1, keepdims=True)
+        values = seen / total * (self.form @ seen + np.diag(self.form)[:, None]) / (total + 1)
+        return np.asarray(values.sum(axis=(0, 1)) / len(counts))
+
+
+_DOCS_AT_ONCE = 2**11
+# Each word is in two documents, which have three chains each, and is drawn twice in a sweep.
+_DRAWS_PER_WORD, _PER_DRAW, _PER_TOPIC = 12, 3.0, 0.3
+_PLAIN_SHARE = 3 / 4
+_MOST_COST = 60  # times max_cost
+
+
+def bracket_redundancy(
+    model: LDA,
+    lengths: tuple[Length, Length],
+    label: Label,
+    seed: Seed = 0,
+    *,
+    n_docs: int = 40_000,
+    n_sweeps: int = 32,
+    progress: bool = True,
+) -> tuple[Estimate, Estimate]:
+    """A lower and an upper limit on ε = max(ε_X, ε_Z) for any LDA model, each with its standard error.
+
+    `lengths` and `label` are those of a `Problem`. More documents, `n_docs`, make the standard errors smaller.
+    More Gibbs sweeps over each document, `n_sweeps`, bring the two limits closer together.
+    With `progress`, work that takes over two seconds is reported on standard error.
+
+    >>> model, label = LDA([[0.7, 0.2, 0.1], [0.1, 0.3, 0.6]], alpha=0.5), Label([-1, 1])
+    >>> low, high = bracket_redundancy(model, (2, 2), label, n_docs=5000)
+    >>> low.interval(0.999)[0] < 0.0888 < high.interval(0.999)[1]  # the exact ε
+    True
+    """
+    if not isinstance(model, LDA):
+        raise ValueError(f"model must be a topicsim.LDA, not a {type(model).__name__}; Problem.eps() takes any model")
+    if not isinstance(label, Label):
+        raise ValueError(f"label must be a topicsim.Label, not a {type(label).__name__}")
+    lengths, bound, rng = check_lengths(lengths), BoundLabel(label, model), own_generator(seed, "bracket")
+    n_docs, n_sweeps = check_integer(n_docs, "n_docs", 100), check_integer(n_sweeps, "n_sweeps", 1)
+    what = f"n_docs={n_docs}, n_sweeps={n_sweeps} and lengths={lengths} with {model.n_topics} topics"
+    n_words = 1 + sum(map(mean_length, lengths))
+    cost = min(n_docs * n_sweeps, 1e100) * n_words * _DRAWS_PER_WORD * (_PER_DRAW + _PER_TOPIC * model.n_topics)
+    if cost > _MOST_COST * model.max_cost:
+        way_out = f"A bracket may cost {_MOST_COST} times that: use fewer documents or sweeps, or raise LDA's max_cost"
+        raise refusal(f"a bracket from {what}", cost, model.max_cost, way_out)
+    n_bytes = 64 * n_docs + 1024 * (n_words + n_sweeps) * model.n_topics
+    with within_memory(what, n_bytes), waiting("bracketing ε", progress) as retitle:
+        sampler, parts = _Sampler(bound, model, lengths, n_sweeps), []
+        for part in chunks(n_docs, _DOCS_AT_ONCE):
+            retitle(f"bracketing ε: {part.start:,} of {n_docs:,} documents done")
+            parts.append(sampler.terms(part.stop - part.start, cost / n_docs, rng))
+        terms = np.concatenate(parts)
+    if lengths[0] == lengths[1] and label.x_weight == label.z_weight:  # then ε_X = ε_Z
+        terms = terms.mean(axis=1, keepdims=True)
+    return _limits(terms[:, :, 0], terms[:, :, 1], float(np.ptp(bound.limits())))
+
+
+class _Sampler:
+    def __init__(self, bound: BoundLabel, model: LDA, lengths: tuple[Length, Length], n_sweeps: int) -> None:
+        self.bound, self.model, self.lengths = bound, model, lengths
+        self.weights = bound.label.x_weight, bound.label.z_weight
+        form = bound.form - bound.form[0, 0]  # a constant would only cost digits
+        self.of_both = Chains(model.alpha, form, n_sweeps)
+        # A view's own term is unknown to the other view, and given θ its mean is linear in θ.
+        scores = [chance_of_a_word(length) * (model.topics @ bound.word) for length in lengths]
+        self.of_one = [Chains(model.alpha, form + self.weights[other] * scores[other], n_sweeps) for other in (1, 0)]
+
+    def terms(self, n_docs: int, cost_of_each: float, rng: np.random.Generator) -> Floats:
+        """[document, view, limit]: values whose means are the lower and upper limits on ε_X and on ε_Z."""
+        from topicsim.kernels.vectors import LANES
+
+        theta, weights = _draw_theta(self.model.alpha, n_docs, rng)
+        views = [draw_view(theta, self.model.topics, length, rng) for length in self.lengths]
+        size, root = -(-n_docs // LANES) * LANES, int(rng.integers(2**63))
+        private, result = np.zeros((2, size)), np.empty((size, 2, 2))
+        private[:, :n_docs] = [
+            weight * self.bound.score(view) for weight, view in zip(self.weights, views, strict=True)
+        ]
+
+        def work(piece: slice) -> None:
+            for start in range(piece.start, piece.stop, LANES):
+                rows, own = slice(start, start + LANES), np.random.default_rng([root, start])
+                x, z = (Words.drawn(view, rows, self.model._routes.words, theta, own) for view in views)
+                shared = self.of_both.given_topics(both := x + z)
+                joined = _variance(shared, both, self.of_both, own)
+                for view, words in enumerate((x, z)):
+                    alone = _variance(shared + private[1 - view, rows], words, self.of_one[view], own)
+                    result[rows, view] = alone - joined[:, ::-1]
+
+        in_pieces(work, n_docs, cost_of_each, multiple=LANES)
+        return result[:n_docs] * weights[:, None, None]
+
+
+def _variance(truth: Floats, words: Words, chains: Chains, rng: np.random.Generator) -> Floats:
+    """[document, limit]: values whose means are the lower and upper limits on V."""
+    first, second = truth - chains.from_nothing(words, rng), truth - chains.from_nothing(words, rng)
+    return np.column_stack([(first + second) / 2 * (truth - chains.from_topics(words, rng)), first * second])
+
+
+def _draw_theta(alpha: Floats, n_docs: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """θ, and the weights that lead back to the prior. A plain sample would miss rare topics, and rare mixtures.
+
+    So some draws have 1 added to the α of a random topic, and as many to those of two.
+    """
+    n_topics = len(alpha)
+    if n_topics == 1:
+        return np.ones((n_docs, 1)), np.ones(n_docs)
+    share = (1 - _PLAIN_SHARE) / 2
+    n_raised = rng.choice(3, (n_docs, 1), p=[_PLAIN_SHARE, share, share])
+    theta = dirichlet.draw(alpha + (rng.random((n_docs, n_topics)).argsort(axis=1) < n_raised), n_docs, rng)
+    lifts = theta * (alpha.sum() / alpha)
+    with np.errstate(over="ignore"):
+        pairs = (lifts[:, 1:] * lifts[:, :-1].cumsum(axis=1)).sum(axis=1) / math.comb(n_topics, 2)
+        return theta, 1 / (_PLAIN_SHARE + share * (lifts.mean(axis=1) + pairs * (1 + 1 / alpha.sum())))
+
+
+def _limits(lows: Floats, highs: Floats, label_range: float) -> tuple[Estimate, Estimate]:
+    """The columns are the views."""
+    # The larger of two noisy means is biased upwards. So each half of the sample picks the view for the other.
+    first, second = np.array_split(lows, 2)
+    picked = first[:, second.mean(axis=0).argmax()], second[:, first.mean(axis=0).argmax()]
+    low, high = Estimate.mean_of(np.concatenate(picked)), Estimate.mean_of(highs[:, highs.mean(axis=0).argmax()])
+    # What one document of a kind that the sample missed could add. If few carry the mean, their spread is no guide.
+    unseen = label_range**2 / _PLAIN_SHARE / len(lows)
+    stderr = math.hypot(high.stderr, unseen) if high.value < max(5 * unseen, 10 * high.stderr) else high.stderr
+    # Noise can make close limits cross, and to exchange them only widens the bracket.
+    lower, upper = sorted((max(low.value, 0.0), max(high.value, 0.0)))
+    return Estimate(lower, low.stderr, len(lows)), Estimate(
+        upper, stderr, len(lows), Tails(above=Tail(unseen), floor=0)
+    )

@@ -1,0 +1,1 @@
+"""The three claims that the toolkit is about."""

@@ -1,0 +1,323 @@
+"""The cost of learning ĝ is O(Δ), where Δ is its excess cross-entropy.
+
+Setting: any two views, and a critic; G bounds both g* and ĝ everywhere.
+Statement: E[best linear risk] ≤ E[plug-in risk] ≤ ε_X + (√ε_Z + √(4G(1+G)·E[f_Z²]·Δ))² + σ̂²/M, checked
+    link by link. For ĝ = g*·exp(t·u), E[(μ̂ − μ)²] is proportional to Δ as t → 0.
+    Sharper: E[(μ̂ − μ)²] ≤ 4CΔ, where C = max_x E_Z[f_Z²·m(1+m)] with m = max(ĝ, g*) is about linear in G.
+    With no G: E[(μ̃ − μ)²] ≤ ½R²·KL for g̃ = ĝ/E_Z[ĝ], where R is the range of f_Z and KL = E[log(g*/g̃)].
+Tight: the rate is, and so are the last two constants. The first bound is vacuous where G is large.
+Source: ours, an explicit form of Tosh, Krishnamurthy and Hsu (ALT 2021), Theorem 10.
+
+>>> import topicsim, verify
+>>> print(verify.check("error-transform", topicsim.with_redundancy(0.1, lengths=(2, 2))).verdict)
+holds
+"""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from topicsim import Estimate, task
+from topicsim.estimate import has_no_upper_limit
+from topicsim.population.critics import Perturbed
+from topicsim.population.landmarks import DrawnRisks
+from topicsim.progress import waiting
+from topicsim.roundoff import ROUNDOFF, of_a_square
+from verify.core import decision
+from verify.core.assumptions import Inapplicable, bag_of_words_control, require_signal, table_for, topic_problem
+from verify.core.claim import (
+    MOST_DRAWS,
+    MOST_LANDMARKS,
+    PAPER_A,
+    Case,
+    CheckRequest,
+    Claim,
+    Findings,
+    Twin,
+    check_count,
+    require_applicable,
+    unless_unresolved,
+)
+from verify.core.measurement import Measurement
+from verify.core.quantities import Inputs, Quantities, divided, relative_entropy
+from verify.core.result import Part, Verdict
+from verify.core.statement import Statement, product
+from verify.problems import critics, toys
+
+# Exact sums resolve an error of any size, and a sample only these.
+_EXACT_STRENGTHS, _SAMPLED_STRENGTHS = (*critics.SMALL_STRENGTHS, 3e-2, 0.1, 0.3, 1.0), (1e-3, 1e-2, 0.1, 0.3)
+_SHRINKS = (1, 0.1, 0.01)
+_ERRORS = ("excess_cross_entropy", "odds_error", "surrogate_error", "normalised_error", "normalised_divergence")
+_NO_LIMIT = "the critic has no known bound, so a sample gives the left side no upper limit"
+
+
+def _odds_limit(q: Any) -> Any:
+    return 4 * q.odds_bound * (1 + q.odds_bound) * q.excess_cross_entropy
+
+
+def _risk_within(q: Any, surrogate_error: Any) -> Any:
+    return q.eps_x + (q.eps_z**0.5 + surrogate_error**0.5) ** 2
+
+
+def _headline_limit(q: Any) -> Any:
+    return _risk_within(q, product(q.f_z_moment, _odds_limit(q))) + q.learned.landmark_variance / q.n_landmarks
+
+
+def _terms(q: Quantities, inputs: Inputs) -> dict[str, Any]:
+    learned, f_z = q.learned.odds, q.f_z[q.p_z > 0]
+    larger, scaled = np.maximum(q.odds, learned), divided(learned, (learned @ q.p_z)[:, None])
+    return {
+        "odds_weight": ((larger * (1 + larger)) @ (q.p_z * q.f_z**2))[q.p_x > 0].max(),
+        "f_z_range": f_z.max() - f_z.min(),
+        "normalised_error": q.p_x @ ((scaled - q.odds) @ (q.p_z * q.f_z)) ** 2,
+        "normalised_divergence": q.product_mean(relative_entropy(q.odds, scaled)),
+    }
+
+
+def _pinsker(q: Any) -> Any:
+    return product(q.f_z_range**2, q.normalised_divergence) / 2
+
+
+ODDS = Statement("odds", "E[(ĝ − g*)²] ≤ 4G(1+G)Δ", lambda q: (q.odds_error, _odds_limit(q)), constant=4)
+SURROGATE = Statement(
+    "surrogate",
+    "E[(μ̂ − μ)²] ≤ E[f_Z²]·E[(ĝ − g*)²]",
+    lambda q: (q.surrogate_error, product(q.f_z_moment, q.odds_error)),
+)
+RISK = Statement(
+    "risk",
+    "risk(μ̂) ≤ ε_X + (√ε_Z + √E[(μ̂ − μ)²])²",
+    lambda q: (q.learned.surrogate_risk, _risk_within(q, q.surrogate_error)),
+)
+HEADLINE = Statement(
+    "headline",
+    "E[plug-in risk] ≤ ε_X + (√ε_Z + √(4G(1+G)·E[f_Z²]·Δ))² + σ̂²/M",
+    lambda q: (q.learned.plug_in_risk, _headline_limit(q)),
+)
+LINEAR = Statement(
+    "linear",
+    "E[(μ̂ − μ)²] ≤ 4CΔ",
+    lambda q: (q.surrogate_error, 4 * product(q.odds_weight, q.excess_cross_entropy)),
+    constant=4,
+    terms=_terms,
+)
+NORMALISED = Statement(
+    "normalised", "E[(μ̃ − μ)²] ≤ ½R²·KL", lambda q: (q.normalised_error, _pinsker(q)), constant=0.5, terms=_terms
+)
+
+
+def run(
+    request: CheckRequest,
+    slope: float = 1,
+    *,
+    n_landmarks: int = 64,
+    n_draws: int = 32,
+    training: str | None = None,
+    n_docs: int = 100_000,
+) -> Findings:
+    """Follow the links from Δ to the risk for the given critic, for a series of trained ones, or for g* perturbed."""
+    n_landmarks = check_count(n_landmarks, "n_landmarks", 1, MOST_LANDMARKS)
+    n_draws, n_docs = check_count(n_draws, "n_draws", 2, MOST_DRAWS), check_count(n_docs, "n_docs", 4, 10**8)
+    if training not in (None, *critics.TRAININGS):
+        raise ValueError(f"training must be one of {', '.join(critics.TRAININGS)}, not {training!r}")
+    if training and request.critic is not None:
+        raise ValueError("give critic or training, not both: training fits critics of its own")
+    perturbing = request.critic is None and training is None
+    if slope != 1 and not perturbing:
+        raise ValueError("this twin is about perturbed g*, so it takes no critic and no training")
+    q = request.measure(n_landmarks=n_landmarks, n_draws=n_draws)
+    q.require_time(4)
+    require_signal(request.subject)
+
+    series: Iterator[tuple[str, float, Any]]
+    if training:
+        series = critics.trained_critics(topic_problem(request.subject), training, n_docs, request.seed)
+    elif perturbing:
+        strengths = _EXACT_STRENGTHS if q.exact else _SAMPLED_STRENGTHS
+        series = ((kind, t, Perturbed(kind, t, q.seed)) for kind in critics.ERROR_KINDS for t in strengths)
+    else:
+        series = iter([("given", 0, request.critic)])
+    rows, chains = list[dict[str, Any]](), list[list[Part]]()
+    for name, step, critic in series:
+        with waiting(f"the errors of the critic {name}, {step:g}", enabled=False):
+            is_refuted = any(part.verdict == Verdict.VIOLATED for chain in chains for part in chain)
+            row, chain = follow(request.bounds, q.with_critic(critic), may_enlarge=not is_refuted)
+        where = f"critic: {name}, {step:g}; Δ = {float(row['excess_cross_entropy']):.3g}"
+        rows.append({"series": name, "step": step} | row)
+        chains.append([p if p.verdict == Verdict.NOT_APPLICABLE else decision.noted(p, where) for p in chain])
+    parts = [decision.worst_case(same_link) for same_link in zip(*chains, strict=True)]
+
+    if perturbing:
+        slopes = [_slope(q, kind, slope) for kind in critics.ERROR_KINDS]
+        parts += slopes if slope == 1 else require_applicable(slopes)
+        parts += [_free_of_cost(q.with_critic(Perturbed("u(z)", 1.0, q.seed)))] if q.exact else []
+    details: dict[str, Any] = {
+        "eps_x": q.eps_x,
+        "label_variance": q.label_variance,
+        **bag_of_words_control(q.population),
+    }
+    if "best_linear_risk" in rows[0]:
+        details["best_linear_risk"] = q.best_linear_risk
+    if len(rows) == 1:
+        details |= {name: Estimate(0) + rows[0][name] for name in _ERRORS[:3]}
+    return parts, details | {"critics": rows}
+
+
+def follow(
+    bounds: Mapping[str, Statement], q: Measurement, may_enlarge: bool = True
+) -> tuple[dict[str, Any], list[Part]]:
+    """One critic's numbers, and the links of the chain for it."""
+    enlargements = [q]
+    if may_enlarge and not q.exact:
+        # The label's quantities are sampled further before the critic's are, since they cost far less.
+        largest = q.population.largest_effort()
+        efforts = [(effort, 1) for effort in (4, 16) if effort <= largest] + [(largest, 4)] * (largest > 1)
+        enlargements += [replace(q, effort=effort, critic_effort=of_critic) for effort, of_critic in efforts]
+    links, used = q.until_decided(partial(_links, bounds), enlargements)
+    limits = {part.name: math.inf if part.right is None else part.right for part in links}
+    measured = {name: getattr(used, name) for name in _ERRORS} | {"plug_in_risk": used.learned.plug_in_risk}
+    row = {name: found.value if found.exact else found for name, found in measured.items()}
+    row |= {"odds_bound": math.inf, "surrogate_error_bound": math.inf}
+    if used.has_odds_bound:
+        row |= {
+            "odds_bound": used.odds_bound,
+            "surrogate_error_bound": product(used.f_z_moment.value, ODDS.limit(used)),
+        }
+    columns = {"linear_bound": "linear", "normalised_bound": "normalised", "bound": "headline"}
+    row |= {column: limits[bounds[name].wording] for column, name in columns.items()}
+    if q.exact:
+        risks = q.learned.drawn_risks
+        row["best_linear_cost"] = risks.mean_of(risks.best - _true_risks(q).best)
+    if q.exact or not isinstance(q.critic, Perturbed):
+        row["best_linear_risk"] = q.learned.best_linear_risk
+    return row, [unless_unresolved(part, used) for part in links]
+
+
+def _links(bounds: Mapping[str, Statement], q: Measurement) -> list[Part]:
+    variance, label_size = q.label_variance, q.second_moment.value
+    odds_size = 2 * q.odds_error.value + 4 * q.comparison.odds_moment()
+
+    def link(name: str, tolerance: float, vacuous_from: Estimate | float = variance, note: str = "") -> Part:
+        shared = None if q.exact else q.learned.landmark_variance
+        try:
+            part = bounds[name].judge(q, tolerance, "", vacuous_from, "" if q.exact else note, on_both_sides=shared)
+        except Inapplicable as reason:
+            return decision.not_applicable(bounds[name].wording, "bound", str(reason))
+        if part.verdict == Verdict.INCONCLUSIVE and has_no_upper_limit(bounds[name].estimates(q)[0]) and not has_g:
+            return decision.not_applicable(part.name, "bound", _NO_LIMIT)
+        return part
+
+    def of_risk(risk: Estimate) -> float:
+        return float(of_a_square(abs(risk.value) + variance.value, ROUNDOFF * math.sqrt(abs(risk.value) + label_size)))
+
+    def of_error(error: Estimate, size: float) -> float:
+        """An error squares a difference of terms of this mean square, and inherits their round-off."""
+        return float(of_a_square(abs(error.value), ROUNDOFF * math.sqrt(size)))
+
+    has_g = q.has_odds_bound
+    headline = link("headline", of_risk(q.learned.plug_in_risk))
+    steps = [
+        link("odds", of_error(q.odds_error, odds_size), math.inf),
+        link("surrogate", of_error(q.surrogate_error, odds_size * label_size), math.inf),
+        link("risk", of_risk(q.learned.surrogate_risk)),
+    ]
+    linear = link("linear", of_error(q.surrogate_error, odds_size * label_size), note="with (1+G)(1+N)·max Y² for C")
+    # KL is a sum of terms that cancel, each good to ROUNDOFF.
+    tolerance = of_error(q.normalised_error, label_size) + ROUNDOFF * q.f_z_range**2
+    normalised = link("normalised", tolerance, note="with R the range of Y")
+    if q.exact:
+        loss, risks = q.comparison.cross_entropy().value, q.learned.drawn_risks
+        name, excess = "Δ as a Bregman divergence = CE(ĝ) − CE(g*)", q.excess_cross_entropy.value
+        steps.insert(0, decision.identity(name, excess, loss - q.bayes_cross_entropy.value, ROUNDOFF * (1 + loss)))
+        assert risks.plug_in is not None
+        steps.append(decision.bound_on_each("best ≤ plug-in risk", risks.best, risks.plug_in, risks.roundoff))
+    if has_g:
+        return [decision.headline(headline), *steps, linear, normalised]
+    return [headline, *steps, linear, decision.headline(normalised)]
+
+
+def _slope(q: Measurement, kind: str, slope: float) -> Part:
+    """Where an error's first-order effect on μ nearly cancels, the limit sets in only at a smaller t."""
+    name = f"{kind}: E[(μ̂ − μ)²] has the log-log slope {slope:g} in Δ"
+    part = decision.not_applicable(name, "rate", "this error moves μ too little to be measured")
+    for shrink in _SHRINKS:
+        series = (q.with_critic(Perturbed(kind, t * shrink, q.seed)) for t in critics.SMALL_STRENGTHS)
+        excesses, errors = zip(*((each.excess_cross_entropy, each.surrogate_error) for each in series), strict=True)
+        if min(error.interval()[0] for error in errors) <= ROUNDOFF**2 * q.f_z_moment.value:
+            break
+        part = decision.limiting_rate(name, np.array(excesses, dtype=float), np.array(errors, dtype=float), slope)
+        if not q.exact:
+            return replace(part, exact=False, note="every strength is measured on the same sample")
+        if part.verdict != Verdict.INCONCLUSIVE:
+            break
+    return part
+
+
+def _free_of_cost(q: Measurement) -> Part:
+    """The converse fails: rescaling each landmark's feature raises Δ, and leaves their span alone."""
+    risks, truth, table = q.learned.drawn_risks, _true_risks(q), table_for(q.population, q.critic)
+    name = "u(z): the best linear risk is that of g*"
+    part = decision.agreement(name, risks.best, truth.best, risks.roundoff + truth.roundoff)
+    if part.verdict == Verdict.VIOLATED and len({table.linear_fit(table.odds(c)).rank for c in (q.critic, None)}) > 1:
+        return decision.not_applicable(name, "identity", "g* has a direction too faint to tell from round-off")
+    return part
+
+
+def _true_risks(q: Measurement) -> DrawnRisks:
+    """g* on the critic's own table, and so with the very same landmarks."""
+    return replace(q, population=table_for(q.population, q.critic)).drawn_risks
+
+
+_TWINS: dict[str, Statement | Twin] = {
+    "no-constant": ODDS.but("E[(ĝ − g*)²] ≤ Δ", right=lambda q: q.excess_cross_entropy),
+    "root-rate": Twin("E[(μ̂ − μ)²] grows as √Δ", slope=0.5),
+    "no-odds": LINEAR.but(
+        "E[(μ̂ − μ)²] ≤ 4E[f_Z²]·Δ", right=lambda q: 4 * product(q.f_z_moment, q.excess_cross_entropy)
+    ),
+    "unnormalised": replace(
+        NORMALISED, wording="E[(μ̂ − μ)²] ≤ ½R²·KL", sides=lambda q: (q.surrogate_error, _pinsker(q))
+    ),
+}
+
+
+def _scale_cases() -> Iterator[Case]:
+    single, trained = (
+        partial(task, "single-20"),
+        partial(critics.fit_mixture, n_docs=50_000, start_from_counts=True, rank=32),
+    )
+    yield Case("single-20 perturbed", single)
+    why = "the first bound grows as G², though the one with KL is not vacuous"
+    yield Case("single-20 trained", single, critic=trained, trains=True, expected=Verdict.VACUOUS, why=why)
+    yield Case("lda-20 perturbed", partial(task, "lda-20"), expected=Verdict.VACUOUS, why="G is over 10¹⁴")
+    for name in ("single-20", "lda-20"):
+        for twin in _TWINS:
+            yield Case(f"{name} perturbed", partial(task, name), twin=twin)
+
+
+def _cases() -> Iterator[Case]:
+    for family in toys.FAMILY_NAMES:
+        problem = partial(toys.moderate, family)
+        yield Case(f"{family} perturbed", problem)
+        for training in critics.TRAININGS:
+            yield Case(f"{family} {training}", partial(toys.learnable, family), {"training": training}, trains=True)
+        for twin in _TWINS:
+            yield Case(f"{family} perturbed", problem, {"n_draws": 2}, twin=twin)
+
+
+CLAIM = Claim(
+    name="error-transform",
+    statement=f"E[best linear risk] ≤ {HEADLINE.wording}",
+    source=f"ours, an explicit form of {PAPER_A}, Theorem 10",
+    assumptions="a number G that bounds g* and ĝ everywhere, from a table or a formula; the bound with KL needs none",
+    false_twins=_TWINS,
+    run=run,
+    cases=tuple(_cases()),
+    scale_cases=tuple(_scale_cases()),
+    bounds=(ODDS, SURROGATE, RISK, HEADLINE, LINEAR, NORMALISED),
+    takes_critic=True,
+    clips_critic=True,
+)

@@ -1,0 +1,320 @@
+"""When the views are redundant, a linear readout of the landmark embedding is nearly optimal.
+
+Setting: a problem with redundancy ε, and M landmarks drawn independently from P_Z.
+Statement: E[best linear risk] ≤ 4ε + σ²/M. Sharper: risk(μ) ≤ ε_X + ε_Z ≤ 2ε, and
+    E[plug-in risk] = risk(μ) + σ²/M. With probability 1 − δ, best linear risk ≤ ε_X + (√ε_Z + √ε_lm)².
+Tight: the 2 is, as the topics become identical; the 4 is not.
+Source: Tosh, Krishnamurthy and Hsu (ALT 2021), Lemmas 1–2 and Theorem 3. The equality is implicit in their proof
+    of Lemma 2, and the sharper bounds are ours.
+
+>>> import topicsim, verify
+>>> print(verify.check("redundancy", topicsim.with_redundancy(0.1), n_landmarks=16).verdict)
+holds
+"""
+
+import math
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from topicsim import Estimate, task, with_redundancy
+from topicsim.data import check_integer
+from topicsim.parameters import check_choice, check_share, check_sizes
+from topicsim.population.critics import is_bounded
+from topicsim.population.landmarks import MOST_FITTED_LANDMARKS, USUAL_DRAWS, PlugInExcess, TableDraws
+from topicsim.progress import waiting
+from topicsim.roundoff import ROUNDOFF, of_a_square
+from verify.claims import shares
+from verify.core import decision
+from verify.core.assumptions import Inapplicable, bag_of_words_control, require_signal, table_for, topic_problem
+from verify.core.claim import (
+    MOST_DRAWS,
+    MOST_LANDMARKS,
+    PAPER_A,
+    Case,
+    CheckRequest,
+    Claim,
+    Findings,
+    InSweeps,
+    Twin,
+    check_count,
+    require_applicable,
+    unless_unresolved,
+)
+from verify.core.measurement import Measurement
+from verify.core.result import Part, Verdict
+from verify.core.statement import LIKELY, Statement
+from verify.problems import toys
+
+Bounds = Mapping[str, Statement]
+
+_DEMONSTRATIONS = (None, "private", "bag-of-words")
+_DETAILS = ("label_variance", "eps_x", "eps_z", "surrogate_risk", "landmark_variance")
+_FALLS_SHORT = "the critic falls short of a bound for g*, which says nothing against the theorem"
+_POOLED = "both sides are of those views alone: the population's σ² is not known to 5%, and this does not test it"
+
+
+def _mean(name: str, c: float, remark: str = "") -> Statement:
+    wording = f"E[best linear risk] ≤ {c:g}ε + σ²/M"
+    return Statement(
+        name, wording, lambda q: (q.best_linear_risk, c * q.eps + q.landmark_variance / q.n_landmarks), remark=remark
+    )
+
+
+def _likely(name: str, text: str, limit: Callable[[Any, Any], Any]) -> Statement:
+    wording = f"{LIKELY}best linear risk ≤ {text}"
+    return Statement(name, wording, lambda q: (q.best_linear_quantile, limit(q, shares.eps_lm(q))))
+
+
+_SURROGATE = Statement("surrogate", "risk(μ) ≤ 4ε", lambda q: (q.surrogate_risk, 4 * q.eps), constant=4)
+LEMMA_1 = Statement(
+    "lemma-1", "risk(μ) ≤ ε_X + 2√(ε_X·ε_Z) + ε_Z", lambda q: (q.surrogate_risk, (q.eps_x**0.5 + q.eps_z**0.5) ** 2)
+)
+_SUM = Statement("sum", "risk(μ) ≤ ε_X + ε_Z", lambda q: (q.surrogate_risk, q.eps_x + q.eps_z))
+_HEADLINE, _SHARPER = _mean("headline", 4), _mean("sharper-headline", 2)
+_LIKELY = (
+    _likely("theorem-3", "(√ε_X + √ε_Z + √ε_lm)²", lambda q, lm: (q.eps_x**0.5 + q.eps_z**0.5 + lm**0.5) ** 2),
+    _likely("likely", "ε_X + (√ε_Z + √ε_lm)²", lambda q, lm: q.eps_x + (q.eps_z**0.5 + lm**0.5) ** 2),
+    _likely("likely-headline", "3ε + 2ε_lm", lambda q, lm: 3 * q.eps + 2 * lm),
+)
+
+
+def run(
+    request: CheckRequest,
+    variance_factor: float = 1,
+    slope: float = -1,
+    *,
+    n_landmarks: int | Sequence[int] = (4, 16, 64, 256),
+    delta: float = 0.05,
+    n_draws: int = USUAL_DRAWS,
+    demonstrate: str | None = None,
+    rate: bool = True,
+) -> Findings:
+    """The bounds are always those of g*. A critic supplies the features that have to meet them."""
+    sizes, n_draws = check_sizes(n_landmarks, "n_landmarks"), check_integer(n_draws, "n_draws", minimum=32)
+    check_count(n_draws * request.budget.effort, "n_draws times effort", 1, MOST_DRAWS)
+    check_count(sizes[-1], "n_landmarks", 1, MOST_LANDMARKS // 16)  # the rate may be fitted up to 16 times M
+    check_choice(demonstrate, "demonstrate", _DEMONSTRATIONS)
+    if slope != -1 and not rate:
+        raise ValueError("this twin is about the rate, so it needs rate=True")
+    q, parts, rows = request.measure(delta=check_share(delta, "delta"), n_draws=n_draws), [], {}
+    q.require_time(4, n_blocks=128)
+    require_signal(request.subject)
+
+    for size in sizes:
+        with waiting(f"the best readout at M={size}", enabled=False):
+            found, used = q.at(size).until_decided(partial(_best_readout, request.bounds))
+        parts += found
+        rows[size] = {
+            "n_landmarks": size,
+            "best_linear_risk": used.learned.best_linear_risk,
+            "best_linear_risk_interval": found[0].interval,
+            "bound": _HEADLINE.estimates(used.given(best_linear_risk=0.0))[1],
+        }
+
+    found, used = q.until_decided(partial(_surrogate, request.bounds))
+    parts += [unless_unresolved(part, used) for part in found]
+
+    plug_in = _PlugInReadout(sizes, rate, variance_factor, slope)
+    parts += q.learned.until_decided(plug_in.judge)[0]
+    if slope != -1:
+        require_applicable(parts[-1:])
+    for size in sizes:
+        excess = plug_in.excesses[size]
+        rows[size] |= {"plug_in_risk": q.learned.surrogate_risk + excess, "plug_in_excess": excess}
+
+    if demonstrate:
+        parts.append(_private_gap(q) if demonstrate == "private" else _beats_bag_of_words(q.at(sizes[-1])))
+    details = {name: getattr(q, name) for name in _DETAILS} | bag_of_words_control(request.subject)
+    details["by_landmarks"] = list(rows.values())
+    if request.critic is None:
+        return parts, details
+    details |= {
+        "learned_surrogate_risk": q.learned.surrogate_risk,
+        "learned_landmark_variance": q.learned.landmark_variance,
+    }
+    return [_as_the_critics(part) for part in parts], details
+
+
+def _best_readout(bounds: Bounds, q: Measurement) -> list[Part]:
+    """E[best linear risk] ≤ 4ε + σ²/M, its sharper form, and the statements about single draws of landmarks."""
+    mean, risks = q.learned.best_linear_risk, q.learned.drawn_risks
+    with_mean, where = q.given(best_linear_risk=mean), f"M={q.n_landmarks}"
+    headline, sharper = (_judge_risk(bounds[name], with_mean, mean, where) for name in ("headline", "sharper-headline"))
+    on_draws = []
+    if risks.plug_in is not None:
+        floor = np.full(len(risks.best), q.eps_x.value)
+        on_draws.append(decision.bound_on_each("ε_X ≤ best linear risk", floor, risks.best, risks.roundoff))
+        on_draws.append(decision.bound_on_each("best ≤ plug-in risk", risks.best, risks.plug_in, risks.roundoff))
+    elif q.n_landmarks > MOST_FITTED_LANDMARKS:
+        note = f"the risk is that of {MOST_FITTED_LANDMARKS} landmarks, which more cannot raise"
+        headline, sharper = decision.noted(headline, note), decision.noted(sharper, note)
+    for statement in _LIKELY:
+        try:
+            on_draws.append(_judge_share(statement, q))
+        except Inapplicable as reason:
+            on_draws.append(decision.not_applicable(statement.share_name, "probability", str(reason)))
+    return [decision.headline(headline), sharper, *(replace(part, name=f"{where}: {part.name}") for part in on_draws)]
+
+
+def _judge_share(statement: Statement, q: Measurement) -> Part:
+    """Where the bound is only known to lie in an interval, its lower end can confirm it, and cannot refute it."""
+    risks, variance = q.learned.drawn_risks, q.budget.span(q.label_variance)
+    least, most, _ = statement.spans(q.given(best_linear_quantile=0.0))[1]
+    if not q.exact and least >= risks.ceiling:
+        note = f"the bound is {least:.4g} or more, which w = 0 meets on every draw"
+        return Part(statement.share_name, "probability", Verdict.VACUOUS, 0, "≤", q.delta, (0, 0), q.delta, note=note)
+    if not (q.exact or is_bounded(q.critic, topic_problem(q.population))):
+        raise Inapplicable("neither the critic nor the model has a known bound, so a sample limits no draw's risk")
+    best = risks.best - risks.roundoff + (q.budget.span(q.eps_x).high - q.eps_x.value)
+    note = "" if q.exact else " or more" + "; it may be vacuous" * (least < variance.high and most >= variance.low)
+    part = statement.judge_share(best, least, q.delta, least >= variance.high, q.budget, note)
+    may_draw_more = len(best) >= q.n_draws * q.effort * q.budget.effort and q.effort < 16
+    if not q.exact and (
+        part.verdict == Verdict.VIOLATED or (part.verdict == Verdict.INCONCLUSIVE and not may_draw_more)
+    ):
+        raise Inapplicable(f"with no table, {len(best)} draws and the bound's lower end, {least:.4g}, cannot tell")
+    return part
+
+
+def _surrogate(bounds: Bounds, q: Measurement) -> list[Part]:
+    """risk(μ) ≤ 4ε, and its two sharper forms."""
+    risk = q.learned.surrogate_risk
+    return [_judge_risk(bounds[name], q.given(surrogate_risk=risk), risk) for name in ("surrogate", "sum", "lemma-1")]
+
+
+class _PlugInReadout:
+    """E[plug-in risk] − risk(μ) = σ²/M, and so its log-log slope in M is −1. `excesses` keeps the latest left sides."""
+
+    def __init__(self, sizes: list[int], rate: bool, variance_factor: float, slope: float) -> None:
+        self._sizes, self._factor, self._slope = sizes, variance_factor, slope if rate else None
+        # A slope needs a range of sizes, so larger ones are added to a narrow range.
+        self._ladder = sizes if not rate or sizes[-1] >= 4 * sizes[0] else sorted({*sizes, 4 * sizes[0], 16 * sizes[0]})
+        self.excesses: dict[int, Estimate] = {}
+
+    def judge(self, q: Measurement) -> list[Part]:
+        ways = q.plug_in_excesses(self._ladder)
+        self.excesses = dict(zip(self._ladder, ways[0].excesses, strict=True))
+        return decision.first_decided(self._judge(q, way) for way in ways)
+
+    def _judge(self, q: Measurement, found: PlugInExcess) -> list[Part]:
+        roundoff, parts = ROUNDOFF * q.second_moment.value, []
+        is_zero = found.variance.exact and found.variance.value <= roundoff
+        for size in self._sizes:
+            name = f"M={size}: E[plug-in risk] − risk(μ) = {'' if self._factor == 1 else self._factor}σ²/M"
+            excess, claimed = found.excesses[self._ladder.index(size)], found.variance * self._factor / size
+            if is_zero:
+                parts.append(decision.identity(name, excess.value, claimed.value, roundoff))
+            else:
+                parts.append(decision.equality(name, excess, claimed, q.budget))
+        if self._slope is not None:
+            name = f"E[plug-in risk] − risk(μ) has the log-log slope {self._slope:g} in M"
+            if is_zero:
+                parts.append(decision.not_applicable(name, "rate", "σ² is 0"))
+            else:
+                parts.append(decision.sampled_rate(name, self._ladder, found.excesses, self._slope, q.budget))
+        if not found.pooled:
+            return parts
+        if is_zero:
+            return [decision.not_applicable(p.name, p.kind, "σ² is too small for the sample to resolve") for p in parts]
+        return [decision.noted(replace(p, name=f"among the sampled views, {p.name}"), _POOLED) for p in parts]
+
+
+def _private_gap(q: Measurement) -> Part:
+    table, draws = table_for(q.population, q.critic), q.learned.draws
+    assert isinstance(draws, TableDraws)
+    best, roundoff = draws.best_with(table.p_z > 0)
+    return decision.bound("ε_X < best linear risk with every landmark", q.eps_x, Estimate(best), roundoff, strict=True)
+
+
+def _beats_bag_of_words(q: Measurement) -> Part:
+    if not q.population.has_documents:
+        raise Inapplicable("a table with no x_views has no bag of words")
+    name, control = f"M={q.n_landmarks}: 4ε + σ²/M < bag-of-words risk", q.population.bag_of_words_risk()
+    limit = 4 * q.eps + q.landmark_variance / q.n_landmarks
+    return decision.bound(name, limit, control, _roundoff(q, control.value), strict=True, budget=q.budget)
+
+
+def _judge_risk(statement: Statement, q: Measurement, risk: Estimate, where: str = "") -> Part:
+    return statement.judge(q, _roundoff(q, risk.value), where, vacuous_from=q.label_variance - _roundoff(q, 0))
+
+
+def _roundoff(q: Measurement, risk: float) -> float:
+    """A constant added to the label leaves a risk alone, and costs it only the digits that f loses."""
+    return float(of_a_square(q.label_variance.value + abs(risk), ROUNDOFF * math.sqrt(q.second_moment.value)))
+
+
+def _as_the_critics(part: Part) -> Part:
+    """With a critic the left sides are its own, and the bounds are still those that the theorem gives for g*."""
+    name = part.name.replace("risk(μ)", "risk(μ̂)")
+    name = re.sub("(best linear|plug-in) risk", r"\g<0> of ĝ", name)
+    if part.kind == "identity":
+        return replace(part, name=name.replace("σ²", "σ̂²"))
+    falls_short = part.verdict == Verdict.VIOLATED and name != part.name and part.kind != "rate"
+    return decision.noted(replace(part, name=name), _FALLS_SHORT if falls_short else "")
+
+
+def _sweep_columns(details: Mapping[str, Any]) -> dict[str, Any]:
+    drawn = details["by_landmarks"][0]
+    low, high = drawn["best_linear_risk_interval"]
+    row = {"best_linear_risk_low": low, "best_linear_risk_high": high, "bound": drawn["bound"].value}
+    row |= {f"{name}_samples": drawn[name].n_samples for name in ("best_linear_risk", "plug_in_excess")}
+    row |= {name: value for name, value in details.items() if name.startswith("learned_")}
+    return row | {name: drawn[name] for name in ("plug_in_risk", "plug_in_excess", "best_linear_risk")}
+
+
+def _cases(family: str) -> Iterator[Case]:
+    def dialled(eps: float, settings: Mapping[str, Any] | None = None, **others: Any) -> Case:
+        return Case(f"{family} eps={eps:g}", partial(with_redundancy, eps, family), settings or {}, **others)
+
+    for eps in (1e-6, 1e-3, 0.02, 0.2):
+        yield dialled(eps)
+    yield dialled(0.45, expected=Verdict.VACUOUS, why="4ε exceeds Var f, though the sharper 2ε does not")
+    if family == "lda":
+        yield Case("lda eps=0.05 dial=length", partial(with_redundancy, 0.05, family, dial="length"))
+    yield Case(f"{family} private", partial(toys.private, family), {"demonstrate": "private"})
+    settings = {"demonstrate": "bag-of-words", "n_landmarks": (16, 64)}
+    yield Case(f"{family} quadratic", partial(toys.needs_embedding, family), settings)
+    yield Case(f"{family} shared-words", partial(toys.overlapping, family), {"n_landmarks": (16, 64)})
+    for twin, eps in (("1.5-eps", 0.45), ("half-eps", 0.2), ("1.1-variance", 0.02), ("root-rate", 0.02)):
+        yield dialled(eps, {"n_landmarks": 64}, twin=twin)
+
+
+def _scale_cases() -> Iterator[Case]:
+    single, lda = partial(task, "single-20"), partial(task, "lda-20")
+    yield Case("single-20", single)
+    yield Case("lda-20", lda, expected=Verdict.VACUOUS, why="σ² is over 10,000, so σ²/M exceeds Var f at these M")
+    yield Case("lda-5", partial(task, "lda-5"))
+    yield Case("single-20", single, {"n_landmarks": 16_384}, twin="half-eps")
+    for name, problem in (("single-20", single), ("lda-20", lda)):
+        for twin in ("1.1-variance", "root-rate"):
+            yield Case(name, problem, {"n_landmarks": 16}, twin=twin)
+    # These twins are false only where the views say little, so the tasks' topics are blurred.
+    for family in toys.FAMILY_NAMES:
+        yield Case(f"{family}-20 blurred", partial(toys.blurred_at_scale, family), {"n_landmarks": 16}, twin="1.5-eps")
+
+
+CLAIM = Claim(
+    name="redundancy",
+    statement="E[best linear risk] ≤ 4ε + σ²/M; risk(μ) ≤ ε_X + ε_Z; E[plug-in risk] = risk(μ) + σ²/M",
+    source=f"{PAPER_A}, Lemmas 1–2 and Theorem 3; the bound ε_X + ε_Z is ours",
+    assumptions="any two views; landmarks drawn independently from P_Z",
+    false_twins={
+        "1.5-eps": _SURROGATE.but("risk(μ) ≤ 1.5ε", 1.5, remark="false once ε is near ½"),
+        "half-eps": _mean("headline", 0.5, "false once M is large"),
+        "1.1-variance": Twin("E[plug-in risk] = risk(μ) + 1.1σ²/M", variance_factor=1.1),
+        "root-rate": Twin("the plug-in readout's excess risk falls as 1/√M", slope=-0.5),
+    },
+    run=run,
+    cases=tuple(case for family in toys.FAMILY_NAMES for case in _cases(family)),
+    scale_cases=tuple(_scale_cases()),
+    bounds=(_SURROGATE, LEMMA_1, _SUM, _HEADLINE, _SHARPER, *_LIKELY),
+    # A cell is about one M: the report fits the rate across cells.
+    in_sweeps=InSweeps(_HEADLINE, {"rate": False}, _sweep_columns),
+    takes_critic=True,
+    clips_critic=True,
+)
