@@ -28,7 +28,8 @@ def from_fitted(model: Any, vocabulary: Vocabulary | None = None) -> LDA:
     if vocabulary is not None:
         if words is None:
             raise ValueError(
-                f"vocabulary: this {library} model knows no words, and its columns are those that it was fitted to"
+                f"vocabulary: this {library} model knows no words, so leave vocabulary out: "
+                "its columns are those that it was fitted to"
             )
         topics = _reordered(topics, words, _columns(vocabulary))
     return LDA(topics, alpha)
@@ -52,7 +53,9 @@ def _scikit_learn(model: Any) -> tuple[Floats, Any, None]:
 def _gensim(model: Any) -> tuple[Floats, Any, list[str] | None]:
     if model.state is None:
         raise ValueError("model has no state: copy the .state file that gensim saved beside it, and load it again")
-    words = None if model.id2word is None else [model.id2word.get(column) for column in range(model.num_terms)]
+    # Fitted without id2word, a model has a FakeDict, which calls its columns "0", "1", … whatever their words were.
+    wordless = model.id2word is None or type(model.id2word).__name__ == "FakeDict"
+    words = None if wordless else [model.id2word.get(column) for column in range(model.num_terms)]
     topics = model.get_topics() if model.num_updates else _converted_topics(model)
     return np.asarray(topics, dtype=np.float64), model.alpha, words
 

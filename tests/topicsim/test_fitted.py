@@ -103,3 +103,17 @@ def test_a_gensim_model_copied_without_the_files_beside_it(tmp_path):
     (tmp_path / "lda.state").unlink()
     with pytest.raises(ValueError, match=r"\.state file"):
         from_fitted(fitted.load(path))
+
+
+def test_a_model_fitted_without_words_is_not_reordered_by_numeric_tokens():
+    library = pytest.importorskip("gensim")
+    baskets = [["3", "1", "2"], ["0", "4", "5"], ["3", "2", "2"], ["4", "4", "0"]]
+    words = library.corpora.Dictionary(baskets)
+    corpus = list(map(words.doc2bow, baskets))
+    wordless, named = (library.models.LdaModel(corpus, 2, names, random_state=0) for names in (None, words))
+    assert from_fitted(wordless).topics == pytest.approx(from_fitted(named, words).topics)
+    with pytest.raises(ValueError, match="knows no words"):
+        from_fitted(wordless, words)
+    hdp = library.models.HdpModel(corpus, library.utils.dict_from_corpus(corpus), T=4, K=3, random_state=0)
+    with pytest.raises(ValueError, match="knows no words"):
+        from_fitted(hdp.suggested_lda_model(), words)
