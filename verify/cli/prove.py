@@ -47,12 +47,14 @@ def prove(
 
 def _check(path: Path) -> int:
     from verify.output.files import naming
-    from verify.proving.checker import check_certificate
+    from verify.proving.checker import TooLarge, check_certificate, read_certificate
 
     with naming(path):
-        certificate = json.loads(path.read_bytes())
+        certificate = read_certificate(str(path))
     try:
         print(f"{path} proves, for every distribution: {check_certificate(certificate)}")
+    except TooLarge as error:  # bad input, and no verdict
+        raise ValueError(f"{path}: {error}") from None
     except ValueError as fault:
         print(f"{path}: {fault}")
         return 1

@@ -20,14 +20,27 @@ from sympy import Poly, Rational, expand, prod, symbols
 W, RHO, A, B = symbols("w ρ a b")
 CELLS = list(product((1, -1), repeat=2))
 HALF = Rational(1, 2)
+MOST_BYTES, MOST_CASES, MOST_TERMS, MOST_LETTERS, MOST_DIGITS = 2**20, 16, 500, 16, 1000
+
+
+class TooLarge(ValueError):
+    pass
+
+
+def read_certificate(path: str) -> Any:
+    with open(path, "rb") as file:
+        limit(len(data := file.read(MOST_BYTES + 1)), MOST_BYTES, "bytes")
+    return json.loads(data)
 
 
 def check_certificate(certificate: dict[str, Any]) -> str:
     """Return the inequality that a certificate proves for every distribution, or raise a ValueError."""
     try:
         version, left, right, cases = fields(certificate, "format_version left right cases")
-        require(type(version) is int and version == 1, f"its format_version is {version!r}, and this release reads 1")
+        known = type(version) is int and version == 1
+        require(known, f"its format_version is {version!r:.40}, and this release reads 1")
         fields(left, "squares eps"), fields(right, "squares eps root" if "root" in right else "squares eps")
+        check_size(left, right, cases)
         spans = [check_case(left, right, case) for case in cases]
         if number(right["eps"]) < number(left["eps"]):
             require(spans == [(0, 1, 1, 1), (0, 1, 0, 0)], "ε is on the smaller side, so it needs t = 1 and t = 0")
@@ -35,7 +48,20 @@ def check_certificate(certificate: dict[str, Any]) -> str:
             require([0, *(span[1] for span in spans)] == [*(span[0] for span in spans), 1], "it leaves out some w")
         return f"{written(left)} ≤ {written(right)}"
     except (TypeError, KeyError, AttributeError, ValueError) as error:
-        raise ValueError(f"the certificate is rejected: {error}") from None
+        kind = TooLarge if isinstance(error, TooLarge) else ValueError
+        raise kind(f"the certificate is rejected: {error}") from None
+
+
+def check_size(left: Any, right: Any, cases: Any) -> None:
+    terms = [*left["squares"], *right["squares"]]
+    terms += [{"times": right["root"]["times"], "of": h} for h in right["root"]["of"]] if "root" in right else []
+    words = [word for term in terms for word in term["of"]]
+    limit(len(cases), MOST_CASES, "cases")
+    limit(max(len(terms), len(words)), MOST_TERMS, "squares or words")
+    limit(max(map(len, words), default=0), MOST_LETTERS, "letters in a word")
+    numbers = [text for term in terms for text in (term["times"], *term["of"].values())]
+    for text in (*numbers, *(text for case in cases for text in (*case["w"], *case["t"]))):
+        number(text)
 
 
 def check_case(left: Any, right: Any, case: Any) -> tuple[Any, ...]:
@@ -120,7 +146,8 @@ def written(side: Any) -> str:
 
 
 def number(text: str) -> Any:
-    require(re.fullmatch("-?[0-9]+(/[1-9][0-9]*)?", text), f"{text!r} is no fraction")
+    require(re.fullmatch("-?[0-9]+(/[1-9][0-9]*)?", text), f"{text!r:.40} is no fraction")
+    limit(max(map(len, text.lstrip("-").split("/"))), MOST_DIGITS, "digits in a number")
     return Rational(*map(int, text.split("/")))
 
 
@@ -129,14 +156,19 @@ def fields(record: dict[str, Any], names: str) -> list[Any]:
     return [record[name] for name in names.split()]
 
 
+def limit(amount: int, most: int, what: str) -> None:
+    if amount > most:
+        raise TooLarge(f"too many {what}: the limit is {most:,}")
+
+
 def require(condition: Any, complaint: str) -> None:
     if not condition:
         raise ValueError(complaint)
 
 
 if __name__ == "__main__":
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]  # a Windows code page has no ≤ or ε
     try:
-        with open(sys.argv[1], "rb") as file:
-            print("proved for every distribution:", check_certificate(json.load(file)))
-    except (IndexError, OSError, ValueError) as failure:
+        print("proved for every distribution:", check_certificate(read_certificate(sys.argv[1])))
+    except (IndexError, OSError, RecursionError, ValueError) as failure:
         sys.exit(f"error: {failure}" if sys.argv[1:] else "usage: python checker.py FILE")

@@ -104,6 +104,7 @@ def _refusing(what: str) -> Callable[..., NoReturn]:
 
 class _Symbolic:
     q: Symbols
+    _op_priority = 100.0  # by sympy's protocol, its numbers then leave an operation to us, as int and Fraction do
 
     __bool__ = __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _refusing("a branch on the value of {}")
     __float__ = __int__ = __index__ = __round__ = _refusing("{} as a plain number")

@@ -1,6 +1,7 @@
 import ast
 import copy
 import json
+import os
 import subprocess
 import sys
 from fractions import Fraction
@@ -106,3 +107,31 @@ def test_prover_and_checker_agree_on_signs(expression, never_negative):
 @pytest.mark.parametrize("path", STORED, ids=lambda path: path.stem)
 def test_a_stored_certificate_still_checks(path):
     assert "≤" in verify.check_certificate(json.loads(path.read_text()))
+
+
+def test_it_runs_alone_on_a_windows_code_page():
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    run = subprocess.run([sys.executable, checker.__file__, STORED[1]], env=environment, capture_output=True)
+    assert run.stdout.decode().strip().endswith("≤ 4·ε")
+
+
+def with_squares(*functions):
+    return {"left": {"squares": [{"times": "1", "of": function} for function in functions], "eps": "0"}}
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (with_squares({"XZ" * 2000 + "f": "1"}), "letters in a word: the limit is 16"),
+        (with_squares({"f": "1" * 4000}), "digits in a number: the limit is 1,000"),
+        (with_squares(*[{"f": "1"}] * 501), "squares or words: the limit is 500"),
+        ({"cases": stored("surrogate")["cases"] * 17}, "cases: the limit is 16"),
+        ({"cases": " " * 2**20}, "bytes: the limit is 1,048,576"),
+    ],
+    ids=["word", "number", "squares", "cases", "file"],
+)
+def test_an_oversize_certificate_is_refused_before_any_algebra(command, tmp_path, monkeypatch, change, message):
+    monkeypatch.delattr(checker, "check_case")
+    (tmp_path / "c.json").write_text(json.dumps(stored("surrogate") | change))
+    status, out, err = command("prove --check", tmp_path / "c.json")
+    assert (status, out, message in err, err.count("\n")) == (2, "", True, 1)

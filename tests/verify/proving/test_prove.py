@@ -5,6 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+import sympy
 
 import verify
 from verify.proving.deciding import is_proved
@@ -201,3 +202,23 @@ def test_the_command_saves_a_counterexample_that_runs(command):
 def test_bad_input_is_refused(command, tmp_path, line, message):
     status, out, err = command(f"prove {line}")
     assert (status, out, list(tmp_path.iterdir()), message in err) == (2, "", [], True)
+
+
+@pytest.mark.parametrize(
+    "sides",
+    [
+        lambda q: (q.surrogate_risk, sympy.Rational(5, 2) * q.eps),
+        lambda q: (q.surrogate_risk, q.eps * sympy.Rational(5, 2)),
+        lambda q: (q.surrogate_risk, sympy.Integer(5) * q.eps / sympy.Integer(2)),
+        lambda q: (q.surrogate_risk, sympy.Float(2.5) * q.eps),
+        lambda q: (sympy.S.Zero + q.risk(sympy.S.One * q.mu), sympy.Rational(5, 2) * q.eps),
+    ],
+)
+def test_sympy_numbers_may_stand_on_either_side_of_a_quantity(sides):
+    proof = verify.prove(verify.inequality("risk(μ) ≤ 5ε/2")(sides))
+    assert (proof.status, proof.sharpest_constant) == ("proved", Fraction(4, 5))
+
+
+def test_a_false_bound_with_a_sympy_number_is_refuted():
+    claim = verify.inequality("risk(μ) ≤ 3ε/2")(lambda q: (q.surrogate_risk, sympy.Rational(3, 2) * q.eps))
+    assert verify.prove(claim).status == "refuted"
