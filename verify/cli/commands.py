@@ -55,10 +55,10 @@ for command in (prove, tighten, figures, sweep, report, recover, inspect, embed,
 def main() -> None:
     # Full collections walk the libraries' objects again and again as they load, and free next to nothing.
     gc.set_threshold(*gc.get_threshold()[:2], 100)
-    # Redirected output is not UTF-8 everywhere, and the statements are full of Greek.
+    # Redirected output is not UTF-8 everywhere, and the statements are full of Greek. A file's name may be no text.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8")
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         status = app(sys.argv[1:] or ["--help"], prog_name="topic-verify", standalone_mode=False)
     except (typer.TyperException, ValueError, OSError) as error:

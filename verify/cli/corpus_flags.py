@@ -21,7 +21,7 @@ _FLAGS = {
     "format": _flag("NAME", "csv, tsv, jsonl, lines, folder, lda-c, uci, matrix-market."),
     "header": Annotated[bool | None, typer.Option("--header/--no-header", help="Whether the table has a header.")],
     "separator": _flag("CHARACTER", "Between the columns, such as ';' or tab."),
-    "encoding": _flag("NAME", "Needed for any but UTF-8, UTF-16 and Windows-1252."),
+    "encoding": _flag("NAME", "Needed for any but UTF-8 and UTF-16, such as windows-1252."),
     "rows": _flag("WHAT", "The rows of a Matrix Market file: documents or words."),
     "vocabulary_file": _flag("FILE", "The words of a file of counts, one a line; or none."),
     "label_file": _flag("FILE", "The labels, one a line."),

@@ -8,6 +8,7 @@ from scipy import sparse
 from topicsim.data import Counts, doc_lengths
 from verify.corpora import companions, limits, matrices
 from verify.corpora.corpus import Contents
+from verify.corpora.totals import refuse_totals
 
 
 def read_counts(
@@ -35,6 +36,7 @@ def read_counts(
     n_documents, size = counts.shape
     limits.check(size, limits.VOCABULARY, f"words declared ({size:,})")
     limits.check(doc_lengths(counts).max(initial=0), limits.DOCUMENT_WORDS, "words in one document")
+    refuse_totals(counts)
     if vocabulary:
         words = companions.fit_words(entries, size, format == "matrix-market", vocabulary, notes)
     elif training_words and not are_numbered(training_words):

@@ -1,12 +1,12 @@
 """From a file, gzipped or not, to its lines."""
 
-import codecs
 import gzip
 import io
 import zlib
 from pathlib import Path
 
 from verify.corpora import limits
+from verify.output.files import text_of
 
 _GZIP = b"\x1f\x8b"
 _ARCHIVES = {
@@ -25,7 +25,7 @@ def plain_name(path: Path) -> Path:
 
 def read_lines(path: Path, encoding: str | None, notes: list[str]) -> list[str]:
     """The lines without their ends. Form feeds and Unicode separators end no line, as in an editor."""
-    text = decode(read_bytes(path), encoding, notes).replace("\r\r\n", "\n").replace("\r\n", "\n")
+    text = decode(read_bytes(path), encoding).replace("\r\r\n", "\n").replace("\r\n", "\n")
     if 0 < text.count("\r") < text.count("\n"):
         line = text.count("\n", 0, text.index("\r")) + 1
         notes.append(f"read a carriage return inside a line as a space (first on line {line})")
@@ -61,22 +61,18 @@ def read_bytes(path: Path) -> bytes:
     return data
 
 
-def decode(data: bytes, encoding: str | None, notes: list[str]) -> str:
-    from bs4 import UnicodeDammit
-
-    if data in (b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
-        return ""
-    if encoding:
-        try:
-            text = data.decode(encoding)
-        except LookupError:
-            raise ValueError(f"--encoding: {encoding!r} is not a text encoding") from None
-    else:
-        # Latin-1 takes any bytes, so that the library never goes on to guess or to replace characters.
-        found = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252", "latin-1"])
-        text = found.unicode_markup or ""
-        if not (name := str(found.original_encoding)).startswith(("ascii", "utf")):
-            notes.append(f"not UTF-8, so read as {name.title()}; --encoding names another")
+def decode(data: bytes, encoding: str | None) -> str:
+    """No other encoding is guessed: to a guess, UTF-8 with one damaged byte looks like Windows-1252."""
+    try:
+        text = data.decode(encoding) if encoding else text_of(data)
+    except LookupError:
+        raise ValueError(f"--encoding: {encoding!r} is not a text encoding") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise ValueError(
+            f"line {line} is not {(encoding or error.encoding).upper()} text (byte {error.object[error.start]:#x}): "
+            "mend it, or if the whole file has another encoding, name it, such as --encoding windows-1252"
+        ) from None
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise ValueError(f"line {line} has a zero byte: this is not text, or it needs --encoding, such as utf-16-le")

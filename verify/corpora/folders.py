@@ -25,17 +25,12 @@ def read_folder(folder: Path, encoding: str | None, forced: bool, notes: list[st
     if passed:
         notes.append(f"skipped {amount(len(passed), 'hidden, system or README file')} ({listed(passed)})")
     texts, size = [], 0
-    remarks: dict[str, list[Path]] = {}
     for file in files:
-        own: list[str] = []
         with naming(file):
             data = read_bytes(folder / file)
-            texts.append(decode(data, encoding, own).replace("\r\n", "\n"))
+            texts.append(decode(data, encoding).replace("\r\n", "\n"))
             limits.check(len(texts[-1]), limits.FIELD_CHARACTERS, "characters")
         limits.check(size := size + len(data), limits.FILE_BYTES, "bytes")
-        for note in own:
-            remarks.setdefault(note, []).append(file)
-    notes += [f"{listed(where)}: {note}" for note, where in remarks.items()]
     labels = [file.parts[0] if len(file.parts) > 1 else "" for file in files]
     notes.append(f"a document a file, in order of name; label: {'the subfolder' if any(labels) else 'none'}")
     if nested := [file for file in files if len(file.parts) > 2]:

@@ -10,6 +10,7 @@ from verify.corpora import limits
 from verify.corpora.columns import Choice, Column, choose, spread
 from verify.corpora.corpus import Contents
 from verify.corpora.notes import filled_lines, quoted
+from verify.corpora.totals import without_totals
 
 _ARRAY = re.compile(r"\s*\[\s*\{")
 
@@ -43,11 +44,12 @@ def read_json_lines(lines: list[str], text: Choice, label: Choice, notes: list[s
             raise ValueError(f"line {number} lacks {texts[-1]}: mend it, or name more keys with --text")
         if isinstance(value := record.get(label_key or ""), list) and label_key and len(value) > 1:
             raise ValueError(f"line {number} has several labels in {labels}: choose another --label, or --label none")
-    return Contents(
+    contents = Contents(
         sources=list(records),
         texts=[" ".join(filter(None, (_cell(row.get(key)) for key in text_keys))) for row in rows],
         labels=None if label_key is None else [_cell(row.get(label_key)) for row in rows],
     )
+    return without_totals(contents, lambda index: [_cell(rows[index].get(key)) for key in keys], notes)
 
 
 def _items(lines: list[str], notes: list[str]) -> Iterator[tuple[int, Any]]:

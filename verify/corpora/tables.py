@@ -4,11 +4,13 @@ import re
 from itertools import islice, pairwise
 
 from verify.corpora import limits
-from verify.corpora.columns import Choice, Column, asked_names, choose, is_known_name, spread
+from verify.corpora.columns import Choice, Column, asked_names, choose, is_known_name, is_number, spread
 from verify.corpora.corpus import Contents
 from verify.corpora.headers import find_start
+from verify.corpora.labels import class_key
 from verify.corpora.notes import amount, places, quoted, skipped
 from verify.corpora.rows import SEPARATORS, Row, find_separator, split_rows
+from verify.corpora.totals import names_a_total, without_totals
 
 _NO_SEPARATOR = "\0"  # for a single column, whose commas need no quotes
 
@@ -54,11 +56,14 @@ def read_table(
     sample = [rows[index].cells for index in spread(len(rows))]
     columns = [Column(index + 1, name, [cells[index] for cells in sample]) for index, name in enumerate(names)]
     texts, labels = choose(columns, text, label, notes)
-    return Contents(
+    if has_header and _is_units(columns) and not any(map(names_a_total, rows[0].cells)):
+        notes += skipped([rows.pop(0).line], "units row")
+    contents = Contents(
         sources=[row.line for row in rows],
         texts=[" ".join(filter(None, (row.cells[column.number - 1] for column in texts))) for row in rows],
         labels=None if labels is None else [row.cells[labels.number - 1] for row in rows],
     )
+    return without_totals(contents, lambda index: rows[index].cells[: len(names)], notes)
 
 
 def _check_separator(separator: str) -> str:
@@ -84,6 +89,14 @@ def _without_repeats(rows: list[Row], header: Row, notes: list[str]) -> list[Row
     repeats = {row.line for row in rows if spelling(row) == names} if len(names) > 1 else set()
     notes += skipped(sorted(repeats), "repeated header")
     return [row for row in rows if row.line not in repeats]
+
+
+def _is_units(columns: list[Column]) -> bool:
+    """Whether the first row has units, or dashes for none, above columns of numbers, and no word or number besides."""
+    numeric = [column for column in columns if len(column.filled) > 2 and all(map(is_number, column.filled[1:]))]
+    units = [column.sample[0] for column in numeric if class_key(column.sample[0])]
+    rest = "".join(column.sample[0] for column in columns if column not in numeric)
+    return bool(units) and not any(map(is_number, units)) and not any(map(str.isalnum, rest))
 
 
 def _check_widths(rows: list[Row], first: Row, separator: str) -> None:

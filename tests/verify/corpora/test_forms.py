@@ -14,7 +14,6 @@ SAVED = {
     "byte-order mark": lambda text: text.encode("utf-8-sig"),
     "utf-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
     "big-endian": lambda text: f"\ufeff{text}".encode("utf-16-be"),
-    "windows-1252": lambda text: text.encode("cp1252"),
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
     "cr": lambda text: text.replace("\n", "\r").encode(),
     "blank rows": lambda text: ("\n" + text.replace("\n", "\n \n\n")).encode(),
@@ -115,19 +114,25 @@ def test_a_title_above_counts(form, write):
 
 def test_other_encodings_are_named(read):
     assert read("c.txt", "привет мир".encode("cp1251"), encoding="cp1251").vocabulary == ("мир", "привет")
-    assert noted(read("c.txt", "café".encode("cp1252")), "read as Windows-1252")
-    assert noted(read("c.txt", b"caf\xe9 \x81"), "read as Latin-1")
-    damaged = "café\n".encode() + "naïve\n".encode("cp1252")
-    assert noted(read("c.txt", damaged), "read as Windows-1252")
-    with pytest.raises(ValueError, match="line 2 is not UTF-8 text"):
-        read("c.txt", damaged, encoding="UTF-8")
+    assert read("c.csv", CSV.encode("cp1252"), encoding="windows-1252").texts == TEXTS
     for encoding in ("utf-8", "utf-8-sig", "utf-16"):
         with pytest.raises(ValueError, match="has no documents"):
             read("c.txt", "".encode(encoding))
+    assert read("c.txt", "no mark".encode("utf-16-le")).texts == ["no mark"]
     with pytest.raises(ValueError, match="--encoding, such as utf-16-le"):
-        read("c.txt", "no mark".encode("utf-16-le"))
+        read("c.txt", "да нет".encode("utf-16-le"))
     with pytest.raises(ValueError, match="'zlib' is not a text encoding"):
         read("c.txt", "words", encoding="zlib")
+
+
+@pytest.mark.parametrize("damage", [b"\xff", b"\xe9", b"\xc3"])
+@pytest.mark.parametrize("start", [b"", b"\xef\xbb\xbf"])
+@pytest.mark.parametrize("name", ["c.txt", "c.labels", "folder/a.txt"])
+def test_a_damaged_byte_is_refused_with_its_line(write, tmp_path, name, start, damage):
+    write("c.txt", "le café\n" * 4)
+    write(name, start + "le café\n".encode() * 3 + b"un " + damage)
+    with pytest.raises(ValueError, match=r"line 4 is not UTF-8 text .*mend it.*--encoding windows-1252"):
+        read_corpus(tmp_path / ("folder" if "/" in name else "c.txt"))
 
 
 @pytest.mark.parametrize(

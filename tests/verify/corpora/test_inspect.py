@@ -1,4 +1,8 @@
 import json
+import subprocess
+import sys
+
+import pytest
 
 from tests.verify.corpora.samples import BAGS, CSV, WORDS
 from verify.corpora.formats import FORMATS
@@ -28,7 +32,14 @@ def test_bad_input_is_one_line(command, write):
     path = write("c.txt", b"caf\x81\x8d\n")
     status, out, err = command("inspect --encoding UTF-8", path)
     assert (status, out) == (2, "")
-    assert err == f"error: {path}: line 1 is not UTF-8 text: save the file as UTF-8\n"
+    assert err.startswith(f"error: {path}: line 1 is not UTF-8 text (byte 0x81): mend it")
+    assert err.count("\n") == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere a file's name is always text")
+def test_an_error_about_a_file_whose_name_is_not_utf8_is_one_line():
+    done = subprocess.run([sys.executable, "-m", "verify", "inspect", b"caf\xe9.csv"], capture_output=True)
+    assert (done.returncode, done.stderr[:10], done.stderr.count(b"\n")) == (2, b"error: caf", 1)
 
 
 def test_the_help_names_every_format(command):
