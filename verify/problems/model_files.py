@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import tomllib
 from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -14,16 +13,17 @@ from topicsim import LDA, Label, PointPrior, Poisson, Problem, SingleTopic, Tabl
 from topicsim.cost import MAX_COST
 from topicsim.data import Floats
 from topicsim.labelled import LabelledTable
-from topicsim.parameters import check_topics
+from topicsim.parameters import check_array, check_topics
 from verify.corpora import limits
 from verify.output.files import naming, text_of
 from verify.problems.subjects import Subject
+from verify.problems.toml_files import LARGEST_FILE, read_toml
 from verify.problems.topic_files import as_probabilities, read_topics
+from verify.problems.topic_totals import without_totals
 
 FORMAT_VERSION = 1
 DEFAULT_LABEL = "the model has no label, so Y is θ₀, the share of its first topic"
 
-_LARGEST_FILE = 32 * 2**20
 _MOST_TOPICS, _MOST_WORDS = 2000, 10_000
 
 # Only the first mistake in a list is reported, and noting each of millions would take gigabytes.
@@ -169,19 +169,28 @@ def parse(document: Any, topics: Floats | None = None) -> tuple[Subject, dict[st
         raise ValueError(_explain(error, family)) from None
     contents = checked.model_dump(exclude_none=True)
     if isinstance(checked, _TopicFile):
-        found = as_probabilities(checked.topics, bool(checked.normalise), "the topics") if topics is None else topics
+        found = _written_topics(checked) if topics is None else topics
         contents["topics"] = found if found is topics and checked.witness is None else found.tolist()
         checked = checked.model_copy(update={"topics": found})
     return checked.build(), contents
 
 
+def _written_topics(file: _TopicFile) -> Floats:
+    """No program adds means to a model file, so a topic that is the mean of the others is meant."""
+    values, weights = check_array(file.topics, "topics", ndim=2), bool(file.normalise)
+    with naming("topics"):
+        values = without_totals(values, means=False) if weights else values
+    return as_probabilities(values, weights, "the topics")
+
+
 def _decode(path: Path) -> Any:
-    if path.stat().st_size > _LARGEST_FILE:
-        raise ValueError(f"it is over the limit of {_LARGEST_FILE >> 20} MiB: put the topics in a file of their own")
+    if path.stat().st_size > LARGEST_FILE:
+        raise ValueError(f"it is over the limit of {LARGEST_FILE >> 20} MiB: put the topics in a file of their own")
     if (kind := path.suffix.lower()) not in (".json", ".toml"):
         raise ValueError("a model file's name ends in .toml or .json")
-    text = text_of(path.read_bytes())
-    return tomllib.loads(text) if kind == ".toml" else json.loads(text, object_pairs_hook=_unique_keys)
+    if kind == ".toml":
+        return read_toml(path)
+    return json.loads(text_of(path.read_bytes()), object_pairs_hook=_unique_keys)
 
 
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -6,7 +6,9 @@ import math
 import re
 import zipfile
 import zlib
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cache
 from itertools import chain
 from pathlib import Path
 from tokenize import TokenError
@@ -14,14 +16,17 @@ from typing import IO
 
 import numpy as np
 from numpy.lib import format as npy
-from numpy.typing import ArrayLike
 
 from topicsim.data import Floats
 from topicsim.parameters import SUM_TOLERANCE, check_array
 from verify.corpora import limits
 from verify.corpora.columns import name_key
+from verify.corpora.labels import class_key
+from verify.corpora.notes import quoted
 from verify.corpora.rows import Row, find_separator, split_rows
+from verify.corpora.totals import names_a_total
 from verify.output.files import naming, text_of
+from verify.problems.topic_totals import decimals, without_totals
 
 MOST_ENTRIES = 25_000_000
 _LARGEST_TEXT, _MOST_LINES, _LARGEST_HEADER = 256 * 2**20, 2_000_000, 2**14
@@ -31,7 +36,7 @@ _LONG_TABLE = ("topic(id)?", "(term|word|token|feature)(id)?", "beta|phi|p|prob|
 
 
 def read_topics(folder: Path, name: str, weights: bool) -> Floats:
-    """The numbers as they stand. With `weights` they need not be probabilities."""
+    """The numbers as they stand, less any totals. With `weights` they need not be probabilities."""
     if Path(name).is_absolute() or ".." in Path(name).parts:
         raise ValueError(f"topics: {name} must be in the model file's folder, or under it")
     if (kind := Path(name).suffix.lower()) not in _SUFFIXES:
@@ -43,25 +48,22 @@ def read_topics(folder: Path, name: str, weights: bool) -> Floats:
             raise ValueError(error) from error
 
 
-def as_probabilities(values: ArrayLike, weights: bool, source: str) -> Floats:
+def as_probabilities(topics: Floats, weights: bool, source: str) -> Floats:
     """Undo logarithms and rounding, or scale `weights`, and say so. Other faults are left for `check_topics`."""
-    topics = np.asarray(values) if isinstance(values, np.ndarray) else check_array(values, "topics", ndim=2)
     logs = topics.ndim == 2 and (topics <= 0).all() and np.allclose(np.exp(topics).sum(axis=1), 1, rtol=0, atol=1e-3)
     topics = check_array(np.exp(topics) if logs else topics, "topics", ndim=2)
     sums, error = topics.sum(axis=1), np.abs(topics.sum(axis=1) - 1)
-    transposed = np.abs(topics.sum(axis=0) - 1).max(initial=0) < error.max(initial=0) / 10
+    transposed = np.abs(topics.sum(axis=0) - 1).max(initial=0) < min(error.max(initial=0) / 10, _MOST_ROUNDING)
     if (topics < 0).any() or not sums.all() or transposed or (not logs and (error <= SUM_TOLERANCE).all()):
         return topics
     # Each of a row's entries is off by at most half a unit of its last decimal.
-    decimals = next((n for n in range(3, 12) if np.array_equal(topics.round(n), topics)), 12)
-    if not (weights or logs) and error.max() > min(topics.shape[1] * 0.5 * 10.0**-decimals, _MOST_ROUNDING):
+    places = decimals(topics, least=3)
+    if not (weights or logs) and error.max() > min(topics.shape[1] * 0.5 * 10.0**-places, _MOST_ROUNDING):
         raise ValueError(
             f"topics: row {error.argmax()} sums to {sums[error.argmax()]:.8g}, which is further from 1 than rounding "
             "explains; if these are weights, and each row is a whole topic, add normalise = true to the model file"
         )
-    if weights and any(len(m) > 2 and np.allclose(m[-1], m[:-1].sum(axis=0)) for m in (topics, topics.T)):
-        raise ValueError("topics: the last row or column is the sum of the others: remove the totals")
-    kind = "logarithms" if logs else "weights" if weights else f"rounded to {decimals} decimals"
+    kind = "logarithms" if logs else "weights" if weights else f"rounded to {places} decimals"
     logging.getLogger(__name__).warning(
         f"note: read {source} as {len(topics):,} topics of {topics.shape[1]:,} words ({kind}), "
         f"and divided each by its sum, which lay between {sums.min():.8g} and {sums.max():.8g}"
@@ -85,26 +87,44 @@ def _array(file: IO[bytes]) -> Floats:
         raise ValueError(f"it holds {kind}, and not real numbers")
     limits.check(math.prod(shape), MOST_ENTRIES, "entries")
     file.seek(0)
-    return np.asarray(npy.read_array(file, allow_pickle=False), dtype=np.float64)
+    return without_totals(np.asarray(npy.read_array(file, allow_pickle=False), dtype=np.float64))
 
 
 def _table(file: IO[bytes], weights: bool) -> Floats:
-    """Titles and names of words above the rows are passed over."""
     limits.check(len(data := file.read(_LARGEST_TEXT + 1)), _LARGEST_TEXT, "bytes")
     # Only names can hold other characters than ASCII, and they need only stay different.
     text = re.sub(r"\r\n?", "\n", text_of(data, "backslashreplace"))
     limits.check(text.count("\n"), _MOST_LINES, "lines")
     limits.check(max(*map(text.count, "\t;,"), text.count(" ") // 2), MOST_ENTRIES, "entries")
+    values = _matrix(text, weights)
+    if weights and not re.search(r"(?<!\d)0\.\d|\d{4}\.\d|\d\.(\d{1,2}(?!\d)|\d{4}|\d+[eE])", text):
+        grouped = re.findall(r"(?<![\w.])\d+\.\d{3}", text)
+        if 0 < len(grouped) < np.count_nonzero(values):  # the other numbers are whole
+            raise ValueError(f"the point in {grouped[0]!r} could mark thousands: remove it, or add a decimal 0")
+    return values
+
+
+def _matrix(text: str, weights: bool) -> Floats:
+    """Titles and names of words above the rows are passed over."""
     lines = [line.strip(" ") if line.strip(',;\t "`') else "" for line in text.split("\n")]
     numeric = [line for line in lines if line.rstrip(',;\t "')[-1:].isdigit()]
     mark = find_separator(numeric[-10:][1:] or numeric or lines, "\t;,", least_share=0.01) or " "  # not by a title
-    rows = (Row(row.line, [cell.strip() for cell in row.cells]) for row in split_rows(lines, mark) if row.filled)
+
+    def split() -> Iterator[Row]:
+        return (Row(row.line, [cell.strip() for cell in row.cells]) for row in split_rows(lines, mark) if row.filled)
+
+    rows, may_be_long = split(), True
     header, first = [""], list[Row]()
     for row in rows:
         head = row.cells
         places = [i for n in _LONG_TABLE for i, cell in enumerate(head[:5]) if re.fullmatch(n, name_key(cell))]
         if len(places) == 3 and len(head) <= 5 and not any(map(_number, head)):
             return _long(rows, [place - len(head) for place in places])  # from the end: R's header lacks the row names
+        is_entry = len(_trimmed(head)) == 3 and (_number(head[2]) is not None or _number(head[0]) is not None)
+        if may_be_long and is_entry and head[:3] != ["0", "1", "2"]:  # pandas' header
+            if _is_long((later for later in split() if later.line >= row.line), weights):
+                return _long((Row(line, _trimmed(cells)) for line, cells in chain([row], rows)), [-3, -2, -1])
+            may_be_long = False
         if head[-2:] == ["0", "1"] and (len(head) == 2 or (len(head) == 3 and head[0] and _number(head[0]) is None)):
             if not any(header[1:]) or " " in "".join(header):  # no words stand above it, or only a title
                 raise ValueError(f"line {row.line} could be a header or a topic: delete it, or write 0.0 and 1.0")
@@ -123,9 +143,7 @@ def _wide(rows: Iterable[Row], header: list[str], weights: bool) -> Floats:
     """A row for each topic, perhaps after its name or number."""
     firsts, rest = {}, []
     for line, (firsts[line], *cells) in rows:
-        while cells and not cells[-1]:
-            cells.pop()
-        rest.append(np.fromiter((_required(cell, line) for cell in cells), np.float64))
+        rest.append(np.fromiter((_required(cell, line) for cell in _trimmed(cells)), np.float64))
     column = [_number(first) for first in firsts.values() if first]
     named = len(header) > 1 and not header[0]
     if not named and all(value is None or value.is_integer() for value in column):
@@ -137,20 +155,83 @@ def _wide(rows: Iterable[Row], header: list[str], weights: bool) -> Floats:
         if len(row) != len(rest[0]):
             found, wanted = (len(each) + (not named) for each in (row, rest[0]))
             raise ValueError(f"line {line} has {found} numbers, and line {min(firsts)} has {wanted}")
-    return np.array(rest) if named else np.column_stack([[_required(c, n) for n, c in firsts.items()], rest])
+    values = np.array(rest) if named else np.column_stack([[_required(c, n) for n, c in firsts.items()], rest])
+    words = _trimmed(header)[-values.shape[1] :]
+    return without_totals(values, list(firsts.values()) if named else (), words * (len(words) == values.shape[1]))
+
+
+def _is_long(rows: Iterable[Row], weights: bool) -> bool:
+    """Whether rows with no header are a topic, a word and a number each, as MALLET writes, and not topics."""
+    topics, words, n_rows, each_sums_to_1 = set[str](), set[str](), 0, True
+    for _, cells in rows:
+        if not (names_a_total(cells[0]) or len(cells) < 3 or names_a_total(cells[1])):
+            topics.add(cells[0])
+            words.add(cells[1])
+            n_rows += 1
+            each_sums_to_1 = each_sums_to_1 and abs(sum(_number(cell) or 0 for cell in cells) - 1) < _MOST_ROUNDING
+    ids = set(map(class_key, topics))
+    numbered = bool(ids & {"0", "1"}) and all(map(str.isdecimal, ids))
+    named = all(_number(topic) is None for topic in topics)
+    # "nan" and "infinity" are words.
+    n_spelt = sum(_number(word) is None or word.isalpha() for word in words)
+    if len(topics) == n_rows or not (numbered or named):
+        return len(topics) < n_rows and 2 * n_spelt > len(words)
+    if n_spelt:
+        return True
+    if each_sums_to_1 or not all(class_key(word).isdecimal() for word in words):
+        return False
+    is_grid = len(topics) > 1 and len(words) > 1 and len(topics) * len(words) == n_rows
+    if not weights or (numbered and is_grid):
+        return True
+    raise ValueError(
+        "its three columns could be read in more than one way: put a header such as topic,word,weight above a long "
+        "table, or a different name before each topic"
+    )
 
 
 def _long(rows: Iterable[Row], places: list[int]) -> Floats:
     """A row for each topic and word. Each come in order of number if they are numbers, else of first appearance."""
     entries: dict[tuple[str, str], float] = {}
+    topic_name = cache(class_key)  # "1" and "1.0" are one topic
     for line, cells in rows:
-        if len(cells) < -min(places) or (pair := (cells[places[0]], cells[places[1]])) in entries:
+        if len(cells) < -min(places) or (pair := (topic_name(cells[places[0]]), cells[places[1]])) in entries:
             raise ValueError(f"line {line} lacks a field, or repeats an earlier line's topic and word")
+        if not pair[0]:
+            raise ValueError(f"line {line} has no topic: name it, or if it is a row of totals, remove it")
         entries[pair] = _required(cells[places[2]], line)
     axes = [list(dict.fromkeys(pair[axis] for pair in entries)) for axis in (0, 1)]
-    topics, words = (sorted(names, key=int) if all(map(str.isdecimal, names)) else names for names in axes)
+    topics, words = map(_in_order, axes)
     limits.check(len(topics) * len(words), MOST_ENTRIES, "entries")
-    return np.array([[entries.get((topic, word), 0.0) for word in words] for topic in topics])
+    if len(entries) < len(topics) * len(words):
+        _refuse_misspelt(entries, topics)
+    values = np.array([[entries.get((topic, word), 0.0) for word in words] for topic in topics])
+    return without_totals(values, topics, words)
+
+
+def _refuse_misspelt(entries: Iterable[tuple[str, str]], topics: list[str]) -> None:
+    """Spellings that between them give each topic one row may be one word, perhaps with a damaged byte."""
+    letters = cache(lambda word: re.sub(r"\\x..|[^ -~]", "", class_key(word)))
+    rows: defaultdict[str, list[tuple[str, str]]] = defaultdict(list)
+    for pair in entries:
+        rows[letters(pair[1])].append(pair)
+    for key, pairs in rows.items():
+        spellings = list(dict.fromkeys(word for _, word in pairs))
+        if key and len(spellings) > 1 and len(pairs) == len(dict(pairs)) == len(topics):
+            raise ValueError(
+                f"{quoted(spellings[0])} and {quoted(spellings[1])} could be one word: spell them alike, "
+                "or give each a row in every topic"
+            )
+
+
+def _in_order(names: list[str]) -> list[str]:
+    totals = [name for name in names if not class_key(name).isdecimal()]
+    if not all(map(names_a_total, totals)):
+        return names
+    return sorted((name for name in names if name not in totals), key=lambda name: int(class_key(name))) + totals
+
+
+def _trimmed(cells: list[str]) -> list[str]:
+    return cells[: next((n for n in range(len(cells), 0, -1) if cells[n - 1]), 0)]
 
 
 def _is_heading(cells: list[str], weights: bool) -> bool:
@@ -159,7 +240,8 @@ def _is_heading(cells: list[str], weights: bool) -> bool:
     if len(cells) == 1:
         return values[0] is None
     # Counting is how pandas and R name columns that have no names.
-    for names in (cells, cells[1:]) if values[0] is None else (cells,):
+    counted = cells[:-1] if names_a_total(cells[-1]) else cells
+    for names in (counted, counted[1:]) if values[0] is None else (counted,):
         if len(names) > 1 and any(names == [str(n + first) for n in range(len(names))] for first in (0, 1)):
             return True
     # Words differ, unlike marks for a missing value. They may be numbers, but no probability is over 1.

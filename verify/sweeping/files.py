@@ -1,11 +1,11 @@
 """Sweep files: a grid's axes in TOML. Reading one runs no code."""
 
-import tomllib
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from verify.output.files import naming, text_of
+from verify.output.files import naming
+from verify.problems.toml_files import read_toml
 from verify.sweeping.grid import KEYS
 from verify.sweeping.problem_axes import is_file_name
 
@@ -15,7 +15,7 @@ FORMAT_VERSION = 1
 def read_axes(path: Path) -> dict[str, Any]:
     """The file's keys, which `Grid` then checks as it does arguments and flags."""
     with naming(path):
-        axes = _check_keys(tomllib.loads(text_of(path.read_bytes())))
+        axes = _check_keys(read_toml(path))
     return axes | {key: _beside(path, axes[key]) for key in ("model", "problems") if key in axes}
 
 

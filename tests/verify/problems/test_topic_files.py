@@ -154,6 +154,10 @@ def test_rounded_topics_are_scaled_and_the_note_says_by_how_much(tmp_path, caplo
         lambda path: np.savetxt(path, TOPICS * [[310.5], [97.25]]),
         (FRAME * 10).round().astype(int).to_csv,
         LONG.assign(beta=100 * LONG["beta"]).to_csv,
+        lambda path: np.savetxt(path, TOPICS * 11.25, "%.3f"),
+        lambda path: (
+            LONG.astype({"topic": float}).assign(beta=9 * LONG["beta"]).to_csv(path, header=False, index=False)
+        ),
     ],
 )
 def test_weights_are_normalised_when_asked(tmp_path, write, caplog):
@@ -168,8 +172,23 @@ def test_weights_are_normalised_when_asked(tmp_path, write, caplog):
         (text("topic,a,b\n1,70,30\n2,10,90\n"), "could number the topics"),
         (text("70,NA,10,20\n10,30,50,10\n"), "line 1: 'NA' is not a number"),
         (text('sea,"1,200",300\nice,400,600\n'), "line 1: the comma in '1,200' could mark thousands"),
-        (text("sea,70,30\nice,10,90\nTotal,80,120\n"), "remove the totals"),
-        (text("sea,70,30,100\nice,10,80,90\n"), "remove the totals"),
+        (text("sea,70,30\nice,10,90\nboth,80,120\n"), "row 3 of 3 is the sum or the mean"),
+        (text("10.71,9.29\n7.14,4.29\n0.71,2.14\n2.86,2.87\n"), "row 1 of 4 is the sum or the mean"),
+        (text("70,30\n10,90\n80,120\n40,60\n"), "row 3 of 4 is the sum or the mean"),
+        (text("sea,70,30,100\nice,10,80,90\n"), "column 3 of 3 is the sum or the mean"),
+        (text("sea,33.3,70,20,10\nice,36.7,10,40,60\n"), "column 1 of 4 is the sum or the mean"),
+        (text("sea,70,30\nice,10,90\nTotal,95,170\n"), "'Total' is named like totals"),
+        (text("topic,term,count\n1,a,7\n1,b,3\n2,a,1\n,,11\n"), "line 5 has no topic"),
+        (text("0,oak,7\n0,elm,3\n1,oak,1\nTotal,,11\n"), "'total' is named like totals"),
+        (text("0,0,7\n0,2,3\n1,1,5\n"), "more than one way"),
+        (text("oak,0,7\noak,1,3\nelm,0,5\nelm,1,1\n"), "more than one way"),
+        (text("0,oak,7\n0,elm,3\n1,oak\n1,elm,2\n"), "line 3 lacks a field"),
+        (text("0,oak,n/a\n0,elm,3\n1,oak,1\n1,elm,2\n"), "line 1: 'n/a' is not a number"),
+        (text("0,Oak,7\n0,elm,3\n1,oak,1\n1,elm,2\n"), "'Oak' and 'oak' could be one word"),
+        (lambda path: path.write_bytes(b"0,caf\xc3\xa9,7\n0,elm,3\n1,caf\xc3\xff,1\n1,elm,2"), "could be one word"),
+        (text("sea;1.625;250\nice;10;3.000\n"), "the point in '1.625' could mark thousands"),
+        (text("topic,a,b,Total\nsea,70,30,180\nice,10,90,170\n"), "'Total' outweighs the others"),
+        (text("0,5,7\n0,9,3\n1,5,1\n1,11,2\n"), "more than one way"),
         (text("7,3\n0,0\n"), "sums to"),
     ],
 )
@@ -178,5 +197,78 @@ def test_normalising_hides_no_other_mistake(tmp_path, write, message):
         load(tmp_path, "t.csv", write, "normalise = true")
 
 
+def test_weights_of_many_words_are_not_taken_for_a_transposed_matrix(tmp_path):
+    weights = np.random.default_rng(0).poisson(2, (3, 500)) + 0.01
+    contents = "".join(f"{k + 5}\tw{word}\t{weight}\n" for (k, word), weight in np.ndenumerate(weights))
+    found = load(tmp_path, "t.txt", text(contents), "normalise = true")
+    assert found == pytest.approx(weights / weights.sum(axis=1, keepdims=True))
+
+
 def test_a_title_does_not_choose_the_separator(tmp_path):
     assert load(tmp_path, "t.txt", text("Topics, run 2\n0.7 0.2 0.1\n")) == pytest.approx(TOPICS[:1])
+
+
+def with_margins(frame, how, first):
+    for _ in ("rows", "columns"):
+        parts = [frame, frame.agg(how, axis=0).to_frame(how.title()).T]
+        frame = pd.concat(parts[::-1] if first else parts).T
+    return frame
+
+
+@pytest.mark.parametrize("first", [False, True])
+@pytest.mark.parametrize("how", ["sum", "mean"])
+@pytest.mark.parametrize("digits", ["%.17g", "%.2f", "%.0f", "%.3g"])
+def test_named_totals_and_means_are_skipped_with_a_note(tmp_path, caplog, how, first, digits):
+    frame = pd.DataFrame(300 * dirichlet_topics(4, 6, 0.5, seed=0)).add_prefix("w").add_prefix("t", axis=0)
+    clean, found = (
+        load(tmp_path, "t.csv", lambda path, table=table: table.to_csv(path, float_format=digits), "normalise = true")
+        for table in (frame, with_margins(frame, how, first))
+    )
+    assert found == pytest.approx(clean, rel=1e-12)
+    assert all(f"skipped the {what} '{how.title()}'" in caplog.text for what in ("row", "column"))
+
+
+@pytest.mark.parametrize(
+    "contents",
+    [
+        "topic,a,b,c\nsea,0.7,0.2,0.1\nice,0.1,0.3,0.6\nAverage,0.4,0.25,0.35\nTotal,0.8,0.5,0.7\n",
+        ",0,1,2,All\n0,0.7,0.2,0.1,1\n1,0.1,0.3,0.6,1\nAll,0.8,0.5,0.7,2\n",
+        "topic,word,p\n1,Total,1\n1,2,0.1\n1,0,0.7\n1,1,0.2\n2,Total,1\n2,0,0.1\n2,1,0.3\n2,2,0.6\n",
+        "topic,total,mean,all\nsea,0.7,0.2,0.1\nice,0.1,0.3,0.6\n",
+    ],
+)
+def test_probabilities_with_totals_or_words_like_them(tmp_path, contents):
+    assert load(tmp_path, "t.csv", text(contents)) == pytest.approx(TOPICS)
+
+
+@pytest.mark.parametrize(
+    "topics",
+    [
+        [[0.5, 0.5]] * 3,
+        [[0.34, 0.33, 0.33], [0.33, 0.34, 0.33], [0.33, 0.33, 0.34]],
+        [[0.9, 0.1, 0], [0, 0.1, 0.9], [0.4, 0.2, 0.4]],
+        [[0.1, 0.4, 0.5], [0.3, 0.2, 0.5]],
+        [[0.5, 0.25, 0, 0.25], [0, 0.25, 0.5, 0.25]],
+        [[0, 0, 1], [0, 1, 0], [1, 0, 0]],
+    ],
+)
+def test_real_topics_and_words_are_not_taken_for_totals(tmp_path, topics):
+    assert load(tmp_path, "t.txt", lambda path: np.savetxt(path, topics, "%g")) == pytest.approx(np.array(topics))
+
+
+def test_a_topic_that_is_the_mean_of_the_others_needs_a_name_in_their_series(tmp_path):
+    topics = np.vstack([TOPICS, TOPICS.mean(axis=0)])
+    assert load(tmp_path, "t.csv", pd.DataFrame(topics).add_prefix("t", axis=0).to_csv) == pytest.approx(topics)
+    with pytest.raises(ValueError, match="row 3 of 3 is the sum or the mean"):
+        load(tmp_path, "t.txt", lambda path: np.savetxt(path, topics))
+    (tmp_path / "m.toml").write_text(f'family = "single"\ntopics = {topics.tolist()}\nlengths = [2, 2]')
+    assert verify.load_model(tmp_path / "m.toml").model.topics == pytest.approx(topics)
+
+
+@pytest.mark.parametrize("separator", "\t, ")
+@pytest.mark.parametrize("scale", [1, 100, 30.5])
+@pytest.mark.parametrize("words", [("oak", "elm", "fir"), ("1999", "total", "nan"), ("0", "1", "2"), ("7", "10", "55")])
+def test_a_long_table_with_no_header(tmp_path, words, scale, separator):
+    rows = [(k, word, f"{scale * p:g}") for k in range(2) for word, p in zip(words, TOPICS[k], strict=True)]
+    contents = "".join(separator.join(map(str, row)) + "\n" for row in rows)
+    assert load(tmp_path, "t.txt", text(contents), "normalise = true" * (scale != 1)) == pytest.approx(TOPICS)
