@@ -44,6 +44,7 @@ class Exact:
     """
 
     __slots__ = ("high", "low")
+    _op_priority = 100.0  # sympy's documented hook: its numbers then leave an operation to us
 
     def __init__(self, low: Fraction, high: Fraction | None = None) -> None:
         self.low, self.high = low, low if high is None else high
