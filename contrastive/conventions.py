@@ -45,6 +45,24 @@ def check_columns(docs: CountsLike, name: str, expected: Iterable[str] | None, w
     warnings.warn(f"{name} shares no column names with {whose}, so its columns are taken in order", stacklevel=2)
 
 
+def check_same_words(x: CountsLike, z: CountsLike) -> None:
+    """Refuse two data frames of views whose columns are not the same words. One of them may only number its columns."""
+    x_names, z_names = ([str(column) for column in getattr(view, "columns", ())] for view in (x, z))
+    if set(x_names).isdisjoint(z_names) and None in (column_names(x), column_names(z)):
+        return
+    for place, (x_name, z_name) in enumerate(zip(x_names, z_names, strict=False)):
+        if x_name != z_name:
+            cause = (
+                "the same column names in different orders"
+                if set(x_names) == set(z_names)
+                else "different vocabularies"
+            )
+            raise ValueError(
+                f"x and z have {cause}: column {place} is {x_name!r} in x and {z_name!r} in z. "
+                "Give both the same columns, in the same order"
+            )
+
+
 def column_names(docs: CountsLike) -> list[str] | None:
     """A data frame's column names, unless they only number the columns."""
     names = [str(column) for column in getattr(docs, "columns", ())]

@@ -1,11 +1,11 @@
 """The landmark embedding φ(x) = (ĝ(x, l_1), …, ĝ(x, l_M))."""
 
 import copy
-import warnings
 from collections.abc import Iterable, Iterator
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
+from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
 from contrastive.conventions import CountTransformer, check_columns, column_names
@@ -13,6 +13,7 @@ from topicsim.data import (
     AnyCritic,
     Counts,
     CountsLike,
+    Critic,
     Floats,
     check_counts,
     check_critic,
@@ -23,13 +24,9 @@ from topicsim.data import (
     signed_odds,
 )
 
-# Just under the log of the largest float64.
-_LARGEST_LOG_ODDS = 700.0
-_LARGEST_ODDS = np.exp(_LARGEST_LOG_ODDS)
-
 
 class ClippingWarning(UserWarning):
-    """Some odds were too large for float64, and were clipped to keep the features finite."""
+    """Not issued: odds that float64 cannot hold are a ValueError."""
 
 
 class LandmarkEmbedding(CountTransformer):
@@ -57,11 +54,24 @@ class LandmarkEmbedding(CountTransformer):
 
     @property
     def n_features_in_(self) -> int:
-        return int(self._checked_landmarks().shape[1])
+        return self._landmarks_shape()[1]
 
     @property
     def _n_features_out(self) -> int:
-        return int(self._checked_landmarks().shape[0])
+        return self._landmarks_shape()[0]
+
+    @property
+    def odds_precision(self) -> float:
+        """The machine epsilon behind the features: what the critic declares, or else that of its scores' type."""
+        if (declared := getattr(self.critic, "odds_precision", None)) is not None:
+            return float(declared)
+        try:
+            one = self._checked_landmarks()[:1]
+            score = self.critic.odds if has_odds(self.critic) else cast(Critic, self.critic).log_odds
+            dtype = np.asarray(score(one, one)).dtype
+        except Exception as error:  # scikit-learn's dir() calls every property, and allows only this error
+            raise AttributeError(f"the critic declares no odds_precision, and gave no score: {error}") from error
+        return max(float(np.finfo(kind).eps) for kind in (np.float64, dtype) if np.issubdtype(kind, np.floating))
 
     def transform(self, x: CountsLike) -> Floats:
         """The (n_docs, n_landmarks) embedding, in float64."""
@@ -83,10 +93,13 @@ class LandmarkEmbedding(CountTransformer):
                 if rows.start == 0:
                     raise
                 raise ValueError(f"counting from row {rows.start} of x: {error}") from error
-            if clipped := int((np.abs(odds) > _LARGEST_ODDS).sum()):
-                message = f"{clipped} odds in rows {rows.start}–{rows.stop - 1} were clipped to e^{_LARGEST_LOG_ODDS:g}"
-                warnings.warn(message, ClippingWarning, stacklevel=3)
-            yield rows, np.clip(odds, -_LARGEST_ODDS, _LARGEST_ODDS)
+            if np.isinf(odds).any():
+                row, landmark = np.argwhere(np.isinf(odds))[0]
+                raise ValueError(
+                    f"the odds of row {rows.start + row} of x against landmark {landmark} overflow float64, which "
+                    "holds up to e^709.78: use shorter views, or the critic's log_odds"
+                )
+            yield rows, odds
 
     def _odds(self, x: Counts, landmarks: Counts) -> Floats:
         if has_odds(self.critic):
@@ -112,6 +125,13 @@ class LandmarkEmbedding(CountTransformer):
         if landmarks.shape[0] == 0:
             raise ValueError("landmarks has no rows: at least one landmark is needed")
         return landmarks
+
+    def _landmarks_shape(self) -> tuple[int, int]:
+        try:
+            n_landmarks, vocab_size = self._checked_landmarks().shape
+        except ValueError as error:
+            raise NotFittedError(str(error)) from error  # also an AttributeError, as dir() needs of a property
+        return n_landmarks, vocab_size
 
     def _critics_words(self) -> Iterable[str] | None:
         return getattr(self.critic, "feature_names_in_", None)

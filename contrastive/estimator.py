@@ -1,12 +1,13 @@
 """Learning the odds ratio from pairs of views."""
 
 import copy
+import functools
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 import torch
@@ -19,16 +20,39 @@ from torch import nn
 
 from contrastive import storage
 from contrastive.architectures import Layout, check_device, check_flag, check_fraction, check_rate, defaults_of
-from contrastive.conventions import CountTransformer, RandomStateLike, check_columns, column_names, generator_of
+from contrastive.conventions import (
+    CountTransformer,
+    RandomStateLike,
+    check_columns,
+    check_same_words,
+    column_names,
+    generator_of,
+)
 from contrastive.loss import BLIND_LOSSES, check_loss, is_signed, loss_of
-from contrastive.networks import Mixture, Network, UserModule
+from contrastive.networks import Mixture, Network, TwoSided, UserModule
 from contrastive.scoring import NO_EMBEDDING, Scorer
 from contrastive.start import best_start
+from contrastive.torch_state import own_torch_state
 from contrastive.training import Pairs, State, Trainer, mean_loss, state_of
 from topicsim.data import Counts, CountsLike, Floats, check_counts, check_integer, check_pairs
+from topicsim.streams import derive_seed
 
 _ROUND_OFF = 1e-12  # so that the odds as computed stay under their bound too
 _LEAST_GAIN = 1e-6  # the round-off of a loss in float32
+_FEWEST_POOLED = 32  # a mean over fewer views is too near to the code of one
+_POOLED = "pooled_reference"  # beside the weights of an InfoNCE mixture, where the views themselves are not kept
+
+_Fit = TypeVar("_Fit", bound=Callable[..., Any])
+
+
+def _taking_z_after_labels(fit: _Fit) -> _Fit:
+    """A Pipeline calls `fit(x, labels, z=z)`, even where it has no labels."""
+
+    @functools.wraps(fit)
+    def wrapped(self: object, *args: Any, **kwargs: Any) -> Any:
+        return fit(self, *(args[:1] if "z" in kwargs else args), **kwargs)
+
+    return cast(_Fit, wrapped)
 
 
 class OddsEstimator(CountTransformer):
@@ -62,6 +86,7 @@ class OddsEstimator(CountTransformer):
     weights_ : a mixture's w, in ĝ = Σ_r a_r(x) b_r(z)/w_r. None for other architectures.
     checkpoint_epochs_ : the epochs that `checkpoint` accepts.
     module_ : the trained torch module.
+    odds_precision : the machine epsilon of the arithmetic behind the scores, which are always returned as float64.
     n_features_in_ : the size of the vocabulary.
     feature_names_in_ : its words, if it was fitted on a data frame. Later data frames must have them in that order.
     """
@@ -109,11 +134,13 @@ class OddsEstimator(CountTransformer):
         self.verbose = verbose
         self.start_from_counts = start_from_counts
 
+    @_taking_z_after_labels
     def fit(self, x: CountsLike, z: CountsLike = None, y: object = None) -> Self:
         """Train on paired views or, without `z`, on whole documents halved afresh each epoch.
 
-        A Pipeline passes its labels in the place of `z`. So a flat list there is ignored, as is `y`, and so is a dense
-        table with other columns than x, of which it warns. It also warns if no epoch on the loss learned anything.
+        Where the lengths of x and z depend on each other, as those of halves do, the views are thinned to independent
+        lengths, so that the target is g*. A Pipeline passes its labels in the place of `z`, so a flat list there is
+        ignored, as is `y`. It warns if no epoch on the loss learned anything.
         """
         device, defaults, pairs = check_device(self.device), defaults_of(self.architecture), self._pairs(x, z)
         layout = Layout(
@@ -137,15 +164,12 @@ class OddsEstimator(CountTransformer):
         # Streams of their own, so that neither depends on how long training runs.
         for_reference, for_start = rng.spawn(2)
         with (
-            torch.random.fork_rng(devices=[device] if device.type == "cuda" else []),
+            own_torch_state(int(rng.integers(2**63)), device),
             Progress(console=Console(stderr=True), transient=True, disable=not self.verbose) as progress,
         ):
-            seed = int(rng.integers(2**63))
-            torch.default_generator.manual_seed(seed)
-            if device.type == "cuda":
-                with torch.cuda.device(device):
-                    torch.cuda.manual_seed(seed)
             network = layout.build(self.architecture).to(device)
+            if not any(parameter.requires_grad for parameter in network.parameters()):
+                raise ValueError("architecture: the module has no weights to train, since none has requires_grad")
             fraction = check_fraction(self.validation_fraction, "validation_fraction")
             trainer = Trainer(network, loss_of(loss, network), pairs, fraction, rng, device)
             task = progress.add_task("training", total=max_epochs)
@@ -159,7 +183,7 @@ class OddsEstimator(CountTransformer):
                 held_out = trainer.history[-1]["validation_loss"]
                 progress.update(task, completed=epoch, description=f"epoch {epoch}, held-out loss {held_out:.4f}")
 
-            optimiser = defaults.optimiser(network.parameters(), lr=rate)
+            optimiser = defaults.optimiser(trainer.parameters, lr=rate)
             trainer.run(optimiser, batch_size, max_epochs, patience, after_epoch, start)
         reference = trainer.training.deal(for_reference)[1][:n_reference] if loss == "infonce" else None
         self._start = start
@@ -168,34 +192,31 @@ class OddsEstimator(CountTransformer):
         return self._with_columns(column_names(x))
 
     def fit_transform(self, x: CountsLike, y: Any = None, **fit_params: Any) -> Floats:
-        """`fit`, then `transform`. `y` is the second view if it has x's shape, and else a Pipeline's labels."""
-        if y is not None and not _is_label_table(y, x):
-            fit_params["z"] = fit_params.get("z", y)
-        return self.fit(x, **fit_params).transform(x)
+        """`fit`, then `transform`. Unless `z` is given by name, `y` stands in its place."""
+        return self.fit(x, y, **fit_params).transform(x)
 
     def odds(self, x: CountsLike, z: CountsLike) -> Floats:
         """ĝ for all pairs, shape (N, M). Only the spectral loss can make it negative. It is inf where it overflows."""
         check_is_fitted(self)
         if self._signed:
-            return self._scorer.all_pairs(self._check(x, "x"), self._check(z, "z"))
+            return self._scorer.all_pairs(*self._check_views(x, z))
         log_odds = self.log_odds(x, z)
         with np.errstate(over="ignore"):
             return np.exp(log_odds)
 
     def log_odds(self, x: CountsLike, z: CountsLike) -> Floats:
         """log ĝ for all pairs, shape (N, M). Negative odds are an error: `odds` gives those."""
-        x, z = self._check(x, "x"), self._check(z, "z")
+        x, z = self._check_views(x, z)
         return self._as_logs(self._scorer.all_pairs(x, z))
 
     def unnormalised_log_odds(self, x: CountsLike, z: CountsLike) -> Floats:
         """`log_odds` before normalising: under InfoNCE about log g* + c(x), and under other losses no different."""
-        x, z = self._check(x, "x"), self._check(z, "z")
+        x, z = self._check_views(x, z)
         return self._as_logs(self._scorer.all_pairs(x, z, raw=True))
 
     def paired_log_odds(self, x: CountsLike, z: CountsLike) -> Floats:
         """log ĝ row by row, shape (N,)."""
-        for name, view in (("x", x), ("z", z)):
-            self._check(view, name)
+        x, z = self._check_views(x, z)
         return self._as_logs(self._scorer.paired(*check_pairs(x, z)))
 
     def transform(self, x: CountsLike) -> Floats:
@@ -220,6 +241,11 @@ class OddsEstimator(CountTransformer):
         return math.inf if weights is None or not weights.min() else (1 + _ROUND_OFF) / float(weights.min())
 
     @property
+    def odds_precision(self) -> float:
+        check_is_fitted(self)
+        return self._network.precision()
+
+    @property
     def weights_(self) -> Floats | None:
         check_is_fitted(self)
         return self._scorer.mixture_weights()
@@ -236,8 +262,16 @@ class OddsEstimator(CountTransformer):
         pairs = self._pairs(x, z)
         if len(pairs) < 2:
             raise ValueError(f"x has {len(pairs)} documents, and a loss needs at least 2")
-        views = pairs.views(generator_of(self.random_state), self._scorer.device)
-        return -mean_loss(self._network, loss_of(self._loss, self._network), *views)
+        with self._scorer.scoring():
+            views = pairs.views(generator_of(self.random_state), self._scorer.device)
+            return -mean_loss(self._network, loss_of(self._loss, self._network), *views)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Any:
+        """A name for each column of `transform`."""
+        check_is_fitted(self)
+        if not isinstance(self._network, TwoSided):
+            raise ValueError(NO_EMBEDDING)
+        return super().get_feature_names_out(input_features)
 
     def checkpoint(self, epoch: int) -> Self:
         """A fitted copy with the weights from the end of `epoch`."""
@@ -246,8 +280,12 @@ class OddsEstimator(CountTransformer):
             raise ValueError(f"epoch {epoch!r} was not kept (set checkpoint_every); kept: {self.checkpoint_epochs_}")
         return self._at(epoch, self._checkpoints[epoch])
 
-    def save(self, path: str | Path) -> None:
-        """Write the settings, weights, history, checkpoints and any reference views to one file, at exactly `path`."""
+    @own_torch_state()
+    def save(self, path: str | Path, *, allow_documents: bool = False) -> None:
+        """Write the settings, weights, history and checkpoints to one file, at exactly `path`.
+
+        It holds no training view unless `allow_documents`, which InfoNCE critics other than the mixture need.
+        """
         check_is_fitted(self)
         header = {
             "settings": self._stored_settings() | {"architecture": self._kind, "loss": self._loss},
@@ -259,11 +297,25 @@ class OddsEstimator(CountTransformer):
         states = {str(epoch): state for epoch, state in self._checkpoints.items()}
         if self._start is not None:
             states["start"] = self._start
-        if self._scorer.reference is not None:
-            states["reference"] = storage.pack(self._scorer.reference)
-        storage.write(Path(path), header, states | {"weights": state_of(self._network)})
+        states["weights"] = state_of(self._network)
+        reference, pooled = self._scorer.reference, self._scorer.pooled
+        check_flag(allow_documents, "allow_documents")
+        if reference is None:
+            states["weights"] |= {} if pooled is None else {_POOLED: pooled}
+        elif pooled is not None and reference.shape[0] >= _FEWEST_POOLED:
+            states = {name: state | {_POOLED: self._at(0, state)._scorer.pooled} for name, state in states.items()}
+        elif allow_documents:
+            states["reference"] = storage.pack(reference)
+        else:
+            raise ValueError(
+                f"this InfoNCE critic is normalised by {reference.shape[0]:,} of its training views, which could be "
+                "read from the file: pass allow_documents=True to save them. No view is saved with another loss, or "
+                f"with a mixture that has at least {_FEWEST_POOLED} reference views"
+            )
+        storage.write(Path(path), header, states)
 
     @classmethod
+    @own_torch_state(derive_seed(0, "loading"))
     def load(cls, path: str | Path, *, module: nn.Module | None = None, device: str | torch.device = "cpu") -> Self:
         """Read a saved critic. Files hold no code, so one trained on your own module needs a `module` like it."""
         target = check_device(device)
@@ -277,29 +329,32 @@ class OddsEstimator(CountTransformer):
             architecture = module if own else settings["architecture"]
             estimator = cls(**settings | {"architecture": architecture, "hidden": hidden, "device": device})
             if not own:
-                n_stored = sum(value.numel() for value in states["weights"].values())
+                n_stored = sum(value.numel() for name, value in states["weights"].items() if name != _POOLED)
                 layout.require_weights(settings["architecture"], n_stored)
-            with torch.random.fork_rng(devices=[]):
-                network = layout.build(estimator.architecture)
-            network.load_state_dict(states.pop("weights"))
-            loss, reference = check_loss(estimator.loss), None
-            if loss == "infonce":
+            network, loss, reference = layout.build(estimator.architecture), check_loss(estimator.loss), None
+            if loss == "infonce" and ("reference" in states or not isinstance(network, Mixture)):
                 reference = storage.unpack(states.pop("reference"), "reference", layout.vocab_size)
+            shape = (1, layout.rank) if loss == "infonce" and reference is None else None
+            if any((state[_POOLED].shape if _POOLED in state else None) != shape for state in states.values()):
+                raise ValueError(f"its {_POOLED} does not fit its loss and rank")
+            pooled = _load_state(network, states.pop("weights"))
             estimator._start = states.pop("start", None)
             checkpoints = {int(epoch): state for epoch, state in states.items()}
             history, epoch = header["history"], header["best_epoch"]
             estimator._with_columns(header.get("columns"))
-            return estimator._adopt(layout, loss, network.to(target), reference, history, epoch, checkpoints)
+            return estimator._adopt(layout, loss, network.to(target), reference, history, epoch, checkpoints, pooled)
         except (KeyError, RuntimeError, TypeError, ValueError) as error:
             raise ValueError(f"{path} cannot be loaded: {error}") from error
 
+    @own_torch_state()
     def _at(self, epoch: int, state: State) -> Self:
         network, earlier = copy.deepcopy(self._network), copy.copy(self)
-        network.load_state_dict(state)
+        pooled = _load_state(network, state)
         earlier._start = self._start if epoch else None
         history = self.history_[: epoch + 1]
-        return earlier._adopt(self._layout, self._loss, network, self._scorer.reference, history, epoch, {})
+        return earlier._adopt(self._layout, self._loss, network, self._scorer.reference, history, epoch, {}, pooled)
 
+    @own_torch_state()
     def _adopt(
         self,
         layout: Layout,
@@ -309,11 +364,12 @@ class OddsEstimator(CountTransformer):
         history: list[dict[str, float]],
         epoch: int,
         checkpoints: dict[int, State],
+        pooled: torch.Tensor | None = None,
     ) -> Self:
         own = isinstance(network, UserModule)
         # Scoring in float64 makes a document's odds independent of the batch that it comes in.
         self._network = network.eval() if own else network.double().eval()
-        self._scorer = Scorer(self._network, reference)
+        self._scorer = Scorer(self._network, reference, pooled)
         self._loss, self._signed = loss, is_signed(loss, network)
         self._kind = None if own else self.architecture
         self._layout, self._checkpoints = layout, checkpoints
@@ -322,19 +378,23 @@ class OddsEstimator(CountTransformer):
         self.checkpoint_epochs_ = sorted(checkpoints)
         return self
 
+    def _check_views(self, x: CountsLike, z: CountsLike) -> tuple[Counts, Counts]:
+        views = self._check(x, "x"), self._check(z, "z")
+        check_same_words(x, z)
+        return views
+
     def _pairs(self, x: CountsLike, z: Any) -> Pairs:
-        resplit = check_flag(self.resplit, "resplit")
-        if not sparse.issparse(z) and _is_label_table(z, x):
-            if (width := _shape(z)[1]) > 1:
-                message = f"z has {width} columns and x has {_shape(x)[1]}, so z is taken for labels and ignored"
-                warnings.warn(f"{message}: two views must share one vocabulary", stacklevel=3)
-            z = None
-        if z is None or (
-            not sparse.issparse(z) and len(_shape(z)) == 1 and all(map(np.isscalar, np.asarray(z, object)))
-        ):
-            return Pairs(check_counts(x), None, resplit=True)
-        x, z = check_pairs(x, z)
-        return Pairs(x + z, x, resplit)
+        resplit, docs = check_flag(self.resplit, "resplit"), check_counts(x)
+        shape = z.shape if hasattr(z, "shape") else np.asarray(z, dtype=object).shape
+        if z is None or (not sparse.issparse(z) and len(shape) == 1 and all(map(np.isscalar, np.asarray(z, object)))):
+            return Pairs.of_documents(docs)
+        if len(shape) == 2 and shape[1] != docs.shape[1]:
+            raise ValueError(
+                f"z has {shape[1]} columns and x has {docs.shape[1]}, but two views share one vocabulary. "
+                "If z is a Pipeline's table of labels, fit the critic on its own, or give labels as a flat list"
+            )
+        check_same_words(x, z)
+        return Pairs.of_views(*check_pairs(docs, z), resplit)
 
     def _warn_unless_learned(self) -> None:
         untrained, *later = (epoch["validation_loss"] for epoch in self.history_)
@@ -346,13 +406,11 @@ class OddsEstimator(CountTransformer):
                 f"pairs, and the critic is {kept if self._start is None else 'its start from the counts'}. "
                 "Lower learning_rate, or give more documents or epochs",
                 ConvergenceWarning,
-                stacklevel=3,
+                stacklevel=4,
             )
 
     @property
     def _n_features_out(self) -> int:
-        if self._kind not in ("mixture", "towers"):
-            raise ValueError(NO_EMBEDDING)
         return self._layout.rank
 
     def _as_logs(self, scores: Floats) -> Floats:
@@ -368,12 +426,7 @@ class OddsEstimator(CountTransformer):
             return np.log(scores)
 
 
-def _shape(table: Any) -> tuple[int, ...]:
-    return tuple(table.shape if hasattr(table, "shape") else np.asarray(table, dtype=object).shape)
-
-
-def _is_label_table(table: Any, x: CountsLike) -> bool:
-    """Whether it has a row for each document, and columns that cannot be x's words."""
-    if table is None or len(shape := _shape(table)) != 2 or len(x_shape := _shape(x)) != 2:
-        return False
-    return shape[0] == x_shape[0] and shape[1] != x_shape[1]
+def _load_state(network: Network, state: State) -> torch.Tensor | None:
+    """Returns the pooled reference, if one is kept beside these weights."""
+    network.load_state_dict({name: value for name, value in state.items() if name != _POOLED})
+    return state.get(_POOLED)

@@ -19,7 +19,16 @@ _SAFE_PRODUCTS = {torch.float32: 1e-30, torch.float64: 1e-290}
 _JITTER = 0.1
 
 
+def widened(values: Tensor) -> Tensor:
+    """bfloat16 as float32, which holds it exactly. Sums in bfloat16 lose most digits, and NumPy has no such type."""
+    return values.float() if values.dtype == torch.bfloat16 else values
+
+
 class Network(nn.Module, ABC):
+    def precision(self) -> float:
+        """The machine epsilon of the coarsest number type that a score passes through."""
+        return max(torch.finfo(p.dtype).eps for p in self.parameters() if p.is_floating_point())
+
     @abstractmethod
     def encode_x(self, x: Bags) -> Tensor: ...
 
@@ -158,24 +167,33 @@ class Pair(Network):
 class UserModule(Network):
     """A copy of a module whose forward(x, z) takes dense counts, and scores either all pairs or row by row."""
 
+    _output_dtype = torch.float64  # for pickles from before it was noted
+
     def __init__(self, module: nn.Module, vocab_size: int) -> None:
         super().__init__()
         self.module = copy.deepcopy(module).cpu().eval()
-        self._dtype = next((p.dtype for p in self.module.parameters()), torch.float32)
+        dtypes = [_check_dtype(p.dtype, "weights") for p in self.module.parameters() if p.is_floating_point()]
+        if not dtypes:
+            raise ValueError("architecture: the module has no weights to train")
+        self._dtype = dtypes[0]
         probe = torch.ones(3, vocab_size, dtype=self._dtype)
         try:
             with torch.no_grad():
-                shape = tuple(self.module(probe, probe).shape)
+                scores = self.module(probe, probe)
+                shape = tuple(scores.shape)
         except (AttributeError, RuntimeError, TypeError) as error:
             raise ValueError(
                 f"architecture: the module's forward(x, z) failed on counts of shape (3, {vocab_size}): {error}"
             ) from error
-        if shape not in ((3, 3), (3,), (3, 1)):
+        if _squeezed(shape) not in ((3, 3), (3,)):
             raise ValueError(
                 f"architecture: given 3 rows of x and of z, the module returned the shape {shape}; it must return "
                 "scores for all pairs, (3, 3), or row by row, (3,)"
             )
-        self._scores_all_pairs = shape == (3, 3)
+        self._scores_all_pairs, self._output_dtype = _squeezed(shape) == (3, 3), _check_dtype(scores.dtype, "scores")
+
+    def precision(self) -> float:
+        return max(super().precision(), torch.finfo(self._output_dtype).eps)
 
     def encode_x(self, x: Bags) -> Tensor:
         return x.dense(self._dtype)
@@ -184,14 +202,32 @@ class UserModule(Network):
         return z.dense(self._dtype)
 
     def paired(self, x: Tensor, z: Tensor) -> Tensor:
-        scores: Tensor = self.module(x, z)
-        return scores.diagonal() if self._scores_all_pairs else scores.reshape(len(x))
+        return self.all_pairs(x, z).diagonal() if self._scores_all_pairs else self._scores(x, z, (len(x),))
 
     def all_pairs(self, x: Tensor, z: Tensor) -> Tensor:
-        return self.module(x, z) if self._scores_all_pairs else super().all_pairs(x, z)
+        return self._scores(x, z, (len(x), len(z))) if self._scores_all_pairs else super().all_pairs(x, z)
 
     def contrast(self, x: Tensor, z: Tensor) -> tuple[Tensor, Tensor]:
         return super().contrast(x, z) if self._scores_all_pairs else self._contrast_by_shift(x, z)
+
+    def _scores(self, x: Tensor, z: Tensor, shape: tuple[int, ...]) -> Tensor:
+        scores = self.module(x, z)
+        if _squeezed(scores.shape) != _squeezed(shape):
+            raise ValueError(f"architecture: the module returned the shape {tuple(scores.shape)}, and not {shape}")
+        return widened(scores.reshape(shape))
+
+
+def _squeezed(shape: Sequence[int]) -> tuple[int, ...]:
+    return tuple(size for size in shape if size != 1)
+
+
+def _check_dtype(dtype: torch.dtype, what: str) -> torch.dtype:
+    # The gradient of a mean over a batch's pairs underflows float16.
+    if dtype not in (torch.bfloat16, torch.float32, torch.float64):
+        raise ValueError(
+            f"architecture: the module's {what} are {dtype}, and training needs bfloat16, float32 or float64"
+        )
+    return dtype
 
 
 def _encoder(vocab_size: int, widths: Sequence[int], dropout: float) -> nn.Sequential:

@@ -1,15 +1,18 @@
 """A trained network's scores for count matrices, normalised where its loss leaves them free."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from contrastive.bags import Bags
-from contrastive.networks import Mixture, Network, TwoSided
+from contrastive.networks import Mixture, Network, TwoSided, UserModule
+from contrastive.torch_state import own_torch_state
 from topicsim.data import Counts, Floats, chunks
+from topicsim.streams import derive_seed
 
 NO_EMBEDDING = "architecture: only mixture and towers have a direct embedding; use LandmarkEmbedding"
 _CHUNK = 1024
@@ -18,32 +21,43 @@ _CHUNK = 1024
 class Scorer:
     """Given `reference` views z′, each score has log mean exp score(x, z′) taken off, unless it is asked for raw.
 
-    That is done in the network's own number type, so that the scores of a float32 module are still seen to be float32.
+    A mixture's odds are linear in b(z), so one mean code, `pooled`, stands for all the views and may be given instead.
     """
 
-    def __init__(self, network: Network, reference: Counts | None) -> None:
+    def __init__(self, network: Network, reference: Counts | None, pooled: Tensor | None = None) -> None:
         self.network, self.reference = network, reference
-        self._pooled: Tensor | None = None
+        self._pooled = None if pooled is None else pooled.to(self.device)
         if reference is not None and isinstance(network, Mixture):
-            # The mixture's odds are linear in b(z), so one mean code stands for the whole reference set.
-            self._pooled = self._log_mean(reference, lambda z: network.encode_z(z).T)[None]
+            with self.scoring():
+                self._pooled = self._log_mean(reference, lambda z: network.encode_z(z).T)[None]
 
     @property
     def device(self) -> torch.device:
         return next(self.network.parameters()).device
 
-    @torch.no_grad()
+    @property
+    def pooled(self) -> Tensor | None:
+        return None if self._pooled is None else self._pooled.cpu()
+
+    @contextmanager
+    def scoring(self) -> Iterator[None]:
+        """Our own torch state, without gradients. A user's module may draw random numbers even here."""
+        seed = derive_seed(0, "scoring") if isinstance(self.network, UserModule) else None
+        with own_torch_state(seed, self.device), torch.no_grad():
+            yield
+
     def all_pairs(self, x: Counts, z: Counts, raw: bool = False) -> Floats:
         result = np.empty((x.shape[0], z.shape[0]))
         shifts: dict[int, Tensor] = {}
-        for columns in chunks(z.shape[0], _CHUNK):
-            z_codes = self.network.encode_z(self._bags(z[columns]))
-            for rows in chunks(x.shape[0], _CHUNK):
-                codes = self.network.encode_x(self._bags(x[rows]))
-                if rows.start not in shifts:
-                    shifts[rows.start] = codes.new_zeros(1) if raw else self._log_normaliser(codes)
-                scores = self.network.all_pairs(codes, z_codes) - shifts[rows.start][:, None]
-                result[rows, columns] = scores.cpu().numpy()
+        with self.scoring():
+            for columns in chunks(z.shape[0], _CHUNK):
+                z_codes = self.network.encode_z(self._bags(z[columns]))
+                for rows in chunks(x.shape[0], _CHUNK):
+                    codes = self.network.encode_x(self._bags(x[rows]))
+                    if rows.start not in shifts:
+                        shifts[rows.start] = codes.new_zeros(1) if raw else self._log_normaliser(codes)
+                    scores = self.network.all_pairs(codes, z_codes) - shifts[rows.start][:, None]
+                    result[rows, columns] = scores.cpu().numpy()
         return result
 
     def paired(self, x: Counts, z: Counts) -> Floats:
@@ -71,32 +85,30 @@ class Scorer:
             return codes
         return np.exp(codes if self._pooled is None else codes - self._pooled.cpu().numpy())
 
-    @torch.no_grad()
     def mixture_weights(self) -> Floats | None:
         """w in ĝ = Σ_r a_r(x) b_r(z)/w_r. Normalising a mixture puts the mean of b over the reference in its place."""
         if not isinstance(self.network, Mixture):
             return None
-        logs = self.network.weight_logits.log_softmax(dim=0)
+        logs = self.network.weight_logits.detach().log_softmax(dim=0)
         return (logs if self._pooled is None else logs + self._pooled[0]).exp().cpu().numpy()
 
     def _log_normaliser(self, codes: Tensor) -> Tensor:
-        if self.reference is None:
-            return codes.new_zeros(1)
         if self._pooled is not None:
             return self.network.paired(codes, self._pooled)
+        if self.reference is None:
+            return codes.new_zeros(1)
         return self._log_mean(self.reference, lambda z: self.network.all_pairs(codes, self.network.encode_z(z)))
 
-    @torch.no_grad()
     def _log_mean(self, views: Counts, columns_of: Callable[[Bags], Tensor]) -> Tensor:
         """log mean exp over the views, given a function that has a column for each."""
         sums = [columns_of(self._bags(views[part])).logsumexp(dim=1) for part in chunks(views.shape[0], _CHUNK)]
         return torch.stack(sums).logsumexp(dim=0) - math.log(views.shape[0])
 
-    @torch.no_grad()
     def _by_rows(self, function: Callable[..., Tensor], row_shape: tuple[int, ...], *views: Counts) -> Floats:
         result = np.empty((views[0].shape[0], *row_shape))
-        for rows in chunks(len(result), _CHUNK):
-            result[rows] = function(*(self._bags(view[rows]) for view in views)).cpu().numpy()
+        with self.scoring():
+            for rows in chunks(len(result), _CHUNK):
+                result[rows] = function(*(self._bags(view[rows]) for view in views)).cpu().numpy()
         return result
 
     def _bags(self, docs: Counts) -> Bags:

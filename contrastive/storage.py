@@ -18,7 +18,7 @@ from topicsim.data import Counts, check_counts
 
 File: TypeAlias = str | os.PathLike[str] | IO[bytes]
 
-_VERSIONS = {"critic": 2, "embedding": 1}
+_VERSIONS = {"critic": 3, "embedding": 1}
 
 
 def name_of(file: File) -> str:

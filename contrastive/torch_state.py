@@ -27,9 +27,10 @@ def own_torch_state(seed: int | None = None, device: torch.device = _CPU) -> Ite
 
         stack.enter_context(torch.inference_mode(False))
         stack.enter_context(torch.enable_grad())
-        for kind in ("cpu", "cuda"):
-            if torch.is_autocast_enabled(kind):
-                stack.enter_context(torch.autocast(kind, enabled=False))
+        # With no cache: a module's own autocast, nested in another, would keep the casts of its first weights.
+        stack.enter_context(torch.autocast("cpu", enabled=False, cache_enabled=False))
+        if torch.is_autocast_enabled("cuda"):
+            stack.enter_context(torch.autocast("cuda", enabled=False))
         if not torch.empty(0).is_cpu:
             stack.enter_context(_CPU)
         change(torch.set_default_dtype, torch.get_default_dtype(), torch.float32)

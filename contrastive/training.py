@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -11,11 +11,12 @@ import torch
 from torch import Tensor
 
 from contrastive.bags import Bags
+from contrastive.lengths import are_dependent, independent_lengths
 from contrastive.loss import Loss
 from contrastive.mixture_loss import MixtureLoss
-from contrastive.networks import Network
-from contrastive.views import halves, split
-from topicsim.data import Counts, Ints
+from contrastive.networks import Network, widened
+from contrastive.views import split
+from topicsim.data import Counts, Ints, doc_lengths
 
 State = dict[str, Tensor]
 
@@ -25,26 +26,44 @@ _EVALUATION_BATCH = 256
 
 @dataclass(frozen=True)
 class Pairs:
-    """Documents with their views: `x` as given, or only its lengths if `resplit`, or halves if None."""
+    """Documents with their views: `x` as given, or only its lengths if `resplit`, or halves if None.
+
+    With `mix_lengths`, the views that are dealt have independent lengths, although these have not.
+    """
 
     docs: Counts
     x: Counts | None
     resplit: bool
+    mix_lengths: bool
+
+    @classmethod
+    def of_documents(cls, docs: Counts) -> "Pairs":
+        return cls(docs, None, resplit=True, mix_lengths=len(np.unique(doc_lengths(docs))) > 1)
+
+    @classmethod
+    def of_views(cls, x: Counts, z: Counts, resplit: bool) -> "Pairs":
+        return cls(x + z, x, resplit, mix_lengths=x.shape[0] > 0 and are_dependent(doc_lengths(x), doc_lengths(z)))
 
     def __len__(self) -> int:
         return int(self.docs.shape[0])
 
     def take(self, rows: Ints) -> "Pairs":
-        return Pairs(self.docs[rows], None if self.x is None else self.x[rows], self.resplit)
+        return replace(self, docs=self.docs[rows], x=None if self.x is None else self.x[rows])
 
     def deal(self, rng: np.random.Generator) -> tuple[Counts, Counts]:
         """Both views, in a new order of documents."""
         shuffled = self.take(rng.permutation(len(self)))
-        if shuffled.x is None:
-            return split(shuffled.docs, halves(shuffled.docs, rng), rng)
-        if self.resplit:
-            return split(shuffled.docs, shuffled.x.sum(axis=1), rng)
-        return shuffled.x, shuffled.docs - shuffled.x
+        docs, x, lengths = shuffled.docs, shuffled.x, doc_lengths(shuffled.docs)
+        # An odd word always goes to x. If it went to either view, a short x would tell of a long z.
+        x_lengths = (lengths + 1) // 2 if x is None else doc_lengths(x)
+        if not self.mix_lengths:
+            return split(docs, x_lengths, rng) if x is None or self.resplit else (x, docs - x)
+        rows, x_lengths, z_lengths = independent_lengths(x_lengths, lengths - x_lengths, self.resplit, rng)
+        if x is None or self.resplit:
+            x, rest = split(docs[rows], x_lengths, rng)
+        else:
+            x, rest = split(x[rows], x_lengths, rng)[0], (docs - x)[rows]
+        return x, split(rest, z_lengths, rng)[0]
 
     def views(self, rng: np.random.Generator, device: torch.device) -> tuple[Bags, Bags]:
         x, z = self.deal(rng)
@@ -75,6 +94,9 @@ class Trainer:
         self.training = pairs.take(order[n_held_out:])
         self._network, self._loss, self._rng, self._device = network, loss, rng, device
         self.averaged = copy.deepcopy(network)
+        # Steps and means are kept in float32 at least, since bfloat16 would round most of each change away.
+        self._widened = {p: p.detach().float() for p in network.parameters() if p.dtype == torch.bfloat16}
+        self.parameters = [self._widened.get(p, p) for p in network.parameters()]
         self.history: list[dict[str, float]] = []
         self.best_epoch = 0
 
@@ -130,20 +152,30 @@ class Trainer:
     def _epoch(self, views: tuple[Bags, Bags], optimiser: torch.optim.Optimizer, batch_size: int) -> float:
         self._network.train()
         losses = []
-        tensors = list(zip(self.averaged.state_dict().values(), self._network.state_dict().values(), strict=True))
+        state = {name: self._widened.get(t, t).detach() for name, t in self._network.state_dict(keep_vars=True).items()}
+        # A mean for each name, so that a weight with two names is still averaged once.
+        means = {name: widened(value).clone() for name, value in state.items()}
         for loss in _batch_losses(self._network, self._loss, *views, batch_size, backward=True):
-            optimiser.step()
+            self._step(optimiser)
             losses.append(loss)
-            for mean, current in tensors:
+            for name, mean in means.items():
                 if mean.is_floating_point():
-                    mean.lerp_(current, 1 / len(losses))
+                    mean.lerp_(widened(state[name]), 1 / len(losses))
                 else:
-                    mean.copy_(current)
+                    mean.copy_(state[name])
+        self.averaged.load_state_dict(means)
         return float(torch.stack(losses).mean())
+
+    def _step(self, optimiser: torch.optim.Optimizer) -> None:
+        for narrow, wide in self._widened.items():
+            wide.grad = None if narrow.grad is None else narrow.grad.float()
+        optimiser.step()
+        for narrow, wide in self._widened.items():
+            narrow.detach().copy_(wide)
 
 
 def state_of(network: Network) -> State:
-    return {name: value.detach().to("cpu", copy=True) for name, value in network.state_dict().items()}
+    return {name: widened(value.detach()).to("cpu", copy=True) for name, value in network.state_dict().items()}
 
 
 def mean_loss(network: Network, loss: Loss, x: Bags, z: Bags) -> float:

@@ -11,7 +11,8 @@ from contrastive.views import split
 from contrastive.word_model import kernels as kernels
 from contrastive.word_model.kernels import Singles, Tokens, tokens_of
 from contrastive.word_model.start import first_factors
-from topicsim.data import CountsLike, Floats, Seed, check_counts, check_integer, doc_lengths
+from topicsim.data import CountsLike, Floats, check_counts, check_integer, doc_lengths
+from topicsim.streams import stream
 
 _N_STEPS = 15
 _N_NEGATIVES = 2
@@ -51,9 +52,10 @@ class WordCritic:
         return kernels.mixing_weights(x, self.factors, self.smoothing, _N_STEPS, pull)
 
 
-def train(docs: CountsLike, n_epochs: int = 3, seed: Seed = None) -> Iterator[WordCritic]:
+def train(docs: CountsLike, n_epochs: int = 3, seed: int | np.random.Generator = 0) -> Iterator[WordCritic]:
     """Yields the critic at its start, and after each epoch on the balanced logistic loss."""
-    docs, n_epochs, rng = check_counts(docs, "docs"), check_integer(n_epochs, "n_epochs"), np.random.default_rng(seed)
+    docs, n_epochs = check_counts(docs, "docs"), check_integer(n_epochs, "n_epochs")
+    rng = seed if isinstance(seed, np.random.Generator) else stream(seed, "word critic")
     # A random order, since a document's negatives come from those before it.
     rows = rng.permutation(np.flatnonzero(doc_lengths(docs) >= 2))
     if len(rows) < _FEWEST_DOCUMENTS or docs.shape[1] < _FEWEST_WORDS:
