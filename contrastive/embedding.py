@@ -24,6 +24,8 @@ from topicsim.data import (
     signed_odds,
 )
 
+_EPSILONS = {"bfloat16": 2.0**-7, "float16": 2.0**-10, "float32": 2.0**-23}
+
 
 class ClippingWarning(UserWarning):
     """Not issued: odds that float64 cannot hold are a ValueError."""
@@ -67,11 +69,11 @@ class LandmarkEmbedding(CountTransformer):
             return float(declared)
         try:
             one = self._checked_landmarks()[:1]
-            score = self.critic.odds if has_odds(self.critic) else cast(Critic, self.critic).log_odds
-            dtype = np.asarray(score(one, one)).dtype
+            scores = (self.critic.odds if has_odds(self.critic) else cast(Critic, self.critic).log_odds)(one, one)
         except Exception as error:  # scikit-learn's dir() calls every property, and allows only this error
-            raise AttributeError(f"the critic declares no odds_precision, and gave no score: {error}") from error
-        return max(float(np.finfo(kind).eps) for kind in (np.float64, dtype) if np.issubdtype(kind, np.floating))
+            raise AttributeError(f"odds_precision needs a score from the critic: {error}") from error
+        # By name, since torch has types of its own, and NumPy has no bfloat16.
+        return _EPSILONS.get(str(getattr(scores, "dtype", "")).removeprefix("torch."), 2.0**-52)
 
     def transform(self, x: CountsLike) -> Floats:
         """The (n_docs, n_landmarks) embedding, in float64."""

@@ -30,7 +30,7 @@ from contrastive.conventions import (
 )
 from contrastive.loss import BLIND_LOSSES, check_loss, is_signed, loss_of
 from contrastive.networks import Mixture, Network, TwoSided, UserModule
-from contrastive.scoring import NO_EMBEDDING, Scorer
+from contrastive.scoring import NO_EMBEDDING, POOLED, Scorer
 from contrastive.start import best_start
 from contrastive.torch_state import own_torch_state
 from contrastive.training import Pairs, State, Trainer, mean_loss, state_of
@@ -40,8 +40,6 @@ from topicsim.streams import derive_seed
 _ROUND_OFF = 1e-12  # so that the odds as computed stay under their bound too
 _LEAST_GAIN = 1e-6  # the round-off of a loss in float32
 _FEWEST_POOLED = 32  # a mean over fewer views is too near to the code of one
-_POOLED = "pooled_reference"  # beside the weights of an InfoNCE mixture, where the views themselves are not kept
-
 _Fit = TypeVar("_Fit", bound=Callable[..., Any])
 
 
@@ -185,7 +183,7 @@ class OddsEstimator(CountTransformer):
 
             optimiser = defaults.optimiser(trainer.parameters, lr=rate)
             trainer.run(optimiser, batch_size, max_epochs, patience, after_epoch, start)
-        reference = trainer.training.deal(for_reference)[1][:n_reference] if loss == "infonce" else None
+        reference = trainer.training.reference(for_reference)[:n_reference] if loss == "infonce" else None
         self._start = start
         self._adopt(layout, loss, trainer.averaged, reference, trainer.history, trainer.best_epoch, checkpoints)
         self._warn_unless_learned()
@@ -298,12 +296,12 @@ class OddsEstimator(CountTransformer):
         if self._start is not None:
             states["start"] = self._start
         states["weights"] = state_of(self._network)
-        reference, pooled = self._scorer.reference, self._scorer.pooled
+        reference, pooled = self._scorer.reference, self._scorer.pooled_state()
         check_flag(allow_documents, "allow_documents")
         if reference is None:
-            states["weights"] |= {} if pooled is None else {_POOLED: pooled}
-        elif pooled is not None and reference.shape[0] >= _FEWEST_POOLED:
-            states = {name: state | {_POOLED: self._at(0, state)._scorer.pooled} for name, state in states.items()}
+            states["weights"] |= pooled
+        elif pooled and reference.shape[0] >= _FEWEST_POOLED:
+            states = {name: state | self._at(0, state)._scorer.pooled_state() for name, state in states.items()}
         elif allow_documents:
             states["reference"] = storage.pack(reference)
         else:
@@ -329,14 +327,14 @@ class OddsEstimator(CountTransformer):
             architecture = module if own else settings["architecture"]
             estimator = cls(**settings | {"architecture": architecture, "hidden": hidden, "device": device})
             if not own:
-                n_stored = sum(value.numel() for name, value in states["weights"].items() if name != _POOLED)
+                n_stored = sum(value.numel() for name, value in states["weights"].items() if name != POOLED)
                 layout.require_weights(settings["architecture"], n_stored)
             network, loss, reference = layout.build(estimator.architecture), check_loss(estimator.loss), None
             if loss == "infonce" and ("reference" in states or not isinstance(network, Mixture)):
                 reference = storage.unpack(states.pop("reference"), "reference", layout.vocab_size)
             shape = (1, layout.rank) if loss == "infonce" and reference is None else None
-            if any((state[_POOLED].shape if _POOLED in state else None) != shape for state in states.values()):
-                raise ValueError(f"its {_POOLED} does not fit its loss and rank")
+            if any((state[POOLED].shape if POOLED in state else None) != shape for state in states.values()):
+                raise ValueError(f"its {POOLED} does not fit its loss and rank")
             pooled = _load_state(network, states.pop("weights"))
             estimator._start = states.pop("start", None)
             checkpoints = {int(epoch): state for epoch, state in states.items()}
@@ -428,5 +426,5 @@ class OddsEstimator(CountTransformer):
 
 def _load_state(network: Network, state: State) -> torch.Tensor | None:
     """Returns the pooled reference, if one is kept beside these weights."""
-    network.load_state_dict({name: value for name, value in state.items() if name != _POOLED})
-    return state.get(_POOLED)
+    network.load_state_dict({name: value for name, value in state.items() if name != POOLED})
+    return state.get(POOLED)

@@ -17,6 +17,7 @@ _FEWEST_DOCUMENTS, _MOST_CLUSTERED, _POWER_STEPS = 20, 30_000, 8
 _CLUSTERS_A_TOPIC, _K_MEANS_STEPS, _BLENDING_STEPS = 3, 20, 20
 _N_FOLDS, _MOST_ROUNDS = 5, 40
 _LEAST_GAIN = 2e-4  # in the log likelihood of a document, for EM to go on
+_FEWEST_IN_A_TOPIC = 5  # documents. The rates of a topic with fewer would spell them out in a saved critic
 _LEAST_WEIGHT = 0.4  # as a share of 1/rank: the critic's odds can reach 1/weight
 
 
@@ -102,7 +103,11 @@ class _CrossFitting:
             if log_likelihood < best + _LEAST_GAIN:
                 break
             best = log_likelihood
-        return self._normalised(_total(counted), smoothing, least_weight)
+        total = _total(counted)
+        n_docs = self._normalised(total, smoothing, least_weight).blends @ total.weights
+        # A topic with no counts gets the frequencies of the corpus.
+        shared = total._replace(topics=total.topics * (n_docs >= _FEWEST_IN_A_TOPIC))
+        return self._normalised(shared, smoothing, least_weight)
 
     def _normalised(self, counts: Components, smoothing: float, least_weight: float) -> Components:
         weights = np.maximum(counts.weights + 1, least_weight * counts.weights.sum())

@@ -48,14 +48,16 @@ class Network(nn.Module, ABC):
             ]
         )
 
-    def contrast(self, x: Tensor, z: Tensor) -> tuple[Tensor, Tensor]:
-        """Scores of a batch's true pairs, and of pairs from different documents: equally many for each x, in order."""
+    def contrast(self, x: Tensor, z: Tensor, n_strata: int = 1) -> tuple[Tensor, Tensor]:
+        """Scores of a batch's true pairs, and of false pairs from one stratum: equally many for each x, in order."""
         scores, size = self.all_pairs(x, z), len(x)
+        if n_strata > 1:
+            return scores.diagonal(), scores.gather(1, _others(x, n_strata, size // n_strata - 1))
         return scores.diagonal(), scores.flatten()[1:].view(size - 1, size + 1)[:, :-1]
 
-    def _contrast_by_shift(self, x: Tensor, z: Tensor) -> tuple[Tensor, Tensor]:
+    def _contrast_by_shift(self, x: Tensor, z: Tensor, n_strata: int) -> tuple[Tensor, Tensor]:
         # One pass for both classes: given a pass each, batch norm reads the class off the batch statistics.
-        scores = self.paired(torch.cat([x, x]), torch.cat([z, z.roll(1, dims=0)]))
+        scores = self.paired(torch.cat([x, x]), torch.cat([z, z[_others(x, n_strata, 1)[:, 0]]]))
         return scores[: len(x)], scores[len(x) :]
 
 
@@ -160,8 +162,8 @@ class Pair(Network):
         scores: Tensor = self.rest(x + z)
         return scores[:, 0]
 
-    def contrast(self, x: Tensor, z: Tensor) -> tuple[Tensor, Tensor]:
-        return self._contrast_by_shift(x, z)
+    def contrast(self, x: Tensor, z: Tensor, n_strata: int = 1) -> tuple[Tensor, Tensor]:
+        return self._contrast_by_shift(x, z, n_strata)
 
 
 class UserModule(Network):
@@ -207,14 +209,22 @@ class UserModule(Network):
     def all_pairs(self, x: Tensor, z: Tensor) -> Tensor:
         return self._scores(x, z, (len(x), len(z))) if self._scores_all_pairs else super().all_pairs(x, z)
 
-    def contrast(self, x: Tensor, z: Tensor) -> tuple[Tensor, Tensor]:
-        return super().contrast(x, z) if self._scores_all_pairs else self._contrast_by_shift(x, z)
+    def contrast(self, x: Tensor, z: Tensor, n_strata: int = 1) -> tuple[Tensor, Tensor]:
+        return (super().contrast if self._scores_all_pairs else self._contrast_by_shift)(x, z, n_strata)
 
     def _scores(self, x: Tensor, z: Tensor, shape: tuple[int, ...]) -> Tensor:
         scores = self.module(x, z)
         if _squeezed(scores.shape) != _squeezed(shape):
             raise ValueError(f"architecture: the module returned the shape {tuple(scores.shape)}, and not {shape}")
         return widened(scores.reshape(shape))
+
+
+def _others(batch: Tensor, n_strata: int, count: int) -> Tensor:
+    """For each row, the `count` rows before it in its stratum, going round. Row i is in stratum i mod `n_strata`."""
+    rows, steps = torch.arange(len(batch), device=batch.device)[:, None], torch.arange(count, device=batch.device) + 1
+    stratum = rows % n_strata
+    size = (len(batch) - stratum + n_strata - 1) // n_strata
+    return stratum + n_strata * ((rows // n_strata - steps) % size)
 
 
 def _squeezed(shape: Sequence[int]) -> tuple[int, ...]:

@@ -15,6 +15,7 @@ from topicsim.data import Counts, Floats, chunks
 from topicsim.streams import derive_seed
 
 NO_EMBEDDING = "architecture: only mixture and towers have a direct embedding; use LandmarkEmbedding"
+POOLED = "pooled_reference"
 _CHUNK = 1024
 
 
@@ -35,9 +36,9 @@ class Scorer:
     def device(self) -> torch.device:
         return next(self.network.parameters()).device
 
-    @property
-    def pooled(self) -> Tensor | None:
-        return None if self._pooled is None else self._pooled.cpu()
+    def pooled_state(self) -> dict[str, Tensor]:
+        """The mean code, if there is one, as an entry to keep beside the weights."""
+        return {} if self._pooled is None else {POOLED: self._pooled.cpu()}
 
     @contextmanager
     def scoring(self) -> Iterator[None]:

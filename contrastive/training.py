@@ -8,6 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 import torch
+from scipy import sparse
 from torch import Tensor
 
 from contrastive.bags import Bags
@@ -19,8 +20,10 @@ from contrastive.views import split
 from topicsim.data import Counts, Ints, doc_lengths
 
 State = dict[str, Tensor]
+Views = tuple[Bags, Bags, int]  # x, z and the number of strata
 
 _HELD_OUT_SPLITS = 4
+_STRATA = 4
 _EVALUATION_BATCH = 256
 
 
@@ -47,6 +50,11 @@ class Pairs:
     def __len__(self) -> int:
         return int(self.docs.shape[0])
 
+    @property
+    def n_strata(self) -> int:
+        """A false pair joins rows that are a multiple of this apart. Halves need only one stratum."""
+        return min(_STRATA, len(self) // 2) if self.mix_lengths and self.x is not None else 1
+
     def take(self, rows: Ints) -> "Pairs":
         return replace(self, docs=self.docs[rows], x=None if self.x is None else self.x[rows])
 
@@ -58,16 +66,23 @@ class Pairs:
         x_lengths = (lengths + 1) // 2 if x is None else doc_lengths(x)
         if not self.mix_lengths:
             return split(docs, x_lengths, rng) if x is None or self.resplit else (x, docs - x)
-        rows, x_lengths, z_lengths = independent_lengths(x_lengths, lengths - x_lengths, self.resplit, rng)
+        rows, x_lengths, z_lengths = independent_lengths(
+            x_lengths, lengths - x_lengths, self.resplit, self.n_strata, rng
+        )
         if x is None or self.resplit:
             x, rest = split(docs[rows], x_lengths, rng)
         else:
             x, rest = split(x[rows], x_lengths, rng)[0], (docs - x)[rows]
         return x, split(rest, z_lengths, rng)[0]
 
-    def views(self, rng: np.random.Generator, device: torch.device) -> tuple[Bags, Bags]:
+    def reference(self, rng: np.random.Generator) -> Counts:
+        """Views z at lengths that an x of any length has been set against, which are those of the last stratum."""
+        step = self.n_strata
+        return sparse.vstack([self.deal(rng)[1][step - 1 :: step] for _ in range(step)], format="csr")
+
+    def views(self, rng: np.random.Generator, device: torch.device) -> Views:
         x, z = self.deal(rng)
-        return Bags.of(x, device), Bags.of(z, device)
+        return Bags.of(x, device), Bags.of(z, device), self.n_strata
 
 
 class Trainer:
@@ -101,7 +116,7 @@ class Trainer:
         self.best_epoch = 0
 
     def held_out_loss(self, network: Network) -> float:
-        return float(np.mean([mean_loss(network, self._loss, x, z) for x, z in self._held_out]))
+        return float(np.mean([mean_loss(network, self._loss, *views) for views in self._held_out]))
 
     def run(
         self,
@@ -149,7 +164,7 @@ class Trainer:
                 optimiser.param_groups[0]["lr"] = rate / 2
         self.averaged.load_state_dict(best_state)
 
-    def _epoch(self, views: tuple[Bags, Bags], optimiser: torch.optim.Optimizer, batch_size: int) -> float:
+    def _epoch(self, views: Views, optimiser: torch.optim.Optimizer, batch_size: int) -> float:
         self._network.train()
         losses = []
         state = {name: self._widened.get(t, t).detach() for name, t in self._network.state_dict(keep_vars=True).items()}
@@ -178,24 +193,24 @@ def state_of(network: Network) -> State:
     return {name: widened(value.detach()).to("cpu", copy=True) for name, value in network.state_dict().items()}
 
 
-def mean_loss(network: Network, loss: Loss, x: Bags, z: Bags) -> float:
+def mean_loss(network: Network, loss: Loss, x: Bags, z: Bags, n_strata: int = 1) -> float:
     network.eval()
     with torch.no_grad():
-        return float(torch.stack(list(_batch_losses(network, loss, x, z, _EVALUATION_BATCH))).double().mean())
+        return float(torch.stack(list(_batch_losses(network, loss, x, z, n_strata, _EVALUATION_BATCH))).double().mean())
 
 
 def _batch_losses(
-    network: Network, loss: Loss, x: Bags, z: Bags, batch_size: int, backward: bool = False
+    network: Network, loss: Loss, x: Bags, z: Bags, n_strata: int, batch_size: int, backward: bool = False
 ) -> Iterator[Tensor]:
     """With `backward`, the parameters hold a batch's gradient when its loss is yielded."""
-    compiled = MixtureLoss.of(network, loss, x, z)
-    # Even batches of at least 2: a lone document has no negative, and breaks batch norm.
-    n_batches = min(math.ceil(len(x) / batch_size), len(x) // 2)
+    compiled = MixtureLoss.of(network, loss, x, z) if n_strata == 1 else None
+    # Even batches of at least 2 a stratum: a lone document has no negative, and breaks batch norm.
+    n_batches = min(math.ceil(len(x) / batch_size), len(x) // (2 * n_strata))
     for start, stop in pairwise(len(x) * batch // n_batches for batch in range(n_batches + 1)):
         if compiled and (quick := compiled(start, stop, backward)) is not None:
             yield torch.scalar_tensor(quick)
             continue
-        value = loss(*network.contrast(network.encode_x(x[start:stop]), network.encode_z(z[start:stop])))
+        value = loss(*network.contrast(network.encode_x(x[start:stop]), network.encode_z(z[start:stop]), n_strata))
         if backward:
             network.zero_grad()
             torch.autograd.backward(value)

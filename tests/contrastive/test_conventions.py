@@ -10,6 +10,7 @@ from sklearn.pipeline import make_pipeline
 
 import topicsim
 from contrastive import ContrastiveEmbedding, LandmarkEmbedding, OddsEstimator
+from tests.contrastive.modules import RowByRow
 from verify import TextEmbedding
 
 MODEL = topicsim.SingleTopic([[0.7, 0.2, 0.1], [0.1, 0.3, 0.6]])
@@ -97,7 +98,7 @@ def test_numbered_columns_are_word_ids_and_a_new_fit_forgets_the_names():
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("labels", [CORPUS.theta, CORPUS.theta[:, :1], pd.DataFrame(CORPUS.theta), CORPUS.theta[:, 0]])
+@pytest.mark.parametrize("labels", [CORPUS.theta[:, 0], pd.Series(CORPUS.theta[:, 0]), list(CORPUS.theta[:, 0])])
 def test_a_pipelines_labels_are_not_a_second_view(labels):
     pipeline = make_pipeline(critic(), Ridge()).fit(X, labels)
     np.testing.assert_array_equal(pipeline[0].transform(X), critic().fit(X).transform(X))
@@ -109,11 +110,47 @@ def test_a_table_of_the_documents_shape_is_the_second_view():
         np.testing.assert_array_equal(found, paired)
 
 
-def test_a_second_view_with_another_vocabulary_is_not_dropped_in_silence():
-    with pytest.warns(UserWarning, match="z has 2 columns and x has 3"):
-        critic().fit(X, CORPUS.theta)
-    with pytest.raises(ValueError, match="z has 2 columns"):
-        critic().fit(X, sparse.csr_array(CORPUS.theta))
+@pytest.mark.parametrize(
+    "z", [CORPUS.theta, CORPUS.theta[:, :1], Z[WORDS[:2]], sparse.csr_array(CORPUS.theta), Z.assign(oak=0)]
+)
+def test_a_second_view_or_labels_of_another_width_are_refused(z):
+    for ask in (critic().fit, critic().fit_transform, critic().fit(X).score, make_pipeline(critic(), Ridge()).fit):
+        with pytest.raises(ValueError, match=f"z has {z.shape[1]} columns and x has 3"):
+            ask(X, z)
+
+
+@pytest.mark.parametrize(
+    ("x_words", "z_words"), [(WORDS, [*WORDS[1:], "oak"]), (WORDS, ["ash", "elm", "oak"]), ([0, 1, 2], [1, 2, 3])]
+)
+def test_views_with_different_vocabularies_are_refused(x_words, z_words):
+    unnamed = critic().fit(CORPUS.x)
+    for ask in (critic().fit, critic().fit_transform, unnamed.score, unnamed.odds, unnamed.paired_log_odds):
+        with pytest.raises(ValueError, match="different vocabularies: column 0"):
+            ask(X.set_axis(x_words, axis=1), Z.set_axis(z_words, axis=1))
+
+
+def test_a_view_without_names_is_taken_in_order():
+    for z in (CORPUS.z, pd.DataFrame(Z.to_numpy())):
+        assert critic().fit(X, z).history_ == critic().fit(X, Z).history_
+
+
+@pytest.mark.parametrize("labels", [None, CORPUS.theta[:, 0], CORPUS.theta])
+def test_the_second_view_can_be_given_to_any_step_of_a_pipeline(labels):
+    for pipeline in (make_pipeline(critic()), make_pipeline(critic(), "passthrough")):
+        assert pipeline.fit(X, labels, oddsestimator__z=Z)[0].history_ == critic().fit(X, Z).history_
+
+
+@pytest.mark.parametrize("architecture", ["mixture", "towers", "pair", RowByRow()], ids=lambda a: str(a)[:8])
+def test_a_critic_and_its_embedding_show_in_a_notebook(architecture):
+    fitted = critic(architecture=architecture).fit(X, Z)
+    for estimator in (critic(), fitted, *(LandmarkEmbedding(c, Z[:4]) for c in (critic(), fitted, object()))):
+        assert "fit" in dir(estimator)
+        assert type(estimator).__name__ in estimator._repr_html_()
+
+
+def test_a_critic_with_no_embedding_has_no_feature_names():
+    with pytest.raises(ValueError, match="use LandmarkEmbedding"):
+        critic(architecture="pair").fit(X).get_feature_names_out()
 
 
 @pytest.mark.parametrize("make", [critic, embedding, text])

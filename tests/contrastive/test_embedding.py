@@ -1,9 +1,11 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from sklearn.base import clone
 
 import topicsim
-from contrastive import ClippingWarning, LandmarkEmbedding, OddsEstimator
+from contrastive import LandmarkEmbedding, OddsEstimator
 from tests.doubles import Altered, Constant
 from tests.topicsim.signed import Signed
 
@@ -22,15 +24,31 @@ def test_chunks_give_the_odds_of_the_whole():
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("logit", [-100.0, 100.0])
-def test_float32_logits_of_100_need_no_clipping(logit):
-    features = LandmarkEmbedding(Constant(logit, np.float32), CORPUS.z).transform(CORPUS.x)
-    np.testing.assert_allclose(features, np.exp(logit))
+@pytest.mark.parametrize(("logit", "dtype"), [(-100.0, np.float32), (100.0, np.float32), (709.7, np.float64)])
+def test_odds_that_float64_holds_are_returned(logit, dtype):
+    features = LandmarkEmbedding(Constant(logit, dtype), CORPUS.z).transform(CORPUS.x)
+    np.testing.assert_allclose(np.log(features), logit)
 
 
-def test_clipping_is_reported():
-    with pytest.warns(ClippingWarning, match="100 odds"):
-        assert np.isfinite(LandmarkEmbedding(Constant(1e4), CORPUS.z).transform(CORPUS.x)).all()
+def test_odds_that_overflow_are_refused_by_place():
+    critic = SimpleNamespace(log_odds=lambda x, z: 709.8 * (x @ z.T).toarray())
+    embedding, x = LandmarkEmbedding(critic, [[0, 0], [0, 1]], chunk_size=2), [[1, 0]] * 3 + [[0, 1]]
+    for ask in (embedding.transform, lambda x: list(embedding.transform_chunks(x))):
+        with pytest.raises(ValueError, match="row 3 of x against landmark 1 overflow float64"):
+            ask(x)
+
+
+@pytest.mark.parametrize(
+    ("critic", "wanted"),
+    [
+        (MODEL, 2.0**-52),
+        (Constant(0.25), 2.0**-52),
+        (Constant(0.25, np.float32), 2.0**-23),
+        (SimpleNamespace(log_odds=MODEL.log_odds, odds_precision=1e-3), 1e-3),
+    ],
+)
+def test_the_critics_precision_is_passed_on(critic, wanted):
+    assert LandmarkEmbedding(critic, CORPUS.z).odds_precision == wanted
 
 
 def test_a_signed_critic_gives_signed_features():
@@ -39,11 +57,11 @@ def test_a_signed_critic_gives_signed_features():
     assert features.min() < 0
 
 
-def test_an_estimator_whose_odds_overflow_is_clipped_too():
+def test_an_estimator_whose_odds_overflow_is_refused_too():
     critic, long = OddsEstimator("towers", max_epochs=0, random_state=0).fit(CORPUS.x, CORPUS.z), 10**5 * np.eye(4)
     assert np.isposinf(critic.odds(long, long)).any()
-    with pytest.warns(ClippingWarning):
-        assert np.isfinite(LandmarkEmbedding(critic, long).transform(long)).all()
+    with pytest.raises(ValueError, match="overflow float64"):
+        LandmarkEmbedding(critic, long).transform(long)
 
 
 def test_a_clone_keeps_the_fitted_critic():

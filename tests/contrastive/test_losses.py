@@ -7,7 +7,6 @@ import topicsim
 from contrastive import OddsEstimator
 from contrastive.loss import spectral
 from tests.contrastive.modules import AllPairs, RowByRow
-from topicsim.readout import precision_of
 
 MODEL = topicsim.SingleTopic(topicsim.separated_topics(3, 6, 0.7), [0.6, 0.3, 0.1])
 TABLE = topicsim.Problem(MODEL, (3, 2), topicsim.Label([0, 0, 0])).table()
@@ -85,14 +84,11 @@ def test_odds_and_log_odds_agree_and_need_no_normalising(loss, name):
 
 
 @pytest.mark.parametrize("name", ARCHITECTURES)
-def test_infonce_is_divided_by_its_mean_over_the_stored_views(name, tmp_path, monkeypatch):
+def test_infonce_is_divided_by_its_mean_over_the_stored_views(name, monkeypatch):
     monkeypatch.setattr("contrastive.scoring._CHUNK", 16)
     critic = quick("infonce", name, n_reference=40, checkpoint_every=1, learning_rate=0.05)
-    critic.save(tmp_path / "critic")
-    with np.load(tmp_path / "critic") as file:
-        reference = np.zeros((40, 6))
-        owners = np.repeat(np.arange(40), np.diff(file["reference/offsets"]))
-        reference[owners, file["reference/words"]] = file["reference/counts"]
+    reference = critic._scorer.reference.toarray()
+    assert len(reference) == 40
     assert set(map(tuple, reference)) <= set(map(tuple, CORPUS.z.toarray()))
     tolerance = 1e-12 if isinstance(critic.architecture, str) else 1e-5
     for fitted in (critic, critic.checkpoint(1)):
@@ -106,7 +102,7 @@ def test_infonce_is_divided_by_its_mean_over_the_stored_views(name, tmp_path, mo
 
 def test_whole_documents_give_halves_as_the_reference():
     halved = OddsEstimator(loss="infonce", max_epochs=0).fit(CORPUS.x + CORPUS.z)
-    assert set(halved._scorer.reference.sum(axis=1)) == {2, 3}
+    assert set(halved._scorer.reference.sum(axis=1)) == {2}  # the odd word goes to x
 
 
 def test_the_normalised_mixture_is_linear_in_its_direct_embedding():
@@ -117,6 +113,7 @@ def test_the_normalised_mixture_is_linear_in_its_direct_embedding():
 
 
 @pytest.mark.parametrize("loss", ["logistic", "spectral", "infonce"])
-def test_a_float32_module_is_seen_to_be_float32(loss):
-    assert precision_of(TABLE.odds(quick(loss, "all-pairs"))) > 2.0**-24
-    assert precision_of(TABLE.odds(quick(loss, "towers"))) < 2.0**-24
+def test_a_critic_declares_the_precision_of_its_arithmetic(loss):
+    assert quick(loss, "all-pairs").odds_precision == np.finfo(np.float32).eps
+    assert quick(loss, "towers").odds_precision == np.finfo(np.float64).eps
+    assert not hasattr(OddsEstimator(loss=loss), "odds_precision")

@@ -3,9 +3,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy import sparse
+from scipy.optimize import nnls
 
 import topicsim
 from contrastive import LandmarkEmbedding, OddsEstimator
+from contrastive.multinomials import fitted_mixtures
 from tests.contrastive.modules import RowByRow
 
 SAMPLES = Path(__file__).parents[1] / "formats" / "critic-1"
@@ -32,7 +35,7 @@ def rewrite(path, change):
 def test_a_round_trip_keeps_everything(architecture, loss, tmp_path):
     settings = {"hidden": (8,), "dropout": 0.5, "max_epochs": np.int64(2), "checkpoint_every": 1, "resplit": True}
     critic = OddsEstimator(architecture, loss=loss, random_state=0, **settings).fit(CORPUS.x, CORPUS.z)
-    critic.save(tmp_path / "critic.bin")
+    critic.save(tmp_path / "critic.bin", allow_documents=loss == "infonce" and architecture != "mixture")
     loaded = OddsEstimator.load(tmp_path / "critic.bin", module=None if isinstance(architecture, str) else architecture)
     assert (loaded.get_params(), loaded.history_) == (critic.get_params(), critic.history_)
     for ours, theirs in ((critic, loaded), (critic.checkpoint(1), loaded.checkpoint(1))):
@@ -57,13 +60,83 @@ def test_format_1_still_opens_with_the_other_losses(loss):
     assert (critic.loss, critic.checkpoint_epochs_) == (loss, [0, 2])
 
 
-@pytest.mark.parametrize("loss", ["logistic", "infonce"])
-def test_format_2_still_opens_with_its_start_and_column_names(loss):
-    folder = SAMPLES.with_name("critic-2")
+@pytest.mark.parametrize(("version", "loss"), [(2, "logistic"), (2, "infonce"), (3, "infonce")])
+def test_later_formats_open_with_their_start_and_column_names(version, loss):
+    folder = SAMPLES.with_name(f"critic-{version}")
     critic, expected = OddsEstimator.load(folder / f"{loss}.npz"), json.loads((folder / "log_odds.json").read_text())
     for name, found in (("final", critic), ("start", critic.start_), ("untrained", critic.checkpoint(0))):
         np.testing.assert_allclose(found.log_odds(expected["x"], expected["x"]), expected[loss][name], atol=1e-12)
     assert (critic.loss, critic.start_from_counts, "".join(critic.feature_names_in_)) == (loss, True, "abcdef")
+
+
+def read_back(path, candidates):
+    """The candidate views whose counts or codes make up, by non-negative least squares, most of a row of the file."""
+    critic = OddsEstimator.load(path)
+    with np.load(path) as file:
+        rows = [np.exp(file[name][0]) for name in file if name.endswith("pooled_reference")]
+        if "reference/counts" in file:
+            parts = tuple(file[f"reference/{name}"] for name in ("counts", "words", "offsets"))
+            rows += list(sparse.csr_array(parts, shape=(len(parts[2]) - 1, candidates.shape[1])).toarray())
+    assert rows
+    codes = critic.transform_z(candidates) * np.exp(critic._scorer.pooled_state()["pooled_reference"].numpy())
+    found = set()
+    for row in rows:
+        basis = candidates.toarray() if len(row) == candidates.shape[1] else codes
+        shares = nnls(basis.T, row)[0]
+        found |= set(np.flatnonzero(shares > 0.5 * shares.sum()))
+    return found
+
+
+def test_no_training_view_is_read_back_from_an_infonce_file(tmp_path):
+    corpus = topicsim.SingleTopic(topicsim.dirichlet_topics(3, 500, 1.0, 0)).sample(40, (10, 10), seed=0)
+    critic = OddsEstimator(rank=64, loss="infonce", max_epochs=2, random_state=0).fit(corpus.x, corpus.z)
+    critic.save(tmp_path / "critic")
+    assert read_back(tmp_path / "critic", corpus.z) == set()
+    # The control: where views are allowed, the same inversion finds them all.
+    critic.set_params(n_reference=20).fit(corpus.x, corpus.z).save(tmp_path / "critic", allow_documents=True)
+    assert len(read_back(tmp_path / "critic", corpus.z)) == 20
+
+
+@pytest.mark.parametrize(("length", "rank"), [(10, 16), (40, 32)])
+def test_no_component_of_the_start_spells_out_a_document(length, rank):
+    corpus = topicsim.LDA(topicsim.dirichlet_topics(5, 2000, 0.1, 0), 0.3).sample(40, (2 * length, 0), seed=0)
+    rng, present = np.random.default_rng(0), corpus.x.toarray() > 0
+    mixtures = list(fitted_mixtures(corpus.x, rank, rng))
+    assert mixtures
+    for mixture in mixtures:
+        rates = mixture.rates()
+        for column in (rates / np.exp(np.log(rates).mean(axis=1, keepdims=True))).T:  # as the critic's weights are
+            top = np.argsort(-column)
+            assert max(words[top[: words.sum()]].mean() for words in present) < 0.8
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"architecture": "towers"}, {"architecture": "pair"}, {"architecture": RowByRow()}, {"n_reference": 31}],
+)
+def test_views_are_saved_only_where_they_are_allowed(settings, tmp_path):
+    critic = OddsEstimator(loss="infonce", max_epochs=0, **settings).fit(CORPUS.x, CORPUS.z)
+    with pytest.raises(ValueError, match="allow_documents=True"):
+        critic.save(tmp_path / "critic")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_loaded_mixture_is_saved_again_without_views_and_with_the_same_odds(tmp_path):
+    critic = OddsEstimator.load(SAMPLES.with_name("critic-3") / "infonce.npz")
+    for pick in (lambda c: c, lambda c: c.start_, lambda c: c.checkpoint(0)):
+        critic.save(tmp_path / "whole")
+        pick(critic).save(tmp_path / "part")
+        for loaded in (pick(OddsEstimator.load(tmp_path / "whole")), OddsEstimator.load(tmp_path / "part")):
+            np.testing.assert_array_equal(loaded.odds(CORPUS.x, CORPUS.z), pick(critic).odds(CORPUS.x, CORPUS.z))
+            assert loaded._scorer.reference is None
+
+
+@pytest.mark.parametrize("name", ["weights", "start", "0"])
+def test_a_mixture_never_loads_without_its_pooled_reference(name, tmp_path):
+    (tmp_path / "critic").write_bytes((SAMPLES.with_name("critic-3") / "infonce.npz").read_bytes())
+    rewrite(tmp_path / "critic", lambda header, arrays: arrays.pop(f"{name}/pooled_reference"))
+    with pytest.raises(ValueError, match="pooled_reference"):
+        OddsEstimator.load(tmp_path / "critic")
 
 
 def test_the_file_names_the_loss_that_was_trained(tmp_path):
@@ -94,7 +167,7 @@ def test_an_infonce_critic_never_loads_unnormalised(change, tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda header, arrays: header.update(format_version=3), "version 3.*upgrade"),
+        (lambda header, arrays: header.update(format_version=4), "version 4.*upgrade"),
         (lambda header, arrays: header.update(format="other"), "not a critic file"),
         (lambda header, arrays: header.pop("layout"), "cannot be loaded"),
         (lambda header, arrays: arrays.pop("weights/weight_logits"), "cannot be loaded"),

@@ -78,3 +78,10 @@ def test_bad_input_is_refused():
         CRITIC.log_odds(np.eye(6), np.eye(7))
     with pytest.raises(ValueError, match="100 documents of two words or more"):
         next(train(np.eye(200)))
+
+
+def test_a_seed_does_not_give_the_stream_that_drew_the_documents():
+    docs = topicsim.SingleTopic(topicsim.separated_topics(3, 12, 0.8)).sample(200, (8, 0), seed=0).x
+    ours, again, users = (next(train(docs, seed=seed)).factors for seed in (0, 0, np.random.default_rng(0)))
+    assert np.array_equal(ours, again)
+    assert not np.array_equal(ours, users)
