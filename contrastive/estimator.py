@@ -40,6 +40,7 @@ from topicsim.streams import derive_seed
 _ROUND_OFF = 1e-12  # so that the odds as computed stay under their bound too
 _LEAST_GAIN = 1e-6  # the round-off of a loss in float32
 _FEWEST_POOLED = 32  # a mean over fewer views is too near to the code of one
+
 _Fit = TypeVar("_Fit", bound=Callable[..., Any])
 
 

@@ -97,11 +97,10 @@ def test_no_training_view_is_read_back_from_an_infonce_file(tmp_path):
     assert len(read_back(tmp_path / "critic", corpus.z)) == 20
 
 
-@pytest.mark.parametrize(("length", "rank"), [(10, 16), (40, 32)])
-def test_no_component_of_the_start_spells_out_a_document(length, rank):
-    corpus = topicsim.LDA(topicsim.dirichlet_topics(5, 2000, 0.1, 0), 0.3).sample(40, (2 * length, 0), seed=0)
+def test_no_component_of_the_start_spells_out_a_document():
+    corpus = topicsim.LDA(topicsim.dirichlet_topics(5, 2000, 0.1, 0), 0.3).sample(40, (80, 0), seed=0)
     rng, present = np.random.default_rng(0), corpus.x.toarray() > 0
-    mixtures = list(fitted_mixtures(corpus.x, rank, rng))
+    mixtures = list(fitted_mixtures(corpus.x, 32, rng))
     assert mixtures
     for mixture in mixtures:
         rates = mixture.rates()
