@@ -1,11 +1,11 @@
 """The landmark embedding φ(x) = (ĝ(x, l_1), …, ĝ(x, l_M))."""
 
 import copy
-import warnings
 from collections.abc import Iterable, Iterator
 from typing import Self
 
 import numpy as np
+from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
 from contrastive.conventions import CountTransformer, check_columns, column_names
@@ -22,14 +22,11 @@ from topicsim.data import (
     score_pairs,
     signed_odds,
 )
-
-# Just under the log of the largest float64.
-_LARGEST_LOG_ODDS = 700.0
-_LARGEST_ODDS = np.exp(_LARGEST_LOG_ODDS)
+from topicsim.precision import epsilon_of_critic
 
 
 class ClippingWarning(UserWarning):
-    """Some odds were too large for float64, and were clipped to keep the features finite."""
+    """Not issued: odds that float64 cannot hold are a ValueError."""
 
 
 class LandmarkEmbedding(CountTransformer):
@@ -57,11 +54,20 @@ class LandmarkEmbedding(CountTransformer):
 
     @property
     def n_features_in_(self) -> int:
-        return int(self._checked_landmarks().shape[1])
+        return self._landmarks_shape()[1]
 
     @property
     def _n_features_out(self) -> int:
-        return int(self._checked_landmarks().shape[0])
+        return self._landmarks_shape()[0]
+
+    @property
+    def odds_precision(self) -> float:
+        """The machine epsilon behind the features: that of the critic's scores, or a larger one that it declares."""
+        try:
+            one = self._checked_landmarks()[:1]
+            return epsilon_of_critic(self.critic, one, one)
+        except Exception as error:  # scikit-learn's dir() calls every property, and allows only this error
+            raise AttributeError(f"odds_precision needs a score from the critic: {error}") from error
 
     def transform(self, x: CountsLike) -> Floats:
         """The (n_docs, n_landmarks) embedding, in float64."""
@@ -83,10 +89,13 @@ class LandmarkEmbedding(CountTransformer):
                 if rows.start == 0:
                     raise
                 raise ValueError(f"counting from row {rows.start} of x: {error}") from error
-            if clipped := int((np.abs(odds) > _LARGEST_ODDS).sum()):
-                message = f"{clipped} odds in rows {rows.start}–{rows.stop - 1} were clipped to e^{_LARGEST_LOG_ODDS:g}"
-                warnings.warn(message, ClippingWarning, stacklevel=3)
-            yield rows, np.clip(odds, -_LARGEST_ODDS, _LARGEST_ODDS)
+            if np.isinf(odds).any():
+                row, landmark = np.argwhere(np.isinf(odds))[0]
+                raise ValueError(
+                    f"the odds of row {rows.start + row} of x against landmark {landmark} overflow float64, which "
+                    "holds up to e^709.78: use shorter views, or the critic's log_odds"
+                )
+            yield rows, odds
 
     def _odds(self, x: Counts, landmarks: Counts) -> Floats:
         if has_odds(self.critic):
@@ -112,6 +121,13 @@ class LandmarkEmbedding(CountTransformer):
         if landmarks.shape[0] == 0:
             raise ValueError("landmarks has no rows: at least one landmark is needed")
         return landmarks
+
+    def _landmarks_shape(self) -> tuple[int, int]:
+        try:
+            n_landmarks, vocab_size = self._checked_landmarks().shape
+        except ValueError as error:
+            raise NotFittedError(str(error)) from error  # also an AttributeError, as dir() needs of a property
+        return n_landmarks, vocab_size
 
     def _critics_words(self) -> Iterable[str] | None:
         return getattr(self.critic, "feature_names_in_", None)
