@@ -17,7 +17,7 @@ def to_bytes(critic: Any) -> bytes:
     if not is_storable(critic):
         return packed(critic, "the fitted critic cannot be copied")
     with tempfile.TemporaryDirectory() as folder:
-        critic.save(path := Path(folder) / "critic.npz")
+        critic.save(path := Path(folder) / "critic.npz", allow_documents=True)  # its documents are simulated
         return path.read_bytes()
 
 
