@@ -10,8 +10,8 @@ from pathlib import Path
 from joblib import Parallel, delayed
 
 import verify
-from verify.checks.running import run_case
-from verify.checks.tightening import at_least
+from verify.search.tightening import at_least
+from verify.suite import run_case
 
 PAGE = Path(__file__).parents[1] / "docs" / "claims.md"
 VERDICTS = "| claim | case | verdict | part | sides | all cases |"

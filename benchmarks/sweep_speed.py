@@ -17,8 +17,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from verify.jobs.threads import WORKER_ENVIRONMENT
-from verify.sweeping.columns import OF_THE_PROBLEM
+from verify.runner.threads import WORKER_ENVIRONMENT
+from verify.sweeps.columns import OF_THE_PROBLEM
 
 EPS = ",".join(f"{eps:.3g}" for eps in np.geomspace(0.005, 0.4, 20))
 SIZES = ",".join(str(2**power) for power in range(10))

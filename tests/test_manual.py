@@ -13,8 +13,8 @@ from matplotlib.figure import Figure
 
 import topicsim
 import verify
+from verify.figures.figures import FIGURES
 from verify.output.style import save
-from verify.plots.figures import FIGURES
 
 ROOT = Path(__file__).parents[1]
 NOT_STORED = ROOT / "tests" / "verify" / "plots" / "toy_tables"

@@ -10,23 +10,23 @@ from verify import (
 
 if TYPE_CHECKING:
     from verify.checking import check
-    from verify.checks.proofs import Proof, prove
-    from verify.checks.testing import as_test
-    from verify.checks.tightening import WorstCase, tighten
     from verify.claims import CLAIMS
     from verify.core.quantities import Quantities
     from verify.core.result import Part, Result, Verdict
     from verify.diagnostics.audit import Audit, audit
     from verify.diagnostics.baselines import Baselines, baselines
     from verify.diagnostics.decomposition import Decomposition, decompose
+    from verify.figures.critic_error import plot_error_transform
+    from verify.figures.decomposition import plot_decomposition
     from verify.inequalities import inequality
-    from verify.plots.critic_error import plot_error_transform
-    from verify.plots.decomposition import plot_decomposition
     from verify.problems.gaussian import GaussianTable
     from verify.problems.model_files import load_model
     from verify.proving.checker import check_certificate
-    from verify.sweeping.api import sweep
-    from verify.sweeping.drawing import plot_sweep
+    from verify.proving.prove import Proof, prove
+    from verify.search.tightening import WorstCase, tighten
+    from verify.sweeps.api import sweep
+    from verify.sweeps.drawing import plot_sweep
+    from verify.testing import as_test
     from verify.text_embedding.transformer import TextEmbedding
 
 __all__ = [
@@ -62,11 +62,11 @@ __all__ = [
 _HOMES = {
     "check": "checking",
     "inequality": "inequalities",
-    "as_test": "checks.testing",
-    "WorstCase": "checks.tightening",
-    "tighten": "checks.tightening",
-    "Proof": "checks.proofs",
-    "prove": "checks.proofs",
+    "as_test": "testing",
+    "WorstCase": "search.tightening",
+    "tighten": "search.tightening",
+    "Proof": "proving.prove",
+    "prove": "proving.prove",
     "check_certificate": "proving.checker",
     "CLAIMS": "claims",
     "Audit": "diagnostics.audit",
@@ -76,12 +76,12 @@ _HOMES = {
     "Decomposition": "diagnostics.decomposition",
     "decompose": "diagnostics.decomposition",
     "Quantities": "core.quantities",
-    "plot_decomposition": "plots.decomposition",
-    "plot_error_transform": "plots.critic_error",
+    "plot_decomposition": "figures.decomposition",
+    "plot_error_transform": "figures.critic_error",
     "GaussianTable": "problems.gaussian",
     "load_model": "problems.model_files",
-    "sweep": "sweeping.api",
-    "plot_sweep": "sweeping.drawing",
+    "sweep": "sweeps.api",
+    "plot_sweep": "sweeps.drawing",
     "TextEmbedding": "text_embedding.transformer",
     "Part": "core.result",
     "Result": "core.result",

@@ -13,8 +13,8 @@ from topicsim.population.critics import Clipped
 from topicsim.population.enumeration import InconsistentModel
 from topicsim.population.importance import can_reweight
 from topicsim.progress import waiting
-from verify.checks.describing import all_settings, settings_line
 from verify.claims import CLAIMS
+from verify.claims.describing import all_settings, settings_line
 from verify.core import decision
 from verify.core.assumptions import Inapplicable, Subject, check_subject
 from verify.core.claim import CheckRequest, Claim, Twin, check_count, require_applicable

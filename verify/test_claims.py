@@ -2,9 +2,9 @@
 
 import pytest
 
-from verify.checks.running import CASES, SCALE_CASES, Planned, plan_cases, run_case
-from verify.checks.testing import require_expected
 from verify.core.claim import Case
+from verify.suite import CASES, SCALE_CASES, Planned, plan_cases, run_case
+from verify.testing import require_expected
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ import typer
 import topicsim
 import verify
 from verify.cli import app
-from verify.plots.figures import FIGURES
+from verify.figures.figures import FIGURES
 
 SNAPSHOT = Path(__file__).with_name("interface.json")
 PACKAGES = ("topicsim", "contrastive", "verify", "verify.corpora")

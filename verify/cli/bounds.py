@@ -18,8 +18,8 @@ def chosen_bounds(
     names: list[str] | None, bound: str | None, constant: float | None, out: Path | None, verb: str
 ) -> list[tuple["Claim", "Statement"]]:
     from verify.checking import named_claim  # these are slow to import
-    from verify.checks.tightening import check_constant, find_bound
     from verify.claims import CLAIMS
+    from verify.search.tightening import check_constant, find_bound
 
     check_constant(constant)
     chosen = [named_claim(name) for name in dict.fromkeys(names or [])] or [c for c in CLAIMS.values() if c.bounds]

@@ -23,7 +23,7 @@ def figures(
 ) -> None:
     """Measure and draw the figures, as PNG and PDF beside their data."""
     import topicsim  # these are slow to import
-    from verify.plots.figures import redraw, redraw_on
+    from verify.figures.figures import redraw, redraw_on
 
     check_one_subject(model, task)
     if model is not None:
@@ -37,7 +37,7 @@ def figures(
 
 def _read(path: Path) -> "Problem":
     from topicsim import Problem
-    from verify.checks.model_runs import ModelRun
+    from verify.suite import ModelRun
 
     found = ModelRun(path)
     if not isinstance(found.subject, Problem):

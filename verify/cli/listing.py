@@ -10,8 +10,8 @@ def list_claims(
 ) -> None:
     """List the claims, or describe one in full."""
     from verify.checking import named_claim  # these are slow to import
-    from verify.checks.describing import description, in_words, proved_bounds
     from verify.claims import CLAIMS
+    from verify.claims.describing import description, in_words, proved_bounds
     from verify.output.terminal import print_wrapped
 
     if not claims:

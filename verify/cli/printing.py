@@ -8,9 +8,9 @@ from rich.table import Table
 
 from verify.claims import CLAIMS
 from verify.core.result import Verdict
-from verify.jobs.store import Row
 from verify.output.terminal import console, plain_table
-from verify.sweeping.columns import SYMBOLS, shown
+from verify.runner.store import Row
+from verify.sweeps.columns import SYMBOLS, shown
 
 _MOST_ROWS = 60
 

@@ -26,14 +26,14 @@ def prove(
         if claims or as_json or (bound, constant, out) != (None, None, None):
             raise ValueError("--check takes no CLAIM and no other option: it prints what the certificate proves")
         raise typer.Exit(_check(check))
-    from verify.checks import proofs  # slow to import
+    from verify.proving import prove  # slow to import
 
     chosen = bounds.chosen_bounds(claims, bound, constant, out, "prove")
     if out is not None:
         bounds.prepare(out)
     rows, surprised = [], False
     for claim, found in chosen:
-        proof, path = proofs.prove(claim, found.name, constant=constant), None
+        proof, path = prove.prove(claim, found.name, constant=constant), None
         if out is not None and proof.status != "unknown":
             proof.save(path := bounds.path_for(out, claim.name, found.name, proof.as_file()))
         rows.append(proof.to_dict() | {"file": path and str(path)})

@@ -37,10 +37,10 @@ def recover(
 def _run(cells: Sequence[tuple[float, float]], n_seeds: int, out: Path, jobs: int, scheduler: str | None) -> list[str]:
     import pandas as pd  # these are slow to import
 
-    from verify.jobs.engines import check_engine
     from verify.output.files import prepare_results_folder
     from verify.recovery import protocol, publishing
     from verify.recovery.stored_runs import StoredRuns, fill
+    from verify.runner.engines import check_engine
 
     check_engine(jobs, scheduler)
     store = StoredRuns(prepare_results_folder(out))

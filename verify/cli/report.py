@@ -12,13 +12,13 @@ def report(
     latex: Annotated[bool, typer.Option("--latex", help="Also write the tables to DIR/tables.tex.")] = False,
 ) -> None:
     """Write DIR/report.html: one self-contained page on a run or a sweep. A sweep also gets DIR/results.xlsx."""
-    from verify.checks import run_files  # pandas and matplotlib are slow to import
+    from verify import suite  # pandas and matplotlib are slow to import
     from verify.output.files import folder_lock, unused_path, write_bytes
     from verify.output.spreadsheets import workbook
-    from verify.reporting import html, of_runs, of_sweeps, tex
-    from verify.sweeping import publishing, tables
+    from verify.reports import html, of_runs, of_sweeps, tex
+    from verify.sweeps import publishing, tables
 
-    readers = {run_files.NAME: of_runs.describe, publishing.RECORD: of_sweeps.describe}
+    readers = {suite.NAME: of_runs.describe, publishing.RECORD: of_sweeps.describe}
     if not (present := [describe for name, describe in readers.items() if (folder / name).is_file()]):
         if (folder / "store").is_dir():
             raise ValueError(f"the sweep in {folder} has not finished: repeat its command")

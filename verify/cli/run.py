@@ -12,8 +12,8 @@ import typer
 from verify.cli.arguments import AsJson, Claims, ModelFile, TaskName, check_one_subject
 
 if TYPE_CHECKING:
-    from verify.checks.running import Planned
     from verify.core.claim import Case, Claim
+    from verify.suite import Planned
 
 _WORTH_WORKERS = 20
 
@@ -33,12 +33,12 @@ def run(
 ) -> None:
     """Check the claims and their false twins."""
     from topicsim.data import check_integer  # these are slow to import
+    from verify import suite
     from verify.checking import named_claim
-    from verify.checks import run_files
-    from verify.checks.running import plan_cases, run_checks
     from verify.cli import run_summary
-    from verify.jobs.engines import check_jobs
     from verify.output.files import prepare_results_folder
+    from verify.runner.engines import check_jobs
+    from verify.suite import plan_cases, run_checks
 
     chosen = [named_claim(name) for name in dict.fromkeys(claims or [])]
     seed, effort = check_integer(seed, "--seed"), check_integer(effort, "--effort", minimum=1)
@@ -67,14 +67,14 @@ def run(
         flags = ["--model", str(model)] if model else ["--task", task] if task else []
         flags += ["--quick"] * quick + ["--scale"] * scale
         arguments = ["run", *(claims or []), *flags, "--seed", str(seed), "--effort", str(effort), "--out", str(out)]
-        run_files.write(folder, arguments, results, [fault.message for fault in faults], own_model)
+        suite.write(folder, arguments, results, [fault.message for fault in faults], own_model)
     # Our own cases are never bad input.
     failed = any(not (fault.refused and own_model) for fault in faults)
     raise typer.Exit(1 if failed or any(result.surprising(own_model) for result in results) else 2 if faults else 0)
 
 
 def _cases(chosen: Sequence["Claim"], quick: bool, scale: bool) -> list["Case"]:
-    from verify.checks.running import CASES, SCALE_CASES
+    from verify.suite import CASES, SCALE_CASES
 
     for claim in chosen:
         if scale and not claim.scale_cases:
@@ -89,9 +89,8 @@ def _cases(chosen: Sequence["Claim"], quick: bool, scale: bool) -> list["Case"]:
 def _on_model(
     chosen: Sequence["Claim"], path: Path | None, task: str | None, seed: int, effort: int
 ) -> list["Planned"]:
-    from verify.checks.model_runs import ModelRun, TaskRun
-    from verify.checks.running import Planned
     from verify.core.intervals import FALSE_ALARM
+    from verify.suite import ModelRun, Planned, TaskRun
 
     subject = ModelRun(path) if path else TaskRun(str(task))
     for note in subject.notes:

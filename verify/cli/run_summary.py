@@ -6,12 +6,12 @@ from itertools import groupby
 
 from rich.text import Text
 
-from verify.checks.describing import in_words
-from verify.checks.running import Fault
 from verify.claims import CLAIMS
+from verify.claims.describing import in_words
 from verify.core.intervals import FALSE_ALARM
 from verify.core.result import MEANINGS, Result, Verdict
 from verify.output.terminal import console, plain_table, print_wrapped, unbroken
+from verify.suite import Fault
 
 # The central claims, each with the case whose two sides are shown.
 _CENTRAL = {"factorisation": "lda", "redundancy": "lda eps=0.02", "error-transform": "lda perturbed"}

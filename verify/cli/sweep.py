@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from verify.cli.arguments import parse_list
-from verify.sweeping.columns import CRITICS, LOSSES, setting_name
+from verify.sweeps.columns import CRITICS, LOSSES, setting_name
 
 if TYPE_CHECKING:
-    from verify.jobs.store import Row
-    from verify.sweeping.grid import Grid
+    from verify.runner.store import Row
+    from verify.sweeps.grid import Grid
 
 _MOST_NAMED = 20
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
@@ -59,9 +59,9 @@ def sweep(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Count the cells, and write nothing.")] = False,
 ) -> None:
     """Check claims over a grid. Repeat the command to resume it."""
-    from verify.sweeping.files import read_axes  # these are slow to import
-    from verify.sweeping.grid import Grid
-    from verify.sweeping.problem_axes import SOURCES
+    from verify.sweeps.files import read_axes  # these are slow to import
+    from verify.sweeps.grid import Grid
+    from verify.sweeps.problem_axes import SOURCES
 
     if seed is not None and seeds is not None:
         raise ValueError("give --seeds or --seed, not both")
@@ -129,9 +129,9 @@ def _parameter(text: str) -> tuple[str, list[Any]]:
 
 
 def _count(grid: "Grid", out: Path | None, jobs: int, scheduler: str | None) -> None:
-    from verify.jobs.engines import check_engine
-    from verify.sweeping.runner import Missing
-    from verify.sweeping.stored_cells import StoredCells
+    from verify.runner.engines import check_engine
+    from verify.sweeps.runner import Missing
+    from verify.sweeps.stored_cells import StoredCells
 
     check_engine(jobs, scheduler)
     if out is not None and out.is_file():
@@ -142,11 +142,11 @@ def _count(grid: "Grid", out: Path | None, jobs: int, scheduler: str | None) -> 
 
 def _run(grid: "Grid", out: Path, jobs: int, scheduler: str | None) -> int:
     from verify.cli import printing
-    from verify.jobs.engines import check_engine
     from verify.output.files import prepare_results_folder
-    from verify.sweeping.publishing import TABLE, publish
-    from verify.sweeping.runner import Missing, fill
-    from verify.sweeping.stored_cells import StoredCells
+    from verify.runner.engines import check_engine
+    from verify.sweeps.publishing import TABLE, publish
+    from verify.sweeps.runner import Missing, fill
+    from verify.sweeps.stored_cells import StoredCells
 
     check_engine(jobs, scheduler)
     store = StoredCells(prepare_results_folder(out), grid.claims)

@@ -26,7 +26,7 @@ def tighten(
     as_json: AsJson = False,
 ) -> None:
     """Search for the model that comes closest to breaking each bound, and save it for run --model."""
-    from verify.checks import tightening  # slow to import
+    from verify.search import tightening  # slow to import
 
     numbers = parse_list(re.sub("[x×]", ",", size), int, "--size", "one or two whole numbers")
     largest: Any = numbers[0] if len(numbers) == 1 else tuple(numbers)

@@ -12,9 +12,9 @@ from topicsim.display import Displayed
 from topicsim.estimate import Tail, Tails
 from topicsim.problems.tasks import Task
 from verify.diagnostics.bounded import aligned, show
-from verify.jobs.fingerprint import code_of
 from verify.output.plain import Plain
 from verify.problems.copies import without_caches
+from verify.runner.fingerprint import code_of
 
 FILE = "task_baselines.json"
 QUANTITIES = ("eps", "landmark_variance", "bayes_cross_entropy", "label_variance")

@@ -6,15 +6,15 @@ from functools import partial
 from pathlib import Path
 
 from verify import provenance
-from verify.jobs.engines import start_engine
-from verify.jobs.fingerprint import code_of
-from verify.jobs.store import Row, Store
-from verify.jobs.tasks import Failure, attempt
 from verify.output.files import prepare_folder
 from verify.output.progress import progress_steps
 from verify.recovery import protocol
 from verify.recovery.protocol import Run, Sizes
 from verify.recovery.published import PUBLISHED
+from verify.runner.engines import start_engine
+from verify.runner.fingerprint import code_of
+from verify.runner.store import Row, Store
+from verify.runner.tasks import Failure, attempt
 
 FORMAT_VERSION = 1
 SCORES = tuple(f"{who}{score}" for who in ("", "published_", "reference_", "start_") for score in ("accuracy", "l2"))

@@ -14,10 +14,10 @@ from scipy import stats
 
 from contrastive import ContrastiveEmbedding
 from topicsim.streams import derive_seed, stream
-from verify.jobs.store import Store
 from verify.output.files import prepare_folder, write_table
 from verify.output.progress import progress_steps
 from verify.provenance import versions
+from verify.runner.store import Store
 from verify.studying.data import Split, stratified_order
 from verify.studying.probe import Features, predict
 

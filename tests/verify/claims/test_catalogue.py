@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from verify import CLAIMS, Verdict
-from verify.checks.running import CASES, run_case
 from verify.proving.deciding import is_proved
+from verify.suite import CASES, run_case
 
 DOCS = Path(__file__).parents[3] / "docs"
 TRUE = [claim for claim in CLAIMS.values() if not claim.repaired_by]

@@ -5,7 +5,7 @@ import topicsim
 import verify
 from tests.doubles import Altered, Constant
 from topicsim import with_redundancy
-from verify.plots.error_transform import measure_kinds
+from verify.figures.error_transform import measure_kinds
 from verify.problems import toys
 from verify.problems.critics import perturbed
 

@@ -7,11 +7,10 @@ import numpy as np
 import pytest
 
 import verify
-from verify import test_claims
-from verify.checks import running
-from verify.checks.running import CASES
+from verify import suite, test_claims
 from verify.cli import run_summary
 from verify.core.result import Part, Result, Verdict
+from verify.suite import CASES
 
 
 def test_the_summary_shows_both_sides_and_counts_a_refuted_twin_as_a_success(command):
@@ -55,7 +54,7 @@ def test_details_mark_every_expected_violation(command):
 
 def test_an_unexpected_verdict_fails_with_both_sides(command, monkeypatch):
     broken = replace(next(case for case in CASES if case.twin == "1.5-eps"), expected="vacuous", why="said in error")
-    monkeypatch.setattr(running, "CASES", [broken])
+    monkeypatch.setattr(suite, "CASES", [broken])
     status, out, _ = command("run")
     assert status == 1
     assert re.search(r"violated, EXPECTED vacuous\n +risk\(μ\) ≤ 1.5ε: 0.85\d* ≤ 0.675", out)
@@ -75,7 +74,7 @@ def test_an_unexpected_verdict_fails_with_both_sides(command, monkeypatch):
 def test_a_fault_costs_its_own_case_alone(command, monkeypatch, tmp_path, problem, jobs, cause):
     sound = verify.CLAIMS["information-printed"].cases[0]
     broken = replace(verify.CLAIMS["cca"].cases[0], model="broken", problem=problem, trains=True)
-    monkeypatch.setattr(running, "CASES", [sound, broken, replace(sound, trains=True)])  # the last two share a worker
+    monkeypatch.setattr(suite, "CASES", [sound, broken, replace(sound, trains=True)])  # the last two share a worker
     status, out, err = command(f"run --jobs {jobs} --out r")
     assert status == 1
     assert re.search(r"cca +FAILED", out)
@@ -87,16 +86,16 @@ def test_a_fault_costs_its_own_case_alone(command, monkeypatch, tmp_path, proble
 
 def test_sharing_a_problem_changes_no_result():
     cases = [case for case in CASES if case.claim in ("spectral", "cca", "transfer", "normalisation")]
-    checks = running.plan_cases(cases := [case for case in cases if not case.trains][::-2], seed=0, effort=1)
+    checks = suite.plan_cases(cases := [case for case in cases if not case.trains][::-2], seed=0, effort=1)
     assert len({check.batch for check in checks}) < len(cases)
-    shared, _ = running.run_checks(checks, jobs=1, progress=False)
-    assert [result.to_dict() for result in shared] == [running.run_case(case).to_dict() for case in cases]
+    shared, _ = suite.run_checks(checks, jobs=1, progress=False)
+    assert [result.to_dict() for result in shared] == [suite.run_case(case).to_dict() for case in cases]
 
 
 def test_scale_runs_its_own_cases_and_shows_each_model(command, monkeypatch, tmp_path):
     toys = verify.CLAIMS["factorisation"].cases
     stand_ins = [replace(case, model=f"large {case.model}") for case in toys if case.model in ("single", "lda")]
-    monkeypatch.setattr(running, "SCALE_CASES", stand_ins)
+    monkeypatch.setattr(suite, "SCALE_CASES", stand_ins)
     status, out, _ = command("run --scale --jobs 1 --out r")
     assert status == 0
     assert re.findall(r"^    (large \w+), holds: φ", out, flags=re.MULTILINE) == ["large single", "large lda"]

@@ -15,7 +15,7 @@ from topicsim import Estimate, Poisson, Problem, Table, with_redundancy
 from topicsim.problems.shared_words import shared_words
 from verify.diagnostics import ridge
 from verify.diagnostics.decomposition import TERMS, decompose
-from verify.plots.decomposition import plot_decomposition
+from verify.figures.decomposition import plot_decomposition
 from verify.problems.critics import RandomMixture
 
 Z = 4  # standard errors

@@ -1,1 +1,0 @@
-"""Asking: check a claim, state your own, or search for its worst case."""
