@@ -10,6 +10,7 @@ from scipy import sparse
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from contrastive.torch_state import own_torch_state
 from contrastive.views import split_words
 from contrastive.words import AdagradWords, weighted_sums
 from topicsim.data import Counts, CountsLike, Floats, check_counts
@@ -30,10 +31,12 @@ class CosineCritic:
     sharpness: float
     bias: float
 
+    @own_torch_state()
     def encode(self, docs: Counts) -> Tensor:
         """h for each document, or 0 for one with no word that was seen in training."""
         return normalize(weighted_sums(docs.sqrt(), self.vectors), dim=1)
 
+    @own_torch_state()
     def scores(self, x_codes: Tensor, z_codes: Tensor) -> Tensor:
         return (x_codes @ z_codes.T).mul_(self.sharpness).add_(self.bias)
 
@@ -46,6 +49,7 @@ class CosineCritic:
 class CosineTrainer:
     """Minimises the balanced logistic loss, at a rate that falls linearly to 0 over the `epochs`."""
 
+    @own_torch_state()
     def __init__(
         self, docs: Counts, width: int, epochs: int | None, rng: np.random.Generator, device: torch.device
     ) -> None:
@@ -67,6 +71,7 @@ class CosineTrainer:
         self._bias = torch.tensor(-_SHARPNESS / 4, dtype=torch.float32, device=device)
         self._rng = rng
 
+    @own_torch_state()
     def critic(self) -> CosineCritic:
         return CosineCritic(self._words.vectors().mul_(self._rarity), _SHARPNESS, float(self._bias))
 
@@ -78,7 +83,7 @@ class CosineTrainer:
                 self._step(self._docs[rows], 1 - (epoch + step / self.steps_per_epoch) / self.epochs)
             yield epoch + 1
 
-    @torch.enable_grad()
+    @own_torch_state()
     def _step(self, batch: Counts, remaining: float) -> None:
         sums = self._words.forward(sparse.vstack(split_words(batch, self._rng), format="csr"))
         x, z = normalize(sums, dim=1, eps=1e-2).view(2, -1, self._group, sums.shape[1])

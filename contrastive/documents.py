@@ -16,6 +16,7 @@ from contrastive import storage
 from contrastive.architectures import check_device
 from contrastive.conventions import CountTransformer, RandomStateLike, column_names, generator_of
 from contrastive.cosine import CosineCritic, CosineTrainer
+from contrastive.torch_state import own_torch_state
 from topicsim.data import Counts, CountsLike, check_counts, check_integer, chunks
 
 _SCORES_AT_ONCE = 2**21
@@ -76,6 +77,7 @@ class ContrastiveEmbedding(CountTransformer):
         docs = self._check(x, "x")
         return unit_odds(self.critic_, docs, self._landmark_codes)
 
+    @own_torch_state()
     def save(self, file: str | PathLike[str] | IO[bytes]) -> None:
         """Write the settings, the critic and the landmarks to exactly this path, or to an open binary file."""
         check_is_fitted(self)
@@ -89,6 +91,7 @@ class ContrastiveEmbedding(CountTransformer):
         storage.write(file, header, states, "embedding")
 
     @classmethod
+    @own_torch_state()
     def load(cls, file: str | PathLike[str] | IO[bytes], *, device: str | torch.device = "cpu") -> Self:
         """Read what `save` wrote. No code is run from the file."""
         target = check_device(device)
@@ -120,6 +123,7 @@ def draw_landmarks(docs: Counts, n_landmarks: int, rng: np.random.Generator) -> 
     return docs[np.resize(rng.permutation(np.flatnonzero(np.diff(docs.indptr) > 1)), n_landmarks)]
 
 
+@own_torch_state()
 def unit_odds(critic: CosineCritic, docs: Counts, landmark_codes: torch.Tensor) -> NDArray[np.float32]:
     """Each document's odds against the landmarks, scaled to length 1."""
     features = np.empty((docs.shape[0], len(landmark_codes)), dtype=np.float32)

@@ -11,6 +11,7 @@ from torch.nn.utils.fusion import fuse_linear_bn_eval
 
 from contrastive.loss import balanced_logistic
 from contrastive.networks import Pair
+from contrastive.torch_state import own_torch_state
 from contrastive.views import halves, split
 from contrastive.words import RMSPropWords, weighted_sums
 from topicsim.data import Counts, CountsLike, Floats, check_counts, chunks
@@ -22,6 +23,7 @@ _PAIRS_AT_ONCE = 2048  # their activations stay in the processor's cache
 class JoinedCritic:
     """A trained pair network for scoring, with each batch norm folded into the layer before it."""
 
+    @own_torch_state()
     @torch.no_grad()
     def __init__(self, vectors: Tensor, bias: Tensor, rest: nn.Sequential) -> None:
         layers = copy.deepcopy(rest).eval()
@@ -31,6 +33,7 @@ class JoinedCritic:
         self._x_vectors, self._z_vectors = vectors.chunk(2)
         self._bias, self._first_norm = bias.detach().clone(), norms[0]
 
+    @own_torch_state()
     @torch.no_grad()
     def log_odds(self, x: CountsLike, z: CountsLike) -> Floats:
         """log ĝ for all pairs, shape (N, M)."""
@@ -51,6 +54,7 @@ class JoinedCritic:
 class JoinedTrainer:
     """RMSProp on halves dealt afresh, one false pair for each true one. Weights and dropout use torch's generator."""
 
+    @own_torch_state()
     def __init__(
         self, vocab_size: int, device: torch.device, dropout: float = 0.1, rate: float = 0.002, batch_size: int = 512
     ) -> None:
@@ -72,6 +76,7 @@ class JoinedTrainer:
                 self.step(*split(batch, halves(batch, rng), rng), 1 - (epoch + step / n_batches) / epochs)
             yield epoch + 1
 
+    @own_torch_state()
     def step(self, x: Counts, z: Counts, remaining: float = 1.0) -> None:
         x_codes, z_codes = self._words.forward(sparse.block_diag([x, z], format="csr")).chunk(2)
         # One pass for both classes, or batch norm reads the class off the batch.

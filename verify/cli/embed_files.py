@@ -75,7 +75,7 @@ def write_vectors(path: Path, embedder: "TextEmbedding", documents: Corpus) -> N
         ):
             np.lib.format.write_array_header_1_0(file, {"descr": "<f4", "fortran_order": False, "shape": shape})
             for rows in pieces:
-                file.write(embedder.embedding_.transform(documents.counts[rows]).astype("<f4").tobytes())
+                file.write(np.asarray(embedder.embedding_.transform(documents.counts[rows]), "<f4").tobytes())
                 step("embedding")
     except OSError as error:  # a full disk names no file
         raise OSError(f"cannot write {path}: {error.strerror}") from error

@@ -4,10 +4,10 @@ import math
 from collections import deque
 
 import numpy as np
-import torch
 
 from contrastive.documents import unit_odds
 from contrastive.joined import JoinedTrainer
+from contrastive.torch_state import own_torch_state
 from topicsim.streams import stream
 from verify.studying.probe import Features
 from verify.studying.study import Study, shown
@@ -27,8 +27,7 @@ def direct(study: Study) -> Features:
 def pair(study: Study) -> Features:
     """log ĝ of the critic in Hsu's talk. Its odds are heavy-tailed, and probe worse."""
     docs, rng, device = study.split.train.counts, stream(study.seed, "pair"), study.device
-    with torch.random.fork_rng(devices=range(torch.cuda.device_count()) if device.type == "cuda" else []):
-        torch.manual_seed(study.seed_for("pair"))
+    with own_torch_state(study.seed_for("pair"), device):
         trainer = JoinedTrainer(docs.shape[1], device)
         epochs = max(_PAIR_EPOCHS, math.ceil(_PAIR_LEAST_STEPS / max(1, docs.shape[0] // trainer.batch_size)))
         deque(shown(trainer.run(docs, epochs, rng), epochs, "pair"), maxlen=0)

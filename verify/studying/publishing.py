@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from sklearn import config_context
 
 from verify.output import style
 from verify.output.files import folder_lock, keep_earlier, replacing, write_bytes, write_table
@@ -16,11 +17,12 @@ FORMAT_VERSION = 1
 
 
 def measure(study: Study, methods: list[str], curves: bool) -> dict[str, pd.DataFrame]:
-    found = {"study_labels": pd.concat([tables.by_labels(study, method) for method in methods], ignore_index=True)}
-    if curves and "landmark" in methods:
-        found["study_landmarks"] = tables.by_landmarks(study)
-        found["study_loss"] = tables.by_loss(study)
-        found["study_map"] = tables.picture(study)
+    with config_context(transform_output="default"):  # features are matrices, even if the caller has asked for frames
+        found = {"study_labels": pd.concat([tables.by_labels(study, method) for method in methods], ignore_index=True)}
+        if curves and "landmark" in methods:
+            found["study_landmarks"] = tables.by_landmarks(study)
+            found["study_loss"] = tables.by_loss(study)
+            found["study_map"] = tables.picture(study)
     return found
 
 

@@ -12,6 +12,7 @@ from sklearn.manifold import TSNE
 from contrastive.cosine import CosineCritic, CosineTrainer
 from contrastive.documents import unit_odds
 from contrastive.loss import balanced_logistic
+from contrastive.torch_state import own_torch_state
 from contrastive.views import split_words
 from topicsim.data import Counts, chunks
 from topicsim.streams import stream
@@ -90,14 +91,15 @@ def _checkpoints(study: Study, width: int) -> pd.DataFrame:
             critic = trainer.critic()
             features = unit_odds(critic, study.documents, critic.encode(landmarks))
             accuracy = summary(study.probe(features, size, _CHECKPOINT_DRAWS)["accuracy"])
-            loss = round(contrastive_loss(critic, *views), 6)
+            loss = round(contrastive_loss(critic, *views, stream(study.seed, "false pairs")), 6)
             rows.append({"width": width, "epoch": epoch, "loss": loss, "n_labels": size} | accuracy)
     return pd.DataFrame(rows)
 
 
-def contrastive_loss(critic: CosineCritic, x: Counts, z: Counts) -> float:
+@own_torch_state()
+def contrastive_loss(critic: CosineCritic, x: Counts, z: Counts, rng: np.random.Generator) -> float:
     """The balanced logistic loss. False pairs come from anywhere in the file, which may be sorted by class."""
-    order = np.random.default_rng(0).permutation(x.shape[0])
+    order = rng.permutation(x.shape[0])
     x_codes, z_codes = critic.encode(x[order]), critic.encode(z[order])
     positives, negatives = [], []
     for rows in chunks(len(order), _LOSS_BATCH):

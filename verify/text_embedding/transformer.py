@@ -10,6 +10,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+from sklearn import config_context
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -131,7 +132,9 @@ class TextEmbedding(Transformer):
         if empty := np.flatnonzero(doc_lengths(counts) == 0).tolist():
             what = f"{amount(len(empty), 'document')} with no word of the vocabulary ({places(empty, 'row')})"
             warnings.warn(f"{what}: all such documents get one and the same vector", stacklevel=4)
-        return self.embedding_.transform(counts)
+        # Given a frame from here, scikit-learn would keep its index in the place of the texts' own.
+        with config_context(transform_output="default"):
+            return self.embedding_.transform(counts)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
