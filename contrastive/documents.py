@@ -8,12 +8,13 @@ import torch
 from numpy.typing import NDArray
 from rich.console import Console
 from rich.progress import track
+from scipy import sparse
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from torch.nn.functional import normalize
 
 from contrastive import storage
-from contrastive.architectures import check_device
+from contrastive.architectures import check_device, check_flag
 from contrastive.conventions import CountTransformer, RandomStateLike, column_names, generator_of
 from contrastive.cosine import CosineCritic, CosineTrainer
 from contrastive.torch_state import own_torch_state
@@ -21,6 +22,9 @@ from topicsim.data import Counts, CountsLike, check_counts, check_integer, chunk
 
 _SCORES_AT_ONCE = 2**21
 _PROGRESS_LINES = 10
+_MOST_LANDMARKS = 100_000
+_SHARED_BY = 5  # the vector of a word in fewer documents can be the encoding of one of them
+_SMALL_CORPUS = 500
 
 
 class ContrastiveEmbedding(CountTransformer):
@@ -28,7 +32,7 @@ class ContrastiveEmbedding(CountTransformer):
 
     Parameters
     ----------
-    n_landmarks : M. Landmarks are training documents, which repeat only if there are fewer than M.
+    n_landmarks : M. Landmarks are single words, or training documents on a tiny corpus. See `draw_landmarks`.
     width : the size of the critic's word vectors.
     epochs : passes over the documents. None takes 30, or more on a small corpus.
     device, verbose : where to compute, and whether to show progress.
@@ -63,6 +67,8 @@ class ContrastiveEmbedding(CountTransformer):
         """Train on a count matrix. `y` is ignored."""
         width, device = check_integer(self.width, "width", minimum=1), check_device(self.device)
         docs, n_landmarks = check_counts(x), check_integer(self.n_landmarks, "n_landmarks", minimum=1)
+        if n_landmarks > _MOST_LANDMARKS:
+            raise ValueError(f"too many landmarks: the limit is {_MOST_LANDMARKS:,}")
         epochs = None if self.epochs is None else check_integer(self.epochs, "epochs")
         training, drawing = generator_of(self.random_state).spawn(2)
         trainer, console = CosineTrainer(docs, width, epochs, training, device), Console(stderr=True, highlight=False)
@@ -78,9 +84,17 @@ class ContrastiveEmbedding(CountTransformer):
         return unit_odds(self.critic_, docs, self._landmark_codes)
 
     @own_torch_state()
-    def save(self, file: str | PathLike[str] | IO[bytes]) -> None:
-        """Write the settings, the critic and the landmarks to exactly this path, or to an open binary file."""
+    def save(self, file: str | PathLike[str] | IO[bytes], *, allow_documents: bool = False) -> None:
+        """Write the settings, the critic and the landmarks to exactly this path, or to an open binary file.
+
+        Landmarks that are documents are refused unless `allow_documents`, since anyone could read them from the file.
+        """
         check_is_fitted(self)
+        if not check_flag(allow_documents, "allow_documents") and are_documents(self.landmarks_):
+            raise ValueError(
+                "the landmarks are documents, as they are after training on a tiny corpus or in an earlier release, "
+                "and could be read from the file: train on more documents, or pass allow_documents=True"
+            )
         header = {
             "settings": self._stored_settings(),
             "columns": self._columns,
@@ -119,8 +133,23 @@ class ContrastiveEmbedding(CountTransformer):
 
 
 def draw_landmarks(docs: Counts, n_landmarks: int, rng: np.random.Generator) -> Counts:
-    """Random documents of two or more different words. More landmarks from the same seed extend fewer."""
-    return docs[np.resize(rng.permutation(np.flatnonzero(np.diff(docs.indptr) > 1)), n_landmarks)]
+    """Random one-word documents, of words that several documents share. More from the same seed extend fewer.
+
+    They tell nothing of which words occur together, as blends of documents would. A tiny corpus has too few such
+    words, and gets its own documents.
+    """
+    docs = docs[np.diff(docs.indptr) > 1]  # those that train the critic
+    n_docs, vocab_size = docs.shape
+    frequency = np.bincount(docs.indices, minlength=vocab_size)
+    shared = np.flatnonzero(frequency >= _SHARED_BY)
+    tiny = not len(shared) or (n_docs < _SMALL_CORPUS and 2 * len(shared) < np.count_nonzero(frequency))
+    choices = docs if tiny else sparse.eye_array(vocab_size, dtype=np.int64, format="csr")[shared]
+    return choices[np.resize(rng.permutation(choices.shape[0]), n_landmarks)]
+
+
+def are_documents(landmarks: Counts) -> bool:
+    """Whether any landmark shows words together."""
+    return bool((np.diff(landmarks.indptr) > 1).any())
 
 
 @own_torch_state()

@@ -1,12 +1,15 @@
 import copy
 import io
 import json
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 from scipy import sparse
+from scipy.optimize import nnls
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -140,6 +143,7 @@ def test_documents_with_no_known_word_keep_their_rows(fitted):
     ("settings", "docs", "cause"),
     [
         ({"n_landmarks": 0}, DOCS, "n_landmarks"),
+        ({"n_landmarks": 10**12}, DOCS, "too many landmarks: the limit is 100,000"),
         ({"width": 1.5}, DOCS, "width"),
         ({"epochs": -1}, DOCS, "epochs"),
         ({"device": "cuda:99"}, DOCS, "not available"),
@@ -163,6 +167,93 @@ def test_saving_to_a_path_or_an_open_file(fitted, tmp_path):
         ContrastiveEmbedding.load(io.BytesIO(buffer.getvalue()[:-99]))
     with pytest.raises(ValueError, match="not an embedding file"):
         ContrastiveEmbedding.load(FORMATS / "critic-1" / "mixture.npz")
+
+
+def records(n_docs):
+    """Each has a word of its own, twice, and four of 30 common ones."""
+    rng = np.random.default_rng(0)
+    common = rng.permuted(np.tile(np.arange(30) < 4, (n_docs, 1)), axis=1)
+    return sparse.csr_array(np.hstack([common, 2 * np.eye(n_docs, dtype=int)]))
+
+
+def n_read_back(embedding, docs, **allowed):
+    """How many documents come out of the saved file when its landmarks' encodings are inverted."""
+    embedding.save(file := io.BytesIO(), **allowed)
+    loaded = ContrastiveEmbedding.load(io.BytesIO(file.getvalue()))
+    vectors, codes = loaded.critic_.vectors.numpy(), loaded.critic_.encode(loaded.landmarks_).numpy()
+    found = {tuple(np.flatnonzero(nnls(vectors.T, code)[0] > 1e-4)) for code in codes}
+    return sum(tuple(np.flatnonzero(doc)) in found for doc in docs.toarray())
+
+
+@pytest.mark.parametrize("docs", [records(500), records(40)[:, :30]], ids=["private words", "small"])
+def test_inverting_a_saved_file_gives_no_document(docs):
+    embedding = small(n_landmarks=10, width=600, epochs=1).fit(docs)  # wider than the vocabulary, so inversion is exact
+    assert n_read_back(embedding, docs) == 0
+    assert (embedding.landmarks_.sum(axis=1) == 1).all()
+    assert (docs > 0).sum(axis=0)[embedding.landmarks_.indices].min() >= 5
+
+    embedding.landmarks_ = docs[:10]
+    with pytest.raises(ValueError, match="allow_documents=True"):
+        n_read_back(embedding, docs)
+    assert n_read_back(embedding, docs, allow_documents=True) >= 10
+
+
+def test_documents_are_saved_only_when_allowed(tmp_path):
+    tiny = small(n_landmarks=40, width=128, epochs=2).fit(records(40))
+    assert n_read_back(tiny, records(40), allow_documents=True) == 40
+    for embedding in (tiny, ContrastiveEmbedding.load(FORMATS / "embedding-1" / "embedding.npz")):
+        with pytest.raises(ValueError, match="allow_documents=True"):
+            embedding.save(tmp_path / "saved")
+        with pytest.raises(ValueError, match="allow_documents must be True or False"):
+            embedding.save(tmp_path / "saved", allow_documents="no")
+    assert not list(tmp_path.iterdir())
+
+
+def test_more_landmarks_extend_fewer(fitted):
+    assert (small(n_landmarks=500, epochs=0).fit(DOCS).landmarks_[:20] != fitted.landmarks_).nnz == 0
+
+
+@contextmanager
+def changed(setter, value, usual):
+    setter(value)
+    try:
+        yield
+    finally:
+        setter(usual)
+
+
+def torch_state():
+    modes = torch.is_grad_enabled(), torch.is_inference_mode_enabled(), torch.is_autocast_enabled("cpu")
+    return *modes, torch.get_default_dtype(), torch.empty(0).device, torch.get_rng_state().tolist()
+
+
+def results_of_both_critics():
+    small(epochs=1).fit(DOCS).save(file := io.BytesIO())
+    loaded = ContrastiveEmbedding.load(io.BytesIO(file.getvalue()))
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(0)
+        trainer = JoinedTrainer(200, CPU)
+        list(trainer.run(DOCS[:20], 2, np.random.default_rng(0)))
+    return loaded.transform(DOCS), *(c.log_odds(DOCS[:5], DOCS[:5]) for c in (loaded.critic_, trainer.critic()))
+
+
+@pytest.mark.parametrize(
+    "state",
+    [
+        torch.no_grad,
+        torch.inference_mode,
+        partial(torch.autocast, "cpu", dtype=torch.bfloat16),
+        partial(torch.device, "meta"),
+        partial(changed, torch.set_default_dtype, torch.float64, torch.float32),
+    ],
+    ids=["no gradients", "inference", "autocast", "default device", "float64"],
+)
+def test_the_callers_torch_state_changes_nothing_and_is_left_alone(state):
+    with state():
+        before = torch_state()
+        found = results_of_both_critics()
+        assert torch_state() == before
+    np.testing.assert_equal(found, results_of_both_critics())
 
 
 def test_format_1_still_loads():

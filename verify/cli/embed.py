@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from verify.cli.corpus_flags import Reading, reading_flags
+from verify.cli.corpus_flags import Reading, print_notes, reading_flags
 from verify.text_embedding import defaults
 
 
@@ -31,6 +31,9 @@ def embed(
     epochs: Annotated[int | None, _number("Passes over the corpus. Default: by its size.")] = None,
     seed: Annotated[int | None, _number("Seed of the training and the landmarks. Default: 0.")] = None,
     device: Annotated[str, typer.Option(metavar="NAME", help="cpu or cuda.")] = "cpu",
+    allow_documents: Annotated[
+        bool, typer.Option("--allow-documents", help="Save the embedder of a tiny corpus, which holds its documents.")
+    ] = False,
 ) -> None:
     """Learn an embedding of a corpus without its labels, or apply a saved one."""
     from verify.cli import embed_files as files  # --help must not wait for scipy
@@ -41,12 +44,12 @@ def embed(
         raise ValueError("give --save to train or --load to use what was saved, not both")
     if out.suffix.lower() != ".npy":
         raise ValueError(f"--out must end in .npy, unlike {out}")
-    save = None if load else save or out.with_suffix(".embedder")
+    target = None if load else save or out.with_suffix(".embedder")
     inputs = {"CORPUS": corpus, "--load": load}
     inputs |= {
         f"--{name}-file": Path(file) for name in ("label", "vocabulary") if (file := reading.get(f"{name}_file"))
     }
-    files.prepare_outputs({"--out": out, "--save": save, "--index": index}, inputs)
+    files.prepare_outputs({"--out": out, "--save": target, "--index": index}, inputs)
     if device != "cpu":
         from contrastive.architectures import check_device
 
@@ -55,21 +58,25 @@ def embed(
         reading = {"label": "none"} | reading
 
     # scikit-learn and torch are slow to import, and a mistake in the corpus should not wait for them.
-    if load is None:
+    refusal = None
+    if target is not None:
         size = settings.pop("min_count", defaults.MIN_COUNT), settings.pop("max_words", defaults.MAX_WORDS)
         documents = files.read_documents(corpus, reading, min_count=size[0], max_words=size[1])
         from verify.text_embedding.transformer import TextEmbedding
 
         settings["random_state"] = settings.pop("seed", 0)
         embedder = TextEmbedding(**settings, min_count=size[0], max_words=size[1], device=device, verbose=True)
-        assert save is not None
-        embedder.fit(documents).save(save)
-        print(f"wrote {save}: {len(embedder.vocabulary_):,} words, the critic and its landmarks; --load embeds with it")
+        refusal = files.write_embedder(target, embedder.fit(documents), allow_documents)
     else:
         from verify.text_embedding.transformer import TextEmbedding
 
+        assert load is not None
         embedder = TextEmbedding.load(load, device=device)
         documents = files.read_documents(corpus, reading, like=files.corpus_of_no_documents(embedder.vocabulary_))
     files.write_vectors(out, embedder, documents)
     if index is not None:
         files.write_index(index, documents)
+    if refusal and save:  # only now, so that the vectors are not lost
+        raise ValueError(refusal)
+    if refusal:
+        print_notes(corpus, [refusal])

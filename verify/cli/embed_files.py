@@ -63,6 +63,21 @@ def corpus_of_no_documents(vocabulary: tuple[str, ...]) -> Corpus:
     return Corpus(sparse.csr_array((0, len(vocabulary)), dtype=np.int64), vocabulary, None, (), None, (), "", ())
 
 
+def write_embedder(path: Path, embedder: "TextEmbedding", allow_documents: bool) -> str | None:
+    """Returns the reason if it is not written."""
+    from contrastive.documents import are_documents  # a mistake in the corpus should not wait for torch
+
+    if are_documents(embedder.embedding_.landmarks_) and not allow_documents:
+        stale = ", and the file of that name is from an earlier run" if path.exists() else ""
+        return (
+            f"{path} was not written{stale}: the landmarks of so small a corpus are its documents, which could be "
+            "read from the file. Give more documents, or --allow-documents"
+        )
+    embedder.save(path, allow_documents=allow_documents)
+    print(f"wrote {path}: {len(embedder.vocabulary_):,} words, the critic and its landmarks; --load embeds with it")
+    return None
+
+
 def write_vectors(path: Path, embedder: "TextEmbedding", documents: Corpus) -> None:
     """A piece at a time, since the whole may not fit in memory."""
     shape = documents.counts.shape[0], len(embedder.get_feature_names_out())

@@ -13,6 +13,7 @@ import torch
 from scipy import stats
 
 from contrastive import ContrastiveEmbedding
+from contrastive.documents import are_documents
 from topicsim.streams import derive_seed, stream
 from verify.jobs.store import Store
 from verify.output.files import prepare_folder, write_table
@@ -45,7 +46,9 @@ class Study:
         embedding = self._store.get("embedding.npz", partial(ContrastiveEmbedding.load, device=self.device))
         if embedding is None:
             embedding = ContrastiveEmbedding(random_state=self.seed_for("critic"), device=self.device, verbose=True)
-            embedding.fit(self.split.train.counts).save(self._store.place("embedding.npz"))
+            embedding.fit(self.split.train.counts)
+            if not are_documents(embedding.landmarks_):  # a tiny corpus takes seconds to train on again
+                embedding.save(self._store.place("embedding.npz"))
         return embedding
 
     def stored(self, name: str, measure: Callable[[], pd.DataFrame]) -> pd.DataFrame:

@@ -17,8 +17,8 @@ from sklearn.utils.validation import check_is_fitted
 import contrastive
 from contrastive.architectures import check_device
 from contrastive.conventions import RandomStateLike, Transformer
-from topicsim.data import Counts, check_integer, doc_lengths
-from verify.corpora import Corpus, limits
+from topicsim.data import Counts, doc_lengths
+from verify.corpora import Corpus
 from verify.corpora.assembly import in_vocabulary
 from verify.corpora.counting import check_size, common_words, count_words, recount
 from verify.corpora.notes import amount, places
@@ -80,11 +80,14 @@ class TextEmbedding(Transformer):
         self._fit(*counted)
         return self._transform(*counted)
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write the vocabulary, the critic and the landmarks to one file, at exactly `path`."""
+    def save(self, path: str | PathLike[str], *, allow_documents: bool = False) -> None:
+        """Write the vocabulary, the critic and the landmarks to one file, at exactly `path`.
+
+        Landmarks that are documents, as those of a tiny corpus are, are refused unless `allow_documents`.
+        """
         check_is_fitted(self)
         embedding = io.BytesIO()
-        self.embedding_.save(embedding)
+        self.embedding_.save(embedding, allow_documents=allow_documents)
         storage.write(Path(path), storage.Saved(self._vocabulary_settings, self.vocabulary_, embedding.getvalue()))
 
     @classmethod
@@ -103,7 +106,6 @@ class TextEmbedding(Transformer):
         return loaded
 
     def _fit(self, counts: Counts, words: tuple[str, ...]) -> None:
-        limits.check(check_integer(self.n_landmarks, "n_landmarks", minimum=1), storage.MOST_LANDMARKS, "landmarks")
         if not counts.nnz:
             raise ValueError("x has no words")
         vocabulary = common_words(counts, words, *check_size(self.min_count, self.max_words))

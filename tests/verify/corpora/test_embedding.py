@@ -9,8 +9,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.compose import ColumnTransformer
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
@@ -34,6 +36,7 @@ def articles(count, seed):
 
 
 TEXTS, LABELS = articles(200, seed=0)
+PATIENTS = [f"patient name{i} name{i} has illness{i % 7} and takes drug{i % 5}" for i in range(40)]
 
 
 @pytest.fixture(scope="module")
@@ -65,6 +68,27 @@ def test_every_kind_of_column_of_texts(fitted, read):
     assert fitted.transform([]).shape == (0, 8)
     assert fitted.transform([TEXTS[5].upper()]) == pytest.approx(expected[5:6], abs=1e-5)
     assert len(fitted.get_feature_names_out()) == 8
+
+
+def test_global_pandas_output_keeps_each_text_with_its_row(fitted):
+    frame = pd.DataFrame({"text": TEXTS, "n": range(200)}).sample(frac=1, random_state=0)
+    columns = ColumnTransformer([("e", fitted, "text"), ("n", "passthrough", ["n"])])
+    expected = columns.fit_transform(frame), fitted.transform(frame["text"])
+    with sklearn.config_context(transform_output="pandas"):
+        frames = columns.fit_transform(frame), fitted.transform(frame[["text"]])
+    for found, right in zip(frames, expected, strict=True):
+        assert np.array_equal(found.loc[frame.index], right)
+
+
+def test_documents_are_saved_only_when_allowed(tmp_path):
+    for embedder in (TextEmbedding(epochs=1).fit(PATIENTS), TextEmbedding.load(SAMPLE / "small.embedder")):
+        with pytest.raises(ValueError, match="allow_documents=True"):
+            embedder.save(tmp_path / "refused")
+        embedder.save(tmp_path / "allowed", allow_documents=True)
+        assert (
+            TextEmbedding.load(tmp_path / "allowed").embedding_.landmarks_ != embedder.embedding_.landmarks_
+        ).nnz == 0
+    assert not (tmp_path / "refused").exists()
 
 
 def test_documents_without_known_words_keep_their_rows(fitted):
@@ -162,6 +186,22 @@ def test_embed_trains_saves_and_embeds_new_text(command, write, fitted, tmp_path
     assert "1 document with no word of the vocabulary, kept (line 4)" in err
     assert np.load(tmp_path / "new.npy")[[0, 2]] == pytest.approx(trained[[3, 0]], abs=1e-5)
     assert (tmp_path / "new.csv").read_text() == "row,source,label\n0,2,a\n1,4,b\n2,5,\n"
+
+
+@pytest.mark.parametrize(("flags", "expected"), [("", 0), ("--save v.embedder", 2)])
+def test_a_tiny_corpus_gets_its_vectors_and_an_embedder_only_if_allowed(flags, expected, command, write, tmp_path):
+    write("c.txt", lines(PATIENTS))
+    line = f"embed c.txt --out v.npy --index i.csv {QUICK} {flags}"
+    status, _, err = command(line)
+    assert status == expected
+    assert "v.embedder was not written: " in err
+    assert "--allow-documents" in err
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["c.txt", "i.csv", "v.npy"]
+    vectors = np.load(tmp_path / "v.npy")
+
+    assert command(line, "--allow-documents")[0] == 0
+    assert np.array_equal(TextEmbedding.load(tmp_path / "v.embedder").transform(PATIENTS), vectors)
+    assert "is from an earlier run" in command(line, "--seed", "1")[2]
 
 
 def test_the_index_holds_no_formula(command, write, tmp_path):

@@ -5,6 +5,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
+import torch
 
 from contrastive import ContrastiveEmbedding
 from verify.output.style import save
@@ -47,7 +49,7 @@ def test_an_interrupted_study_resumes_and_gives_the_same_results(command, articl
         raise KeyboardInterrupt
 
     articles("all.csv", 120)
-    line = "study all.csv --methods bow,landmark-100,direct --n-labels 9 --draws 2 --min-count 1 --out"
+    line = "study all.csv --methods bow,landmark-100,direct --n-labels 9 --draws 2 --min-count 6 --out"
     assert command(line, "whole")[0] == 0
     with monkeypatch.context() as patch:
         patch.setitem(tables.FEATURES, "direct", interrupt)
@@ -56,6 +58,37 @@ def test_an_interrupted_study_resumes_and_gives_the_same_results(command, articl
     monkeypatch.setattr(ContrastiveEmbedding, "fit", interrupt)
     assert command(line, "cut")[0] == 0
     assert (tmp_path / "cut" / "results.csv").read_text() == (tmp_path / "whole" / "results.csv").read_text()
+
+
+@pytest.fixture
+def brief_training(monkeypatch):
+    monkeypatch.setattr("contrastive.cosine._EPOCHS", 2)
+    monkeypatch.setattr("contrastive.cosine._LEAST_STEPS", 1)
+
+
+@pytest.mark.parametrize(("n_docs", "stored"), [(60, []), (800, [1])])
+def test_the_store_holds_no_document(n_docs, stored, command, articles, tmp_path, brief_training):
+    articles("all.csv", n_docs)
+    assert command("study all.csv --methods landmark-100 --n-labels 9 --draws 1 --min-count 1 --out s")[0] == 0
+    assert [ContrastiveEmbedding.load(file).landmarks_.sum(axis=1).max() for file in tmp_path.rglob("*.npz")] == stored
+
+
+@pytest.mark.slow
+def test_the_callers_settings_change_no_result(command, articles, tmp_path, monkeypatch, brief_training):
+    monkeypatch.setattr(learned, "_PAIR_EPOCHS", 2)
+    monkeypatch.setattr(learned, "_PAIR_LEAST_STEPS", 1)
+    monkeypatch.setattr(tables, "_WIDTHS", (16,))
+    monkeypatch.setattr(baselines, "_MOST_EPOCHS", 5)
+    monkeypatch.setattr("verify.output.style.save", lambda *_: None)
+    articles("all.csv", 60)
+    line = "study all.csv --methods landmark,direct,pair,lda,svd,tfidf --n-labels 9 --draws 1 --min-count 1 --out"
+    assert command(line, "plain")[0] == 0
+    with sklearn.config_context(transform_output="pandas"), torch.autocast("cpu"), torch.inference_mode():
+        generator = torch.get_rng_state()
+        assert command(line, "set")[0] == 0
+        assert torch.equal(torch.get_rng_state(), generator)
+    for name in DRAWINGS:
+        assert (tmp_path / "set" / f"{name}.csv").read_text() == (tmp_path / "plain" / f"{name}.csv").read_text()
 
 
 def test_other_documents_are_measured_afresh_and_earlier_results_are_kept(command, articles, tmp_path):
