@@ -25,6 +25,7 @@ _PROGRESS_LINES = 10
 _MOST_LANDMARKS = 100_000
 _SHARED_BY = 5  # the vector of a word in fewer documents can be the encoding of one of them
 _SMALL_CORPUS = 500
+_HERDED = 4000  # the words to choose among, and the documents to match
 
 
 class ContrastiveEmbedding(CountTransformer):
@@ -76,7 +77,8 @@ class ContrastiveEmbedding(CountTransformer):
         for epoch in track(trainer.run(), "training", trainer.epochs, console=console, transient=True, disable=not bar):
             if self.verbose and not bar and epoch % max(1, trainer.epochs // _PROGRESS_LINES) == 0:
                 console.print(f"training: epoch {epoch} of {trainer.epochs}")
-        return self._adopt(trainer.critic(), draw_landmarks(docs, n_landmarks, drawing))._with_columns(column_names(x))
+        critic = trainer.critic()
+        return self._adopt(critic, draw_landmarks(critic, docs, n_landmarks, drawing))._with_columns(column_names(x))
 
     def transform(self, x: CountsLike) -> NDArray[np.float32]:
         """The (n_docs, n_landmarks) embedding. A document with no known word gets equal entries."""
@@ -132,19 +134,37 @@ class ContrastiveEmbedding(CountTransformer):
         return tags
 
 
-def draw_landmarks(docs: Counts, n_landmarks: int, rng: np.random.Generator) -> Counts:
-    """Random one-word documents, of words that several documents share. More from the same seed extend fewer.
+@own_torch_state()
+def draw_landmarks(critic: CosineCritic, docs: Counts, n_landmarks: int, rng: np.random.Generator) -> Counts:
+    """One-word documents, of words that several documents share. More landmarks from the same seed extend fewer.
 
-    They tell nothing of which words occur together, as blends of documents would. A tiny corpus has too few such
-    words, and gets its own documents.
+    Unlike blends of documents, they do not list words that occur together. A tiny corpus has too few such words, and
+    gets random documents of its own.
     """
     docs = docs[np.diff(docs.indptr) > 1]  # those that train the critic
     n_docs, vocab_size = docs.shape
     frequency = np.bincount(docs.indices, minlength=vocab_size)
     shared = np.flatnonzero(frequency >= _SHARED_BY)
-    tiny = not len(shared) or (n_docs < _SMALL_CORPUS and 2 * len(shared) < np.count_nonzero(frequency))
-    choices = docs if tiny else sparse.eye_array(vocab_size, dtype=np.int64, format="csr")[shared]
-    return choices[np.resize(rng.permutation(choices.shape[0]), n_landmarks)]
+    rows = rng.permutation(n_docs)
+    if not len(shared) or (n_docs < _SMALL_CORPUS and 2 * len(shared) < np.count_nonzero(frequency)):
+        return docs[np.resize(rows, n_landmarks)]
+    words = sparse.eye_array(vocab_size, dtype=np.int64, format="csr")[rng.permutation(shared)]
+    best = _herd(critic, critic.encode(words[:_HERDED]), critic.encode(docs[rows[:_HERDED]]), n_landmarks)
+    return words[np.resize([*best, *range(_HERDED, len(shared))], n_landmarks)]
+
+
+def _herd(critic: CosineCritic, word_codes: torch.Tensor, doc_codes: torch.Tensor, most: int) -> list[int]:
+    """Kernel herding: each next word has the highest mean odds against the documents, less those against the chosen.
+
+    So the words spread over the topics as the documents do. Random words classify worse, most of all when few.
+    """
+    wanted = critic.scores(word_codes, doc_codes).exp_().mean(dim=1)
+    covered, chosen = torch.zeros_like(wanted), []
+    for step in range(1, min(most, len(wanted)) + 1):
+        chosen.append(word := int((wanted - covered / step).argmax()))
+        wanted[word] = -torch.inf
+        covered += critic.scores(word_codes, word_codes[word : word + 1]).exp_()[:, 0]
+    return chosen
 
 
 def are_documents(landmarks: Counts) -> bool:

@@ -210,7 +210,16 @@ def test_documents_are_saved_only_when_allowed(tmp_path):
 
 
 def test_more_landmarks_extend_fewer(fitted):
-    assert (small(n_landmarks=500, epochs=0).fit(DOCS).landmarks_[:20] != fitted.landmarks_).nnz == 0
+    assert (small(n_landmarks=500).fit(DOCS).landmarks_[:20] != fitted.landmarks_).nnz == 0
+
+
+def test_landmarks_follow_the_documents_and_not_the_vocabulary():
+    """Half of the documents have 20 words to themselves, and the others 180."""
+    topics = np.array([[1 / 20] * 20 + [0] * 180, [0] * 20 + [1 / 180] * 180])
+    docs = topicsim.SingleTopic(topics).sample(400, lengths=(10, 1), seed=0).x
+    words = small().fit(docs).landmarks_.indices
+    assert len(set(words)) == 20
+    assert 7 <= (words < 20).sum() <= 13
 
 
 @contextmanager
