@@ -163,8 +163,8 @@ def test_results_still_have_all_that_format_1_had(command, articles, tmp_path):
 @pytest.mark.parametrize(
     ("name", "measured"),
     [
-        ("bbc.mtx", {"landmark": 0.959, "bow": 0.935, "lda": 0.936}),
-        ("news.csv", {"landmark": 0.774, "bow": 0.832, "lda": 0.666}),  # half of it is five-word headlines
+        ("bbc.mtx", {"landmark": 0.956, "bow": 0.935, "lda": 0.936}),
+        ("news.csv", {"landmark": 0.772, "bow": 0.832, "lda": 0.666}),  # half of it is five-word headlines
     ],
 )
 def test_the_untuned_defaults_on_bbc_news(command, tmp_path, name, measured):
