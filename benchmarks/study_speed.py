@@ -17,8 +17,8 @@ from contrastive import ContrastiveEmbedding
 from topicsim.streams import stream
 from topicsim.threads import n_threads
 from verify.cli.study_files import read_split
-from verify.studying.baselines import tfidf
-from verify.studying.study import Study
+from verify.text.study import Study
+from verify.text.study_baselines import tfidf
 
 QUICK = {"width": 128, "epochs": 6}  # chosen on held-out training articles of AG News
 

@@ -21,7 +21,7 @@ from topicsim.progress import waiting
 from verify.checking import check
 from verify.claims import CLAIMS
 from verify.core import decision
-from verify.core.assumptions import Inapplicable, full_table
+from verify.core.assumptions import Inapplicable, Subject, full_table
 from verify.core.claim import Case, Claim
 from verify.core.intervals import FALSE_ALARM
 from verify.core.result import Part, Result, Verdict

@@ -39,7 +39,7 @@ IN_WORDS = {
 }
 
 # A setting's name means the same in every claim that has it.
-_SETTINGS = {
+SETTINGS = {
     "alpha": "the parameter of the Dirichlet prior",
     "delta": "δ, the chance with which a bound may fail",
     "demonstrate": "adds a part that is true of some models only",
@@ -84,25 +84,3 @@ def settings_line(claim: Claim) -> str:
 def all_settings() -> str:
     lines = (f"{name}: {settings_line(claim)}" for name, claim in CLAIMS.items())
     return "\n".join(textwrap.fill(line, 96, subsequent_indent="    ") for line in lines)
-
-
-def proved_bounds(claim: Claim) -> list[str]:
-    from verify.proving.deciding import is_proved  # sympy is slow to import
-
-    return [bound.name for bound in claim.bounds if is_proved(bound)]
-
-
-def description(claim: Claim) -> dict[str, list[str]]:
-    """All that is known of a claim before it is checked, as lines under headings."""
-    settings = [": ".join(filter(None, [text, _SETTINGS.get(name)])) for name, text in defaults(claim).items()]
-    proved = dict.fromkeys(proved_bounds(claim), "proved for every distribution")
-    return {
-        "statement": [claim.statement],
-        "status": [f"known to be false; repaired by {claim.repaired_by}"] * bool(claim.repaired_by),
-        "source": [claim.source],
-        "assumes": [claim.assumptions] * bool(claim.assumptions),
-        "critic": ["may be given"] * claim.takes_critic,
-        "settings": settings or ["none"],
-        "bounds": [f"{b.name}: {b.statement} ({proved.get(b.name, 'only checked')})" for b in claim.bounds],
-        "false twins": [f"{name}: {statement}" for name, statement in claim.twins.items()],
-    }

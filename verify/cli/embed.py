@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from verify.cli.corpus_flags import Reading, print_notes, reading_flags
-from verify.text_embedding import defaults
+from verify.text import embedder_defaults
 
 
 def _number(help: str) -> Any:
@@ -25,9 +25,13 @@ def embed(
     save: Annotated[Path | None, _file("Where what is learned goes. Default: FILE.embedder, beside --out.")] = None,
     load: Annotated[Path | None, _file("Embed with this saved embedder, and do not train.")] = None,
     index: Annotated[Path | None, _file("Also write a CSV with each row's line or file, and its class.")] = None,
-    n_landmarks: Annotated[int | None, _number(f"M, the number of columns. Default: {defaults.N_LANDMARKS}.")] = None,
-    min_count: Annotated[int | None, _number(f"Leave out rarer words. Default: {defaults.MIN_COUNT}.")] = None,
-    max_words: Annotated[int | None, _number(f"Keep only the commonest. Default: {defaults.MAX_WORDS}.")] = None,
+    n_landmarks: Annotated[
+        int | None, _number(f"M, the number of columns. Default: {embedder_defaults.N_LANDMARKS}.")
+    ] = None,
+    min_count: Annotated[int | None, _number(f"Leave out rarer words. Default: {embedder_defaults.MIN_COUNT}.")] = None,
+    max_words: Annotated[
+        int | None, _number(f"Keep only the commonest. Default: {embedder_defaults.MAX_WORDS}.")
+    ] = None,
     epochs: Annotated[int | None, _number("Passes over the corpus. Default: by its size.")] = None,
     seed: Annotated[int | None, _number("Seed of the training and the landmarks. Default: 0.")] = None,
     device: Annotated[str, typer.Option(metavar="NAME", help="cpu or cuda.")] = "cpu",
@@ -60,15 +64,18 @@ def embed(
     # scikit-learn and torch are slow to import, and a mistake in the corpus should not wait for them.
     refusal = None
     if target is not None:
-        size = settings.pop("min_count", defaults.MIN_COUNT), settings.pop("max_words", defaults.MAX_WORDS)
+        size = (
+            settings.pop("min_count", embedder_defaults.MIN_COUNT),
+            settings.pop("max_words", embedder_defaults.MAX_WORDS),
+        )
         documents = files.read_documents(corpus, reading, min_count=size[0], max_words=size[1])
-        from verify.text_embedding.transformer import TextEmbedding
+        from verify.text.embedder_transformer import TextEmbedding
 
         settings["random_state"] = settings.pop("seed", 0)
         embedder = TextEmbedding(**settings, min_count=size[0], max_words=size[1], device=device, verbose=True)
         refusal = files.write_embedder(target, embedder.fit(documents), allow_documents)
     else:
-        from verify.text_embedding.transformer import TextEmbedding
+        from verify.text.embedder_transformer import TextEmbedding
 
         assert load is not None
         embedder = TextEmbedding.load(load, device=device)

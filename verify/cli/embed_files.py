@@ -16,10 +16,10 @@ from verify.corpora import Corpus, limits, read_corpus
 from verify.output.files import prepare_folder, replacing, write_bytes
 from verify.output.progress import progress_steps
 from verify.output.spreadsheets import without_formula
-from verify.text_embedding import storage
+from verify.text import embedder_storage
 
 if TYPE_CHECKING:
-    from verify.text_embedding.transformer import TextEmbedding
+    from verify.text.embedder_transformer import TextEmbedding
 
 _NUMBERS_AT_ONCE = 2**23
 _LONGEST_NAME = 200  # leaves room for the ending of the partial file
@@ -33,7 +33,7 @@ def checked_settings(given: dict[str, int | None], training: bool) -> dict[str, 
             raise ValueError(f"{flag} is for training, and --load does not train")
         if value is not None:
             settings[name] = check_integer(value, flag, minimum=int(name != "seed"))
-    limits.check(settings.get("n_landmarks", 0), storage.MOST_LANDMARKS, "landmarks")
+    limits.check(settings.get("n_landmarks", 0), embedder_storage.MOST_LANDMARKS, "landmarks")
     return settings
 
 

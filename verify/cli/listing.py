@@ -1,8 +1,11 @@
 """topic-verify list."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+if TYPE_CHECKING:
+    from verify.core.claim import Claim
 
 
 def list_claims(
@@ -11,7 +14,7 @@ def list_claims(
     """List the claims, or describe one in full."""
     from verify.checking import named_claim  # these are slow to import
     from verify.claims import CLAIMS
-    from verify.claims.describing import description, in_words, proved_bounds
+    from verify.claims.describing import in_words
     from verify.output.terminal import print_wrapped
 
     if not claims:
@@ -28,3 +31,27 @@ def list_claims(
         for heading, lines in description(claim).items():
             for index, line in enumerate(lines):
                 print_wrapped(f"  {'' if index else heading:<13}", line)
+
+
+def proved_bounds(claim: "Claim") -> list[str]:
+    from verify.proving.deciding import is_proved  # sympy is slow to import
+
+    return [bound.name for bound in claim.bounds if is_proved(bound)]
+
+
+def description(claim: "Claim") -> dict[str, list[str]]:
+    """All that is known of a claim before it is checked, as lines under headings."""
+    from verify.claims.describing import SETTINGS, defaults
+
+    settings = [": ".join(filter(None, [text, SETTINGS.get(name)])) for name, text in defaults(claim).items()]
+    proved = dict.fromkeys(proved_bounds(claim), "proved for every distribution")
+    return {
+        "statement": [claim.statement],
+        "status": [f"known to be false; repaired by {claim.repaired_by}"] * bool(claim.repaired_by),
+        "source": [claim.source],
+        "assumes": [claim.assumptions] * bool(claim.assumptions),
+        "critic": ["may be given"] * claim.takes_critic,
+        "settings": settings or ["none"],
+        "bounds": [f"{b.name}: {b.statement} ({proved.get(b.name, 'only checked')})" for b in claim.bounds],
+        "false twins": [f"{name}: {statement}" for name, statement in claim.twins.items()],
+    }

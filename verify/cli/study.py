@@ -8,7 +8,7 @@ import typer
 
 from verify.cli.arguments import parse_list
 from verify.cli.corpus_flags import Reading, reading_flags
-from verify.studying.settings import METHODS, check_methods, check_sizes
+from verify.text.study_settings import METHODS, check_methods, check_sizes
 
 _HOLD_OUT = 0.25
 
@@ -50,8 +50,8 @@ def study(
     # torch, pandas and matplotlib are slow to import.
     from contrastive.architectures import check_device
     from verify.cli.study_files import read_split
-    from verify.studying.publishing import measure, publish
-    from verify.studying.study import Study
+    from verify.text.study import Study
+    from verify.text.study_publishing import measure, publish
 
     target, folder = check_device(device), prepare_results_folder(out)
     split = read_split(train, test or share, min_count, seed, reading, test_label_file)

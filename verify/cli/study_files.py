@@ -4,7 +4,7 @@ from pathlib import Path
 
 from verify.cli.corpus_flags import Reading, print_notes
 from verify.corpora import read_corpus
-from verify.studying.data import Part, Split, hold_out
+from verify.text.study_data import Part, Split, hold_out
 
 
 def read_split(

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 import topicsim
 import verify
 from verify.recovery import drawing as recovery
-from verify.studying.drawing import DRAWINGS
+from verify.text.study_drawing import DRAWINGS
 
 ROOT = Path(__file__).parents[3]
 

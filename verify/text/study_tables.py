@@ -17,20 +17,20 @@ from contrastive.views import split_words
 from topicsim.data import Counts, chunks
 from topicsim.streams import stream
 from verify.output.progress import progress_steps
-from verify.studying import baselines, learned
-from verify.studying.probe import Features
-from verify.studying.study import Study, shown, summary
+from verify.text import study_baselines, study_learned
+from verify.text.study import Study, shown, summary
+from verify.text.study_probe import Features
 
 FEATURES: dict[str, Callable[[Study], Features]] = {
-    "landmark": learned.landmark,
-    "landmark-100": partial(learned.landmark, n_landmarks=100),
-    "direct": learned.direct,
-    "pair": learned.pair,
-    "word2vec": baselines.word2vec,
-    "lda": baselines.lda,
-    "svd": baselines.svd,
-    "tfidf": baselines.tfidf,
-    "bow": baselines.bow,
+    "landmark": study_learned.landmark,
+    "landmark-100": partial(study_learned.landmark, n_landmarks=100),
+    "direct": study_learned.direct,
+    "pair": study_learned.pair,
+    "word2vec": study_baselines.word2vec,
+    "lda": study_baselines.lda,
+    "svd": study_baselines.svd,
+    "tfidf": study_baselines.tfidf,
+    "bow": study_baselines.bow,
 }
 
 _LANDMARKS = {10: "landmark-10", 30: "landmark-30", 100: "landmark-100", 300: "landmark-300", 1000: "landmark"}
@@ -56,7 +56,7 @@ def by_landmarks(study: Study) -> pd.DataFrame:
     rows = []
     with progress_steps(len(_LANDMARKS)) as step:
         for n_landmarks, name in _LANDMARKS.items():
-            features = cache(partial(learned.landmark, study, n_landmarks))
+            features = cache(partial(study_learned.landmark, study, n_landmarks))
             rows += [study.scored(name, features, size) for size in sorted({study.sizes[0], study.sizes[-1]})]
             step(f"{n_landmarks:,} landmarks")
     return pd.DataFrame(rows).rename(columns={"dimension": "n_landmarks"})

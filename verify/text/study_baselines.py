@@ -10,8 +10,8 @@ from sklearn.preprocessing import normalize
 
 from topicsim.streams import stream
 from topicsim.threads import n_threads
-from verify.studying.probe import Features
-from verify.studying.study import Study, shown
+from verify.text.study import Study, shown
+from verify.text.study_probe import Features
 
 _SVD_RANK = 300
 _LDA_TOPICS, _LDA_BATCH, _LDA_PASSES, _LDA_LEAST_PASSES_OF = 20, 8192, 5, 40_000

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from verify.output.style import BLUE, GREEN, GREY, LANDMARKS, ORANGE, PURPLE, RED, Ax, panels, shared_legend
-from verify.studying.settings import METHODS
+from verify.text.study_settings import METHODS
 
 _COLOURS, _MARKERS = (BLUE, ORANGE, GREEN, RED, PURPLE, GREY), "os^Dv<>Px"
 _LOOKS = {

@@ -9,20 +9,22 @@ from sklearn import config_context
 
 from verify.output import style
 from verify.output.files import folder_lock, keep_earlier, replacing, write_bytes, write_table
-from verify.studying import tables
-from verify.studying.drawing import DRAWINGS
-from verify.studying.study import Study, all_versions
+from verify.text import study_tables
+from verify.text.study import Study, all_versions
+from verify.text.study_drawing import DRAWINGS
 
 FORMAT_VERSION = 1
 
 
 def measure(study: Study, methods: list[str], curves: bool) -> dict[str, pd.DataFrame]:
     with config_context(transform_output="default"):  # features are matrices, even if the caller has asked for frames
-        found = {"study_labels": pd.concat([tables.by_labels(study, method) for method in methods], ignore_index=True)}
+        found = {
+            "study_labels": pd.concat([study_tables.by_labels(study, method) for method in methods], ignore_index=True)
+        }
         if curves and "landmark" in methods:
-            found["study_landmarks"] = tables.by_landmarks(study)
-            found["study_loss"] = tables.by_loss(study)
-            found["study_map"] = tables.picture(study)
+            found["study_landmarks"] = study_tables.by_landmarks(study)
+            found["study_loss"] = study_tables.by_loss(study)
+            found["study_map"] = study_tables.picture(study)
     return found
 
 

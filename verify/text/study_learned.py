@@ -9,8 +9,8 @@ from contrastive.documents import unit_odds
 from contrastive.joined import JoinedTrainer
 from contrastive.torch_state import own_torch_state
 from topicsim.streams import stream
-from verify.studying.probe import Features
-from verify.studying.study import Study, shown
+from verify.text.study import Study, shown
+from verify.text.study_probe import Features
 
 _PAIR_EPOCHS, _PAIR_LEAST_STEPS, _PAIR_LANDMARKS = 20, 300, 100
 

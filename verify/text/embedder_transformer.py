@@ -23,7 +23,7 @@ from verify.corpora.assembly import in_vocabulary
 from verify.corpora.counting import check_size, common_words, count_words, recount
 from verify.corpora.notes import amount, places
 from verify.output.files import naming
-from verify.text_embedding import defaults, storage
+from verify.text import embedder_defaults, embedder_storage
 
 Documents: TypeAlias = Iterable[str] | Corpus
 
@@ -46,10 +46,10 @@ class TextEmbedding(Transformer):
 
     def __init__(
         self,
-        n_landmarks: int = defaults.N_LANDMARKS,
+        n_landmarks: int = embedder_defaults.N_LANDMARKS,
         *,
-        min_count: int = defaults.MIN_COUNT,
-        max_words: int | None = defaults.MAX_WORDS,
+        min_count: int = embedder_defaults.MIN_COUNT,
+        max_words: int | None = embedder_defaults.MAX_WORDS,
         epochs: int | None = None,
         device: str = "cpu",
         random_state: RandomStateLike = None,
@@ -88,14 +88,16 @@ class TextEmbedding(Transformer):
         check_is_fitted(self)
         embedding = io.BytesIO()
         self.embedding_.save(embedding, allow_documents=allow_documents)
-        storage.write(Path(path), storage.Saved(self._vocabulary_settings, self.vocabulary_, embedding.getvalue()))
+        embedder_storage.write(
+            Path(path), embedder_storage.Saved(self._vocabulary_settings, self.vocabulary_, embedding.getvalue())
+        )
 
     @classmethod
     def load(cls, path: str | PathLike[str], *, device: str = "cpu") -> Self:
         """Read what `save` or the embed command wrote. No code is run from the file."""
         check_device(device)
         with naming(Path(path)):
-            saved = storage.read(Path(path))
+            saved = embedder_storage.read(Path(path))
             size = check_size(saved.settings.get("min_count"), saved.settings.get("max_words"))
             embedding = contrastive.ContrastiveEmbedding.load(io.BytesIO(saved.embedding), device=device)
             if embedding.n_features_in_ != len(saved.vocabulary):

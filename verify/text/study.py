@@ -19,8 +19,8 @@ from verify.output.files import prepare_folder, write_table
 from verify.output.progress import progress_steps
 from verify.provenance import versions
 from verify.runner.store import Store
-from verify.studying.data import Split, stratified_order
-from verify.studying.probe import Features, predict
+from verify.text.study_data import Split, stratified_order
+from verify.text.study_probe import Features, predict
 
 
 class Study:

@@ -5,9 +5,9 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegressionCV
 
 from verify.cli.study_files import read_split
-from verify.studying.data import Part, hold_out, stratified_order
-from verify.studying.probe import predict
-from verify.studying.study import summary
+from verify.text.study import summary
+from verify.text.study_data import Part, hold_out, stratified_order
+from verify.text.study_probe import predict
 
 
 def blobs(n_classes):

@@ -10,8 +10,8 @@ import torch
 
 from contrastive import ContrastiveEmbedding
 from verify.output.style import save
-from verify.studying import baselines, learned, settings, tables
-from verify.studying.drawing import DRAWINGS
+from verify.text import study_baselines, study_learned, study_settings, study_tables
+from verify.text.study_drawing import DRAWINGS
 
 ROOT = Path(__file__).parents[3]
 
@@ -22,16 +22,16 @@ def accuracies(folder):
 
 @pytest.mark.slow
 def test_every_method_learns_and_landmarks_need_few_labels(command, articles, tmp_path, monkeypatch):
-    monkeypatch.setattr(learned, "_PAIR_LEAST_STEPS", 1)
-    monkeypatch.setattr(tables, "_WIDTHS", (16,))
-    monkeypatch.setattr(tables, "_POINTS", 60)
-    monkeypatch.setattr(baselines, "_MOST_EPOCHS", 12)
+    monkeypatch.setattr(study_learned, "_PAIR_LEAST_STEPS", 1)
+    monkeypatch.setattr(study_tables, "_WIDTHS", (16,))
+    monkeypatch.setattr(study_tables, "_POINTS", 60)
+    monkeypatch.setattr(study_baselines, "_MOST_EPOCHS", 12)
     articles("train.csv", 1000)
     articles("test.csv", 300, seed=1)
     status, out, err = command("study train.csv test.csv --n-labels 12 --draws 2 --out s")
     assert status == 0, err
     accuracy = accuracies(tmp_path / "s")
-    assert list(accuracy.index) == list(settings.METHODS) == list(tables.FEATURES)
+    assert list(accuracy.index) == list(study_settings.METHODS) == list(study_tables.FEATURES)
     assert accuracy["landmark"] > max(0.95, accuracy["bow"] + 0.2)
     assert accuracy.min() > 0.45  # chance is a third
     assert "1,000 training and 300 test documents" in out
@@ -52,9 +52,9 @@ def test_an_interrupted_study_resumes_and_gives_the_same_results(command, articl
     line = "study all.csv --methods bow,landmark-100,direct --n-labels 9 --draws 2 --min-count 6 --out"
     assert command(line, "whole")[0] == 0
     with monkeypatch.context() as patch:
-        patch.setitem(tables.FEATURES, "direct", interrupt)
+        patch.setitem(study_tables.FEATURES, "direct", interrupt)
         assert command(line, "cut")[0] == 130
-    monkeypatch.setitem(tables.FEATURES, "bow", interrupt)
+    monkeypatch.setitem(study_tables.FEATURES, "bow", interrupt)
     monkeypatch.setattr(ContrastiveEmbedding, "fit", interrupt)
     assert command(line, "cut")[0] == 0
     assert (tmp_path / "cut" / "results.csv").read_text() == (tmp_path / "whole" / "results.csv").read_text()
@@ -75,10 +75,10 @@ def test_the_store_holds_no_document(n_docs, stored, command, articles, tmp_path
 
 @pytest.mark.slow
 def test_the_callers_settings_change_no_result(command, articles, tmp_path, monkeypatch, brief_training):
-    monkeypatch.setattr(learned, "_PAIR_EPOCHS", 2)
-    monkeypatch.setattr(learned, "_PAIR_LEAST_STEPS", 1)
-    monkeypatch.setattr(tables, "_WIDTHS", (16,))
-    monkeypatch.setattr(baselines, "_MOST_EPOCHS", 5)
+    monkeypatch.setattr(study_learned, "_PAIR_EPOCHS", 2)
+    monkeypatch.setattr(study_learned, "_PAIR_LEAST_STEPS", 1)
+    monkeypatch.setattr(study_tables, "_WIDTHS", (16,))
+    monkeypatch.setattr(study_baselines, "_MOST_EPOCHS", 5)
     monkeypatch.setattr("verify.output.style.save", lambda *_: None)
     articles("all.csv", 60)
     line = "study all.csv --methods landmark,direct,pair,lda,svd,tfidf --n-labels 9 --draws 1 --min-count 1 --out"
@@ -134,7 +134,7 @@ def test_bad_input_gets_one_line(command, articles, flags, cause):
 
 
 def test_a_missing_gensim_names_the_install_command(command, monkeypatch):
-    monkeypatch.setattr(settings, "find_spec", lambda name: None)
+    monkeypatch.setattr(study_settings, "find_spec", lambda name: None)
     status, _, err = command("study all.csv")
     assert status == 2
     assert 'pip install ".[study]"' in err

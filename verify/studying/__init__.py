@@ -1,1 +1,0 @@
-"""The text experiment: embeddings of a labelled corpus, compared under one linear probe."""

@@ -1,0 +1,1 @@
+"""Real text: an embedder for your own documents, and the published study on news."""

@@ -1,1 +1,0 @@
-"""Embedding text: a scikit-learn transformer, its file, and the embed command."""
