@@ -39,7 +39,7 @@ _MODULES = (
 )
 
 CLAIMS: Mapping[str, Claim] = MappingProxyType(
-    {claim.name: claim for claim in (import_module(f"verify.claims.{name}").CLAIM for name in _MODULES[:3])}
+    {claim.name: claim for claim in (import_module(f"verify.claims.{name}").CLAIM for name in _MODULES)}
 )
 
 

@@ -12,7 +12,7 @@ Source: Tosh, Krishnamurthy and Hsu (JMLR 2021), Theorem 3, whose landmarks thes
 holds
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
@@ -24,7 +24,6 @@ from topicsim.data import Counts, Floats, Ints, doc_lengths
 from topicsim.logspace import log
 from topicsim.models import dirichlet
 from topicsim.roundoff import SMALLEST_RELATIVE, of_probabilities
-from topicsim.streams import stream
 from verify.claims import monomials
 from verify.claims.joined import joined_log_prob
 from verify.core import decision
@@ -37,59 +36,13 @@ from verify.core.assumptions import (
     topic_problem,
     usual_lengths,
 )
-from verify.core.claim import PAPER_B, Case, CheckRequest, Claim, Findings, check_count, refused
+from verify.core.claim import PAPER_B, Case, CheckRequest, Claim, Findings, Twin, check_count, refused
 from verify.core.result import Part
 from verify.problems import toys
 from verify.problems.toys import separated, with_anchors
 
 _MOST_LANDMARKS = 500
 _HIGHEST_DEFAULT_ORDER = 8
-
-
-def run(ask: CheckRequest, *, order: int | None = None, n_docs: int = 50) -> Findings:
-    n_docs = check_count(n_docs, "n_docs", 1, 10**7)
-    order = None if order is None else check_count(order, "order", 1, 10**4)
-    problem = topic_problem(ask.subject)
-    model = problem.model
-    if on_corners(model) or (isinstance(model, PointPrior) and not model.points[model.weights > 0].all(axis=1).any()):
-        raise Inapplicable("the prior needs mass inside the simplex, so that every landmark can occur")
-    words = _nearest_to_anchors(model) if ask.twin == "near-anchors" else monomials.own_words(model)[0]
-    x = model.sample(n_docs, problem.lengths, stream(ask.seed, "documents")).x
-    longest = int(doc_lengths(x).max())
-    if order is None:
-        order, highest = 1, min(usual_lengths(problem)[1], _HIGHEST_DEFAULT_ORDER)
-        while order < highest and _is_quick(model, longest, order + 1, n_docs):
-            order += 1
-    require_affordable(model, longest + order, n_docs * dimension(model, order))
-    parts = [part for degree in range(1, order + 1) for part in _at_order(model, x, words, degree, ask.twin)]
-    return parts, {"anchors": words.tolist(), "order": order}
-
-
-def _is_quick(model: TopicModel, longest: int, order: int, n_docs: int) -> bool:
-    n_landmarks = dimension(model, order)
-    return n_landmarks <= _MOST_LANDMARKS and affordable(model, longest + order, 10 * n_docs * n_landmarks)
-
-
-def _at_order(model: TopicModel, x: Counts, words: Ints, order: int, twin: str | None) -> list[Part]:
-    exponents, n_topics = model.exponents(order), model.n_topics
-    to_words = sparse.csr_array((np.ones(n_topics), (np.arange(n_topics), words)), shape=model.topics.shape)
-    landmarks = sparse.csr_array(exponents) @ to_words
-    log_joined = joined_log_prob(model, x, landmarks)
-    log_odds = log_joined - model.log_prob(x)[:, None] - model.log_prob(landmarks)
-    if twin == "product-of-means":
-        log_prior, symbol = exponents @ (_log_moments(model, 1) @ model.exponents(1)), "∏E[θ_k]^a_k"
-    else:
-        log_prior, symbol = _log_moments(model, order), "E[θ^a]"
-    moments = model.posterior(x, order)
-    # Three logs of probabilities and one of a moment, each with its own round-off.
-    tolerance = 4 * of_probabilities(log_joined) * np.maximum(moments, SMALLEST_RELATIVE)
-
-    def compare(route: str, scores: Floats) -> Part:
-        # Multiplied through by E[θ^a], since at tiny α the ratio overflows.
-        name = f"order {order}: g*(x, l_a)·{symbol} = E[θ^a | x], with g* from {route}"
-        return decision.agreement(name, np.exp(scores + log_prior), moments, tolerance)
-
-    return [decision.headline(compare("log_prob", log_odds)), compare("log_odds", model.log_odds(x, landmarks))]
 
 
 def _log_moments(model: TopicModel, order: int) -> Floats:
@@ -104,6 +57,68 @@ def _log_moments(model: TopicModel, order: int) -> Floats:
 
 def _nearest_to_anchors(model: TopicModel) -> Ints:
     return np.asarray((model.topics / np.maximum(model.topics.sum(axis=0), SMALLEST_RELATIVE)).argmax(axis=1))
+
+
+def _anchor_words(model: TopicModel) -> Ints:
+    return monomials.own_words(model)[0]
+
+
+def _log_product_of_means(model: TopicModel, order: int) -> Floats:
+    return model.exponents(order) @ (_log_moments(model, 1) @ model.exponents(1))
+
+
+# The symbol of the factor that g* is multiplied by, and its log for each monomial of an order.
+Factor = tuple[str, Callable[[TopicModel, int], Floats]]
+
+
+def run(
+    request: CheckRequest,
+    choose_words: Callable[[TopicModel], Ints] = _anchor_words,
+    factor: Factor = ("E[θ^a]", _log_moments),
+    *,
+    order: int | None = None,
+    n_docs: int = 50,
+) -> Findings:
+    n_docs = check_count(n_docs, "n_docs", 1, 10**7)
+    order = None if order is None else check_count(order, "order", 1, 10**4)
+    problem = topic_problem(request.subject)
+    model = problem.model
+    if on_corners(model) or (isinstance(model, PointPrior) and not model.points[model.weights > 0].all(axis=1).any()):
+        raise Inapplicable("the prior needs mass inside the simplex, so that every landmark can occur")
+    words = choose_words(model)
+    x = model.sample(n_docs, problem.lengths, request.stream("documents")).x
+    longest = int(doc_lengths(x).max())
+    if order is None:
+        order, highest = 1, min(usual_lengths(problem)[1], _HIGHEST_DEFAULT_ORDER)
+        while order < highest and _is_quick(model, longest, order + 1, n_docs):
+            order += 1
+    require_affordable(model, longest + order, n_docs * dimension(model, order))
+    parts = [part for degree in range(1, order + 1) for part in _at_order(model, x, words, degree, factor)]
+    return parts, {"anchors": words.tolist(), "order": order}
+
+
+def _is_quick(model: TopicModel, longest: int, order: int, n_docs: int) -> bool:
+    n_landmarks = dimension(model, order)
+    return n_landmarks <= _MOST_LANDMARKS and affordable(model, longest + order, 10 * n_docs * n_landmarks)
+
+
+def _at_order(model: TopicModel, x: Counts, words: Ints, order: int, factor: Factor) -> list[Part]:
+    exponents, n_topics = model.exponents(order), model.n_topics
+    to_words = sparse.csr_array((np.ones(n_topics), (np.arange(n_topics), words)), shape=model.topics.shape)
+    landmarks = sparse.csr_array(exponents) @ to_words
+    log_joined = joined_log_prob(model, x, landmarks)
+    log_odds = log_joined - model.log_prob(x)[:, None] - model.log_prob(landmarks)
+    symbol, log_prior = factor[0], factor[1](model, order)
+    moments = model.posterior(x, order)
+    # Three logs of probabilities and one of a moment, each with its own round-off.
+    tolerance = 4 * of_probabilities(log_joined) * np.maximum(moments, SMALLEST_RELATIVE)
+
+    def compare(route: str, scores: Floats) -> Part:
+        # Multiplied through by E[θ^a], since at tiny α the ratio overflows.
+        name = f"order {order}: g*(x, l_a)·{symbol} = E[θ^a | x], with g* from {route}"
+        return decision.agreement(name, np.exp(scores + log_prior), moments, tolerance)
+
+    return [decision.headline(compare("log_prob", log_odds)), compare("log_odds", model.log_odds(x, landmarks))]
 
 
 def _on_points(inside: float) -> Problem:
@@ -131,8 +146,12 @@ CLAIM = Claim(
     source=f"{PAPER_B}, Theorem 3",
     assumptions="each topic has a word that no other topic uses; any prior with mass inside the simplex",
     false_twins={
-        "product-of-means": "the same with ∏E[θ_k]^a_k for E[θ^a] (true at order 1 only)",
-        "near-anchors": "the same with each topic's most exclusive word, anchor or not",
+        "product-of-means": Twin(
+            "the same with ∏E[θ_k]^a_k for E[θ^a] (true at order 1 only)", factor=("∏E[θ_k]^a_k", _log_product_of_means)
+        ),
+        "near-anchors": Twin(
+            "the same with each topic's most exclusive word, anchor or not", choose_words=_nearest_to_anchors
+        ),
     },
     run=run,
     cases=tuple(_cases()),

@@ -26,10 +26,10 @@ from topicsim.roundoff import MACHINE_EPSILON, ROUNDOFF, of_a_square
 from verify.claims import cca_variates
 from verify.claims.joined import joined_odds
 from verify.core import decision
-from verify.core.assumptions import Inapplicable, table_of
-from verify.core.claim import Case, CheckRequest, Claim, Findings
+from verify.core.assumptions import Inapplicable, table_for
+from verify.core.claim import Case, CheckRequest, Claim, Findings, Twin
 from verify.core.exact import larger
-from verify.core.quantities import Inputs, Quantities
+from verify.core.quantities import Inputs, Quantities, known
 from verify.core.result import Part, Verdict
 from verify.core.shapes import LDA, SINGLE, TABLES
 from verify.core.statement import Statement
@@ -40,11 +40,11 @@ _DEMONSTRATIONS = (None, "nonlinear")
 _RAREST_WORD = 1e-100
 
 
-def run(ask: CheckRequest, *, threshold: float = 0.5, demonstrate: str | None = None) -> Findings:
+def run(request: CheckRequest, power: int = 1, *, threshold: float = 0.5, demonstrate: str | None = None) -> Findings:
     check_share(threshold, "threshold")
     check_choice(demonstrate, "demonstrate", _DEMONSTRATIONS)
     # Merging is exact: a difference of interchangeable words is uncorrelated with the label and the other view.
-    given = table_of(ask.subject, merge=True)
+    given = table_for(request.subject)
     # Every fit has an intercept, so the label's mean would add nothing but round-off.
     table = Table(given.joint, given.f - given.label_mean().value, given.x_views, given.z_views)
     tables = {"X": table, "Z": cca_variates.swapped(table)}
@@ -57,8 +57,8 @@ def run(ask: CheckRequest, *, threshold: float = 0.5, demonstrate: str | None = 
     variance = table.label_variance().value
     tolerance = variance * max(ROUNDOFF, 100 * MACHINE_EPSILON * condition)
     tolerance += float(of_a_square(variance, ROUNDOFF * given.label_bound()))
-    stated, known = CLAIM.stated(ask.twin), {"eps_x": eps, "eps_z": eps, "gain_x": gaps["X"], "gain_z": gaps["Z"]}
-    divisor, margin = ("", 1.0) if ask.twin == "no-threshold" else ("/(1 − t)", 1 - threshold)
+    stated, given_eps = request.bounds, {"eps_x": eps, "eps_z": eps, "gain_x": gaps["X"], "gain_z": gaps["Z"]}
+    divisor, margin = "/(1 − t)" * power, (1 - threshold) ** power
 
     parts: list[Part] = []
     details: dict[str, Any] = {"eps": eps, "eps_linear": eps_linear, "joint_linear_risk": joint_risk}
@@ -68,7 +68,7 @@ def run(ask: CheckRequest, *, threshold: float = 0.5, demonstrate: str | None = 
         # Both left sides are at most Σb², whatever the views: that is the cost of predicting a constant.
         useless, readings = (
             float((view.coefficients**2).sum()) - tolerance,
-            known(disagreement=view.disagreement, **known),
+            known(disagreement=view.disagreement, **given_eps),
         )
         dropping = f"{name}: the cost of dropping ρ_i < {threshold:g}"
         parts += [
@@ -91,8 +91,8 @@ def run(ask: CheckRequest, *, threshold: float = 0.5, demonstrate: str | None = 
             "eps_linear": gaps[name],
             "cost": cost,
         }
-    if isinstance(ask.subject, Problem):
-        parts.append(_count_moments(ask.subject, table))
+    if isinstance(request.subject, Problem):
+        parts.append(_count_moments(request.subject, table))
     if demonstrate:
         name = "the views are redundant, but not linearly: 4ε < ε_lin"
         parts.append(decision.bound(name, Estimate(4 * eps), Estimate(eps_linear), tolerance, strict=True))
@@ -110,7 +110,7 @@ def _count_moments(problem: Problem, table: Table) -> Part:
     independent = np.outer(mean_x[words], mean_z[words])
     moments = table.x_views[:, words].T @ table.joint @ table.z_views[:, words]
     claimed = independent * joined_odds(problem.model, docs, docs)
-    return decision.agreement(name, moments, claimed, problem.roundoff(merge=True) * (claimed + independent))
+    return decision.agreement(name, moments, claimed, problem.roundoff(table) * (claimed + independent))
 
 
 def _cases(family: str) -> Iterator[Case]:
@@ -149,7 +149,7 @@ CLAIM = Claim(
     assumptions="a table of the views; the features are word counts, and each predictor has an intercept",
     false_twins={
         "1.5-eps": _FOUR.but(f"{_LEFT} ≤ 1.5ε_lin", 1.5, remark="false once ρ is over ½"),
-        "no-threshold": "dropping the variates with ρ_i < t costs at most 4ε_lin, whatever t is",
+        "no-threshold": Twin("dropping the variates with ρ_i < t costs at most 4ε_lin, whatever t is", power=0),
         "nonlinear-eps": _FOUR.but(
             f"{_LEFT} ≤ 4ε", right=lambda q: 4 * q.eps, remark="the best predictors' ε for ε_lin"
         ),

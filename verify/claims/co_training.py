@@ -23,11 +23,11 @@ import numpy as np
 from topicsim import Corpus, Estimate, SingleTopic
 from topicsim.data import Floats
 from topicsim.parameters import check_choice
-from topicsim.streams import stream
 from verify.claims.co_training_experiment import RAREST_CLASS, Experiment
-from verify.core import decision, intervals
+from verify.core import decision
 from verify.core.assumptions import Inapplicable, topic_problem
-from verify.core.claim import Case, CheckRequest, Claim, Findings, check_count, refused
+from verify.core.claim import Case, CheckRequest, Claim, Findings, Twin, check_count, refused
+from verify.core.intervals import Budget
 from verify.core.result import Part, Verdict
 from verify.problems.toys import many_words
 
@@ -37,11 +37,14 @@ _PILOT_REPLICATES = 16
 _LARGEST_BAYES_ERROR = 0.1
 _USEFUL_START = 2 / 3
 _LEAST_ROOM = 0.05
+_RIVALS = {"labels_alone": "on the labels alone", "fully_labelled": "with every true label"}
 _GAIN = "co-trained error − error on the labels alone < 0"
 
 
 def run(
-    ask: CheckRequest,
+    request: CheckRequest,
+    paired: bool = True,
+    rival: str = "labels_alone",
     *,
     n_labels: int = 2,
     n_unlabelled: int = 500,
@@ -58,21 +61,21 @@ def run(
         check_count(n_replicates, "n_replicates", 16, 10**6),
     )
     check_choice(demonstrate, "demonstrate", _DEMONSTRATIONS)
-    problem = topic_problem(ask.subject)
+    problem = topic_problem(request.subject)
     model, single = problem.model, isinstance(problem.model, SingleTopic)
-    census = model.sample(_CENSUS_DOCS * intervals.effort(), problem.lengths, stream(ask.seed, "census"))
+    census = model.sample(_CENSUS_DOCS * request.budget.effort, problem.lengths, request.stream("census"))
     shares = np.bincount(census.theta.argmax(axis=1), minlength=model.n_topics) / len(census.theta)
     if (shares >= RAREST_CLASS).sum() < 2:
         raise Inapplicable(f"it needs two topics that each lead {RAREST_CLASS:.0%} of the documents")
     experiment = Experiment(problem, shares, n_labels, n_unlabelled, n_rounds)
 
     # The preconditions get replicates of their own, so that passing them does not bias the gain.
-    pilot = experiment.errors(_PILOT_REPLICATES if single else n_replicates, stream(ask.seed, "pilot"))
+    pilot = experiment.errors(_PILOT_REPLICATES if single else n_replicates, request.stream("pilot"))
     details = _summary(pilot)
     parts: list[Part] = []
     if single:
         posteriors = {"X": model.posterior_mean(census.x), "Z": model.posterior_mean(census.z)}
-        parts = [_calibration(name, posterior, census) for name, posterior in posteriors.items()]
+        parts = [_calibration(name, posterior, census, request.budget) for name, posterior in posteriors.items()]
         details["bayes_error"] = max((Estimate.mean_of(1 - p.max(axis=1)) for p in posteriors.values()), key=float)
         reason = _too_hard(details) or _nothing_to_gain(details, 1 - shares.max())
         if reason:
@@ -84,25 +87,25 @@ def run(
         gain = details["gain"]
         reason = (
             f"the views are not known to be independent given the largest topic under {type(model).__name__}; "
-            f"the error fell by {gain.value:.3f} ± {intervals.half_width(gain):.3f} "
+            f"the error fell by {gain.value:.3f} ± {request.budget.half_width(gain):.3f} "
             f"from {details['labels_alone'].value:.3f}"
         )
     if reason:
         return [*parts, decision.headline(decision.not_applicable(_GAIN, "bound", reason))], details
 
     def attempt(effort: int) -> list[Part]:
-        errors = experiment.errors(
-            n_replicates * effort, stream(ask.seed, "replicates", effort), ask.twin != "unpaired"
-        )
+        errors = experiment.errors(n_replicates * effort, request.stream("replicates", effort), paired)
         details.update(_summary(errors))
-        name, rival = _GAIN, "labels_alone"
-        if ask.twin == "beats-true-labels":
-            name, rival = "co-trained error − error with every true label < 0", "fully_labelled"
+        name = f"co-trained error − error {_RIVALS[rival]} < 0"
         change = Estimate.mean_of(errors["co_trained"] - errors[rival])
         note = f"{details['co_trained'].value:.3f} against {details[rival].value:.3f}, {change.n_samples} replicates"
-        return [decision.headline(decision.bound(name, change, Estimate(0), 0.0, strict=True, note=note))]
+        return [
+            decision.headline(
+                decision.bound(name, change, Estimate(0), 0.0, strict=True, note=note, budget=request.budget)
+            )
+        ]
 
-    return [*decision.until_decided((1, 4, 16), attempt), *parts], details
+    return [*request.until_decided((1, 4, 16), attempt), *parts], details
 
 
 def _summary(errors: dict[str, Floats]) -> dict[str, Any]:
@@ -126,13 +129,13 @@ def _nothing_to_gain(measured: dict[str, Any], guessing: float) -> str:
     return ""
 
 
-def _calibration(view: str, posterior: Floats, census: Corpus) -> Part:
+def _calibration(view: str, posterior: Floats, census: Corpus, budget: Budget) -> Part:
     """The Bayes error is read from the posterior, and the classifiers learn from samples: the two must agree."""
     hits = posterior.argmax(axis=1) == census.theta.argmax(axis=1)
     # Given the documents, the hits are independent coins. Their variance is at most ¼, even where all came up alike.
     observed = Estimate(hits.mean(), 0.5 / math.sqrt(len(hits)), len(hits))
     name = f"{view}: the Bayes classifier's accuracy = the mean of its largest posterior"
-    return decision.equality(name, observed, Estimate(posterior.max(axis=1).mean()))
+    return decision.equality(name, observed, Estimate(posterior.max(axis=1).mean()), budget)
 
 
 def _cases() -> Iterator[Case]:
@@ -158,8 +161,10 @@ CLAIM = Claim(
         "a guess; every true label would save at least 0.05. These are estimated, and not proved to suffice"
     ),
     false_twins={
-        "unpaired": "the gain survives when the unlabelled views come from different documents",
-        "beats-true-labels": "co-training beats the same classifiers given every true label",
+        "unpaired": Twin("the gain survives when the unlabelled views come from different documents", paired=False),
+        "beats-true-labels": Twin(
+            "co-training beats the same classifiers given every true label", rival="fully_labelled"
+        ),
     },
     run=run,
     cases=tuple(_cases()),

@@ -21,14 +21,14 @@ import numpy as np
 
 from topicsim import Label, Problem, SingleTopic
 from topicsim.data import Floats, chunks
+from topicsim.parameters import check_share
 from topicsim.roundoff import ROUNDOFF
-from topicsim.streams import stream
 from verify.claims import conditioning, monomials, shares
 from verify.core import decision, quantities
-from verify.core.assumptions import Inapplicable, Subject, table_of
-from verify.core.claim import MOST_LANDMARKS, PAPER_B, Case, CheckRequest, Claim, Findings, refused
+from verify.core.assumptions import Inapplicable, table_for
+from verify.core.claim import MOST_LANDMARKS, PAPER_B, Case, CheckRequest, Claim, Findings, Twin, refused
 from verify.core.exact import larger
-from verify.core.quantities import Inputs, Quantities
+from verify.core.quantities import Inputs, Quantities, known
 from verify.core.result import Part
 from verify.core.shapes import topic_model
 from verify.core.statement import LIKELY, Statement
@@ -78,11 +78,11 @@ _HOEFFDING = deviation(
 class Landmarks:
     """Draws of M landmarks, as counts over a table of the views Z."""
 
-    def __init__(self, subject: Subject, seed: int, n_landmarks: int | None, delta: float) -> None:
-        self.delta, self.seed = shares.checked(1, delta)["delta"], seed
+    def __init__(self, request: CheckRequest, n_landmarks: int | None, delta: float) -> None:
+        self.delta, self.request = check_share(delta, "delta"), request
         size = None if n_landmarks is None else shares.checked(n_landmarks, delta)["n_landmarks"]
-        model, _, alone = conditioning.anchored_views(subject, _MOST_VIEWS)
-        table = table_of(alone, merge=True)
+        model, _, alone = conditioning.anchored_views(request.subject, _MOST_VIEWS)
+        table = table_for(alone)
         self.law, self.psi = table.p_z / table.p_z.sum(), monomials.ratios(model, table.z_views, 1)
         self.n_topics, self.least = model.n_topics, float(model.prior.min())
         self.enough = 8 * math.log(self.n_topics / self.delta) / _FLOOR / self.least / self.least
@@ -91,40 +91,56 @@ class Landmarks:
         self.size = size or math.ceil(self.enough)
 
     def judge_deviation(self, statement: Statement) -> Part:
-        known = {"n_topics": self.n_topics, "least_prior": self.least, "n_landmarks": self.size, "delta": self.delta}
-        limit, largest = statement.limit(known(deviation=math.nan, **known)), 1 / self.least / self.least
+        given = {"n_topics": self.n_topics, "least_prior": self.least, "n_landmarks": self.size, "delta": self.delta}
+        limit, largest = statement.limit(known(deviation=math.nan, **given)), 1 / self.least / self.least
 
         def attempt(effort: int) -> list[Part]:
             norms = np.abs(self._spectra(effort, self.law)).max(axis=1) - ROUNDOFF / self.least
-            return [statement.judge_share(norms, limit, self.delta, limit >= largest, f", at M = {self.size:,}")]
+            return [
+                statement.judge_share(
+                    norms, limit, self.delta, limit >= largest, self.request.budget, f", at M = {self.size:,}"
+                )
+            ]
 
-        return decision.until_decided((1, 4, 16, 64), attempt)[0]
+        return self.request.until_decided((1, 4, 16, 64), attempt)[0]
 
     def judge_eigenvalue(self) -> Part:
         def attempt(effort: int) -> list[Part]:
             least = self._spectra(effort, 0 * self.law)[:, 0]
             note = f"at M = {self.size:,}, λ_min(S) has the median {np.median(least):.4g}"
-            return [decision.share(_EIGENVALUE, int((least < _FLOOR / 2).sum()), len(least), self.delta, False, note)]
+            return [
+                decision.share(
+                    _EIGENVALUE,
+                    int((least < _FLOOR / 2).sum()),
+                    len(least),
+                    self.delta,
+                    False,
+                    note,
+                    self.request.budget,
+                )
+            ]
 
-        return decision.until_decided((1, 4, 16, 64), attempt)[0]
+        return self.request.until_decided((1, 4, 16, 64), attempt)[0]
 
     def _spectra(self, effort: int, less: Floats) -> Floats:
         """For each draw, the eigenvalues of S less the mean of ψψᵀ under the law `less`."""
-        rng, spectra = stream(self.seed, "landmarks", effort), []
+        rng, spectra = self.request.stream("landmarks", effort), []
         for part in chunks(_DRAWS * effort, max(1, _BLOCK_ENTRIES // self.psi.size)):
             weights = rng.multinomial(self.size, self.law, part.stop - part.start) / self.size - less
             spectra.append(np.linalg.eigvalsh((weights[:, None, :] * self.psi.T) @ self.psi))
         return np.concatenate(spectra)
 
 
-def run(ask: CheckRequest, *, n_landmarks: int | None = None, delta: float = 0.05) -> Findings:
+def run(
+    request: CheckRequest, size_factor: float = 1, *, n_landmarks: int | None = None, delta: float = 0.05
+) -> Findings:
     """By default M is the least for which the second statement is made."""
-    landmarks = Landmarks(ask.subject, ask.seed, n_landmarks, delta)
-    if landmarks.size >= landmarks.enough or ask.twin == "any-number":
+    landmarks = Landmarks(request, n_landmarks, delta)
+    if landmarks.size >= size_factor * landmarks.enough:
         eigenvalue = landmarks.judge_eigenvalue()
     else:
         eigenvalue = decision.not_applicable(_EIGENVALUE, "probability", f"it needs M ≥ {landmarks.enough:,.0f}")
-    parts = [decision.headline(landmarks.judge_deviation(CLAIM.stated(ask.twin)["deviation"])), eigenvalue]
+    parts = [decision.headline(landmarks.judge_deviation(request.bounds["deviation"])), eigenvalue]
     return parts, {"n_landmarks": landmarks.size, "least_prior": landmarks.least}
 
 
@@ -150,7 +166,7 @@ CLAIM = Claim(
     assumptions=f"{conditioning.CLAIM.assumptions}; a table of the views Z",
     false_twins={
         "tenth": _HOEFFDING.but(f"{LIKELY}‖S − E[ψψᵀ]‖ ≤ 0.1·√(8·log(2K/δ)/(M·w_min⁴))", 0.1),
-        "any-number": "λ_min(S) ≥ (1 − 1/e)/2 with probability 1 − δ, however small M is",
+        "any-number": Twin("λ_min(S) ≥ (1 − 1/e)/2 with probability 1 − δ, however small M is", size_factor=0),
     },
     run=run,
     bounds=(_HOEFFDING,),

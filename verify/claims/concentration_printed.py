@@ -22,8 +22,8 @@ _DISPLAY = concentration.deviation(
 )
 
 
-def run(ask: CheckRequest, *, n_landmarks: int = 10**6, delta: float = 0.05) -> Findings:
-    landmarks = concentration.Landmarks(ask.subject, ask.seed, n_landmarks, delta)
+def run(request: CheckRequest, *, n_landmarks: int = 10**6, delta: float = 0.05) -> Findings:
+    landmarks = concentration.Landmarks(request, n_landmarks, delta)
     return [landmarks.judge_deviation(_DISPLAY)], {"least_prior": landmarks.least}
 
 

@@ -20,11 +20,21 @@ import numpy as np
 from topicsim import Estimate, Label, Poisson, Problem, SingleTopic, Table
 from topicsim.data import Floats
 from topicsim.roundoff import ROUNDOFF, of_probabilities
-from topicsim.streams import stream
 from verify.claims import monomials
-from verify.core import decision, intervals
+from verify.core import decision
 from verify.core.assumptions import Inapplicable, Subject, model_of, topic_problem, usual_lengths
-from verify.core.claim import PAPER_B, Case, CheckRequest, Claim, Findings, check_count, refused, require_applicable
+from verify.core.claim import (
+    PAPER_B,
+    Case,
+    CheckRequest,
+    Claim,
+    Findings,
+    Twin,
+    check_count,
+    refused,
+    require_applicable,
+)
+from verify.core.intervals import Budget
 from verify.core.quantities import Inputs, Quantities, divided, known
 from verify.core.result import Part
 from verify.core.shapes import Coordinates, Shape, topic_model
@@ -36,7 +46,7 @@ _MOST_VIEWS = 200_000
 _BATCH_PER_TOPIC = 32
 
 
-def anchored_views(subject: Subject, most_views: int, any_length: bool = False) -> tuple[SingleTopic, Floats, Problem]:
+def anchored_views(subject: Subject, most_views: int, least_anchors: float = 1) -> tuple[SingleTopic, Floats, Problem]:
     """Check the assumptions. Returns the model, each topic's anchor's probability, and the views Z on their own."""
     problem, model = topic_problem(subject), model_of(subject, SingleTopic)
     if not model.prior.all():
@@ -44,28 +54,27 @@ def anchored_views(subject: Subject, most_views: int, any_length: bool = False) 
     chances, length = monomials.own_words(model)[1], problem.lengths[1]
     if isinstance(length, Poisson):
         raise Inapplicable("z needs at least 1/a_min words, and a Poisson length can be 0")
-    if length == 0 or (length * chances.min() < 1 - ROUNDOFF and not any_length):
+    if length == 0 or length * chances.min() < least_anchors - ROUNDOFF:
         raise Inapplicable(f"z needs at least 1/a_min = {1 / chances.min():.4g} words, and has {length}")
     # Only z matters, so x is left empty and far longer views still enumerate.
     alone = Problem(model, (0, length), Label(np.zeros(model.n_topics)), max_cells=min(problem.max_cells, most_views))
     return model, chances, alone
 
 
-def run(ask: CheckRequest, *, n_batches: int = 64) -> Findings:
+def run(request: CheckRequest, least_anchors: float = 1, miss_factor: float = 1, *, n_batches: int = 64) -> Findings:
     n_batches = check_count(n_batches, "n_batches", 2, 10**6)
-    model, chances, alone = anchored_views(ask.subject, _MOST_VIEWS, ask.twin == "any-length")
+    model, chances, alone = anchored_views(request.subject, _MOST_VIEWS, least_anchors)
     length = usual_lengths(alone)[1]
-    if alone.has_table(merge=True):
-        seen = np.ones(model.n_topics) if ask.twin == "certain-anchor" else 1 - (1 - chances) ** length
-        parts = _exact(model, alone.table(merge=True), seen)
+    if (table := alone.table_for()) is not None:
+        parts = _exact(model, table, seen=1 - miss_factor * (1 - chances) ** length)
     else:
 
         def attempt(effort: int) -> list[Part]:
-            return [_sampled(model, length, n_batches * effort, stream(ask.seed, "landmarks", effort))]
+            return [_sampled(model, length, n_batches * effort, request.stream("landmarks", effort), request.budget)]
 
-        parts = decision.until_decided((1, 4, 16), attempt)
+        parts = request.until_decided((1, 4, 16), attempt)
         parts.append(decision.not_applicable(_LINK, "bound", "it needs a table"))
-    if ask.twin == "certain-anchor":
+    if miss_factor != 1:
         require_applicable([parts[1]])
     return [decision.headline(parts[0]), *parts[1:]], {"a_min": float(chances.min()), "length": length}
 
@@ -87,7 +96,7 @@ def _exact(model: SingleTopic, table: Table, seen: Floats) -> list[Part]:
     ]
 
 
-def _sampled(model: SingleTopic, length: int, n_batches: int, rng: np.random.Generator) -> Part:
+def _sampled(model: SingleTopic, length: int, n_batches: int, rng: np.random.Generator, budget: Budget) -> Part:
     """λ_min is concave, so its mean over batches lies below the truth; any one direction's variance lies above."""
     size, prior = _BATCH_PER_TOPIC * model.n_topics, model.prior
 
@@ -103,14 +112,16 @@ def _sampled(model: SingleTopic, length: int, n_batches: int, rng: np.random.Gen
         below.append(np.linalg.svd(psi, compute_uv=False)[-1] ** 2 / size)
         along.append((psi @ direction) ** 2)
     # prior·ψ = 1 and ψ ≥ 0 give both ceilings, so the interval allows for topics too rare to be drawn.
-    low = intervals.bounded_mean(np.array(below), 1 / float(prior @ prior))[0]
-    high = intervals.bounded_mean(np.concatenate(along), float(((direction / prior) ** 2).max()))[1]
+    low = budget.bounded_mean(np.array(below), 1 / float(prior @ prior))[0]
+    high = budget.bounded_mean(np.concatenate(along), float(((direction / prior) ** 2).max()))[1]
     least = float(np.linalg.eigvalsh(total)[0])
     # The sampled side has to be on the left, where a part keeps its interval.
     floor = _EIGENVALUE.estimates(known(square=1.0, along=least))[0].value
     shortfall = Estimate(floor - least, n_samples=size * n_batches)
     name, note = "1 − 1/e − λ_min(E[ψψᵀ]) ≤ 0", f"λ_min is about {least:.3g}"
-    return decision.bound(name, shortfall, Estimate(0), 0.0, interval=(floor - high, floor - low), note=note)
+    return decision.bound(
+        name, shortfall, Estimate(0), 0.0, interval=(floor - high, floor - low), note=note, budget=budget
+    )
 
 
 def _cases() -> Iterator[Case]:
@@ -160,8 +171,8 @@ CLAIM = Claim(
     source=f"{PAPER_B}, Section 8.2.2",
     assumptions="single-topic, with no prior of 0; anchor words of probability ≥ a_min; z has at least 1/a_min words",
     false_twins={
-        "any-length": "the same for views shorter than 1/a_min",
-        "certain-anchor": "E[ψψᵀ] ⪰ diag(1/prior), as if every view held its anchor",
+        "any-length": Twin("the same for views shorter than 1/a_min", least_anchors=0),
+        "certain-anchor": Twin("E[ψψᵀ] ⪰ diag(1/prior), as if every view held its anchor", miss_factor=0),
     },
     run=run,
     bounds=(_EIGENVALUE,),

@@ -22,11 +22,11 @@ from scipy.special import expit
 from topicsim import LDA, Corpus, PointPrior, Poisson, Problem, SingleTopic, TopicModel
 from topicsim.data import Counts, Floats, Ints, doc_lengths
 from topicsim.roundoff import SMALLEST_RELATIVE, of_probabilities
-from topicsim.streams import stream
 from verify.claims.joined import joined_log_prob
 from verify.core import decision
 from verify.core.assumptions import require_time, topic_problem
-from verify.core.claim import Case, CheckRequest, Claim, Findings, check_count
+from verify.core.claim import Case, CheckRequest, Claim, Findings, Twin, check_count
+from verify.core.intervals import Budget
 from verify.core.result import Part, Verdict
 from verify.problems import toys
 
@@ -34,25 +34,27 @@ _EXACT_DOCS, _MOST_WORDS = 8, 32
 _RELATIVE_TOLERANCE = 1e-10
 
 
-def run(ask: CheckRequest, *, n_docs: int = 16_000) -> Findings:
-    problem, n_docs = topic_problem(ask.subject), check_count(n_docs, "n_docs", 100, 10**8)
+def run(request: CheckRequest, shares_theta: bool = True, *, n_docs: int = 16_000) -> Findings:
+    problem, n_docs = topic_problem(request.subject), check_count(n_docs, "n_docs", 100, 10**8)
     require_time(problem, 2 * n_docs)
-    model, rng = problem.model, stream(ask.seed, "words")
+    model, rng, budget = problem.model, request.stream("words"), request.budget
     chances = np.exp(model.log_prob(_documents(np.arange(model.vocab_size), model)))
     words = rng.permutation(np.flatnonzero(chances > 0))[:_MOST_WORDS]
     probe = model.sample(_EXACT_DOCS, problem.lengths, rng)
     parts = [decision.headline(_next_word(model, probe.x, words)), _word_pairs(model, words)]
 
     def attempt(effort: int) -> list[Part]:
-        first, second = (
-            model.sample(n_docs * effort, problem.lengths, stream(ask.seed, name, effort)) for name in "12"
-        )
-        if ask.twin:
+        first, second = (model.sample(n_docs * effort, problem.lengths, request.stream(name, effort)) for name in "12")
+        if not shares_theta:
             first = replace(first, z=model.sample(n_docs * effort, problem.lengths, rng).z)
-        return [*_views(problem, first, chances), _dependence(model, first, second.z), _calibration(model, first)]
+        return [
+            *_views(problem, first, chances, budget),
+            _dependence(model, first, second.z, budget),
+            _calibration(model, first, budget),
+        ]
 
     if all(part.verdict != Verdict.VIOLATED for part in parts):  # sampling is judged by these same methods
-        parts += decision.until_decided((1, 4, 16), attempt)
+        parts += request.until_decided((1, 4, 16), attempt)
     return parts, {}
 
 
@@ -81,7 +83,7 @@ def _word_pairs(model: TopicModel, words: Ints) -> Part:
     return decision.agreement(name, found, wanted, _RELATIVE_TOLERANCE * wanted + SMALLEST_RELATIVE)
 
 
-def _views(problem: Problem, corpus: Corpus, chances: Floats) -> Iterator[Part]:
+def _views(problem: Problem, corpus: Corpus, chances: Floats, budget: Budget) -> Iterator[Part]:
     # A score that is high on the commonest words, and one that is high on the first topic's.
     lean = problem.model.topics[0] / np.maximum(problem.model.topics.sum(axis=0), SMALLEST_RELATIVE)
     scores = {"common words": chances / chances.max(), "words of topic 0": (0.25 + 0.75 * lean / lean.max())}
@@ -90,25 +92,25 @@ def _views(problem: Problem, corpus: Corpus, chances: Floats) -> Iterator[Part]:
         if isinstance(length, Poisson):
             ratio = np.exp(-1 / (1 + length.mean))
             wanted = float(np.exp(length.mean * (ratio - 1)))
-            yield decision.bounded_equality(f"{view} has Poisson lengths", ratio**sizes, wanted)
+            yield decision.bounded_equality(f"{view} has Poisson lengths", ratio**sizes, wanted, budget)
         else:
             yield decision.agreement(f"{view} has {length} words", sizes.astype(np.float64), np.array(length), 0.0)
         for name, score in scores.items() if np.count_nonzero(sizes) > 1 else ():
             means = (docs @ score)[sizes > 0] / sizes[sizes > 0]
-            yield decision.bounded_equality(f"{view} has its share of {name}", means, float(chances @ score))
+            yield decision.bounded_equality(f"{view} has its share of {name}", means, float(chances @ score), budget)
 
 
-def _dependence(model: TopicModel, corpus: Corpus, other_z: Counts) -> Part:
+def _dependence(model: TopicModel, corpus: Corpus, other_z: Counts, budget: Budget) -> Part:
     """The density of true pairs is g* times that of independent ones."""
     true, independent = model.paired_log_odds(corpus.x, corpus.z), model.paired_log_odds(corpus.x, other_z)
     name = "E[1/(1 + g*)] over true pairs = E[g*/(1 + g*)] over independent ones"
-    return decision.bounded_equality(name, expit(-true), expit(independent))
+    return decision.bounded_equality(name, expit(-true), expit(independent), budget)
 
 
-def _calibration(model: TopicModel, corpus: Corpus) -> Part:
+def _calibration(model: TopicModel, corpus: Corpus, budget: Budget) -> Part:
     mean = model.posterior_mean(corpus.x)
     name = "E[θ·E[θ | x]] = E‖E[θ | x]‖²"
-    return decision.bounded_equality(name, (corpus.theta * mean).sum(axis=1), (mean**2).sum(axis=1))
+    return decision.bounded_equality(name, (corpus.theta * mean).sum(axis=1), (mean**2).sum(axis=1), budget)
 
 
 def _documents(words: Ints, model: TopicModel) -> Counts:
@@ -130,7 +132,7 @@ CLAIM = Claim(
     statement="the model's sampler, probabilities and posteriors describe one law",
     source="ours, from the definition of the model",
     assumptions="a topic model",
-    false_twins={"fresh-theta": "the same holds when z comes from a θ of its own"},
+    false_twins={"fresh-theta": Twin("the same holds when z comes from a θ of its own", shares_theta=False)},
     run=run,
     cases=tuple(_cases()),
 )

@@ -28,8 +28,9 @@ from topicsim.roundoff import of_a_square
 from topicsim.streams import stream
 from verify.claims import monomials
 from verify.core import decision
-from verify.core.assumptions import Inapplicable, Subject, affordable_table, dimension, table_of, usual_lengths
-from verify.core.claim import PAPER_A, Case, CheckRequest, Claim, Findings, require_applicable
+from verify.core.assumptions import Inapplicable, Subject, affordable_table, dimension, usual_lengths
+from verify.core.claim import PAPER_A, Case, CheckRequest, Claim, Findings
+from verify.core.quantities import known
 from verify.core.result import Part, Verdict
 from verify.core.statement import Statement, odds_factor, product
 from verify.problems import toys
@@ -60,17 +61,17 @@ class Factored:
     odds: Floats
 
 
-def run(ask: CheckRequest, *, strengths: float | Sequence[float] = (0.001, 0.03, 0.3)) -> Findings:
-    subject, critic, seed, twin = ask
+def run(request: CheckRequest, *, strengths: float | Sequence[float] = (0.001, 0.03, 0.3)) -> Findings:
+    subject, critic = request.subject, request.critic
     given = strengths if isinstance(strengths, Iterable) else [strengths]
     steps = [check_number(strength, "each of strengths", 0, 10) for strength in given]
     if not steps:
         raise ValueError("strengths is empty")
-    table = affordable_table(subject, merge=critic is None)
-    judge = _Judge(subject, critic is None, twin)
+    table = affordable_table(subject, critic)
+    judge = _Judge(request, table)
     if critic is None:
         eta, psi = _true_factors(subject, table)
-        parts, series = [judge.without_error(eta, psi)], _perturbed(eta, psi, judge.f_z, steps, seed)
+        parts, series = [judge.without_error(eta, psi)], _perturbed(eta, psi, judge.f_z, steps, request.seed)
     else:
         parts, series = [], iter([_from_transform(critic, table)])
     rows = []
@@ -78,19 +79,17 @@ def run(ask: CheckRequest, *, strengths: float | Sequence[float] = (0.001, 0.03,
         row, bounds = judge.follow(factored)
         rows.append(row)
         parts += bounds
-    if twin == "no-constant":
-        require_applicable([part for part in parts if part.name.endswith("Δ")])
     return parts, {"second_moment": judge.second_moment, "surrogate_variance": judge.variance, "critics": rows}
 
 
 class _Judge:
-    def __init__(self, subject: Subject, merge: bool, twin: str | None) -> None:
-        self.table = table = table_of(subject, merge)
-        self.stated, self.f_z = CLAIM.stated(twin), subject.landmark_labels(merge)
+    def __init__(self, request: CheckRequest, table: Table) -> None:
+        subject, self.table = request.subject, table
+        self.stated, self.f_z = request.bounds, subject.landmark_labels(table)
         self.second_moment = table.risk(np.zeros(len(table.p_x)))
         self.variance = float(table.p_x @ (table.mu - table.p_x @ table.mu) ** 2)
         # How far round-off can move μ, whose terms are as large as the label.
-        self.shift = subject.roundoff(merge) * subject.label_bound()
+        self.shift = subject.roundoff(table) * subject.label_bound()
 
     def error(self, eta: Floats, psi: Floats) -> float:
         weights = (self.table.p_z * self.f_z) @ psi
@@ -107,17 +106,19 @@ class _Judge:
         shift = mismatch + self.shift * max(1.0, math.sqrt(_mean_square(table, critic.odds)))
         where = critic.series + (f", t={critic.strength:g}" if critic.series != "given" else "")
 
-        known = {"surrogate_error": error, "odds_error": odds_error, "second_moment": self.second_moment}
+        numbers = {"surrogate_error": error, "odds_error": odds_error, "second_moment": self.second_moment}
 
         def under(name: str, **errors: float) -> Part:
-            readings = known(**known | errors)
+            readings = known(**numbers | errors)
             return self.stated[name].judge(readings, of_a_square(error, shift), where, self.variance - self.shift**2)
 
         first = under("lemma-6")
         row: dict[str, Any] = {"series": critic.series, "strength": critic.strength, "error": error}
         row |= {"odds_error": odds_error, "odds_error_bound": first.right}
         if critic.odds.min() < 0:
-            second = decision.not_applicable(f"{where}: {_THEOREM.wording}", "bound", "ĝ < 0 somewhere")
+            second = decision.not_applicable(
+                f"{where}: {self.stated['theorem-11'].wording}", "bound", "ĝ < 0 somewhere"
+            )
         else:
             scores = log(critic.odds)
             errors = {

@@ -12,7 +12,7 @@ holds
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -21,7 +21,7 @@ import numpy as np
 from topicsim import Estimate
 from verify.core import decision
 from verify.core.assumptions import Inapplicable
-from verify.core.claim import PAPER_A, Case, CheckRequest, Claim, Findings, refused
+from verify.core.claim import PAPER_A, Case, CheckRequest, Claim, Findings, Twin, refused, require_applicable
 from verify.core.result import Part
 from verify.problems import toys
 from verify.problems.gaussian import GaussianTable
@@ -31,38 +31,44 @@ _QUADRATURE = "by quadrature"
 _DIVERGENCE = "E[r²] diverges: log(2T·(1+s)²/((1+2s)√(2πs))) ≤ log E[r²; |H| ≤ T]"
 
 
-def run(ask: CheckRequest) -> Findings:
-    subject, _, _, twin = ask
+def _odds_moment(s: float) -> tuple[str, float]:
+    return "(1+s)²/(1+2s)", (1 + s) ** 2 / (1 + 2 * s)
+
+
+def run(
+    request: CheckRequest,
+    odds_moment: Callable[[float], tuple[str, float]] = _odds_moment,
+    power: float = 0.5,
+    diverges_from: float = 0.5,
+) -> Findings:
+    subject = request.subject
     if not isinstance(subject, GaussianTable):
         raise Inapplicable("it is about one Gaussian model: check it on verify.GaussianTable(variance=…)")
     s, root = subject.variance, np.sqrt(np.outer(subject.p_x, subject.p_z))
-    if twin == ("no-root" if s >= 0.5 else "always-finite"):
-        raise Inapplicable(f"twin={twin!r} is about s {'<' if s >= 0.5 else '≥'} ½, and s is {s:g}")
     weighted = root * subject.odds()
     moment, terms = float((weighted**2).sum()), weighted * subject.f_z
     spread = float((terms**2).sum() - (root * terms).sum() ** 2)
-    formula = (1 + s) ** 2 / (1 + 2 * s)
-    claimed, symbol = (1 + s, "1 + s") if twin == "linear" else (formula, "(1+s)²/(1+2s)")
+    formula, (symbol, claimed) = _odds_moment(s)[1], odds_moment(s)
     tolerance = subject.error * formula
     parts = [
         decision.headline(_integral(f"E_⊗[g*²] = {symbol}", moment, claimed, tolerance)),
         decision.bound("Var[f_Z·g*] ≤ (1+s)²/(1+2s)", Estimate(spread), Estimate(formula), tolerance, note=_QUADRATURE),
     ]
-    power, symbol = (1.0, "(1−4s²)") if twin == "no-root" else (0.5, "√(1−4s²)")
-    name, details = f"E[r²] = (1+s)²/{symbol}", {"variance": s, "odds_second_moment": moment}
-    if s >= 0.5:
-        parts += [decision.not_applicable(name, "identity", "s ≥ ½"), _divergence(subject, twin == "always-finite")]
-        return parts, details
-    value, error = subject.r_second_moment()
+    details = {"variance": s, "odds_second_moment": moment}
+    name = f"E[r²] = (1+s)²/{'√' if power == 0.5 else ''}(1−4s²)"
+    value, error = subject.r_second_moment() if s < 0.5 else (math.inf, math.inf)
     if error > decision.RESOLUTION:
-        if twin == "no-root":
-            raise Inapplicable("s is too near ½ for float64")
-        parts.append(decision.not_applicable(name, "identity", "s is too near ½ for float64"))
+        finite = decision.not_applicable(name, "identity", "s is too near ½ for float64" if s < 0.5 else "s ≥ ½")
     else:
         claimed = (1 + s) ** 2 / ((1 - 2 * s) * (1 + 2 * s)) ** power
-        parts.append(_integral(name, value, claimed, error * claimed))
-        details["r_second_moment"] = value
-    return [*parts, decision.not_applicable(_DIVERGENCE, "bound", "s < ½")], details
+        finite, details["r_second_moment"] = _integral(name, value, claimed, error * claimed), value
+    if s < 0.5:
+        infinite = decision.not_applicable(_DIVERGENCE, "bound", "s < ½")
+    else:
+        infinite = _divergence(subject, denied=s < diverges_from)
+    for part, is_changed in ((finite, power != 0.5), (infinite, diverges_from != 0.5)):
+        parts += require_applicable([part]) if is_changed else [part]
+    return parts, details
 
 
 def _integral(name: str, value: float, claimed: float, error: float) -> Part:
@@ -97,9 +103,9 @@ CLAIM = Claim(
     source=f"{PAPER_A}, Propositions 5 and 9; the check of divergence is ours",
     assumptions="H ~ N(0, s) and X, Z ~ N(H, 1), given as verify.GaussianTable(variance=s)",
     false_twins={
-        "linear": "E_⊗[g*²] = 1 + s",
-        "no-root": "E[r²] = (1+s)²/(1−4s²)",
-        "always-finite": "E[r²] is finite for s ≥ ½ too",
+        "linear": Twin("E_⊗[g*²] = 1 + s", odds_moment=lambda s: ("1 + s", 1 + s)),
+        "no-root": Twin("E[r²] = (1+s)²/(1−4s²)", power=1),
+        "always-finite": Twin("E[r²] is finite for s ≥ ½ too", diverges_from=math.inf),
     },
     run=run,
     cases=tuple(_cases()),

@@ -19,7 +19,6 @@ import numpy as np
 from topicsim import TopicModel
 from topicsim.data import Counts, Floats, doc_lengths
 from topicsim.roundoff import of_probabilities
-from topicsim.streams import stream
 from verify.claims.joined import joined_log_prob
 from verify.core import decision
 from verify.core.assumptions import require_affordable, topic_problem
@@ -36,17 +35,17 @@ def log_r_moments(model: TopicModel, x: Counts, z: Counts) -> tuple[Floats, floa
     return doubled - 2 * log_x[:, None] - 2 * log_z, of_probabilities(doubled, 2 * log_x, 2 * log_z)
 
 
-def run(ask: CheckRequest, *, n_docs: int = 24) -> Findings:
+def run(request: CheckRequest, *, n_docs: int = 24) -> Findings:
     """Each of `n_docs` views X is paired with each of their views Z."""
-    n_docs, problem = check_count(n_docs, "n_docs", 1, 10**4), topic_problem(ask.subject)
+    n_docs, problem = check_count(n_docs, "n_docs", 1, 10**4), topic_problem(request.subject)
     model = problem.model
-    corpus = model.sample(n_docs, problem.lengths, stream(ask.seed, "documents"))
+    corpus = model.sample(n_docs, problem.lengths, request.stream("documents"))
     require_affordable(model, 2 * int(doc_lengths(corpus.x).max() + doc_lengths(corpus.z).max()), n_docs**2)
     log_moments, roundoff = log_r_moments(model, corpus.x, corpus.z)
     possible, log_odds = np.isfinite(log_moments), model.log_odds(corpus.x, corpus.z)
     share = float(np.exp((2 * log_odds[possible] - log_moments[possible]).max()))
     note = f"the closest of {possible.sum()} pairs"
-    part = CLAIM.stated(ask.twin)["proposition-12"].judge(known(share=share), 2 * roundoff, note=note)
+    part = request.bounds["proposition-12"].judge(known(share=share), 2 * roundoff, note=note)
     return [decision.headline(part)], {}
 
 

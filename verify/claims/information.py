@@ -18,7 +18,7 @@ from topicsim import Table
 from topicsim.population.table import LabelledTable
 from topicsim.roundoff import ROUNDOFF
 from verify.core import decision
-from verify.core.assumptions import Subject, table_of
+from verify.core.assumptions import Subject, table_for
 from verify.core.claim import PAPER_A, Case, CheckRequest, Claim, Findings
 from verify.core.quantities import Quantities, known, table_inputs
 from verify.core.result import Verdict
@@ -37,14 +37,14 @@ _SWAPPED = str.maketrans("XZ", "ZX")
 
 
 def judge(statement: Statement, subject: Subject) -> Findings:
-    table = table_of(subject, merge=True)
+    table = table_for(subject)
     q = Quantities(table_inputs(table))
     unit = float(q.label_bound) ** 2 or 1.0
     note = "" if isinstance(table, LabelledTable) else "Y is ±1 with mean f/max|f|"
     details = {"information_x": float(q.information_x), "information_z": float(q.information_z)}
     useless = table.label_variance().value / unit - ROUNDOFF
     of_x, of_z = (
-        stated.judge(known(eps_x=eps / unit, information_x=information), ROUNDOFF, "", useless, note)
+        stated.judge(known(eps_x=eps.value / unit, information_x=information), ROUNDOFF, "", useless, note)
         for stated, eps, information in (
             (statement, table.eps_x(), details["information_x"]),
             (statement.but(statement.wording.translate(_SWAPPED)), table.eps_z(), details["information_z"]),
@@ -53,8 +53,8 @@ def judge(statement: Statement, subject: Subject) -> Findings:
     return [decision.headline(of_x), of_z], details
 
 
-def run(ask: CheckRequest) -> Findings:
-    return judge(CLAIM.stated(ask.twin)["remark"], ask.subject)
+def run(request: CheckRequest) -> Findings:
+    return judge(request.bounds["remark"], request.subject)
 
 
 def _faint_sign() -> Table:

@@ -17,8 +17,8 @@ from verify.core.claim import PAPER_A, Case, CheckRequest, Claim, Findings
 from verify.problems import toys
 
 
-def run(ask: CheckRequest) -> Findings:
-    return information.judge(CLAIM.bounds[0], ask.subject)
+def run(request: CheckRequest) -> Findings:
+    return information.judge(CLAIM.bounds[0], request.subject)
 
 
 CLAIM = Claim(

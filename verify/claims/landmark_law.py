@@ -11,7 +11,7 @@ holds
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -21,11 +21,10 @@ from numpy.typing import ArrayLike
 from topicsim import Table
 from topicsim.data import Floats
 from topicsim.roundoff import ROUNDOFF, of_a_square
-from topicsim.streams import stream
 from verify.claims.shifting import Shifted, check_law, table_and_shift
 from verify.core import decision
 from verify.core.assumptions import Inapplicable, Subject
-from verify.core.claim import PAPER_A, Case, CheckRequest, Claim, Findings
+from verify.core.claim import PAPER_A, Case, CheckRequest, Claim, Findings, Twin
 from verify.core.quantities import Inputs, Quantities, known, table_inputs
 from verify.core.statement import Statement
 from verify.problems import toys
@@ -65,10 +64,16 @@ def prepare(subject: Subject, shift: ArrayLike | None, law: ArrayLike | None) ->
     return shifted, None if law is None else check_law(law, "landmark_law", len(table.p_z)), roundoff
 
 
-def run(ask: CheckRequest, *, shift: ArrayLike | None = None, landmark_law: ArrayLike | None = None) -> Findings:
-    shifted, given, roundoff = prepare(ask.subject, shift, landmark_law)
-    best = np.abs(shifted.q.f_z) * shifted.q.p_z if ask.twin else shifted.usefulness()
-    best, rng = best / best.sum(), stream(ask.seed, "rivals")
+def run(
+    request: CheckRequest,
+    best_weights: Callable[[Shifted], Floats] = Shifted.usefulness,
+    *,
+    shift: ArrayLike | None = None,
+    landmark_law: ArrayLike | None = None,
+) -> Findings:
+    shifted, given, roundoff = prepare(request.subject, shift, landmark_law)
+    best = best_weights(shifted)
+    best, rng = best / best.sum(), request.stream("rivals")
     nudged = [best * np.exp(t * rng.uniform(-1, 1, len(best))) for t in _NUDGES for _ in range(_RIVALS_PER_NUDGE)]
     rivals = [shifted.q.p_z, shifted.p.p_z, *nudged, *([] if given is None else [given])]
     values, least = np.array([shifted.variance(law / law.sum()) for law in rivals]), float(shifted.variance(best))
@@ -93,7 +98,12 @@ CLAIM = Claim(
     statement=_BEST_LAW.statement,
     source=f"ours, by Cauchy–Schwarz; it repairs Lemma 16 of {PAPER_A}",
     assumptions="a is positive wherever f_Z·q_Z is not 0; a table of the views",
-    false_twins={"label-only": "the best law is proportional to |f_Z|·q_Z"},
+    false_twins={
+        "label-only": Twin(
+            "the best law is proportional to |f_Z|·q_Z",
+            best_weights=lambda shifted: np.abs(shifted.q.f_z) * shifted.q.p_z,
+        )
+    },
     run=run,
     cases=tuple(_cases()),
     bounds=(_BEST_LAW,),

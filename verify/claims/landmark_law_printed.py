@@ -36,8 +36,8 @@ _LEMMA = Statement(
 )
 
 
-def run(ask: CheckRequest, *, shift: ArrayLike | None = None, landmark_law: ArrayLike | None = None) -> Findings:
-    shifted, given, roundoff = prepare(ask.subject, shift, landmark_law)
+def run(request: CheckRequest, *, shift: ArrayLike | None = None, landmark_law: ArrayLike | None = None) -> Findings:
+    shifted, given, roundoff = prepare(request.subject, shift, landmark_law)
     law = shifted.usefulness() / shifted.usefulness().sum() if given is None else given
     return [_LEMMA.judge(known(**_terms(shifted, law)), roundoff)], {}
 

@@ -15,12 +15,11 @@ from functools import partial
 
 from topicsim import Table
 from verify.claims import shares
-from verify.core.assumptions import Subject, table_of
+from verify.core.assumptions import table_for
 from verify.core.claim import PAPER_A, Case, CheckRequest, Claim, Findings
 from verify.core.result import Verdict
 from verify.core.statement import LIKELY, Statement
 from verify.problems import toys
-from verify.problems.critics import Scored
 
 COUNTEREXAMPLE_SETTINGS = {"n_landmarks": 1, "delta": 0.9}
 
@@ -44,17 +43,15 @@ def lemma_2(capped: bool, remark: str) -> Statement:
 _LEMMA = lemma_2(True, "ε_lm = 2·Var/⌊M/max(1, log₂(1/δ))⌋")
 
 
-def judge(statement: Statement, subject: Subject, seed: int, n_landmarks: int, delta: float) -> Findings:
-    table, given = table_of(subject, merge=True), shares.checked(n_landmarks, delta)
+def judge(request: CheckRequest, statement: Statement, n_landmarks: int, delta: float) -> Findings:
+    table, given = table_for(request.subject), shares.checked(n_landmarks, delta)
     variance = shares.pair_variance(table)
-    part, limit = shares.share_missing_mu(
-        statement, table, Scored("g*", 0, table.scores()), seed, pair_variance=variance, **given
-    )
+    part, limit = shares.share_missing_mu(request, statement, table, None, pair_variance=variance, **given)
     return [part], {"eps_lm": limit * _LEMMA.constant / statement.constant}
 
 
-def run(ask: CheckRequest, *, n_landmarks: int = 256, delta: float = 0.05) -> Findings:
-    return judge(CLAIM.stated(ask.twin)["lemma-2"], ask.subject, ask.seed, n_landmarks, delta)
+def run(request: CheckRequest, *, n_landmarks: int = 256, delta: float = 0.05) -> Findings:
+    return judge(request, request.bounds["lemma-2"], n_landmarks, delta)
 
 
 # 60 landmarks miss the rare view three times in ten.

@@ -16,8 +16,8 @@ from verify.core.claim import PAPER_A, Case, CheckRequest, Claim, Findings
 _LEMMA = landmarks.lemma_2(False, "ε_lm = 2·Var/⌊M/log₂(1/δ)⌋; fails only for δ > ½")
 
 
-def run(ask: CheckRequest, *, n_landmarks: int = 1, delta: float = 0.9) -> Findings:
-    return landmarks.judge(_LEMMA, ask.subject, ask.seed, n_landmarks, delta)
+def run(request: CheckRequest, *, n_landmarks: int = 1, delta: float = 0.9) -> Findings:
+    return landmarks.judge(request, _LEMMA, n_landmarks, delta)
 
 
 CLAIM = Claim(

@@ -29,10 +29,11 @@ from topicsim.roundoff import ROUNDOFF
 from topicsim.streams import stream
 from verify.claims import latent_class_losses
 from verify.claims.latent_class_losses import Features, Loss
-from verify.core import decision, intervals
+from verify.core import decision
 from verify.core.assumptions import Inapplicable, model_of, topic_problem
-from verify.core.claim import Case, CheckRequest, Claim, Findings, refused
-from verify.core.quantities import Inputs, Quantities, known
+from verify.core.claim import Case, CheckRequest, Claim, Findings, Twin, refused
+from verify.core.intervals import Budget
+from verify.core.quantities import Inputs, Quantities
 from verify.core.result import Part
 from verify.core.shapes import SINGLE
 from verify.core.statement import Statement
@@ -45,23 +46,24 @@ _NOISE_FEATURES = 4
 _LEAST_DIFFERING = 1e-9
 
 
-def run(ask: CheckRequest, *, features: Callable[[Counts], Any] | None = None) -> Findings:
-    problem, model = topic_problem(ask.subject), model_of(ask.subject, SingleTopic)
-    study = _Study(model, ask.twin)
+def run(
+    request: CheckRequest, power: int = 1, base: float = 2, *, features: Callable[[Counts], Any] | None = None
+) -> Findings:
+    problem, model = topic_problem(request.subject), model_of(request.subject, SingleTopic)
+    study = _Study(model, power, base, request.budget)
     if study.differing < _LEAST_DIFFERING:
         raise Inapplicable(f"two draws from the prior must be able to differ, and 1 − τ is {study.differing:.3g}")
-    merge = features is None
-    table = problem.table(merge) if problem.has_table(merge) else None
+    table = problem.table_for(features)
     if features is not None:
         chosen = {"given h": check_function(features, "features", ndim=2)}
     else:
-        chosen = {"h = 2π and noise": _noisy_posterior(model, ask.seed)}
+        chosen = {"h = 2π and noise": _noisy_posterior(model, request.seed)}
 
     if table is not None and table.joint.size * len(table.p_z) <= _MOST_TRIPLETS:
         if features is None:
             # These can meet the bound with equality, which no sample could settle.
             chosen |= {"h = 2π": lambda docs: 2 * model.posterior_mean(docs), "h = π": model.posterior_mean}
-        parts, roundoff = [], problem.roundoff(merge)
+        parts, roundoff = [], problem.roundoff(table)
         for name, h in chosen.items():
             *sides, margins = latent_class_losses.exact_losses(
                 model, table, h, [*study.losses.values(), lambda margin: margin]
@@ -77,23 +79,23 @@ def run(ask: CheckRequest, *, features: Callable[[Counts], Any] | None = None) -
         ((name, h),) = chosen.items()
 
         def attempt(effort: int) -> list[Part]:
-            rng, losses = stream(ask.seed, "triplets", effort), list(study.losses.values())
+            rng, losses = request.stream("triplets", effort), list(study.losses.values())
             batches = [
                 latent_class_losses.sampled_losses(problem, model, h, losses, rng) for _ in range(_BATCHES * effort)
             ]
             sides = [(Estimate.mean_of(a), Estimate.mean_of(b)) for a, b in np.moveaxis(np.array(batches), 0, -1)]
-            unseen = latent_class_losses.unseen_loss(problem, model, h, len(batches), rng)
+            unseen = latent_class_losses.unseen_loss(problem, model, h, len(batches), rng, request.budget)
             return study.bounds(name, sides, ROUNDOFF, unseen)
 
-        parts = decision.until_decided((1, 4, 16), attempt)
+        parts = request.until_decided((1, 4, 16), attempt)
     return parts, {"tau": study.tau, "losses": list(study.rows.values())}
 
 
 class _Study:
-    def __init__(self, model: SingleTopic, twin: str | None) -> None:
-        self.twin, self.tau = twin, float(model.prior @ model.prior)
+    def __init__(self, model: SingleTopic, power: int, base: float, budget: Budget) -> None:
+        self.power, self.budget, self.tau = power, budget, float(model.prior @ model.prior)
         self.differing = float(latent_class_losses.differing_pairs(model).sum())
-        unit = 1.0 if twin == "natural-log" else math.log(2)
+        unit = math.log(base)
         self.losses: dict[str, Loss] = {
             "hinge": lambda margin: np.maximum(0, 1 - margin),
             "logistic": lambda margin: softplus(-margin) / unit,
@@ -103,16 +105,18 @@ class _Study:
     def bounds(
         self, name: str, sides: list[tuple[Estimate, Estimate]], roundoff: float, unseen: float = 0.0
     ) -> list[Part]:
-        dropped, divisor = ("/(1 − τ)", 1.0) if self.twin == "no-rescaling" else ("", self.differing)
+        dropped, divisor = "" if self.power else "/(1 − τ)", self.differing**self.power
         parts, tolerance = [], roundoff / self.differing
         for stated, (classifier, triplet) in zip(_BOUNDS, sides, strict=True):
-            limit = stated.estimates(known(classifier=classifier, triplet=triplet, tau=self.tau, differing=divisor))[1]
+            limit = (triplet - self.tau) / divisor
             row = {"features": name, "loss": stated.name, "classifier": classifier, "triplet": triplet}
             self.rows[name, stated.name], title = row, f"{name}, {stated.wording.removesuffix(dropped)}"
-            width = intervals.half_width(classifier, limit, roundoff=tolerance) + unseen / divisor
+            width = self.budget.half_width(classifier, limit, roundoff=tolerance) + unseen / divisor
             interval = classifier.value - width, classifier.value + width
             # Features that are all 0 have the loss 1.
-            part = decision.bound(title, classifier, limit, tolerance, vacuous_from=1 - tolerance, interval=interval)
+            part = decision.bound(
+                title, classifier, limit, tolerance, vacuous_from=1 - tolerance, interval=interval, budget=self.budget
+            )
             parts.append(part)
         return list(map(decision.headline, parts))
 
@@ -161,8 +165,8 @@ CLAIM = Claim(
     source="Arora et al. 2019, Lemma 4.3",
     assumptions="a single-topic model in which two topics can occur; ℓ is convex, with ℓ(0) = 1",
     false_twins={
-        "no-rescaling": "the bound without its division by 1 − τ",
-        "natural-log": "the bound for the logistic loss in nats, whose ℓ(0) is not 1",
+        "no-rescaling": Twin("the bound without its division by 1 − τ", power=0),
+        "natural-log": Twin("the bound for the logistic loss in nats, whose ℓ(0) is not 1", base=math.e),
     },
     run=run,
     bounds=_BOUNDS,

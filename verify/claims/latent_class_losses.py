@@ -12,7 +12,7 @@ import numpy as np
 
 from topicsim import Corpus, Problem, SingleTopic, Table
 from topicsim.data import Counts, Floats
-from verify.core import intervals
+from verify.core.intervals import Budget
 
 Features: TypeAlias = Callable[[Counts], Floats]
 Loss: TypeAlias = Callable[[Floats], Floats]
@@ -60,14 +60,16 @@ def sampled_losses(
     return result
 
 
-def unseen_loss(problem: Problem, model: SingleTopic, h: Features, n_batches: int, rng: np.random.Generator) -> float:
+def unseen_loss(
+    problem: Problem, model: SingleTopic, h: Features, n_batches: int, rng: np.random.Generator, budget: Budget
+) -> float:
     """What triplets too rare to be drawn may add to a mean loss. Every topic is sampled for the size of h."""
     own = _by_topic(problem, model, rng)
     size = math.prod(
         max(float(np.linalg.norm(h(getattr(corpus, view)), axis=1).max()) for corpus in own) for view in "xz"
     )
     # A margin is at most 2·size, and neither loss is steeper than 1/log 2.
-    return (1 + 2 * size / math.log(2)) * intervals.proportion(0, n_batches * _BATCH_TRIPLETS)[1]
+    return (1 + 2 * size / math.log(2)) * budget.proportion(0, n_batches * _BATCH_TRIPLETS)[1]
 
 
 def _by_topic(problem: Problem, model: SingleTopic, rng: np.random.Generator) -> list[Corpus]:

@@ -16,12 +16,13 @@ from functools import partial
 from typing import Any
 
 from topicsim.parameters import check_number
+from topicsim.population.critics import Perturbed
 from verify.claims import shares
 from verify.core.assumptions import table_for
 from verify.core.claim import PAPER_A, Case, CheckRequest, Claim, Findings
 from verify.core.result import Verdict
 from verify.core.statement import LIKELY, Statement, odds_factor, product
-from verify.problems import critics, toys
+from verify.problems import toys
 
 
 def _limit(q: Any) -> Any:
@@ -39,20 +40,15 @@ _THEOREM = Statement(
 )
 
 
-def run(ask: CheckRequest, *, n_landmarks: int = 1024, delta: float = 0.05, strength: float = 3e-4) -> Findings:
+def run(request: CheckRequest, *, n_landmarks: int = 1024, delta: float = 0.05, strength: float = 3e-4) -> Findings:
     """Without a critic, ĝ is g*·exp(strength·u(x)): the kind of error that more landmarks do not undo."""
-    subject, critic, seed, twin = ask
-    table, strength = table_for(subject, critic), check_number(strength, "strength", 0, 10)
-    scored = critics.perturbed(table, "u(x)", strength, seed) if critic is None else critics.given(table, critic)
-    scores = scored.scores
+    table, strength = table_for(request.subject, request.critic), check_number(strength, "strength", 0, 10)
+    critic = Perturbed("u(x)", strength, request.seed) if request.critic is None else request.critic
     given = shares.checked(n_landmarks, delta) | {"pair_variance": shares.pair_variance(table)}
-    errors = {"excess_cross_entropy": table.excess_cross_entropy(scores).value, "odds_bound": table.odds_bound(scores)}
-    statement, eps_lm = (
-        CLAIM.stated(twin)["theorem-10"],
-        shares.landmark_error(given["pair_variance"], n_landmarks, delta),
-    )
+    learned, eps_lm = table.compare(critic), shares.landmark_error(**given)
+    errors = {"excess_cross_entropy": learned.excess_cross_entropy().value, "odds_bound": learned.odds_bound()}
     part, limit = shares.share_missing_mu(
-        statement, table, scored, seed, label_bound=table.label_bound(), **given, **errors
+        request, request.bounds["theorem-10"], table, critic, label_bound=table.label_bound(), **given, **errors
     )
     return [part], {"eps_lm": eps_lm, **errors, "bound": limit}
 

@@ -31,7 +31,17 @@ from verify.core.assumptions import (
     topic_problem,
     usual_lengths,
 )
-from verify.core.claim import PAPER_B, Case, CheckRequest, Claim, Findings, check_count, refused, require_applicable
+from verify.core.claim import (
+    PAPER_B,
+    Case,
+    CheckRequest,
+    Claim,
+    Findings,
+    Twin,
+    check_count,
+    refused,
+    require_applicable,
+)
 from verify.core.result import Part
 from verify.problems import toys
 from verify.problems.toys import separated
@@ -43,12 +53,20 @@ _NEXT = f"order m_z + 1 is linear in φ*: {_ERROR}"
 _GAP = "order m_z + 1 is not linear in φ*: round-off < relative error of the best fit"
 
 
-def run(ask: CheckRequest, *, n_landmarks: int = 256, n_docs: int = 256, demonstrate: bool = False) -> Findings:
+def run(
+    request: CheckRequest,
+    extra_orders: int = 0,
+    power: int = 1,
+    *,
+    n_landmarks: int = 256,
+    n_docs: int = 256,
+    demonstrate: bool = False,
+) -> Findings:
     n_landmarks, n_docs = check_integer(n_landmarks, "n_landmarks", 1), check_integer(n_docs, "n_docs", 1)
     check_count(n_landmarks * n_docs, "n_landmarks times n_docs", 1, 10**9)
     if not isinstance(demonstrate, bool):
         raise ValueError(f"demonstrate must be True or False, not {demonstrate!r}")
-    readouts = _Readouts(topic_problem(ask.subject), n_landmarks, n_docs, ask.seed)
+    readouts = _Readouts(topic_problem(request.subject), n_landmarks, n_docs, request.seed)
     model, longer = readouts.model, readouts.x_length > readouts.order
     parts = [decision.headline(readouts.low_orders())]
     if on_corners(model):
@@ -57,11 +75,11 @@ def run(ask: CheckRequest, *, n_landmarks: int = 256, n_docs: int = 256, demonst
         parts += [readouts.density(), readouts.next_order(), decision.not_applicable(_GAP, "bound", "m_x ≤ m_z")]
     else:
         parts.append(decision.not_applicable(_DENSITY, "bound", "m_x > m_z"))
-        parts.append(readouts.gap(demonstrate, denied=ask.twin == "next-order"))
-    if ask.twin == "next-order":
+        parts.append(readouts.gap(demonstrate, denied=extra_orders > 0))
+    if extra_orders:
         require_applicable(parts[-1:])
-    if ask.twin == "squared-mean":
-        error, roundoff = readouts.best_fit(model.posterior_mean(readouts.x) ** 2)
+    if power != 1:
+        error, roundoff = readouts.best_fit(model.posterior_mean(readouts.x) ** power)
         parts.append(_within(f"E[θ_k | x]² is linear in φ*: {_ERROR}", error, roundoff))
     details = {"m_x": readouts.x_length, "m_z": readouts.order, "dimension": readouts.rank, "condition": readouts.cond}
     return parts, details
@@ -188,8 +206,10 @@ CLAIM = Claim(
     source=f"{PAPER_B}, Lemma 2; the last two statements are ours",
     assumptions="a topic model; L of full rank",
     false_twins={
-        "next-order": "moments of order m_z + 1 are linear in φ* even when m_x > m_z",
-        "squared-mean": "E[θ_k | x]², a function of the posterior that is no expectation, is linear in φ*",
+        "next-order": Twin("moments of order m_z + 1 are linear in φ* even when m_x > m_z", extra_orders=1),
+        "squared-mean": Twin(
+            "E[θ_k | x]², a function of the posterior that is no expectation, is linear in φ*", power=2
+        ),
     },
     run=run,
     cases=tuple(_cases()),

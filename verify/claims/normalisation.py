@@ -11,7 +11,7 @@ Source: after Gutmann and Hyvärinen (2010), and Steinwart et al. (2005). The bo
 holds
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from functools import partial
 from typing import Any
@@ -20,17 +20,17 @@ import numpy as np
 
 from topicsim import Estimate, Problem, Table, with_redundancy
 from topicsim.parameters import check_choice, check_share
+from topicsim.population.critics import Perturbed
 from topicsim.roundoff import ROUNDOFF
 from verify.claims.normalisation_levels import Levels, constant_disagreement, trained_on_more
-from verify.claims.normalisation_truth import true_odds_parts
+from verify.claims.normalisation_truth import TRUE_LAW, UNIGRAM_LAW, LandmarkLaw, true_odds_parts
 from verify.core import decision
-from verify.core.assumptions import table_of, topic_problem
-from verify.core.claim import Case, CheckRequest, Claim, Findings, check_count, require_applicable
+from verify.core.assumptions import full_table, table_for, topic_problem
+from verify.core.claim import Case, CheckRequest, Claim, Findings, Twin, check_count, require_applicable
 from verify.core.quantities import Inputs, Quantities, known
 from verify.core.result import Part, Verdict
 from verify.core.statement import Statement
 from verify.problems import critics, toys
-from verify.problems.critics import Scored
 
 _STRENGTHS = (1e-3, 0.03, 1.0)
 _TRAININGS = (None, "sample-sizes")
@@ -57,32 +57,38 @@ _MEAN = _statement(
 _LEVEL = _statement("level-set", f"{_WRONG} ≤ √(8Δ)", lambda q: (q.disagreement, (8 * q.excess_cross_entropy) ** 0.5))
 
 
-def run(ask: CheckRequest, *, tolerance: float = 0.05, training: str | None = None, n_docs: int = 40_000) -> Findings:
-    subject, critic, seed, twin = ask
+def run(
+    request: CheckRequest,
+    law: LandmarkLaw = TRUE_LAW,
+    *,
+    tolerance: float = 0.05,
+    training: str | None = None,
+    n_docs: int = 40_000,
+) -> Findings:
+    subject, critic, seed = request.subject, request.critic, request.seed
     check_share(tolerance, "tolerance")
     n_docs = check_count(n_docs, "n_docs", 2048, 10**8)
     check_choice(training, "training", _TRAININGS)
     if training and critic is not None:
         raise ValueError("give critic or training, not both: training fits critics of its own")
     learned = critic is not None or training is not None
-    if twin == "unigram-landmarks" and learned:
+    if law != TRUE_LAW and learned:
         raise ValueError("twin='unigram-landmarks' is about g*, so it takes no critic and no training")
 
-    parts = true_odds_parts(subject, seed, twin) if isinstance(subject, Problem) and not learned else []
-    if twin == "unigram-landmarks":
+    parts = true_odds_parts(request, subject, law) if isinstance(subject, Problem) and not learned else []
+    if law != TRUE_LAW:
         topic_problem(subject)
         require_applicable(parts[:1])
-    elif twin:
-        table_of(subject, merge=not learned)
-    if not learned and not subject.has_table(merge=True):
-        return [*parts, decision.not_applicable("the bounds in Δ", "bound", "they need a table")], {}
-    table = table_of(subject, merge=not learned)
+    stated = request.bounds
+    if not learned and subject.table_for() is None:
+        return parts + [decision.not_applicable(s.wording, "bound", "it needs a table") for s in stated.values()], {}
+    table = full_table(subject) if learned else table_for(subject)
+    series: Iterable[tuple[str, float, Any]]
     if training:
         series = trained_on_more(topic_problem(subject), [n_docs // 512, n_docs // 32, n_docs], seed)
     else:
-        series = perturbed_critics(table, seed) if critic is None else iter([Scored("given", 0, table.scores(critic))])
-    rows, constant = [Levels.of(table, scored) for scored in series], constant_disagreement(table)
-    stated = CLAIM.stated(twin)
+        series = perturbed_critics(table, seed) if critic is None else [("given", 0, critic)]
+    rows, constant = [Levels.of(table, *each) for each in series], constant_disagreement(table)
     # The critic ĝ = 0 has the normalisation error 1.
     parts += [_closest(stated["mean"], rows, 1.0), _closest(stated["level-set"], rows, constant)]
     if learned:
@@ -95,13 +101,13 @@ def run(ask: CheckRequest, *, tolerance: float = 0.05, training: str | None = No
     return parts, details
 
 
-def perturbed_critics(table: Table, seed: int) -> Iterator[Scored]:
+def perturbed_critics(table: Table, seed: int) -> Iterator[tuple[str, float, Any]]:
     """Random errors, and the cheapest way to get the level set wrong: just across 1, wherever g* is near it."""
     for strength in _STRENGTHS:
-        yield from (critics.perturbed(table, kind, strength, seed) for kind in critics.ERROR_KINDS)
+        yield from ((kind, strength, Perturbed(kind, strength, seed)) for kind in critics.ERROR_KINDS)
     truth = table.scores()
     for reach in (0.3, 1.0, 1000.0):
-        yield Scored("across 1", reach, np.where(np.abs(truth) < reach, -1e-6 * np.sign(truth), truth))
+        yield ("across 1", reach, np.where(np.abs(truth) < reach, -1e-6 * np.sign(truth), truth))
 
 
 def _closest(statement: Statement, rows: list[Levels], trivial: float) -> Part:
@@ -146,7 +152,9 @@ CLAIM = Claim(
     source="after Gutmann and Hyvärinen 2010, and Steinwart et al. 2005; the bounds in Δ are ours",
     assumptions="any two views; a critic needs their table, since no sample bounds the tail of its odds",
     false_twins={
-        "unigram-landmarks": "E_Z g*(x, Z) = 1 when a landmark's words are drawn independently of each other",
+        "unigram-landmarks": Twin(
+            "E_Z g*(x, Z) = 1 when a landmark's words are drawn independently of each other", law=UNIGRAM_LAW
+        ),
         "no-curvature": _MEAN.but(f"{_ERROR} ≤ 2√Δ", right=lambda q: 2 * q.excess_cross_entropy**0.5),
         "4-delta": _LEVEL.but(f"{_WRONG} ≤ √(4Δ)", 0.5**0.5),
     },

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from topicsim import Problem, Table
-from verify.problems.critics import UNTRAINED, Scored, fit_mixture
+from verify.problems.critics import UNTRAINED, Trained, fit_mixture
 
 
 @dataclass(frozen=True)
@@ -27,14 +28,15 @@ class Levels:
     disagreement: float
 
     @classmethod
-    def of(cls, table: Table, critic: Scored) -> "Levels":
-        truth, odds = table.odds(), table.odds(critic.scores)
+    def of(cls, table: Table, series: str, step: float, critic: Any) -> "Levels":
+        scores = table.scores(critic)
+        truth, odds = table.odds(), table.odds(scores)
         larger = np.maximum(truth, odds)
-        wrong = (critic.scores > 0) != (table.scores() > 0)
+        wrong = (scores > 0) != (table.scores() > 0)
         return cls(
-            critic.series,
-            critic.step,
-            table.excess_cross_entropy(critic.scores).value,
+            series,
+            step,
+            table.excess_cross_entropy(scores).value,
             float(((larger * (1 + larger)) @ table.p_z)[table.p_x > 0].max()),
             math.sqrt(table.p_x @ (odds @ table.p_z - 1) ** 2),
             float(table.p_x @ (np.abs(truth - 1) * wrong) @ table.p_z),
@@ -46,18 +48,15 @@ def constant_disagreement(table: Table) -> float:
     return float(np.abs(table.joint - np.outer(table.p_x, table.p_z)).sum() / 2)
 
 
-def trained_on_more(problem: Problem, sizes: list[int], seed: int) -> Iterator[Scored]:
+def trained_on_more(problem: Problem, sizes: list[int], seed: int) -> Iterator[Trained]:
     """The untrained control, then a mixture critic for each number of documents. Their loss has no sum over z.
 
     The rank is just over the number of topics: spare components fade slowly, and leave ĝ further from normalised.
     """
     settings: dict[str, Any] = {"rank": problem.model.n_topics + 1, "learning_rate": 0.05, "batch_size": 128}
 
-    def fit(size: int, max_epochs: int) -> Scored:
-        scores = problem.table().scores(fit_mixture(problem, size, seed, max_epochs=max_epochs, **settings))
-        return Scored("sample-sizes", size, scores) if max_epochs else Scored(UNTRAINED, 0, scores)
-
-    yield fit(sizes[0], 0)
+    fit = partial(fit_mixture, problem, seed=seed, **settings)
+    yield Trained(UNTRAINED, 0, fit(sizes[0], max_epochs=0))
     for size in sizes:
         # Small samples get more epochs, so that it is data they lack and not steps.
-        yield fit(size, min(40, max(2, 2**14 // size)))
+        yield Trained("sample-sizes", size, fit(size, max_epochs=min(40, max(2, 2**14 // size))))

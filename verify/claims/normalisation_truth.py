@@ -1,6 +1,7 @@
 """The three tests of E_Z g*(x, Z) = 1. Each applies where it is sound and affordable."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from scipy import sparse
@@ -12,9 +13,9 @@ from topicsim.data import Counts, Floats, chunks, doc_lengths
 from topicsim.logspace import log_sum, to_odds
 from topicsim.models.documents import Length
 from topicsim.roundoff import ROUNDOFF, of_probabilities
-from topicsim.streams import stream
 from verify.core import decision
 from verify.core.assumptions import affordable
+from verify.core.claim import CheckRequest
 from verify.core.result import Part
 
 _SAMPLED_DOCS = 64
@@ -28,14 +29,19 @@ _MOST_VIEWS = 20_000
 _MOST_ENTRIES = 5 * 10**6
 _DOCS_AT_ONCE = 2**15
 
+# The symbol of a law of the landmarks, and its log probability for each of some views.
+LandmarkLaw = tuple[str, Callable[[TopicModel, Counts], Floats]]
+TRUE_LAW: LandmarkLaw = "P(z)", lambda model, z: model.log_prob(z)
+UNIGRAM_LAW: LandmarkLaw = "Π_w P(w)", lambda model, z: z @ model.log_prob(sparse.eye_array(model.vocab_size))
 
-def true_odds_parts(problem: Problem, seed: int, twin: str | None) -> list[Part]:
-    corpus = problem.model.sample(_SAMPLED_DOCS, problem.lengths, stream(seed, "documents"))
+
+def true_odds_parts(request: CheckRequest, problem: Problem, law: LandmarkLaw) -> list[Part]:
+    corpus = problem.model.sample(_SAMPLED_DOCS, problem.lengths, request.stream("documents"))
     longest = sum(map(_longest, problem.lengths))
     parts = [
-        _summed(problem, corpus.x, longest, twin),
-        *_pooled(problem, longest, seed),
-        *_sampled(problem, corpus.x, longest, seed),
+        _summed(problem, corpus.x, longest, law),
+        *_pooled(problem, longest, request),
+        *_sampled(problem, corpus.x, longest, request),
     ]
     # The exact sum leads where there is one.
     exact = parts[0].left is not None
@@ -53,8 +59,9 @@ def _affordable_pairs(problem: Problem, x: Counts, longest: int, n_landmarks: in
     return all(affordable(problem.model, *work) for work in ((longest, 1), (one_view, n_landmarks)))
 
 
-def _summed(problem: Problem, sample: Counts, longest: int, twin: str | None) -> Part:
-    model, name = problem.model, "Σ_z P(z)·g*(x, z) = 1"
+def _summed(problem: Problem, sample: Counts, longest: int, law: LandmarkLaw) -> Part:
+    model, (symbol, log_mass) = problem.model, law
+    name = f"Σ_z {symbol}·g*(x, z) = 1"
     landmarks = every_view(model, problem.lengths[1])
     if landmarks is None:
         return decision.not_applicable(name, "identity", "the landmarks are too many to enumerate")
@@ -66,29 +73,24 @@ def _summed(problem: Problem, sample: Counts, longest: int, twin: str | None) ->
         x, note = sample, "sampled x"
     if not _affordable_pairs(problem, x, longest, z.shape[0]):
         return decision.not_applicable(name, "identity", _TOO_COSTLY)
-    if twin == "unigram-landmarks":
-        name = "Σ_z Π_w P(w)·g*(x, z) = 1"
-        log_mass = z @ model.log_prob(sparse.eye_array(model.vocab_size))
-    else:
-        log_mass = model.log_prob(z)
-    means = summed_mean(model, x, z, log_mass + log_copies)
+    means = summed_mean(model, x, z, log_mass(model, z) + log_copies)
     roundoff = max(ROUNDOFF, of_probabilities(model.log_prob(x), model.log_prob(z)))
     return decision.agreement(name, means, np.ones(1), roundoff, note)
 
 
-def _pooled(problem: Problem, longest: int, seed: int) -> list[Part]:
+def _pooled(problem: Problem, longest: int, request: CheckRequest) -> list[Part]:
     name = "E_⊗[g*] = 1, importance sampled"
     if not affordable(problem.model, longest, 2 * _PAIRS):
         return [decision.not_applicable(name, "identity", _TOO_COSTLY)]
 
     def attempt(effort: int) -> list[Part]:
-        mean = pooled_mean(problem, _PAIRS * effort, stream(seed, "pairs", effort))
-        return [decision.equality(name, mean, Estimate(1))]
+        mean = pooled_mean(problem, _PAIRS * effort, request.stream("pairs", effort))
+        return [decision.equality(name, mean, Estimate(1), request.budget)]
 
-    return decision.until_decided(_EFFORTS, attempt)
+    return request.until_decided(_EFFORTS, attempt)
 
 
-def _sampled(problem: Problem, sample: Counts, longest: int, seed: int) -> list[Part]:
+def _sampled(problem: Problem, sample: Counts, longest: int, request: CheckRequest) -> list[Part]:
     name = "the mean of g*(x, ·) over sampled landmarks = 1"
     if not _affordable_pairs(problem, sample, longest, round(_LANDMARKS_PER_VARIANCE * _LARGEST_CEILING)):
         return [decision.not_applicable(name, "identity", _TOO_COSTLY)]
@@ -102,10 +104,13 @@ def _sampled(problem: Problem, sample: Counts, longest: int, seed: int) -> list[
 
     def attempt(effort: int) -> list[Part]:
         size = math.ceil(_LANDMARKS_PER_VARIANCE * (ceilings.max() - 1)) * effort
-        means = sampled_mean(problem, sample[rows], ceilings, size, stream(seed, "landmarks", effort))
-        return [decision.equality(f"x number {r}: {name}", m, Estimate(1)) for r, m in zip(rows, means, strict=True)]
+        means = sampled_mean(problem, sample[rows], ceilings, size, request.stream("landmarks", effort))
+        return [
+            decision.equality(f"x number {r}: {name}", m, Estimate(1), request.budget)
+            for r, m in zip(rows, means, strict=True)
+        ]
 
-    return decision.until_decided(_EFFORTS, attempt)
+    return request.until_decided(_EFFORTS, attempt)
 
 
 def every_view(model: TopicModel, length: Length) -> tuple[Counts, Floats] | None:

@@ -21,19 +21,18 @@ from topicsim import Problem, Table
 from topicsim.data import Floats, check_integer
 from topicsim.logspace import to_odds
 from topicsim.parameters import check_number, check_share
-from topicsim.population.landmarks import TableDraws
+from topicsim.population.critics import Perturbed
+from topicsim.population.table import TableComparison
 from topicsim.roundoff import of_a_square
-from topicsim.streams import stream
 from verify.claims import monomials
 from verify.core import decision
 from verify.core.assumptions import Inapplicable, affordable_table, dimension, topic_problem, usual_lengths
 from verify.core.claim import PAPER_B, Case, CheckRequest, Claim, Findings, check_count
-from verify.core.quantities import Inputs, Quantities, fits
+from verify.core.quantities import Inputs, Quantities, fits, known
 from verify.core.result import Part, Verdict
 from verify.core.shapes import topic_model
 from verify.core.statement import LIKELY, Statement, odds_factor
-from verify.problems import critics, toys
-from verify.problems.critics import Scored
+from verify.problems import toys
 from verify.problems.toys import separated
 
 _MOST_LANDMARKS = 10**15
@@ -43,29 +42,33 @@ _LINK = "for w = L⁺ᵀv, E[(v·π − w·φ)²] ≤ ‖v‖²·E‖φ − φ*�
 
 
 def run(
-    ask: CheckRequest, *, n_landmarks: int = 10**10, delta: float = 0.05, strength: float = 0.01, n_draws: int = 1024
+    request: CheckRequest,
+    *,
+    n_landmarks: int = 10**10,
+    delta: float = 0.05,
+    strength: float = 0.01,
+    n_draws: int = 1024,
 ) -> Findings:
-    subject, critic, seed, twin = ask
     n_draws, strength = check_count(n_draws, "n_draws", 32, 10**8), check_number(strength, "strength", 0, 10)
     if check_integer(n_landmarks, "n_landmarks", 1) > _MOST_LANDMARKS:
         raise ValueError(f"n_landmarks must be at most {_MOST_LANDMARKS:.0e}, not {n_landmarks!r}")
     check_share(delta, "delta")
-    problem = topic_problem(subject)
-    table = affordable_table(problem, merge=critic is None)
+    problem = topic_problem(request.subject)
+    table = affordable_table(problem, request.critic)
     # An error that depends on x alone is the kind that more landmarks do not average away.
-    scored = critics.perturbed(table, "u(x)", strength, seed) if critic is None else critics.given(table, critic)
-    study = _Study(problem, table, scored, int(n_landmarks), problem.roundoff(merge=critic is None))
+    learned = table.compare(Perturbed("u(x)", strength, request.seed) if request.critic is None else request.critic)
+    study = _Study(problem, table, learned, int(n_landmarks), problem.roundoff(table))
     s_squared = study.guaranteed(delta / 2)
-    excess, largest = table.excess_cross_entropy(scored.scores).value, table.odds_bound(scored.scores)
-    stated, sampling = CLAIM.stated(twin)["limit"], math.sqrt(2 * math.log(2 / delta) / n_landmarks)
-    known: dict[str, Any] = {"excess_cross_entropy": excess, "odds_bound": largest, "sampling": sampling}
-    limit = stated.limit(known(error=math.nan, gain=float(study.v @ study.v) / s_squared, **known))
+    excess, largest = learned.excess_cross_entropy().value, learned.odds_bound()
+    stated, sampling = request.bounds["limit"], math.sqrt(2 * math.log(2 / delta) / n_landmarks)
+    given: dict[str, Any] = {"excess_cross_entropy": excess, "odds_bound": largest, "sampling": sampling}
+    limit = stated.limit(known(error=math.nan, gain=float(study.v @ study.v) / s_squared, **given))
     variance = float(table.p_x @ (study.target - table.p_x @ study.target) ** 2)
     details = {"s": math.sqrt(s_squared), "excess_cross_entropy": excess, "odds_bound": largest}
     details |= {"bound": limit, "target_variance": variance}
 
     def attempt(effort: int) -> list[Part]:
-        rng, trials = stream(seed, "landmarks", effort), n_draws * effort
+        rng, trials = request.stream("landmarks", effort), n_draws * effort
         rows, failures = [], 0
         for _ in range(trials):
             counts = rng.multinomial(n_landmarks, table.p_z)
@@ -77,8 +80,10 @@ def run(
         name = f"share of draws with {stated.wording.removeprefix(LIKELY).replace(' ≤ ', ' > ')} ≤ δ"
         note = f"the bound is {limit:.4g}, and Var(v·π) = {variance:.4g}"
         parts = [
-            decision.headline(decision.share(name, failures, trials, delta, limit >= variance, note)),
-            decision.share(_ASSUMPTION, trials - len(rows), trials, delta / 2, False, f"s = {details['s']:.4g}"),
+            decision.headline(decision.share(name, failures, trials, delta, limit >= variance, note, request.budget)),
+            decision.share(
+                _ASSUMPTION, trials - len(rows), trials, delta / 2, False, f"s = {details['s']:.4g}", request.budget
+            ),
         ]
         if rows:
             risks, bounds, roundoff = np.array(rows).T
@@ -86,13 +91,15 @@ def run(
             parts.append(decision.bound_on_each(_LINK, risks, bounds, roundoff))
         return parts
 
-    return decision.until_decided((1, 4, 16), attempt), details
+    return request.until_decided((1, 4, 16), attempt), details
 
 
 class _Study:
     """The target v·π is E[t·θ | x], with t the label's linear part or, if that is constant, the first topic."""
 
-    def __init__(self, problem: Problem, table: Table, critic: Scored, n_landmarks: int, roundoff: float) -> None:
+    def __init__(
+        self, problem: Problem, table: Table, critic: TableComparison, n_landmarks: int, roundoff: float
+    ) -> None:
         model, order = problem.model, usual_lengths(problem)[1]
         if order == 0:
             raise Inapplicable("z has no words, so L says nothing of θ")
@@ -108,7 +115,7 @@ class _Study:
         self.psi = monomials.ratios(model, table.z_views, order)[:, live]
         self.odds = to_odds(critic.scores)
         self.column_errors: Floats = table.p_x @ (self.odds - table.odds()) ** 2
-        self.draws = TableDraws.aimed_at(self.target, table, self.odds, critic.precision)
+        self.draws = critic.draws_aimed_at(self.target)
 
     def guaranteed(self, chance: float) -> float:
         """An s² that fails with at most this chance, by the matrix Chernoff bound, before any landmark is drawn."""

@@ -18,7 +18,6 @@ from typing import Any
 
 from topicsim import Estimate
 from topicsim.parameters import check_sizes
-from topicsim.streams import stream
 from verify.claims.sampled_hidden_values import HiddenValues
 from verify.core import decision
 from verify.core.claim import (
@@ -28,6 +27,7 @@ from verify.core.claim import (
     CheckRequest,
     Claim,
     Findings,
+    Twin,
     check_count,
     refused,
     require_applicable,
@@ -45,21 +45,23 @@ _MOST_CELLS_DRAWN = 10**5
 _CLEARANCE = 1e4
 
 
-def run(ask: CheckRequest, *, n_hidden: int | Sequence[int] = (2, 6, 1024), n_draws: int = 8192) -> Findings:
+def run(
+    request: CheckRequest, power: int = 2, *, n_hidden: int | Sequence[int] = (2, 6, 1024), n_draws: int = 8192
+) -> Findings:
     sizes, n_draws = check_sizes(n_hidden, "n_hidden"), check_count(n_draws, "n_draws", 1024, 10**9)
     check_count(sizes[-1], "n_hidden", 1, MOST_LANDMARKS)
-    hidden = HiddenValues(ask.subject)
+    hidden = HiddenValues(request.subject)
     roundoff, constant = hidden.roundoff * hidden.second_moment, hidden.odds_moment - 1
-    claimed, symbol = hidden.second_moment - hidden.odds_moment, "(E[r²] − E_⊗[g*²])/m"
-    if ask.twin == "equality":
-        claimed, symbol = hidden.variance, "Var[r]/m"
+    # E[r²] − E_⊗[g*^power] is Var[r] for the power 1, since g* has the mean 1.
+    claimed = hidden.second_moment - float((hidden.table.joint * hidden.table.odds() ** (power - 1)).sum())
+    symbol = "(E[r²] − E_⊗[g*²])/m" if power == 2 else "Var[r]/m"
     rows: dict[int, dict[str, Any]] = {
         m: {"n_hidden": m, "error": hidden.error_of_one / m, "bound": hidden.variance / m} for m in sizes
     }
 
     def bound(m: int) -> Part:
         readings = known(error=hidden.error_of_one / m, r_variance=hidden.variance, n_hidden=m)
-        lemma = CLAIM.stated(ask.twin)["lemma-7"]
+        lemma = request.bounds["lemma-7"]
         return decision.headline(lemma.judge(readings, roundoff / m, f"m={m}", constant - roundoff / m))
 
     def drawn(m: int, effort: int) -> list[Part]:
@@ -69,8 +71,8 @@ def run(ask: CheckRequest, *, n_hidden: int | Sequence[int] = (2, 6, 1024), n_dr
             return [decision.not_applicable(name, "identity", reason)]
         if hidden.error_of_one <= _CLEARANCE * roundoff:
             return [decision.not_applicable(name, "identity", "r is g* at every θ, or too near it for float64")]
-        rows[m]["drawn_error"] = hidden.drawn_error(m, n_draws * effort, stream(ask.seed, "hidden", m, effort))
-        return [decision.equality(name, rows[m]["drawn_error"], Estimate(claimed / m))]
+        rows[m]["drawn_error"] = hidden.drawn_error(m, n_draws * effort, request.stream("hidden", m, effort))
+        return [decision.equality(name, rows[m]["drawn_error"], Estimate(claimed / m), request.budget)]
 
     # With no bias, the errors of the m values are uncorrelated, and the exact left side is that of one value over m.
     tolerance = hidden.roundoff * math.sqrt(hidden.odds_moment)
@@ -78,8 +80,8 @@ def run(ask: CheckRequest, *, n_hidden: int | Sequence[int] = (2, 6, 1024), n_dr
     parts += map(bound, sizes)
     for m in sizes:
         refuted = any(part.verdict == Verdict.VIOLATED for part in parts)
-        parts += decision.until_decided((1,) if refuted else (1, 4, 16, 64), partial(drawn, m))
-    if ask.twin == "equality":
+        parts += request.until_decided((1,) if refuted else (1, 4, 16, 64), partial(drawn, m))
+    if power != 2:
         require_applicable(parts[-len(sizes) :])
     moments = {"r_second_moment": hidden.second_moment, "odds_second_moment": hidden.odds_moment}
     return parts, moments | {"by_hidden": list(rows.values())}
@@ -113,7 +115,7 @@ CLAIM = Claim(
     assumptions="an LDA or single-topic model with a table; the hidden value is θ",
     false_twins={
         "half-variance": _LEMMA.but("E E_⊗[(η·ψ − g*)²] ≤ 0.5·Var[r]/m", 0.5),
-        "equality": "E E_⊗[(η·ψ − g*)²] = Var[r]/m (too large by Var_⊗[g*]/m)",
+        "equality": Twin("E E_⊗[(η·ψ − g*)²] = Var[r]/m (too large by Var_⊗[g*]/m)", power=1),
     },
     run=run,
     bounds=(_LEMMA,),

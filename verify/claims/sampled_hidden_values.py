@@ -23,7 +23,7 @@ class HiddenValues:
         orders = (2 * m_x, 2 * m_z), (m_x, m_x), (m_z, m_z)
         if not all(monomials.can_multiply(model, *pair) for pair in orders):
             raise Inapplicable(f"Var[r] needs the prior's moments of order {2 * (m_x + m_z)}, which are too many")
-        self.model, self.table, self._order = model, affordable_table(problem, merge=True), max(m_x, m_z, 1)
+        self.model, self.table, self._order = model, affordable_table(problem), max(m_x, m_z, 1)
         table = self.table
         self._log_x, self._log_z = model.log_prob(table.x_views), model.log_prob(table.z_views)
         self.roundoff = max(ROUNDOFF, 2 * of_probabilities(self._log_x, self._log_z))

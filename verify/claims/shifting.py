@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from topicsim import Table
 from topicsim.data import Floats
 from topicsim.parameters import check_distribution
-from verify.core.assumptions import Inapplicable, Subject, table_of
+from verify.core.assumptions import Inapplicable, Subject, full_table, table_for
 from verify.core.quantities import Inputs, Quantities, divided, variance
 
 
@@ -39,7 +39,7 @@ class Shifted:
 
 def table_and_shift(subject: Subject, shift: ArrayLike | None, merge: bool = True) -> tuple[Table, Floats]:
     """`shift` is q_X, over the rows of the full table. By default q favours the views whose f_X is large."""
-    table = table_of(subject, merge=merge and shift is None)
+    table = table_for(subject) if merge and shift is None else full_table(subject)
     if shift is None:
         tilted = table.p_x * np.exp(table.f_x / (np.abs(table.f_x).max() or 1))
         return table, tilted / tilted.sum()

@@ -18,35 +18,44 @@ from typing import Any
 
 import numpy as np
 
-from topicsim import Estimate, Problem
+from topicsim import Estimate, Problem, Table
 from topicsim.data import Floats
 from topicsim.parameters import check_choice, check_sizes
 from topicsim.streams import stream
 from verify.claims.joined import joined_odds
 from verify.claims.spectral_loss import SpectralLoss, sweeps_for
 from verify.core import decision
-from verify.core.assumptions import Subject, table_of, topic_problem
-from verify.core.claim import Case, CheckRequest, Claim, Findings, refused, require_applicable
+from verify.core.assumptions import Subject, table_for, topic_problem
+from verify.core.claim import Case, CheckRequest, Claim, Findings, Twin, refused, require_applicable
 from verify.core.result import Part
 from verify.problems import critics, toys
 
 _DEMONSTRATIONS = (None, "negative")
 
 
-def run(ask: CheckRequest, *, ranks: int | Sequence[int] = (1, 2, 3, 4), demonstrate: str | None = None) -> Findings:
-    subject, critic, seed, twin = ask
+def run(
+    request: CheckRequest,
+    odds_power: int = 0,
+    power: int = 2,
+    *,
+    ranks: int | Sequence[int] = (1, 2, 3, 4),
+    demonstrate: str | None = None,
+) -> Findings:
+    subject, critic, seed = request.subject, request.critic, request.seed
     wanted = check_sizes(ranks, "ranks")
     check_choice(demonstrate, "demonstrate", _DEMONSTRATIONS)
-    study = _Study(subject, critic is None, seed, twin)
+    study = _Study(subject, table_for(subject, critic), seed)
     table = study.table
     if critic is None:
         odds = study.odds + stream(seed, "perturbation").standard_normal(study.odds.shape)
     else:
         odds = table.odds(critic)
-    excess = study.excess(odds, "g is g* plus standard normal noise" if critic is None else "g is the critic")
+    excess = study.excess(
+        odds, odds_power, "g is g* plus standard normal noise" if critic is None else "g is the critic"
+    )
     parts, rows = [excess], []
     for rank in sorted({min(rank, *table.joint.shape) for rank in wanted}):
-        row, least, negative = study.optimum(rank)
+        row, least, negative = study.optimum(rank, power)
         rows.append(row)
         parts += [least, negative] if demonstrate else [least]
     if demonstrate:
@@ -58,9 +67,8 @@ def run(ask: CheckRequest, *, ranks: int | Sequence[int] = (1, 2, 3, 4), demonst
 class _Study:
     """The loss reads the table's joint law. g* and its singular values come from joined documents."""
 
-    def __init__(self, subject: Subject, merge: bool, seed: int, twin: str | None) -> None:
-        table = table_of(subject, merge)
-        self.table, self.seed, self.twin, self.loss = table, seed, twin, SpectralLoss(table)
+    def __init__(self, subject: Subject, table: Table, seed: int) -> None:
+        self.table, self.seed, self.loss = table, seed, SpectralLoss(table)
         modelled = isinstance(subject, Problem)
         self.odds = (
             joined_odds(topic_problem(subject).model, table.x_views, table.z_views) if modelled else table.odds()
@@ -68,22 +76,22 @@ class _Study:
         truth = self.loss.scale * self.odds
         self.singular = np.linalg.svd(truth, compute_uv=False)
         self.least_loss, self.size = self.loss(truth), float((truth**2).sum())
-        self.roundoff = subject.roundoff(merge)
+        self.roundoff = subject.roundoff(table)
 
-    def excess(self, odds: Floats, note: str) -> Part:
+    def excess(self, odds: Floats, odds_power: int, note: str) -> Part:
         scaled = self.loss.scale * odds
-        symbol, root = ("E", np.sqrt(self.table.joint)) if self.twin == "true-pairs" else ("E_⊗", self.loss.scale)
+        symbol, root = "E" if odds_power else "E_⊗", self.loss.scale * self.odds ** (odds_power / 2)
         error = float(((root * (odds - self.odds)) ** 2).sum())
         tolerance = self.roundoff * (self.size + float((scaled**2).sum()))
         name = f"L(g) − L(g*) = {symbol}[(g − g*)²]"
         return decision.headline(decision.identity(name, self.loss(scaled) - self.least_loss, error, tolerance, note))
 
-    def optimum(self, rank: int) -> tuple[dict[str, Any], Part, Part]:
+    def optimum(self, rank: int, power: int) -> tuple[dict[str, Any], Part, Part]:
         squares, roundoff = self.singular**2, self.roundoff * self.size
         n_sweeps, leftover = sweeps_for(squares, rank, roundoff)
         fitted = self.loss.minimise(rank, n_sweeps, stream(self.seed, "start", rank))
         excess, tolerance = self.loss(fitted) - self.least_loss, roundoff + leftover
-        symbol, terms = ("σ_i", self.singular) if self.twin == "unsquared" else ("σ_i²", squares)
+        symbol, terms = "σ_i²" if power == 2 else "σ_i", self.singular**power
         name, note = f"r={rank}: least L(g) − L(g*) = Σ_{{i>r}} {symbol}", f"{n_sweeps} sweeps"
         least = decision.identity(name, excess, float(terms[rank:].sum()), tolerance, note)
 
@@ -130,8 +138,8 @@ CLAIM = Claim(
     source="after HaoChen, Wei, Gaidon and Ma 2021",
     assumptions="a table of the views",
     false_twins={
-        "true-pairs": "the excess is the mean of (g − g*)² over true pairs, not independent ones",
-        "unsquared": "the least excess at rank r is Σ_{i>r} σ_i, without the squares",
+        "true-pairs": Twin("the excess is the mean of (g − g*)² over true pairs, not independent ones", odds_power=1),
+        "unsquared": Twin("the least excess at rank r is Σ_{i>r} σ_i, without the squares", power=1),
     },
     run=run,
     cases=tuple(_cases()),

@@ -26,8 +26,8 @@ from topicsim.parameters import check_number, check_share, check_sizes
 from topicsim.roundoff import ROUNDOFF
 from verify.claims import shares
 from verify.core import decision
-from verify.core.assumptions import Inapplicable, Subject, model_of, table_of, topic_problem
-from verify.core.claim import PAPER_A, Case, CheckRequest, Claim, Findings, refused
+from verify.core.assumptions import Inapplicable, Subject, model_of, table_for, topic_problem
+from verify.core.claim import PAPER_A, Case, CheckRequest, Claim, Findings, Twin, refused
 from verify.core.quantities import known
 from verify.core.result import Part
 from verify.core.shapes import Coordinates, Shape
@@ -39,14 +39,16 @@ _MOST_TOPICS = 256
 
 def measure(problem: Problem) -> tuple[float, float]:
     """E_⊗[g*²] and Var_⊗[f_Z·g*] as sums over the table, with Y scaled down into [−1, 1] if it leaves it."""
-    table = table_of(problem, merge=True)
+    table = table_for(problem)
     mass, odds = np.outer(table.p_x, table.p_z), table.odds()
     terms = odds * problem.f_z(table.z_views) / max(1.0, problem.label_bound())
     return float((mass * odds**2).sum()), float((mass * (terms - (mass * terms).sum()) ** 2).sum())
 
 
 def run(
-    ask: CheckRequest,
+    request: CheckRequest,
+    offset: int = 1,
+    bounded_at: str | None = None,
     *,
     n_topics: Sequence[int] = (2, 4, 8, 16, 32, 64),
     alpha: float = 1.0,
@@ -56,11 +58,11 @@ def run(
     ladder, alpha = checked_ladder(n_topics, alpha)
     check_integer(n_landmarks, "n_landmarks", math.ceil(-math.log2(check_share(delta, "delta"))))
     scale = shares.landmark_error(1.0, **shares.checked(n_landmarks, delta))
-    problem, model = topic_problem(ask.subject), example_model(ask.subject)
+    problem, model = topic_problem(request.subject), example_model(request.subject)
 
     size, own_alpha = model.n_topics, float(model.alpha[0])
     moment, variance = measure(problem)
-    top, symbol = (size, "K") if ask.twin == "k-for-k-1" else (size - 1, "(K−1)")
+    top, symbol = size - offset, f"(K−{offset})" if offset else "K"
     formula, exact = (1 + n / (size * own_alpha + 1) / (size * own_alpha + 1) for n in (top, size - 1))
     tolerance = ROUNDOFF * moment
     parts = [
@@ -75,7 +77,7 @@ def run(
     rungs, ceiling = ladder.tolist(), np.full(len(ladder), scale * (1 + 1 / (4 * alpha * (alpha + 1))))
     dense = eps_lm(np.full(len(ladder), alpha))
     sparse = {"1/K": eps_lm(1 / ladder), "1/K²": eps_lm(1 / ladder**2)}
-    where, bounded = ("1/K", sparse["1/K"]) if ask.twin == "bounded-when-sparse" else (f"{alpha:g}", dense)
+    where, bounded = (bounded_at, sparse[bounded_at]) if bounded_at else (f"{alpha:g}", dense)
     name = f"ladder, α={where}: ε_lm ≤ 2(1 + 1/(4a(a+1)))/n with a={alpha:g}, whatever K"
     parts.append(closest(name, rungs, bounded, ceiling))
     limits = np.array([_VARIANCE.limit(known(pair_variance=math.nan, n_topics=k, label_bound=1)) for k in rungs])
@@ -154,8 +156,8 @@ CLAIM = Claim(
     source=f"{PAPER_A}, Proposition 4; the formula and the explicit constants are ours",
     assumptions="LDA with disjoint topics and a symmetric α; one word a view; Y is rescaled into [−1, 1]",
     false_twins={
-        "k-for-k-1": "E_⊗[g*²] = 1 + K/(Kα+1)²",
-        "bounded-when-sparse": "ε_lm stays bounded as K grows at α = 1/K too",
+        "k-for-k-1": Twin("E_⊗[g*²] = 1 + K/(Kα+1)²", offset=0),
+        "bounded-when-sparse": Twin("ε_lm stays bounded as K grows at α = 1/K too", bounded_at="1/K"),
     },
     run=run,
     bounds=(_VARIANCE,),

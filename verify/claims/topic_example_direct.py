@@ -26,25 +26,31 @@ from verify.claims import topic_example
 from verify.claims.hidden_moment import log_r_moments
 from verify.claims.topic_example import closest, uneven_blocks
 from verify.core import decision
-from verify.core.assumptions import table_of, topic_problem
-from verify.core.claim import MOST_LANDMARKS, PAPER_A, Case, CheckRequest, Claim, Findings, check_count, refused
+from verify.core.assumptions import table_for, topic_problem
+from verify.core.claim import MOST_LANDMARKS, PAPER_A, Case, CheckRequest, Claim, Findings, Twin, check_count, refused
 from verify.problems.toys import disjoint_words, separated
 
 
 def measure(problem: Problem) -> tuple[float, float]:
     """E[r²] and E_⊗[g*²], as sums over the table."""
-    table = table_of(problem, merge=True)
+    table = table_for(problem)
     mass, (log_moments, _) = np.outer(table.p_x, table.p_z), log_r_moments(problem.model, table.x_views, table.z_views)
     return float((mass * np.exp(log_moments)).sum()), float((mass * table.odds() ** 2).sum())
 
 
 def run(
-    ask: CheckRequest, *, n_topics: Sequence[int] = (2, 4, 8, 16, 32), alpha: float = 1.0, n_hidden: int = 10**6
+    request: CheckRequest,
+    offset: int = 1,
+    sparse_power: int = 2,
+    *,
+    n_topics: Sequence[int] = (2, 4, 8, 16, 32),
+    alpha: float = 1.0,
+    n_hidden: int = 10**6,
 ) -> Findings:
     ladder, alpha = topic_example.checked_ladder(n_topics, alpha)
-    n_hidden, model = check_count(n_hidden, "n_hidden", 1, MOST_LANDMARKS), topic_example.example_model(ask.subject)
-    size, a, moment = model.n_topics, float(model.alpha[0]), measure(topic_problem(ask.subject))[0]
-    pairs, symbol = (size, "K") if ask.twin == "k-for-k-1" else (size - 1, "(K−1)")
+    n_hidden, model = check_count(n_hidden, "n_hidden", 1, MOST_LANDMARKS), topic_example.example_model(request.subject)
+    size, a, moment = model.n_topics, float(model.alpha[0]), measure(topic_problem(request.subject))[0]
+    pairs, symbol = size - offset, f"(K−{offset})" if offset else "K"
     # With α and Kα cancelled, and each large factor divided at once, so that no α overflows.
     spread = (a + 2) / (size * a + 2) * (a + 3) / (size * a + 3) + pairs * a / (size * a + 2) * (a + 1) / (size * a + 3)
     formula = size**2 * (a + 1) / (size * a + 1) * spread
@@ -53,7 +59,7 @@ def run(
 
     rungs, ones, by_alpha = ladder.tolist(), np.ones(len(ladder)), {}
     ceiling = ones * (1 + 1 / alpha) ** 2, f"(1 + 1/a)² with a={alpha:g}"
-    squares = ceiling if ask.twin == "bounded-when-sparse" else (ones * ladder**2, "K²")
+    squares = (ones * ladder**sparse_power, "K²") if sparse_power else ceiling
     regimes: list[tuple[str, Floats, tuple[Floats, str], tuple[Floats, str]]] = [
         (f"{alpha:g}", ones * alpha, (ones, "1"), ceiling),
         ("1/K", 1 / ladder, (ladder**2 / 4, "K²/4"), squares),
@@ -92,8 +98,8 @@ CLAIM = Claim(
     source=f"{PAPER_A}, Propositions 8 and 13; the explicit constants are ours",
     assumptions="LDA with disjoint topics and a symmetric α; one word a view",
     false_twins={
-        "k-for-k-1": "E[r²] = K³·((α)₄ + K·(α)₂²)/(Kα)₄",
-        "bounded-when-sparse": "E[r²] stays bounded as K grows at α ≤ 1/K too",
+        "k-for-k-1": Twin("E[r²] = K³·((α)₄ + K·(α)₂²)/(Kα)₄", offset=0),
+        "bounded-when-sparse": Twin("E[r²] stays bounded as K grows at α ≤ 1/K too", sparse_power=0),
     },
     run=run,
     cases=tuple(_cases()),

@@ -25,11 +25,11 @@ from verify.claims import shares
 from verify.claims.central import redundancy
 from verify.claims.shifting import Shifted, table_and_shift
 from verify.core import decision
-from verify.core.claim import PAPER_A, Case, CheckRequest, Claim, Findings
-from verify.core.quantities import Inputs, Quantities, known, table_inputs
+from verify.core.claim import PAPER_A, Case, CheckRequest, Claim, Findings, Twin
+from verify.core.measurement import Measurement
+from verify.core.quantities import Inputs, Quantities, divided, table_inputs
 from verify.core.statement import LIKELY, Statement
 from verify.problems import toys
-from verify.problems.critics import Scored
 
 
 def _terms(p: Quantities, inputs: Inputs) -> dict[str, Any]:
@@ -48,13 +48,20 @@ _LEMMA = Statement(
 )
 
 
-def run(ask: CheckRequest, *, shift: ArrayLike | None = None, n_landmarks: int = 256, delta: float = 0.05) -> Findings:
-    source, q_x = table_and_shift(ask.subject, shift)
+def run(
+    request: CheckRequest,
+    power: int = 1,
+    *,
+    shift: ArrayLike | None = None,
+    n_landmarks: int = 256,
+    delta: float = 0.05,
+) -> Findings:
+    source, q_x = table_and_shift(request.subject, shift)
     shifted = Shifted(Quantities(table_inputs(source)), q_x)
     target = Table(shifted.q.joint, source.f)
     given = shares.checked(n_landmarks, delta) | {"pair_variance": float(shifted.variance(target.p_z))}
-    likely, eps_lm = shares.share_missing_mu(_LEMMA, target, Scored("g*", 0, source.scores()), ask.seed, **given)
-    weights, text = (target.f_z, "f_Z") if ask.twin else (shifted.weights(target.p_z), "f_Z·p_Z/q_Z")
+    likely, eps_lm = shares.share_missing_mu(request, _LEMMA, target, source.scores(), **given)
+    weights, text = target.f_z * divided(source.p_z, target.p_z) ** power, "f_Z" + "·p_Z/q_Z" * power
     # The row of a rarer view has lost its digits to underflow.
     reached, scale = q_x > SMALLEST_RELATIVE, source.label_bound()
     mean_readout = source.odds() @ (target.p_z * weights)
@@ -65,7 +72,7 @@ def run(ask: CheckRequest, *, shift: ArrayLike | None = None, n_landmarks: int =
         decision.agreement(
             f"E_q[{text}·g*(x, Z)] = μ_q(x)", mean_readout[reached], target.mu[reached], ROUNDOFF * scale
         ),
-        under_q.judge(known(target), float(of_a_square(variance, ROUNDOFF * scale)), vacuous_from=variance),
+        under_q.judge(Measurement(target), float(of_a_square(variance, ROUNDOFF * scale)), vacuous_from=variance),
     ]
     return parts, {"eps_lm": eps_lm, "total_variation": float(np.abs(q_x - source.p_x).sum() / 2)}
 
@@ -81,7 +88,7 @@ CLAIM = Claim(
     statement=_LEMMA.statement,
     source=f"{PAPER_A}, Lemmas 14–15, as printed for δ ≤ ½",
     assumptions="p and q have the same law of Z given X; landmarks come from q_Z; a table of the views",
-    false_twins={"unweighted": "the plug-in weights need no factor p_Z/q_Z"},
+    false_twins={"unweighted": Twin("the plug-in weights need no factor p_Z/q_Z", power=0)},
     run=run,
     cases=tuple(_cases()),
     bounds=(_LEMMA,),

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from scipy.special import log_softmax
 
-from topicsim import Critic, Problem, Table, TopicModel
+from topicsim import Problem, TopicModel
 from topicsim.data import CountsLike, Floats, check_counts
 from topicsim.logspace import log_inner
 from topicsim.roundoff import ROUNDOFF
@@ -25,27 +25,6 @@ if TYPE_CHECKING:
 _RANK = 16
 _SPARE_RANK = 1.6  # components for each topic
 _LARGEST_WEIGHT = 0.1
-
-
-@dataclass(frozen=True)
-class Scored:
-    """`step` is the place in the series: a perturbation's strength, an epoch, or a number of documents."""
-
-    series: str
-    step: float
-    scores: Floats
-    precision: float = ROUNDOFF
-
-
-def given(table: Table, critic: Critic, series: str = "given", step: float = 0) -> Scored:
-    return Scored(series, step, table.scores(critic), table.precision(critic))
-
-
-def perturbed(table: Table, kind: str, strength: float, seed: int) -> Scored:
-    """g*·exp(strength·u), where u is uniform on [−1, 1] and drawn once for each x, each pair, or each z."""
-    rows, columns = table.joint.shape
-    shape = {"u(x)": (rows, 1), "u(x,z)": (rows, columns), "u(z)": (1, columns)}[kind]
-    return Scored(kind, strength, table.scores() + strength * stream(seed, "perturbation", kind).uniform(-1, 1, shape))
 
 
 class Trained(NamedTuple):
