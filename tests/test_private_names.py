@@ -15,6 +15,8 @@ def private_imports(source, folder):
 
 
 def test_no_private_name_is_imported_from_another_folder():
-    assert private_imports("from verify.claims.cca import _SUM", "verify.checks") == ["verify.claims.cca._SUM"]
+    assert private_imports("from verify.claims.related.cca import _SUM", "verify.checks") == [
+        "verify.claims.related.cca._SUM"
+    ]
     for path in (path for package in ("topicsim", "contrastive", "verify") for path in (ROOT / package).rglob("*.py")):
         assert not private_imports(path.read_text("utf-8"), ".".join(path.parent.relative_to(ROOT).parts)), path

@@ -3,40 +3,8 @@
 import inspect
 import textwrap
 
-from verify.claims import CLAIMS, in_catalogue
+from verify.claims import CLAIMS, IN_WORDS, in_catalogue
 from verify.core.claim import Claim
-
-IN_WORDS = {
-    "factorisation": "The embedding is a linear function of the posterior over topics.",
-    "redundancy": "If the views are redundant, a linear readout is nearly optimal.",
-    "error-transform": "A learned critic adds error in proportion to its excess loss.",
-    "consistency": "A model's sampler, probabilities and posteriors agree.",
-    "landmarks-printed": "The landmark lemma as printed, which fails only for δ > ½.",
-    "landmarks": "Random landmarks very likely add an error of order 1/M.",
-    "learned-landmarks": "So do the landmarks of a learned critic, if its loss is small.",
-    "moments": "Posterior moments of low order are linear in the embedding.",
-    "anchors": "Landmarks made of anchor words give posterior moments directly.",
-    "conditioning": "With anchor words, the posterior can be read out stably.",
-    "concentration-printed": "A rate for random landmarks that fails for a rare topic.",
-    "concentration": "With anchor words, enough random landmarks are well conditioned.",
-    "posterior-error": "A good critic's embedding recovers the posterior over topics.",
-    "direct": "The tower of a good two-tower critic is an embedding too.",
-    "sampled-hidden": "Sampling m hidden values gives the odds with an error of order 1/m.",
-    "hidden-moment": "The squared odds are at most their second moment over θ.",
-    "topic-example": "With K sparse topics, about K² landmarks are enough.",
-    "topic-example-direct": "With K sparse topics, about K² hidden values are enough.",
-    "gaussian-example": "The formulas for the variances of Gaussian views are right.",
-    "information-printed": "Conditional mutual information bounds ε, with the constant ½.",
-    "information": "Conditional mutual information bounds ε, with the constant 2.",
-    "transfer": "The landmark bound survives a shift in the law of the documents.",
-    "landmark-law-printed": "Landmarks drawn like the documents are nearly the best.",
-    "landmark-law": "The best law to draw landmarks from has a closed form.",
-    "spectral": "The spectral loss finds the best low-rank fit to the odds.",
-    "normalisation": "The true odds average to 1, and a good critic's nearly do.",
-    "cca": "Dropping directions that the views barely share costs little.",
-    "co-training": "Two classifiers gain by labelling documents for each other.",
-    "latent-class": "A low triplet loss gives a low loss for the class-mean classifier.",
-}
 
 # A setting's name means the same in every claim that has it.
 SETTINGS = {

@@ -39,7 +39,7 @@ def lifts(model: TopicModel, docs: Counts, log_probs: Floats, theta: Floats) -> 
 
 def powers(theta: Floats, exponents: Ints) -> Floats:
     """[i, a]: θ_i^a."""
-    # A stand-in for log 0 that 0·log 0 leaves at 0, and that any other power takes to exactly 0.
+    # With −1e4 in the place of log 0, the power 0 gives 1 and every other power underflows to exactly 0.
     return np.asarray(np.exp(np.maximum(log(theta), -1e4) @ exponents.T))
 
 
@@ -53,6 +53,7 @@ def raising(model: TopicModel, order: int, to: int) -> Floats:
 
 
 def can_multiply(model: TopicModel, first: int, second: int) -> bool:
+    """Whether `prior_products` of these orders fits in memory and takes seconds."""
     entries = dimension(model, first) * dimension(model, second) * model.n_topics
     return on_corners(model) or (entries <= MOST_ENTRIES // 4 and affordable(model, first + second))
 
@@ -68,15 +69,6 @@ def collected(model: TopicModel, form: Floats, order: int) -> Floats:
     if on_corners(model):
         return np.diag(form)
     return np.asarray(np.bincount(_product_columns(model, order, order).ravel(), form.ravel()), dtype=np.float64)
-
-
-def own_words(model: TopicModel) -> tuple[Ints, Floats]:
-    """Each topic's likeliest anchor word, and its probability."""
-    anchors = np.where((model.topics > 0).sum(axis=0) == 1, model.topics, 0.0)
-    chances = anchors.max(axis=1)
-    if not chances.all():
-        raise Inapplicable(f"topic {chances.argmin()} has no anchor word, one that no other topic uses")
-    return anchors.argmax(axis=1), chances
 
 
 def _product_columns(model: TopicModel, first: int, second: int) -> Ints:

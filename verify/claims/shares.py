@@ -8,6 +8,7 @@ import numpy as np
 from topicsim import Table
 from topicsim.parameters import check_share
 from topicsim.population.landmarks import USUAL_DRAWS
+from topicsim.population.table import TableComparison
 from topicsim.roundoff import ROUNDOFF, of_a_square
 from verify.core import decision, quantities
 from verify.core.assumptions import Inapplicable
@@ -18,6 +19,7 @@ from verify.core.statement import Statement
 
 
 def checked(n_landmarks: int, delta: float) -> dict[str, Any]:
+    """M and δ, validated, under the names that statements use."""
     return {
         "n_landmarks": check_count(n_landmarks, "n_landmarks", 1, MOST_LANDMARKS),
         "delta": check_share(delta, "delta"),
@@ -25,7 +27,7 @@ def checked(n_landmarks: int, delta: float) -> dict[str, Any]:
 
 
 def landmark_error(pair_variance: Any, n_landmarks: int, delta: float, capped: bool = True) -> Any:
-    """ε_lm = 2·Var/n."""
+    """ε_lm = 2·Var/n, where n is the size of a block of landmarks. `capped=False` takes n as printed."""
     n = quantities.block_size(n_landmarks, delta, capped)
     if n < 1:
         raise Inapplicable(f"δ={delta:g} needs more than M={n_landmarks} landmarks")
@@ -37,20 +39,19 @@ def eps_lm(q: Any, capped: bool = True) -> Any:
 
 
 def missing_mu(q: Quantities, odds: Any, n_landmarks: int, delta: float) -> dict[str, Any]:
-    """For a search: what min_w E[(w·φ − μ)²] stays under with probability 1 − δ."""
+    """The 1 − δ quantile of min_w E[(w·φ − μ)²], as a search computes it: by a sum over every draw of landmarks."""
     return {"missing_mu": quantities.quantile(fits(q, q.mu, odds, n_landmarks), delta)}
 
 
-def pair_variance(table: Table) -> float:
-    return table.landmark_variance().value + float(variance(table.p_x, table.mu))
-
-
-def share_missing_mu(
-    request: CheckRequest, statement: Statement, table: Table, critic: Any, **given: Any
+def judge_missing_mu(
+    request: CheckRequest, statement: Statement, table: Table, critic: TableComparison, **given: Any
 ) -> tuple[Part, float]:
-    """Judge a statement on `missing_mu` over landmarks from the table's P_Z, and return its limit too."""
+    """Judge a bound on min_w E[(w·φ − μ)²] over draws of landmarks from the table's P_Z, and return the bound too.
+
+    `given` holds the quantities that the bound uses, among them `n_landmarks` and `delta`.
+    """
     limit, delta = statement.limit(known(missing_mu=math.nan, **given)), given["delta"]
-    draws, useless = table.compare(critic).draws_aimed_at(table.mu), float(variance(table.p_x, table.mu))
+    draws, useless = critic.draws_aimed_at(table.mu), float(variance(table.p_x, table.mu))
     vacuous = limit >= useless - of_a_square(useless, ROUNDOFF * math.sqrt(draws.second_moment))
 
     def attempt(effort: int) -> list[Part]:

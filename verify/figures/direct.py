@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from topicsim.display import flat
 from topicsim.streams import stream
 from verify.checking import check
-from verify.claims.sampled_hidden_values import HiddenValues
+from verify.claims.alt2021.hidden_values import HiddenValues
 from verify.output.style import BLUE, GREEN, GREY, ORANGE, Ax, panels, points
 from verify.problems.toys import FAMILY_NAMES, separated
 

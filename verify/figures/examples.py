@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from verify.claims import topic_example
+from verify.claims.alt2021 import topic_example
 from verify.output.style import BLUE, GREEN, GREY, ORANGE, RED, Ax, panels
 from verify.problems.gaussian import GaussianTable
 from verify.problems.toys import disjoint_words

@@ -7,8 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from verify.checking import check
-from verify.claims.normalisation import perturbed_critics
-from verify.claims.normalisation_levels import Levels, constant_disagreement, trained_on_more
+from verify.claims.related.normalisation import Levels, constant_disagreement, perturbed_critics, trained_on_more
 from verify.output.style import BLUE, GREY, ORANGE, Ax, panels, shared_legend
 from verify.problems.critics import UNTRAINED
 from verify.problems.toys import FAMILY_NAMES, uneven

@@ -8,7 +8,7 @@ from topicsim import Estimate
 from topicsim.display import flat
 from topicsim.streams import stream
 from verify.checking import check
-from verify.claims.co_training_experiment import Experiment
+from verify.claims.related.co_training import Experiment
 from verify.output.style import BLUE, GREEN, GREY, ORANGE, RED, Ax, panels, points
 from verify.problems.toys import faint_marker, many_words
 

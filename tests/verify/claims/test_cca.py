@@ -5,7 +5,6 @@ from sklearn.cross_decomposition import CCA
 import verify
 from tests.verify.claims.edge_subjects import ODD, violated, with_shrunk_odds
 from topicsim import LDA, Label, Problem, Table, block_topics, with_redundancy
-from verify.claims import cca_variates
 from verify.problems.toys import faint_marker, uneven
 
 
@@ -36,9 +35,9 @@ def test_correlated_signs_approach_the_sharper_bound(rho):
 
 def test_merging_words_changes_nothing(family):
     problem = with_redundancy((0.05, 0.1), family, lengths=(3, 3))
-    merged, full = (cca_variates.canonical_views(problem.table(merge))[0] for merge in (True, False))
-    assert len(merged.correlations) < len(full.correlations)
-    assert merged.disagreement == pytest.approx(full.disagreement, rel=1e-10)
+    merged, full = (verify.check("cca", problem.table(merge)).details["x"] for merge in (True, False))
+    assert len(merged["correlations"]) < len(full["correlations"])
+    assert merged["disagreement"] == pytest.approx(full["disagreement"], rel=1e-10)
 
 
 def test_random_tables_obey_every_part():

@@ -5,7 +5,7 @@ from sklearn.naive_bayes import MultinomialNB
 import verify
 from tests.verify.claims.edge_subjects import ODD, violated
 from topicsim import Label, Problem, SingleTopic, counts, separated_topics
-from verify.claims.co_training_experiment import NaiveBayes
+from verify.claims.related.co_training import NaiveBayes
 from verify.problems.toys import many_words
 
 

@@ -6,7 +6,7 @@ from scipy.stats import binom
 
 import verify
 from topicsim import Label, Problem, SingleTopic
-from verify.claims.concentration import rare_topic
+from verify.claims.jmlr2021.anchors import rare_topic
 from verify.search.confirmation import Confirmed
 
 

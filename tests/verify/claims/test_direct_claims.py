@@ -6,7 +6,7 @@ import pytest
 import verify
 from tests.verify.claims.test_posterior_claims import violated, with_fault
 from topicsim import LDA, Label, Problem, SingleTopic, Table
-from verify.claims.sampled_hidden_values import HiddenValues
+from verify.claims.alt2021.hidden_values import HiddenValues
 from verify.problems.toys import separated
 
 

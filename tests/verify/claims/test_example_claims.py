@@ -8,7 +8,7 @@ import pytest
 import verify
 from tests.verify.claims.test_posterior_claims import violated
 from topicsim import LDA, Label, Problem
-from verify.claims import topic_example
+from verify.claims.alt2021 import topic_example
 from verify.problems.gaussian import GaussianTable
 from verify.problems.toys import disjoint_words
 

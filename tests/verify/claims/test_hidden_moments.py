@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 
 from topicsim import PointPrior, counts
-from verify.claims.hidden_moment import log_r_moments
-from verify.claims.sampled_hidden_values import HiddenValues
-from verify.claims.topic_example_direct import measure
+from verify.claims.alt2021.hidden_values import HiddenValues, log_r_moments
+from verify.claims.alt2021.topic_example import second_moments
 from verify.problems.toys import disjoint_words
 
 
@@ -20,5 +19,5 @@ def test_the_second_moment_of_r_is_the_sum_over_theta():
 @pytest.mark.parametrize("alpha", [1e-4, 0.3, 50])
 def test_the_topic_example_has_the_error_of_sampled_hidden_values(alpha):
     problem = disjoint_words(4, alpha)
-    r_moment, odds_moment = measure(problem)
+    r_moment, odds_moment = second_moments(problem)
     assert r_moment - odds_moment == pytest.approx(HiddenValues(problem).error_of_one, rel=1e-9)

@@ -8,8 +8,8 @@ import verify
 from tests.doubles import Altered, Constant
 from tests.verify.claims.edge_subjects import ODD, violated
 from topicsim import SingleTopic, Table
-from verify.claims import normalisation_truth
-from verify.claims.normalisation_levels import Levels, constant_disagreement
+from verify.claims.related import normalisation
+from verify.claims.related.normalisation import Levels, constant_disagreement
 from verify.problems.toys import disjoint, uneven
 
 
@@ -62,7 +62,7 @@ def test_odds_of_zero_make_the_bounds_vacuous():
 def test_the_ceiling_bounds_the_odds_of_far_longer_landmarks(family):
     problem = uneven(family)
     x, z = problem.table().x_views, problem.model.sample(500, (0, 40), seed=0).z
-    slack = normalisation_truth.log_ceilings(problem.model, x) - problem.model.log_odds(x, z).max(axis=1)
+    slack = normalisation.log_ceilings(problem.model, x) - problem.model.log_odds(x, z).max(axis=1)
     assert -1e-12 < slack.min() < 0.5
 
 

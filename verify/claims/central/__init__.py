@@ -1,1 +1,1 @@
-"""The three claims that the toolkit is about."""
+"""The three central claims: the embedding factorises, redundancy makes it useful, and learning it costs O(Δ)."""

@@ -21,9 +21,9 @@ import numpy as np
 from scipy import sparse
 
 from topicsim import Estimate, Problem, Table, with_redundancy
+from topicsim.data import Counts, Floats
 from topicsim.parameters import check_choice, check_share
 from topicsim.roundoff import MACHINE_EPSILON, ROUNDOFF, of_a_square
-from verify.claims import cca_variates
 from verify.claims.joined import joined_odds
 from verify.core import decision
 from verify.core.assumptions import Inapplicable, table_for
@@ -36,67 +36,99 @@ from verify.core.statement import Statement
 from verify.problems import toys
 
 _DEMONSTRATIONS = (None, "nonlinear")
+# A combination of standardised counts with less variance than this is constant, as their sum is.
+_LEAST_VARIANCE = 1e-12
 # The product of two words' mean counts must not underflow.
 _RAREST_WORD = 1e-100
 
 
 def run(request: CheckRequest, power: int = 1, *, threshold: float = 0.5, demonstrate: str | None = None) -> Findings:
+    """The cost of dropping the variates with ρ_i < t is claimed to be at most 4ε_lin/(1 − t)^power."""
     check_share(threshold, "threshold")
     check_choice(demonstrate, "demonstrate", _DEMONSTRATIONS)
     # Merging is exact: a difference of interchangeable words is uncorrelated with the label and the other view.
     given = table_for(request.subject)
     # Every fit has an intercept, so the label's mean would add nothing but round-off.
     table = Table(given.joint, given.f - given.label_mean().value, given.x_views, given.z_views)
-    tables = {"X": table, "Z": cca_variates.swapped(table)}
-    risks = {
-        name: cca_variates.linear_risk(t, cca_variates.standardised(t.x_views, t.p_x)) for name, t in tables.items()
-    }
-    joint_risk, condition = cca_variates.joint_linear_risk(table)
+    tables = {"X": table, "Z": Table(table.joint.T, table.f.T, table.z_views, table.x_views)}
+    counts = {name: _standardised(each.x_views, each.p_x) for name, each in tables.items()}
+    risks = {name: _linear_risk(each, counts[name]) for name, each in tables.items()}
+    joint_risk, condition = _joint_linear_risk(table, *counts.values())
     gaps = {name: max(risk - joint_risk, 0.0) for name, risk in risks.items()}
-    eps, eps_linear = table.eps().value, max(gaps.values())
-    variance = table.label_variance().value
+    eps, eps_linear, variance = table.eps().value, max(gaps.values()), table.label_variance().value
     tolerance = variance * max(ROUNDOFF, 100 * MACHINE_EPSILON * condition)
     tolerance += float(of_a_square(variance, ROUNDOFF * given.label_bound()))
-    stated, given_eps = request.bounds, {"eps_x": eps, "eps_z": eps, "gain_x": gaps["X"], "gain_z": gaps["Z"]}
-    divisor, margin = "/(1 − t)" * power, (1 - threshold) ** power
 
-    parts: list[Part] = []
+    parts, margin = list[Part](), (1 - threshold) ** power
     details: dict[str, Any] = {"eps": eps, "eps_linear": eps_linear, "joint_linear_risk": joint_risk}
-    for name, view in zip(tables, cca_variates.canonical_views(table), strict=True):
-        kept = view.correlations >= threshold
-        cost = cca_variates.linear_risk(tables[name], view.variates[:, kept]) - risks[name]
+    for name, (variates, rho, b) in zip(tables, _canonical(table, *counts.values()), strict=True):
+        kept, disagreement = rho >= threshold, float((1 - rho) @ b**2)
+        cost = _linear_risk(tables[name], variates[:, kept]) - risks[name]
+        q = known(disagreement=disagreement, eps_x=eps, eps_z=eps, gain_x=gaps["X"], gain_z=gaps["Z"])
         # Both left sides are at most Σb², whatever the views: that is the cost of predicting a constant.
-        useless, readings = (
-            float((view.coefficients**2).sum()) - tolerance,
-            known(disagreement=view.disagreement, **given_eps),
-        )
-        dropping = f"{name}: the cost of dropping ρ_i < {threshold:g}"
+        useless, dropping = float(b @ b) - tolerance, f"{name}: the cost of dropping ρ_i < {threshold:g}"
+        title, note = f"{dropping} ≤ 4ε_lin{'/(1 − t)' * power}", f"{kept.sum()} of {len(kept)} variates kept"
+        limit = Estimate(4 * eps_linear / margin)
         parts += [
-            decision.headline(stated["disagreement"].judge(readings, tolerance, name, useless)),
-            stated["sum"].judge(readings, tolerance, name, useless),
-            decision.identity(f"{dropping} = Σ of their b_i²", cost, (view.coefficients[~kept] ** 2).sum(), tolerance),
-            decision.bound(
-                f"{dropping} ≤ 4ε_lin{divisor}",
-                Estimate(cost),
-                Estimate(4 * eps_linear / margin),
-                tolerance / margin,
-                vacuous_from=useless,
-                note=f"{kept.sum()} of {len(kept)} variates kept",
-            ),
+            decision.headline(request.bounds["disagreement"].judge(q, tolerance, name, useless)),
+            request.bounds["sum"].judge(q, tolerance, name, useless),
+            decision.identity(f"{dropping} = Σ of their b_i²", cost, (b[~kept] ** 2).sum(), tolerance),
+            decision.bound(title, Estimate(cost), limit, tolerance / margin, vacuous_from=useless, note=note),
         ]
-        details[name.lower()] = {
-            "correlations": view.correlations.tolist(),
-            "coefficients": view.coefficients.tolist(),
-            "disagreement": view.disagreement,
-            "eps_linear": gaps[name],
-            "cost": cost,
-        }
+        spectrum = {"correlations": rho.tolist(), "coefficients": b.tolist()}
+        details[name.lower()] = spectrum | {"disagreement": disagreement, "eps_linear": gaps[name], "cost": cost}
     if isinstance(request.subject, Problem):
         parts.append(_count_moments(request.subject, table))
     if demonstrate:
         name = "the views are redundant, but not linearly: 4ε < ε_lin"
         parts.append(decision.bound(name, Estimate(4 * eps), Estimate(eps_linear), tolerance, strict=True))
     return parts, details
+
+
+def _standardised(views: Counts, mass: Floats) -> Floats:
+    """The counts that vary, with mean 0 and variance 1. Views that never occur get 0."""
+    counts = views[:, np.unique(views.indices)].toarray().astype(np.float64)
+    counts = counts[:, np.ptp(counts[mass > 0], axis=0) > 0]
+    # Measured from the commonest view first, so that a count that is nearly constant keeps its digits.
+    counts -= counts[mass.argmax()]
+    centred = np.where(mass[:, None] > 0, counts - mass @ counts, 0.0)
+    return np.asarray(centred / np.sqrt(mass @ centred**2))
+
+
+def _whitened(features: Floats, mass: Floats) -> Floats:
+    _, singular, right = np.linalg.svd(np.sqrt(mass)[:, None] * features, full_matrices=False)
+    kept = singular**2 > _LEAST_VARIANCE * (singular**2).sum()
+    return np.asarray(features @ right[kept].T / singular[kept])
+
+
+def _canonical(table: Table, x: Floats, z: Floats) -> Iterator[tuple[Floats, Floats, Floats]]:
+    """For X and then Z: the canonical variates as columns, their correlations ρ, and b = E[Y·variate].
+
+    Both views are whitened, and rotated by the SVD of their covariance. A variate with no partner has ρ = 0.
+    """
+    x, z = _whitened(x, table.p_x), _whitened(z, table.p_z)
+    left, shared, right = np.linalg.svd(x.T @ table.joint @ z)
+    for variates, weighted_label in ((x @ left, table.p_x * table.f_x), (z @ right.T, table.p_z * table.f_z)):
+        yield variates, np.pad(np.minimum(shared, 1), (0, variates.shape[1] - len(shared))), weighted_label @ variates
+
+
+def _linear_risk(table: Table, features: Floats) -> float:
+    """The risk of the best linear predictor from features of X and an intercept."""
+    return table.linear_fit(np.column_stack([np.ones(len(features)), features]), precision=_LEAST_VARIANCE**0.5).risk
+
+
+def _joint_linear_risk(table: Table, x: Floats, z: Floats) -> tuple[float, float]:
+    """The risk of the best linear predictor from both views' standardised counts, and that fit's condition number."""
+    cross = x.T @ table.joint @ z
+    values, vectors = np.linalg.eigh(np.block([[(x.T * table.p_x) @ x, cross], [cross.T, (z.T * table.p_z) @ z]]))
+    kept = values > _LEAST_VARIANCE * values.max(initial=0)
+    values, vectors = values[kept], vectors[:, kept]
+    label = table.f - table.label_mean().value
+    weighted = table.joint * label
+    weights = vectors @ (np.concatenate([weighted.sum(axis=1) @ x, weighted.sum(axis=0) @ z]) @ vectors / values)
+    fitted = np.add.outer(x @ weights[: x.shape[1]], z @ weights[x.shape[1] :])
+    risk = float(((np.sqrt(table.joint) * (fitted - label)) ** 2).sum())
+    return risk, float(values.max(initial=1) / values.min(initial=1))
 
 
 def _count_moments(problem: Problem, table: Table) -> Part:
@@ -126,7 +158,7 @@ def _cases(family: str) -> Iterator[Case]:
 
 
 def _one_variate(q: Quantities, inputs: Inputs) -> dict[str, Any]:
-    """Σ(1 − ρ_i)b_i², ε_X^lin and ε_Z^lin with two words, where a view's number is its one free count."""
+    """Σ(1 − ρ_i)b_i², ε_X^lin and ε_Z^lin for the search. It has two words, so a view's index is its one count."""
     topics = inputs["topics"]
     if (max(q.joint.shape) if topics is None else topics.shape[1]) > 2:
         raise Inapplicable("the search is over two words")

@@ -20,7 +20,6 @@ import numpy as np
 from topicsim import Estimate, Problem
 from topicsim.data import Floats, check_integer, doc_lengths
 from topicsim.roundoff import MACHINE_EPSILON, SMALLEST_RELATIVE, of_probabilities
-from topicsim.streams import stream
 from verify.claims import monomials
 from verify.core import decision
 from verify.core.assumptions import (
@@ -44,7 +43,6 @@ from verify.core.claim import (
 )
 from verify.core.result import Part
 from verify.problems import toys
-from verify.problems.toys import separated
 
 _N_THETAS = 16
 _ERROR = "relative error ≤ round-off"
@@ -62,11 +60,12 @@ def run(
     n_docs: int = 256,
     demonstrate: bool = False,
 ) -> Findings:
+    """The claim is that moments up to the order m_z + extra_orders are linear in φ*, and so is E[θ_k | x]^power."""
     n_landmarks, n_docs = check_integer(n_landmarks, "n_landmarks", 1), check_integer(n_docs, "n_docs", 1)
     check_count(n_landmarks * n_docs, "n_landmarks times n_docs", 1, 10**9)
     if not isinstance(demonstrate, bool):
         raise ValueError(f"demonstrate must be True or False, not {demonstrate!r}")
-    readouts = _Readouts(topic_problem(request.subject), n_landmarks, n_docs, request.seed)
+    readouts = _Readouts(topic_problem(request.subject), n_landmarks, n_docs, request)
     model, longer = readouts.model, readouts.x_length > readouts.order
     parts = [decision.headline(readouts.low_orders())]
     if on_corners(model):
@@ -86,17 +85,20 @@ def run(
 
 
 class _Readouts:
-    """Weights come from L and the prior alone. No document x enters them, so each one is a test."""
+    """Linear readouts of φ* on sampled documents.
 
-    def __init__(self, problem: Problem, n_landmarks: int, n_docs: int, seed: int) -> None:
-        self.model, self.seed, self.order = problem.model, seed, usual_lengths(problem)[1]
+    Their weights come from L and the prior alone. No document x is used to fit them, so every x is a test case.
+    """
+
+    def __init__(self, problem: Problem, n_landmarks: int, n_docs: int, request: CheckRequest) -> None:
+        self.model, self.request, self.order = problem.model, request, usual_lengths(problem)[1]
         model, size = self.model, dimension(problem.model, self.order)
         if size > n_landmarks:
             raise Inapplicable(f"L lacks full rank: it has {size:,} columns, and n_landmarks={n_landmarks}")
-        self.x = model.sample(n_docs, problem.lengths, stream(seed, "documents")).x
+        self.x = model.sample(n_docs, problem.lengths, request.stream("documents")).x
         self.x_length = int(doc_lengths(self.x).max())
         require_affordable(model, self.x_length + self.order + 1, n_docs)
-        landmarks = model.sample(n_landmarks, (0, self.order), stream(seed, "landmarks")).z
+        landmarks = model.sample(n_landmarks, (0, self.order), request.stream("landmarks")).z
         self.log_x, self.phi = model.log_prob(self.x), np.exp(model.log_odds(self.x, landmarks))
         self.roundoff = of_probabilities(self.log_x) + of_probabilities(model.log_prob(landmarks))
         # A topic that never occurs has no column, and equal column sizes make the rank independent of scale.
@@ -135,7 +137,7 @@ class _Readouts:
         return self.judge(name, np.vstack(functionals).T[self.live], np.hstack(targets))
 
     def density(self) -> Part:
-        theta = self.model.sample(_N_THETAS, (0, 0), stream(self.seed, "hidden")).theta
+        theta = self.model.sample(_N_THETAS, (0, 0), self.request.stream("hidden")).theta
         values = monomials.powers(theta, self.model.exponents(self.order)).T
         return self.through_prior(_DENSITY, values, monomials.lifts(self.model, self.x, self.log_x, theta))
 
@@ -171,6 +173,7 @@ class _Readouts:
         return float(relative.max()), self.roundoff * float(np.linalg.norm(singular) / singular[self.rank - 1])
 
     def gap(self, required: bool, denied: bool) -> Part:
+        """That order m_z + 1 is not linear, or if that is `denied` that it is. It may fail only if it is `required`."""
         error, roundoff = self.best_fit(self.model.posterior(self.x, self.order + 1))
         if denied:
             return _within(_NEXT, error, roundoff)
@@ -195,8 +198,7 @@ def _cases() -> Iterator[Case]:
         yield Case(f"{family} anchors poisson", partial(toys.anchored, family))
         yield Case(f"{family} m_x=m_z", short, twin="squared-mean")
     yield Case("lda m_x>m_z", partial(toys.random_topics, "lda", (4, 3)), twin="next-order")
-    identical = partial(separated, "lda", (2, 2), 0.0)
-    yield refused("lda identical-topics", identical, why="L has rank 1")
+    yield refused("lda identical-topics", partial(toys.separated, "lda", (2, 2), 0.0), why="L has rank 1")
 
 
 CLAIM = Claim(

@@ -8,22 +8,22 @@ Tight: this is an experiment and no theorem. Its preconditions are ours, and are
 Source: after Blum and Mitchell (1998).
 
 >>> import verify
->>> from verify.problems.toys import many_words
 >>> print(verify.check("co-training", many_words(), n_replicates=16).verdict)
 holds
 """
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from topicsim import Corpus, Estimate, SingleTopic
-from topicsim.data import Floats
+from topicsim import Corpus, Estimate, Problem, SingleTopic
+from topicsim.data import Counts, Floats, Ints
 from topicsim.parameters import check_choice
-from verify.claims.co_training_experiment import RAREST_CLASS, Experiment
 from verify.core import decision
 from verify.core.assumptions import Inapplicable, topic_problem
 from verify.core.claim import Case, CheckRequest, Claim, Findings, Twin, check_count, refused
@@ -39,6 +39,88 @@ _USEFUL_START = 2 / 3
 _LEAST_ROOM = 0.05
 _RIVALS = {"labels_alone": "on the labels alone", "fully_labelled": "with every true label"}
 _GAIN = "co-trained error − error on the labels alone < 0"
+_TEST_DOCS = 500
+# Rarer topics get no labelled documents, and so are always misclassified.
+_RAREST_CLASS = 0.01
+_ARMS = ("labels_alone", "co_trained", "fully_labelled")
+
+
+@dataclass(frozen=True)
+class NaiveBayes:
+    """The multinomial classifier with add-one smoothing and given class shares."""
+
+    log_words: Floats
+    log_shares: Floats
+
+    @classmethod
+    def fit(cls, word_counts: Floats, shares: Floats) -> "NaiveBayes":
+        smoothed = word_counts + 1
+        return cls(np.log(smoothed / smoothed.sum(axis=0)), np.log(shares))
+
+    def scores(self, docs: Counts) -> Floats:
+        return np.asarray(docs @ self.log_words + self.log_shares)
+
+    def surest(self, docs: Counts, quotas: Ints) -> Floats:
+        """1 where a document is among the `quotas[c]` that are most surely of class c, and 0 elsewhere."""
+        scores = self.scores(docs)
+        second, first = np.sort(scores, axis=1)[:, -2:].T
+        chosen, surest_first = np.zeros_like(scores), np.argsort(second - first, kind="stable")
+        predicted = scores.argmax(axis=1)[surest_first]
+        for column, quota in enumerate(quotas):
+            chosen[surest_first[predicted == column][:quota], column] = 1
+        return chosen
+
+
+class Experiment:
+    """Co-training of a naive Bayes classifier for each view. A document's class is its largest topic.
+
+    `shares` are the topics' shares of the documents, which every classifier is told.
+    """
+
+    def __init__(self, problem: Problem, shares: Floats, n_labels: int, n_unlabelled: int, n_rounds: int) -> None:
+        self.problem, self.n_labels, self.n_unlabelled, self.n_rounds = problem, n_labels, n_unlabelled, n_rounds
+        self.classes = np.flatnonzero(shares >= _RAREST_CLASS)
+        self.shares = shares[self.classes]
+
+    def errors(self, n_replicates: int, rng: np.random.Generator, paired: bool = True) -> dict[str, Floats]:
+        """For each arm and replicate, the test error averaged over the two views. The arms share their documents."""
+        rows = np.array([self._replicate(rng, paired) for _ in range(n_replicates)])
+        return dict(zip(_ARMS, rows.T, strict=True))
+
+    def _replicate(self, rng: np.random.Generator, paired: bool) -> list[float]:
+        known = self._labelled_counts(rng)
+        pool, test = self._sample(self.n_unlabelled, rng), self._sample(_TEST_DOCS, rng)
+
+        def fit(views: tuple[Counts, Counts], labels: list[Floats]) -> list[NaiveBayes]:
+            return [NaiveBayes.fit(k + v.T @ y, self.shares) for k, v, y in zip(known, views, labels, strict=True)]
+
+        alone = taught = [NaiveBayes.fit(counts, self.shares) for counts in known]
+        views = pool.x, pool.z if paired else pool.z[rng.permutation(self.n_unlabelled)]
+        for step in range(1, self.n_rounds + 1):
+            # Each round labels a larger part of the pool afresh, and each classifier learns from the other's labels.
+            quotas = np.ceil(self.shares * self.n_unlabelled * step / self.n_rounds).astype(np.int64)
+            taught = fit(views, [c.surest(view, quotas) for c, view in zip(taught, views, strict=True)][::-1])
+        informed = fit((pool.x, pool.z), [self._membership(pool)] * 2)
+        return [self._error(classifiers, test) for classifiers in (alone, taught, informed)]
+
+    def _labelled_counts(self, rng: np.random.Generator) -> list[Floats]:
+        """For each view, the (V, classes) word counts of `n_labels` documents of every class."""
+        corpora, membership = [], np.zeros((0, len(self.classes)))
+        while membership.sum(axis=0).min() < self.n_labels:
+            corpora.append(self._sample(math.ceil((2 * self.n_labels + 8) / self.shares.min()), rng))
+            membership = np.vstack([membership, self._membership(corpora[-1])])
+        first = membership * (membership.cumsum(axis=0) <= self.n_labels)
+        return [sparse.vstack(views).T @ first for views in ([c.x for c in corpora], [c.z for c in corpora])]
+
+    def _error(self, classifiers: list[NaiveBayes], test: Corpus) -> float:
+        guesses = [c.scores(view).argmax(axis=1) for c, view in zip(classifiers, (test.x, test.z), strict=True)]
+        return float(np.mean(self.classes[np.array(guesses)] != test.theta.argmax(axis=1)))
+
+    def _membership(self, corpus: Corpus) -> Floats:
+        return np.asarray(corpus.theta.argmax(axis=1)[:, None] == self.classes, dtype=np.float64)
+
+    def _sample(self, n_docs: int, rng: np.random.Generator) -> Corpus:
+        return self.problem.model.sample(n_docs, self.problem.lengths, rng)
 
 
 def run(
@@ -52,21 +134,17 @@ def run(
     n_replicates: int = 32,
     demonstrate: str | None = None,
 ) -> Findings:
-    n_labels, n_unlabelled = (
-        check_count(n_labels, "n_labels", 1, 10**7),
-        check_count(n_unlabelled, "n_unlabelled", 1, 10**7),
-    )
-    n_rounds, n_replicates = (
-        check_count(n_rounds, "n_rounds", 1, 10**5),
-        check_count(n_replicates, "n_replicates", 16, 10**6),
-    )
+    """The co-trained classifiers err less than the `rival` arm. `paired` views of the pool come from one document."""
+    n_labels, n_rounds = check_count(n_labels, "n_labels", 1, 10**7), check_count(n_rounds, "n_rounds", 1, 10**5)
+    n_unlabelled = check_count(n_unlabelled, "n_unlabelled", 1, 10**7)
+    n_replicates = check_count(n_replicates, "n_replicates", 16, 10**6)
     check_choice(demonstrate, "demonstrate", _DEMONSTRATIONS)
     problem = topic_problem(request.subject)
     model, single = problem.model, isinstance(problem.model, SingleTopic)
     census = model.sample(_CENSUS_DOCS * request.budget.effort, problem.lengths, request.stream("census"))
     shares = np.bincount(census.theta.argmax(axis=1), minlength=model.n_topics) / len(census.theta)
-    if (shares >= RAREST_CLASS).sum() < 2:
-        raise Inapplicable(f"it needs two topics that each lead {RAREST_CLASS:.0%} of the documents")
+    if (shares >= _RAREST_CLASS).sum() < 2:
+        raise Inapplicable(f"it needs two topics that each lead {_RAREST_CLASS:.0%} of the documents")
     experiment = Experiment(problem, shares, n_labels, n_unlabelled, n_rounds)
 
     # The preconditions get replicates of their own, so that passing them does not bias the gain.
@@ -77,12 +155,12 @@ def run(
         posteriors = {"X": model.posterior_mean(census.x), "Z": model.posterior_mean(census.z)}
         parts = [_calibration(name, posterior, census, request.budget) for name, posterior in posteriors.items()]
         details["bayes_error"] = max((Estimate.mean_of(1 - p.max(axis=1)) for p in posteriors.values()), key=float)
-        reason = _too_hard(details) or _nothing_to_gain(details, 1 - shares.max())
+        reason = _failed_precondition(details, 1 - shares.max())
         if reason:
-            # Far from certainty the calibration is resolved less well, and nothing rests on it.
+            # No gain is claimed, so an undecided calibration does not matter. A violated one is still reported.
             parts = [part for part in parts if part.verdict == Verdict.VIOLATED]
     elif demonstrate:
-        reason = _nothing_to_gain(details, 1 - shares.max())
+        reason = _failed_precondition(details, 1 - shares.max())
     else:
         gain = details["gain"]
         reason = (
@@ -113,15 +191,11 @@ def _summary(errors: dict[str, Floats]) -> dict[str, Any]:
     return {name: Estimate.mean_of(values) for name, values in (errors | {"gain": gain, "room": room}).items()}
 
 
-def _too_hard(measured: dict[str, Any]) -> str:
-    error = measured["bayes_error"].value
+def _failed_precondition(measured: dict[str, Any], guessing: float) -> str:
+    """Why co-training is not claimed to help, or "" if it is. The Bayes error is measured for single topics only."""
+    error, start, room = (float(measured.get(name, 0)) for name in ("bayes_error", "labels_alone", "room"))
     if error > _LARGEST_BAYES_ERROR:
         return f"a view does not tell the topic: its Bayes error is about {error:.3f}, over {_LARGEST_BAYES_ERROR}"
-    return ""
-
-
-def _nothing_to_gain(measured: dict[str, Any], guessing: float) -> str:
-    start, room = measured["labels_alone"].value, measured["room"].value
     if start > _USEFUL_START * guessing:
         return f"the labels give no useful start: their error is about {start:.3f}, over ⅔ of a guess's {guessing:.3f}"
     if room < _LEAST_ROOM:
@@ -143,11 +217,8 @@ def _cases() -> Iterator[Case]:
     yield Case("lda alpha=0.05", partial(many_words, 0.05), {"demonstrate": "dependent-views"})
     why = "the views share θ, and not only its largest topic; what is left of the gain is reported"
     yield refused("lda alpha=1", partial(many_words, 1.0), why=why)
-    why = "neither view tells the topic"
-    yield refused("single weak-views", partial(many_words, separation=0.2), why=why)
-    yield refused(
-        "single many-labels", many_words, settings={"n_labels": 50}, why="the labels alone leave no room to gain"
-    )
+    yield refused("single weak-views", partial(many_words, separation=0.2), why="neither view tells the topic")
+    yield refused("single many-labels", many_words, "the labels alone leave no room to gain", settings={"n_labels": 50})
     yield Case("single", many_words, twin="unpaired")
     yield Case("single small-pool", many_words, {"n_unlabelled": 30}, twin="beats-true-labels")
 

@@ -47,13 +47,10 @@ def run(request: CheckRequest, shares_theta: bool = True, *, n_docs: int = 16_00
         first, second = (model.sample(n_docs * effort, problem.lengths, request.stream(name, effort)) for name in "12")
         if not shares_theta:
             first = replace(first, z=model.sample(n_docs * effort, problem.lengths, rng).z)
-        return [
-            *_views(problem, first, chances, budget),
-            _dependence(model, first, second.z, budget),
-            _calibration(model, first, budget),
-        ]
+        return [*_views(problem, first, chances, budget), *_dependence(model, first, second.z, budget)]
 
-    if all(part.verdict != Verdict.VIOLATED for part in parts):  # sampling is judged by these same methods
+    # The sampler is judged against the methods above, so there is no point in it if they are wrong.
+    if all(part.verdict != Verdict.VIOLATED for part in parts):
         parts += request.until_decided((1, 4, 16), attempt)
     return parts, {}
 
@@ -100,17 +97,13 @@ def _views(problem: Problem, corpus: Corpus, chances: Floats, budget: Budget) ->
             yield decision.bounded_equality(f"{view} has its share of {name}", means, float(chances @ score), budget)
 
 
-def _dependence(model: TopicModel, corpus: Corpus, other_z: Counts, budget: Budget) -> Part:
-    """The density of true pairs is g* times that of independent ones."""
+def _dependence(model: TopicModel, corpus: Corpus, other_z: Counts, budget: Budget) -> Iterator[Part]:
+    """The density of true pairs is g* times that of independent ones, and the posterior mean is calibrated for θ."""
     true, independent = model.paired_log_odds(corpus.x, corpus.z), model.paired_log_odds(corpus.x, other_z)
     name = "E[1/(1 + g*)] over true pairs = E[g*/(1 + g*)] over independent ones"
-    return decision.bounded_equality(name, expit(-true), expit(independent), budget)
-
-
-def _calibration(model: TopicModel, corpus: Corpus, budget: Budget) -> Part:
-    mean = model.posterior_mean(corpus.x)
-    name = "E[θ·E[θ | x]] = E‖E[θ | x]‖²"
-    return decision.bounded_equality(name, (corpus.theta * mean).sum(axis=1), (mean**2).sum(axis=1), budget)
+    yield decision.bounded_equality(name, expit(-true), expit(independent), budget)
+    mean, name = model.posterior_mean(corpus.x), "E[θ·E[θ | x]] = E‖E[θ | x]‖²"
+    yield decision.bounded_equality(name, (corpus.theta * mean).sum(axis=1), (mean**2).sum(axis=1), budget)
 
 
 def _documents(words: Ints, model: TopicModel) -> Counts:

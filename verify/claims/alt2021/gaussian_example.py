@@ -41,6 +41,7 @@ def run(
     power: float = 0.5,
     diverges_from: float = 0.5,
 ) -> Findings:
+    """`odds_moment` is the formula for E_⊗[g*²]. E[r²] is (1+s)²/(1−4s²)^power, or ∞ if s ≥ `diverges_from`."""
     subject = request.subject
     if not isinstance(subject, GaussianTable):
         raise Inapplicable("it is about one Gaussian model: check it on verify.GaussianTable(variance=…)")
@@ -77,7 +78,10 @@ def _integral(name: str, value: float, claimed: float, error: float) -> Part:
 
 
 def _divergence(table: GaussianTable, denied: bool) -> Part:
-    """For s ≥ ½ the integrand in H never falls below its value at 0, so the sum grows at least as the cutoff T."""
+    """For s ≥ ½ the integrand in H never falls below its value at 0, so the sum grows at least as the cutoff T.
+
+    If the divergence is `denied`, the part says that the sum has settled.
+    """
     s = table.variance
     logs, errors = np.array([table.log_truncated_moment(cutoff) for cutoff in _CUTOFFS]).T
     if denied:
@@ -93,8 +97,7 @@ def _cases() -> Iterator[Case]:
     twins = (0.3, "linear"), (0.1, "no-root"), (0.5, "always-finite")
     for s, twin in (*((s, None) for s in (0.1, 0.3, 0.499, 0.5, 3.0)), *twins):
         yield Case(f"gaussian s={s:g}", partial(GaussianTable, s), twin=twin)
-    other, why = partial(toys.random_topics, "lda"), "a topic model is not the Gaussian model"
-    yield refused("lda", other, why=why)
+    yield refused("lda", partial(toys.random_topics, "lda"), why="a topic model is not the Gaussian model")
 
 
 CLAIM = Claim(

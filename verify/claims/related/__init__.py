@@ -1,0 +1,1 @@
+"""Results of other authors on learning from two views."""

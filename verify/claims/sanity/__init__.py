@@ -1,0 +1,1 @@
+"""Checks of the model itself, which every other claim takes for granted."""
