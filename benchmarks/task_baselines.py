@@ -10,14 +10,13 @@ import json
 import time
 from pathlib import Path
 
-from verify.diagnostics.trials import BAG_OF_WORDS, Trials
-
 import topicsim
 from contrastive import OddsEstimator
 from topicsim import Estimate
 from topicsim.streams import stream
-from verify.diagnostics import baselines, readouts
+from verify.diagnostics import baselines
 from verify.diagnostics.baselines import as_stored
+from verify.diagnostics.bounded import BAG_OF_WORDS
 from verify.problems.critics import RandomMixture, clipped_if_unbounded
 
 STORE = Path(baselines.__file__).with_name(baselines.FILE)

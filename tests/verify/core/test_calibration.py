@@ -8,7 +8,8 @@ import pytest
 
 import verify
 from topicsim import Estimate, with_redundancy
-from verify.core import decision, intervals
+from verify.core import decision
+from verify.core.intervals import FALSE_ALARM, Budget
 from verify.suite import CASES, SCALE_CASES, run_case
 
 SEEDS = range(200)
@@ -25,15 +26,15 @@ def test_a_true_equality_survives_and_one_off_by_a_tenth_is_caught(twin, least, 
 
 
 def test_any_number_of_intervals_stays_within_the_budget():
-    with intervals.spending(0.01):
-        levels = [intervals.next_level() for _ in range(100_000)]
+    budget = Budget(0.01)
+    levels = [budget.next_level() for _ in range(100_000)]
     assert levels[0] == pytest.approx(1e-4)
     assert 0.0099 < sum(levels) <= 0.01
 
 
 def test_a_run_and_a_sweep_each_share_one_budget():
-    assert run_case(CASES[0]).false_alarm * len(CASES + SCALE_CASES) == pytest.approx(intervals.FALSE_ALARM)
-    assert verify.sweep([0.1, 0.2], [4, 8], jobs=1, progress=False)["false_alarm"].sum() <= intervals.FALSE_ALARM
+    assert run_case(CASES[0]).false_alarm * len(CASES + SCALE_CASES) == pytest.approx(FALSE_ALARM)
+    assert verify.sweep([0.1, 0.2], [4, 8], jobs=1, progress=False)["false_alarm"].sum() <= FALSE_ALARM
 
 
 def test_a_smaller_share_widens_the_intervals():
@@ -52,10 +53,10 @@ def test_the_advised_effort_settles_an_inconclusive_check():
 
 @pytest.mark.parametrize("value", [0.96, 1.0, 1.02, 1.2])
 def test_the_advised_sample_settles_an_equality_wherever_it_lands(value):
-    first = decision.equality("", Estimate(1.01, 0.03, 1000), Estimate(1))
+    first = decision.equality("", Estimate(1.01, 0.03, 1000), Estimate(1), Budget())
     total = 1000 + first.more_samples
     assert (
-        decision.equality("", Estimate(value, 0.03 * (1000 / total) ** 0.5, total), Estimate(1)).verdict
+        decision.equality("", Estimate(value, 0.03 * (1000 / total) ** 0.5, total), Estimate(1), Budget()).verdict
         != first.verdict
     )
 
@@ -64,9 +65,9 @@ def test_distribution_free_intervals_cover_rare_events_and_quantiles():
     rng, misses = np.random.default_rng(0), Counter()
     for _ in range(300):
         rare, uniform = (rng.random(200) < 0.005).astype(float), rng.random(200)
-        with intervals.spending(0.99):  # about 1% for each
-            low, high = intervals.quantile(uniform, 0.1)
-            misses["quantile"] += not low <= 0.9 <= high
-            misses["mean"] += abs(rare.mean() - 0.005) > intervals.bernstein_width(rare, 1)
+        budget = Budget(0.99)  # about 1% for each
+        low, high = budget.quantile(uniform, 0.1)
+        misses["quantile"] += not low <= 0.9 <= high
+        misses["mean"] += abs(rare.mean() - 0.005) > budget.bernstein_width(rare, 1)
         assert high - low < 0.25
     assert max(misses.values()) <= 9

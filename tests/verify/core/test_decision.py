@@ -7,7 +7,9 @@ from scipy import stats
 
 from topicsim import Estimate
 from verify import Part, Result, Verdict
-from verify.core import decision, intervals
+from verify.core import decision
+from verify.core.claim import CheckRequest
+from verify.core.intervals import Budget
 
 
 def sampled(value, stderr):
@@ -25,7 +27,7 @@ def sampled(value, stderr):
     ],
 )
 def test_sampled_equalities(left, verdict):
-    assert decision.equality("", left, Estimate(1)).verdict == verdict
+    assert decision.equality("", left, Estimate(1), Budget()).verdict == verdict
 
 
 @pytest.mark.parametrize(
@@ -46,20 +48,22 @@ def test_sampled_equalities(left, verdict):
     ],
 )
 def test_bounds(left, right, settings, verdict):
-    assert decision.bound("", left, Estimate(right), 1e-12, **settings).verdict == verdict
+    assert decision.bound("", left, Estimate(right), 1e-12, budget=Budget(), **settings).verdict == verdict
 
 
 @pytest.mark.parametrize(
     ("failures", "trials", "verdict"), [(1, 20, "inconclusive"), (5, 1000, "holds"), (100, 1000, "violated")]
 )
 def test_one_draw_over_the_bound_refutes_nothing(failures, trials, verdict):
-    assert decision.share("", failures, trials, 0.05, vacuous=False, note="").verdict == verdict
+    assert decision.share("", failures, trials, 0.05, vacuous=False, note="", budget=Budget()).verdict == verdict
 
 
 @pytest.mark.parametrize(("slope", "verdict"), [(-1, "holds"), (-0.9, "violated")])
 def test_rates(slope, verdict):
     sizes = np.array([4, 16, 64.0])
-    assert decision.sampled_rate("", sizes, [sampled(3 / m, 0.03 / m) for m in sizes], slope).verdict == verdict
+    assert (
+        decision.sampled_rate("", sizes, [sampled(3 / m, 0.03 / m) for m in sizes], slope, Budget()).verdict == verdict
+    )
     assert decision.limiting_rate("", sizes, 3 / sizes * (1 + 1e-4 * sizes), slope).verdict == verdict
 
 
@@ -70,7 +74,7 @@ def test_rates(slope, verdict):
         lambda: decision.identity("", 1, 1, math.nan),
         lambda: decision.bound("", Estimate(1), Estimate(2), math.nan),
         lambda: decision.bound_on_each("", np.array([0, math.nan]), np.ones(2), np.zeros(2)),
-        lambda: decision.equality("", Estimate.mean_of(np.array([1, math.nan])), Estimate(1)),
+        lambda: decision.equality("", Estimate.mean_of(np.array([1, math.nan])), Estimate(1), Budget()),
         lambda: decision.limiting_rate("", np.array([1, 2, 3]), np.array([1, math.nan, 3]), 1),
     ],
 )
@@ -80,17 +84,18 @@ def test_nan_never_becomes_a_verdict(judge):
 
 
 def test_intervals_match_their_closed_forms():
-    assert intervals.proportion(7, 50) == pytest.approx(tuple(stats.binomtest(7, 50).proportion_ci(0.9999)))
-    assert intervals.bounded_mean(np.zeros(100), 2.0) == pytest.approx((0, 2 * (1 - 5e-5**0.01)))
-    assert intervals.bounded_mean(np.full(100, 2.0), 2.0) == pytest.approx((2 * 5e-5**0.01, 2))
+    assert Budget().proportion(7, 50) == pytest.approx(tuple(stats.binomtest(7, 50).proportion_ci(0.9999)))
+    assert Budget().bounded_mean(np.zeros(100), 2.0) == pytest.approx((0, 2 * (1 - 5e-5**0.01)))
+    assert Budget().bounded_mean(np.full(100, 2.0), 2.0) == pytest.approx((2 * 5e-5**0.01, 2))
 
 
 def test_sampling_stops_once_decided_or_at_the_cap():
     def attempt(effort):
         return [Part(str(effort), "bound", Verdict.HOLDS if effort >= 4 else Verdict.INCONCLUSIVE)]
 
-    assert decision.until_decided((1, 4, 16), attempt)[0].name == "4"
-    assert decision.until_decided((1, 2), attempt)[0].verdict == "inconclusive"
+    request = CheckRequest(None, None, 0, Budget(), {})
+    assert request.until_decided((1, 4, 16), attempt)[0].name == "4"
+    assert request.until_decided((1, 2), attempt)[0].verdict == "inconclusive"
 
 
 @pytest.mark.parametrize(
@@ -109,5 +114,7 @@ def test_a_claims_verdict_from_its_parts(headlines, others, verdict):
 
 
 def test_infinite_values_are_strict_json():
-    result = Result("", "", (decision.bound("", sampled(0, 0), Estimate(math.inf), 0),), {"d": Estimate(math.inf)})
+    result = Result(
+        "", "", (decision.bound("", sampled(0, 0), Estimate(math.inf), 0, budget=Budget()),), {"d": Estimate(math.inf)}
+    )
     assert json.loads(json.dumps(result.to_dict(), allow_nan=False))["parts"][0]["interval"] == ["-inf", "inf"]

@@ -11,7 +11,7 @@ from scipy.stats import entropy
 from topicsim.population.table import LabelledTable
 from verify import Quantities
 from verify.core import quantities, shapes
-from verify.core.assumptions import table_of
+from verify.core.assumptions import full_table
 from verify.core.exact import Exact, exactly
 from verify.core.quantities import Inputs, table_inputs
 from verify.problems import model_files
@@ -22,7 +22,7 @@ from verify.search.tabulation import inputs_of
 def model(request):
     free = shapes.Coordinates(np.random.default_rng(0).normal(size=100), digits=3)
     document = json.loads(json.dumps(request.param.document(free, {"odds_factor"}), default=np.ndarray.tolist))
-    table = table_of(model_files.parse(document | {"witness": None})[0])
+    table = full_table(model_files.parse(document | {"witness": None})[0])
     document["witness"] |= {"n_landmarks": 3, "delta": 0.3}
     return document, table, table.scores() + np.log(document["witness"]["odds_factor"])
 

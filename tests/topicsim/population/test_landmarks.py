@@ -5,7 +5,7 @@ from scipy import stats
 from topicsim import with_redundancy
 from topicsim.combinatorics import compositions
 from topicsim.kernels.multinomial import Multinomial
-from topicsim.population.landmarks import TableDraws
+from topicsim.population import landmarks
 from verify.problems.critics import RandomMixture
 
 LAW = np.array([0.55, 0.0, 0.4495, 0.0005])
@@ -35,16 +35,18 @@ def test_the_last_draw_has_a_law_of_its_own_at_any_size(size):
 
 @pytest.mark.parametrize("critic", [None, RandomMixture(0)])
 def test_fits_made_together_are_those_of_the_table(family, critic):
-    draws = TableDraws.of(with_redundancy(0.02, family), critic)
-    risks = draws.risks(6, 200, np.random.default_rng(0))
-    counts = Multinomial(draws.table.p_z, 6).counts(200, np.random.default_rng(0))
-    odds = draws.table.odds(critic)
-    alone = [draws.table.linear_fit(odds[:, row > 0]).risk for row in counts]
+    table = with_redundancy(0.02, family).table_for(critic)
+    risks = table.compare(critic).draws().risks(6, 200, np.random.default_rng(0))
+    counts = Multinomial(table.p_z, 6).counts(200, np.random.default_rng(0))
+    odds = table.odds(critic)
+    alone = [table.linear_fit(odds[:, row > 0]).risk for row in counts]
     assert (np.abs(risks.best - alone) <= risks.roundoff).all()
 
 
 def test_a_fit_does_not_depend_on_those_made_beside_it():
-    together, alone = (TableDraws.of(with_redundancy(0.02)) for _ in range(2))
-    best = together.risks(6, 200, np.random.default_rng(0)).best
-    counts = Multinomial(alone.table.p_z, 6).counts(200, np.random.default_rng(0))
+    table = with_redundancy(0.02).table_for()
+    best = table.compare().draws().risks(6, 200, np.random.default_rng(0)).best
+    landmarks._known_fits.cache_clear()
+    alone = table.compare().draws()
+    counts = Multinomial(table.p_z, 6).counts(200, np.random.default_rng(0))
     assert best.tolist() == [alone.best_with(row > 0)[0] for row in counts]

@@ -5,9 +5,9 @@ import topicsim
 import verify
 from tests.doubles import Altered, Constant
 from topicsim import with_redundancy
+from topicsim.population.critics import Perturbed
 from verify.figures.error_transform import measure_kinds
 from verify.problems import toys
-from verify.problems.critics import perturbed
 
 
 def decades(rows):
@@ -134,7 +134,7 @@ def test_nearly_independent_views_refute_nothing():
 
 def test_the_slope_is_found_where_the_first_order_error_nearly_cancels():
     joint = np.full((2, 2), 0.25)
-    u = perturbed(topicsim.Table(joint, joint), "u(z)", 1.0, seed=0).scores[0]
+    u = topicsim.Table(joint, joint).scores(Perturbed("u(z)", 1.0, seed=0))[0]
     table = topicsim.Table(joint, [[u[1], -0.999 * u[0]]] * 2)
     rates = [part for part in verify.check("error-transform", table, n_draws=2).parts if part.kind == "rate"]
     assert [part.verdict for part in rates] == ["holds"] * 3

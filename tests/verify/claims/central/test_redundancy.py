@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from matplotlib.text import Text
@@ -8,7 +10,6 @@ import verify
 from tests.doubles import Altered, Constant, Matches
 from topicsim import Label, Problem, SingleTopic, Table, task, with_redundancy
 from topicsim.kernels.multinomial import Multinomial
-from topicsim.population.landmarks import TableDraws
 from verify.problems import toys
 
 PRIOR, VALUES = np.array([0.5, 0.3, 0.2]), np.array([1.0, -2.0, 0.5])
@@ -42,8 +43,9 @@ def test_the_reported_plug_in_risk_is_the_mean_over_sampled_landmarks(family):
 
 def test_landmarks_too_rare_to_draw_are_accounted_for():
     problem, rng = with_redundancy(1e-6, "lda"), np.random.default_rng(0)
-    draws, wanted = TableDraws.of(problem), problem.landmark_variance().value / 4
-    plain, weighted = draws.risks(4, 8192, rng).plug_in, draws.spread(4, 64, rng)
+    draws, wanted = problem.compare().draws(), problem.landmark_variance().value / 4
+    plain = draws.risks(4, 8192, rng).plug_in
+    (weighted,) = draws.plug_in_excesses([4], problem.surrogate_risk(), None, 1, False, rng)[0].excesses
     assert weighted.value == pytest.approx(wanted, abs=4 * weighted.stderr)
     assert np.median(plain.reshape(8, -1).mean(axis=1)) < 0.9 * wanted
 
@@ -149,7 +151,11 @@ def test_bad_input_names_its_cause(claim, settings, message):
 def test_fits_are_shared_only_while_the_odds_stay_the_same():
     table = topicsim.with_redundancy(0.1).table(merge=True)
     for odds in (table.odds(), table.odds() ** 2, table.odds()):
-        risks = TableDraws(table, odds, table.f_z).risks(2, 32, np.random.default_rng(0))
+        risks = (
+            table.compare(SimpleNamespace(odds=lambda x, z, odds=odds: odds))
+            .draws()
+            .risks(2, 32, np.random.default_rng(0))
+        )
         draws = Multinomial(table.p_z, 2).counts(32, np.random.default_rng(0))
         assert risks.best == pytest.approx([table.linear_fit(odds[:, counts > 0]).risk for counts in draws])
         assert risks.plug_in == pytest.approx([table.risk(odds @ (counts * table.f_z / 2)) for counts in draws])
@@ -181,8 +187,7 @@ def test_a_table_with_no_documents_has_no_bag_of_words():
         assert not [text for text in figure.findobj(Text) if "bag" in text.get_text()]
 
 
-@pytest.mark.parametrize("call", [verify.audit, verify.decompose])
 @pytest.mark.parametrize(("name", "size"), [("single-toy", 10**7), ("single-20", 4096)])
-def test_too_many_landmarks_for_an_audit_are_refused_with_the_limit(call, name, size):
+def test_too_many_landmarks_for_a_decomposition_are_refused_with_the_limit(name, size):
     with pytest.raises(ValueError, match=r"n_landmarks is too large.*the limit is"):
-        call(task(name), Matches(0.1), n_landmarks=size)
+        verify.decompose(task(name), Matches(0.1), n_landmarks=size)
