@@ -11,20 +11,24 @@ from topicsim.combinatorics import n_compositions
 from topicsim.data import Floats
 
 LARGEST_DELTA = 0.95
-MOST_LANDMARKS = 64
+_MOST_SEARCHED_LANDMARKS = 64
 # Probabilities stay within e^14 of each other, where float64 can still tell a model from round-off.
 _LOGIT_RANGE = 7.0
 
 
 class Coordinates:
-    """Hands out a point's coordinates as parameters. With `digits` they are rounded, to make a readable witness."""
+    """Turns a point's unconstrained coordinates into a model's parameters. Each call uses up the next coordinates.
+
+    With `digits` the parameters are rounded, to make a readable witness. `used` counts the coordinates taken so far,
+    and `logits` says which of them stand for logarithms of weights.
+    """
 
     def __init__(self, point: Floats, digits: int | None = None) -> None:
         self._point, self._digits, self.used = point, digits, 0
         self.logits: list[slice] = []
 
     def signed(self, *shape: int) -> Floats:
-        """In [−1, 1], with the ends within reach."""
+        """An array of values in [−1, 1]. A sine maps to them, so finite coordinates reach both ends."""
         values = np.sin(self._take(shape))
         return values if self._digits is None else values.round(self._digits)
 
@@ -36,7 +40,7 @@ class Coordinates:
         return self._rounded(np.exp(_LOGIT_RANGE * np.tanh(self._take(shape) / _LOGIT_RANGE)))
 
     def simplex(self, *shape: int) -> Floats:
-        """Sums to 1 over the last axis."""
+        """An array of probabilities that sum to 1 over the last axis."""
         weights = self.positive(*shape)
         return self.completed(weights / weights.sum(axis=-1, keepdims=True))
 
@@ -61,7 +65,10 @@ class Coordinates:
 
 @dataclass(frozen=True)
 class Shape:
-    """`model` gives a model file's keys. It is told which inputs the bound reads."""
+    """A family of models whose table has `rows` × `columns` cells.
+
+    `model` maps coordinates, and the names of the inputs that the bound reads, to the keys of a model file.
+    """
 
     family: str
     rows: int
@@ -71,8 +78,9 @@ class Shape:
     structure: str = "random"
 
     def document(self, free: Coordinates, needs: Set[str]) -> dict[str, Any]:
+        """The model file at these coordinates. Its `witness` holds the other inputs that the bound `needs`."""
         extras: dict[str, Callable[[], Any]] = {
-            "n_landmarks": lambda: round(MOST_LANDMARKS ** free.between(0, 1)),
+            "n_landmarks": lambda: round(_MOST_SEARCHED_LANDMARKS ** free.between(0, 1)),
             "delta": lambda: free.between(0.01, LARGEST_DELTA),
             "landmark_law": lambda: free.simplex(self.columns),
             "shift": lambda: free.simplex(self.rows),
@@ -85,7 +93,7 @@ class Shape:
 
 
 def table(rows: int, columns: int, structure: str = "random") -> Shape:
-    """`structure` is a key of `STRUCTURES`."""
+    """Tables of this size with any label. `structure` is a key of `STRUCTURES`, and restricts the joint law."""
 
     def model(free: Coordinates, needs: Set[str]) -> dict[str, Any]:
         weights = STRUCTURES[structure](free, rows, columns)
@@ -109,7 +117,7 @@ def _copies(free: Coordinates, rows: int, columns: int) -> Floats:
 
 
 def _unions(free: Coordinates, rows: int, columns: int) -> Floats:
-    """Small tables on separate values."""
+    """A block-diagonal table: a union of small tables that share no value."""
     n_blocks = max(2, min(rows, columns) // 2)
     weights = np.equal.outer(np.arange(rows) * n_blocks // rows, np.arange(columns) * n_blocks // columns) * 1.0
     weights[weights > 0] = free.positive(int(weights.sum()))
@@ -139,7 +147,7 @@ STRUCTURES: dict[str, Callable[[Coordinates, int, int], Floats]] = {
 
 
 def growing(rows: int, columns: int) -> list[Shape]:
-    """Tables of each structure, from 2 × 2 up to that size, with the two thinnest."""
+    """Tables of each structure, from 2 × 2 up to that size, and the sizes 2 × columns and rows × 2."""
     steps = [*range(2, 9), 12, 16, 24, max(rows, columns)]
     sizes = {(min(step, rows), min(step, columns)) for step in steps} | {(2, columns), (rows, 2)}
     return [
@@ -155,7 +163,10 @@ def topic_model(
     private: bool = False,
     topics: Callable[[Coordinates], Floats] | None = None,
 ) -> Shape:
-    """`topics` replaces free topics, for a bound that assumes more of them."""
+    """Topic models of this size. With `private` the label also has a term in the words of each view.
+
+    `topics` builds the topics from the coordinates, for a bound that assumes something of them. By default any will do.
+    """
 
     def model(free: Coordinates, needs: Set[str]) -> dict[str, Any]:
         label: dict[str, Any] = {"topic": free.signed(n_topics)}

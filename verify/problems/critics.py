@@ -1,11 +1,11 @@
-"""Imperfect critics: perturbed from g*, trained, untrained, or the optimum of a wrong loss."""
+"""Imperfect critics: trained, untrained, or the optimum of a wrong loss."""
 
 import math
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 from scipy.special import log_softmax
@@ -16,19 +16,23 @@ from topicsim.logspace import log_inner
 from topicsim.roundoff import ROUNDOFF
 from topicsim.streams import derive_seed, stream
 
+if TYPE_CHECKING:
+    from contrastive import OddsEstimator
+
+E = TypeVar("E", bound=Any)
+
+# The kinds of `Perturbed` critic, and strengths at which their error is still proportional to Δ.
 ERROR_KINDS = ("u(x)", "u(x,z)", "u(z)")
 SMALL_STRENGTHS = (1e-4, 1e-3, 3e-3, 1e-2)
 TRAININGS = ("checkpoints", "sample-sizes")
 UNTRAINED = "untrained"
-if TYPE_CHECKING:
-    from contrastive import OddsEstimator
 _RANK = 16
 _SPARE_RANK = 1.6  # components for each topic
 _LARGEST_WEIGHT = 0.1
 
 
 class Trained(NamedTuple):
-    """`step` is an epoch or a number of documents."""
+    """A critic and its place in a series. `step` is an epoch or a number of documents."""
 
     series: str
     step: int
@@ -46,7 +50,8 @@ def trained_critics(problem: Problem, training: str, n_docs: int, seed: int) -> 
     fit = partial(fit_mixture, problem, seed=seed, rank=max(_RANK, math.ceil(_SPARE_RANK * problem.model.n_topics)))
     yield Trained(UNTRAINED, 0, fit(n_docs, max_epochs=0))
     if training == "checkpoints":
-        # An epoch covers the same ground whatever its size, unless most words are missing from a batch.
+        # The rate falls as epochs get longer, so that each moves the weights about as far. With no table the vocabulary
+        # is large and a batch misses most words, so the rate is kept.
         rate = min(0.05, 300 / n_docs) if problem.has_table() else 0.02
         critic = fit(n_docs, checkpoint_every=1, learning_rate=rate, max_epochs=12)
         for epoch in critic.checkpoint_epochs_[1:]:
@@ -57,7 +62,7 @@ def trained_critics(problem: Problem, training: str, n_docs: int, seed: int) -> 
             yield Trained(training, size, fit(size, learning_rate=0.015, max_epochs=min(100, 8 * n_docs // size)))
     else:
         for size in _sizes(max(16, n_docs // 200), n_docs):
-            # Δ falls about as 1/size, so these span two decades of it. The loss adds little to such a start.
+            # Δ falls about as 1/size, so these span two decades of it. Training adds little to a start from counts.
             yield Trained(training, size, fit(size, start_from_counts=True, patience=1))
 
 
@@ -67,7 +72,7 @@ def _sizes(fewest: int, most: int) -> list[int]:
 
 @dataclass(frozen=True)
 class Shifted:
-    """log g*(x, z) + shift(x)."""
+    """The critic whose log odds are log g*(x, z) + shift(x)."""
 
     model: TopicModel
     shift: Callable[[Floats], Floats]
@@ -86,16 +91,28 @@ def infonce_optimum(problem: Problem) -> Shifted:
     return Shifted(problem.model, lambda x: 0.1 * (x[:, 0] - x[:, -1]))
 
 
+def fit_critic(estimator: E, problem: Problem, n_docs: int, seed: int) -> E:
+    """Fit `estimator`, in place, on `n_docs` fresh documents. Every `random_state` that it leaves open is set first."""
+    corpus = problem.model.sample(n_docs, problem.lengths, stream(seed, "training documents", n_docs))
+    for name, value in estimator.get_params().items() if hasattr(estimator, "get_params") else ():
+        if name.rpartition("__")[2] == "random_state" and value is None:
+            estimator.set_params(**{name: derive_seed(seed, "training", name) % 2**32})  # scikit-learn takes 32 bits
+    estimator.fit(corpus.x, corpus.z)
+    return estimator
+
+
 def fit_mixture(
     problem: Problem, n_docs: int, seed: int = 0, *, start_from_counts: bool = False, **settings: Any
 ) -> "OddsEstimator":
-    """By default all that it learns comes from the contrastive loss, which is what the claims are about."""
+    """An `OddsEstimator` with these settings, fitted on `n_docs` fresh documents.
+
+    By default it starts from random weights, so all that it learns comes from the loss that the claims are about.
+    """
     import torch  # here, since checks with g* do without it
     from sklearn.exceptions import ConvergenceWarning
 
     from contrastive import OddsEstimator
 
-    corpus = problem.model.sample(n_docs, problem.lengths, stream(seed, "training documents", n_docs))
     estimator = OddsEstimator(resplit=True, random_state=derive_seed(seed, "training"), **settings)
     estimator.set_params(start_from_counts=start_from_counts)
     # One thread gives the same critic on any number of cores, and more gain nothing on so small a network.
@@ -104,14 +121,14 @@ def fit_mixture(
     try:
         # The checks want poor critics too, and measure how poor each is.
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            return estimator.fit(corpus.x, corpus.z)
+            return fit_critic(estimator, problem, n_docs, seed)
     finally:
         torch.set_num_threads(threads)
 
 
 @dataclass(frozen=True)
 class RandomMixture:
-    """ĝ = Σ_r a_r(x) b_r(z)/w_r, with the law of the weights that a default `OddsEstimator` starts from."""
+    """The untrained control ĝ = Σ_r a_r(x) b_r(z)/w_r, with weights drawn as `OddsEstimator` draws its own."""
 
     seed: int
 

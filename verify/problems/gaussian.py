@@ -19,10 +19,24 @@ LARGEST_VARIANCE = 5.0
 
 
 class GaussianTable(Table):
-    """The two views on a grid, with Y = tanh H. `step` and `reach` are in standard deviations.
+    """The Gaussian model H ~ N(0, s) and X, Z ~ N(H, 1), as a `Table` of the two views on a grid, with Y = tanh H.
 
-    `error` bounds the relative error of E_⊗[g*²] on this table against the continuous model.
+    Parameters
+    ----------
+    variance : float
+        s, the variance of the hidden value H, from 1e-12 to 5.
+    step : float, default 0.7
+        The distance between nodes of the grid, in standard deviations, from 0.2 to 1.5.
+    reach : float, default 7.0
+        How far the grid extends on each side, in standard deviations, from 4 to 7.
 
+    Attributes
+    ----------
+    error : float
+        A bound on the relative error of E_⊗[g*²] on this table, against the continuous model.
+
+    Examples
+    --------
     >>> GaussianTable(variance=1.0).error < 1e-9
     True
     """
@@ -39,7 +53,7 @@ class GaussianTable(Table):
         weighted = given * np.exp(_log_normal(hidden, s))
         joint, labelled = weighted @ given.T, (weighted * np.tanh(hidden)) @ given.T
         super().__init__(joint / joint.sum(), labelled / np.where(joint > 0, joint, 1.0))
-        # Sums that enter: H in the joint law twice, H and a view in each marginal, and the two views at the end.
+        # Eight sums enter: H in the joint law twice, H and a view in each marginal, and the two views at the end.
         self.error = _relative_error(8, step, reach) + MACHINE_EPSILON * float(views[-1] ** 2 + joint.size)
 
     def r_second_moment(self) -> tuple[float, float]:

@@ -63,12 +63,12 @@ def private(family: str) -> Problem:
 
 
 def moderate(family: str) -> Problem:
-    """Small enough that any critic is judged exactly, with odds moderate enough for the bounds to bite."""
+    """A problem small enough that any critic is judged exactly, and whose odds are low enough for useful bounds."""
     return with_redundancy(0.05 if family == "single" else 0.15, family)
 
 
 def learnable(family: str) -> Problem:
-    """One on which seconds of training take Δ through three decades. Under LDA that needs two topics."""
+    """A problem on which seconds of training lower Δ a thousandfold. Under LDA that needs two topics."""
     return moderate(family) if family == "single" else with_redundancy(0.1, family, n_topics=2)
 
 
@@ -110,7 +110,7 @@ def uneven(family: str) -> Problem:
 
 
 def disjoint() -> Problem:
-    """One word gives the topic away."""
+    """A single-topic model whose topics share no word, so that any one word reveals the topic."""
     return _linear("single", block_topics(3, 6), (2, 2))
 
 
@@ -125,7 +125,7 @@ def faint_marker(family: str, marker: float = 0.06) -> Problem:
 
 
 def many_words(alpha: float = 0.0, separation: float = 0.6) -> Problem:
-    """Views that tell the topic, in a vocabulary that a few labelled documents do not cover. α = 0 is single-topic."""
+    """Each view reveals the topic, but a few labelled documents do not cover the words. α = 0 is single-topic."""
     topics = separated_topics(3, 60, separation)
     return Problem(LDA(topics, alpha) if alpha else SingleTopic(topics), (8, 8), Label([-1.0, 0.0, 1.0]))
 

@@ -59,5 +59,15 @@ def with_shrunk_odds(family):
     return problem
 
 
+def with_fault(problem, method, factor=1 + 1e-7):
+    def wrong(self, *arguments):
+        return getattr(type(problem.model), method)(self, *arguments) * factor
+
+    model = problem.model
+    faulty = type("Faulty", (type(model),), {method: wrong})
+    weights = model.alpha if isinstance(model, LDA) else model.prior
+    return Problem(faulty(model.topics, weights), problem.lengths, problem.label)
+
+
 def violated(result):
     return [part.name for part in result.parts if part.verdict == "violated"]

@@ -1,6 +1,7 @@
 """Realistic mistakes, each in a subclass or a critic such as a user might write."""
 
 from dataclasses import replace
+from functools import cache
 from unittest import mock
 
 import numpy as np
@@ -162,6 +163,12 @@ def trained(problem, **settings):
     return fit_mixture(problem, 40_000, architecture="towers", learning_rate=0.01, max_epochs=6, **settings)
 
 
+@cache
+def trained_by_infonce(problem):
+    """The sound critic and the faulty one are the same fit, read in two ways."""
+    return trained(problem, loss="infonce")
+
+
 def sigmoid_for_odds(problem):
     """The critic gives its probability, not its odds."""
     return Altered(problem.model, lambda scores: np.log(expit(scores)))
@@ -180,4 +187,4 @@ def unbalanced_classes(problem):
 
 def unnormalised_infonce(problem):
     """An InfoNCE critic is not normalised."""
-    return mock.Mock(["log_odds"], log_odds=trained(problem, loss="infonce").unnormalised_log_odds)
+    return mock.Mock(["log_odds"], log_odds=trained_by_infonce(problem).unnormalised_log_odds)

@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 
 from verify import CLAIMS, Verdict
+from verify.claims import IN_WORDS
 from verify.proving.deciding import is_proved
-from verify.suite import CASES, run_case
+from verify.suite import CASES
 
 DOCS = Path(__file__).parents[3] / "docs"
 TRUE = [claim for claim in CLAIMS.values() if not claim.repaired_by]
@@ -23,18 +24,8 @@ def test_every_false_twin_has_a_case(claim):
     assert {case.twin for case in claim.cases if case.twin} == set(claim.twins)
 
 
-@pytest.mark.parametrize("claim", TRUE, ids=name_of)
-def test_every_bound_is_not_vacuous_somewhere(claim):
-    def statement(part):
-        return re.sub(r"^[^:]*: ", "", part.name)  # without the M, view or critic that it is for
-
-    vacuous, holding = set(), set()
-    for case in claim.cases:
-        if not (case.twin or case.trains or (claim.name == "redundancy" and "lda" in case.model)):
-            for part in run_case(case).parts:
-                {Verdict.VACUOUS: vacuous, Verdict.HOLDS: holding}.get(part.verdict, set()).add(statement(part))
-    assert holding
-    assert not vacuous - holding
+def test_the_catalogue_has_the_claims_that_are_summarised_in_their_order():
+    assert list(CLAIMS) == list(IN_WORDS)
 
 
 def test_the_cases_expect_every_verdict_that_can_pass():

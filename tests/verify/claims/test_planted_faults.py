@@ -1,6 +1,5 @@
 """Every planted fault is caught, and the same check passes without it. `pytest -rP` prints what caught each."""
 
-from functools import partial
 from pathlib import Path
 
 import pytest
@@ -32,7 +31,7 @@ IN_PROBLEMS = dict.fromkeys([faults.UncentredVariance, faults.RiskAgainstOneView
 IN_CRITICS = {
     faults.sigmoid_for_odds: lambda problem: problem.model,
     faults.unbalanced_classes: faults.trained,
-    faults.unnormalised_infonce: partial(faults.trained, loss="infonce"),
+    faults.unnormalised_infonce: faults.trained_by_infonce,
 }
 CATCHERS = IN_MODELS | IN_PROBLEMS | dict.fromkeys(IN_CRITICS, "normalisation")
 

@@ -177,11 +177,8 @@ def run(
         name = f"co-trained error − error {_RIVALS[rival]} < 0"
         change = Estimate.mean_of(errors["co_trained"] - errors[rival])
         note = f"{details['co_trained'].value:.3f} against {details[rival].value:.3f}, {change.n_samples} replicates"
-        return [
-            decision.headline(
-                decision.bound(name, change, Estimate(0), 0.0, strict=True, note=note, budget=request.budget)
-            )
-        ]
+        part = decision.bound(name, change, Estimate(0), 0.0, strict=True, note=note, budget=request.budget)
+        return [decision.headline(part)]
 
     return [*request.until_decided((1, 4, 16), attempt), *parts], details
 

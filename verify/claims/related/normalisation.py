@@ -61,7 +61,6 @@ class Levels:
     """How far a critic is from normalised, and from the level set {g* > 1}, as exact sums over a table.
 
     `normalisation_error` is the root mean square over x of E_Z ĝ(x, Z) − 1.
-
     `disagreement` is E_⊗|g* − 1| over the pairs that just one of {ĝ > 1} and {g* > 1} holds.
     `curvature` is C = max_x E_Z[m(1 + m)], where m is the larger of ĝ and g*.
     """
@@ -100,7 +99,6 @@ def trained_on_more(problem: Problem, sizes: list[int], seed: int) -> Iterator[c
     The rank is just over the number of topics: spare components fade slowly, and leave ĝ further from normalised.
     """
     settings: dict[str, Any] = {"rank": problem.model.n_topics + 1, "learning_rate": 0.05, "batch_size": 128}
-
     fit = partial(critics.fit_mixture, problem, seed=seed, **settings)
     yield critics.Trained(critics.UNTRAINED, 0, fit(sizes[0], max_epochs=0))
     for size in sizes:
@@ -117,7 +115,7 @@ def _terms(q: Quantities, _: Inputs) -> dict[str, Any]:
     }
 
 
-# The claim holds a given critic to a tolerance, which a searched one need not meet.
+# A given critic must be normalised to a tolerance. A search's critic need not be, so it is not put through the claim.
 _statement = partial(Statement, terms=_terms, lends_critic=False)
 _ERROR, _WRONG = "rms of E_Z ĝ(x, Z) − 1", "the level sets' weighted disagreement"
 _MEAN = _statement(

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import verify
-from tests.verify.claims.test_posterior_claims import violated
+from tests.verify.claims.edge_subjects import violated
 from topicsim import LDA, Label, Problem
 from verify.claims.alt2021 import topic_example
 from verify.problems.gaussian import GaussianTable

@@ -7,24 +7,11 @@ import pytest
 
 import verify
 from tests.doubles import Altered
+from tests.verify.claims.edge_subjects import violated, with_fault
 from topicsim import LDA, Label, Problem, SingleTopic
 from verify.claims import monomials
 from verify.problems import toys
 from verify.problems.toys import separated, with_anchors
-
-
-def violated(result):
-    return [part.name for part in result.parts if part.verdict == "violated"]
-
-
-def with_fault(problem, method, factor=1 + 1e-7):
-    def wrong(self, *arguments):
-        return getattr(type(problem.model), method)(self, *arguments) * factor
-
-    model = problem.model
-    faulty = type("Faulty", (type(model),), {method: wrong})
-    weights = model.alpha if isinstance(model, LDA) else model.prior
-    return Problem(faulty(model.topics, weights), problem.lengths, problem.label)
 
 
 def test_raising_multiplies_by_the_sum_of_theta():
