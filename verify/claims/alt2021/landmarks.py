@@ -23,6 +23,7 @@ from topicsim.population.critics import Perturbed
 from verify.claims import shares
 from verify.core.assumptions import table_for
 from verify.core.claim import PAPER_A, Case, CheckRequest, Claim, Findings
+from verify.core.quantities import known
 from verify.core.result import Verdict
 from verify.core.statement import LIKELY, Statement, odds_factor, product
 from verify.problems import toys
@@ -126,7 +127,7 @@ def run_learned(
     part, limit = shares.judge_missing_mu(
         request, request.bounds["theorem-10"], table, critic, label_bound=table.label_bound(), **given, **errors
     )
-    return [part], {"eps_lm": shares.landmark_error(**given), **errors, "bound": limit}
+    return [part], {"eps_lm": shares.eps_lm(known(**given)), **errors, "bound": limit}
 
 
 def _learned_cases() -> Iterator[Case]:

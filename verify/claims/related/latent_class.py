@@ -62,7 +62,8 @@ def run(request: CheckRequest, power: int = 1, base: float = 2, *, features: Fea
         for loss, (classifier, triplet) in zip(_BOUNDS, sides, strict=True):
             rows[name, loss.name] = {"features": name, "loss": loss.name, "classifier": classifier, "triplet": triplet}
             title = f"{name}, {loss.wording if power else loss.wording.removesuffix('/(1 − τ)')}"
-            limit = loss.sides(known(classifier=classifier, triplet=triplet, tau=tau, differing=differing**power))[1]
+            q = known(tau=tau, differing=differing**power).given(classifier=classifier, triplet=triplet)
+            limit = loss.sides(q)[1]
             tolerance = roundoff / differing
             width = budget.half_width(classifier, limit, roundoff=tolerance) + unseen / differing**power
             ends, useless = (classifier.value - width, classifier.value + width), 1 - tolerance  # h = 0 has the loss 1

@@ -98,8 +98,8 @@ def trained_on_more(problem: Problem, sizes: list[int], seed: int) -> Iterator[c
 
     The rank is just over the number of topics: spare components fade slowly, and leave ĝ further from normalised.
     """
-    settings: dict[str, Any] = {"rank": problem.model.n_topics + 1, "learning_rate": 0.05, "batch_size": 128}
-    fit = partial(critics.fit_mixture, problem, seed=seed, **settings)
+    rank = problem.model.n_topics + 1
+    fit = partial(critics.fit_mixture, problem, seed=seed, rank=rank, learning_rate=0.05, batch_size=128)
     yield critics.Trained(critics.UNTRAINED, 0, fit(sizes[0], max_epochs=0))
     for size in sizes:
         # Small samples get more epochs, so that it is data they lack and not steps.
