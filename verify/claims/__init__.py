@@ -1,4 +1,11 @@
-"""The catalogue of claims. A module in one of the folders defines a claim, and a line of `IN_WORDS` lists it."""
+"""The catalogue of claims. A module in one of the folders defines a claim, and a line of `IN_WORDS` lists it.
+
+`CLAIMS` is a read-only mapping from each claim's name to its `Claim`, which has a `statement`, a `source`,
+`assumptions`, `settings` and false `twins`.
+
+>>> CLAIMS["information-printed"].repaired_by
+'information'
+"""
 
 from collections.abc import Iterator, Mapping
 from importlib import import_module

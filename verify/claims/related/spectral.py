@@ -123,9 +123,9 @@ def _negative_somewhere(
     # A loss within e of the least puts every entry within √(2e/gap) of the optimum's.
     doubt = math.sqrt(2 * tolerance / gap)
     cell = np.unravel_index(np.where(scale > 0, fitted, math.inf).argmin(), fitted.shape)
-    share = float((scale[fitted < -doubt] ** 2).sum())
-    value, note = Estimate(float(fitted[cell] / scale[cell])), f"negative on {share:.3g} of independent pairs"
-    return decision.bound(name, value, Estimate(0), float(doubt / scale[cell]), strict=True, note=note), share
+    share, unit = float((scale[fitted < -doubt] ** 2).sum()), float(scale[cell])
+    value, note = Estimate(float(fitted[cell]) / unit), f"negative on {share:.3g} of independent pairs"
+    return decision.bound(name, value, Estimate(0), doubt / unit, strict=True, note=note), share
 
 
 def _cases() -> Iterator[Case]:
