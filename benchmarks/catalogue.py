@@ -10,7 +10,7 @@ from pathlib import Path
 from joblib import Parallel, delayed
 
 import verify
-from verify.search.tightening import at_least
+from verify.search.tighten import at_least
 from verify.suite import run_case
 
 PAGE = Path(__file__).parents[1] / "docs" / "claims.md"

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from verify.problems.model_files import load_model
     from verify.proving.checker import check_certificate
     from verify.proving.prove import Proof, prove
-    from verify.search.tightening import WorstCase, tighten
+    from verify.search.tighten import WorstCase, tighten
     from verify.sweeps.api import sweep
     from verify.sweeps.drawing import plot_sweep
     from verify.testing import as_test
@@ -63,8 +63,8 @@ _HOMES = {
     "check": "checking",
     "inequality": "inequalities",
     "as_test": "testing",
-    "WorstCase": "search.tightening",
-    "tighten": "search.tightening",
+    "WorstCase": "search.tighten",
+    "tighten": "search.tighten",
     "Proof": "proving.prove",
     "prove": "proving.prove",
     "check_certificate": "proving.checker",

@@ -32,8 +32,8 @@ from verify.output.records import Record
 from verify.problems import model_files
 from verify.runner.engines import start_engine
 from verify.runner.tasks import Failure
-from verify.search.confirmation import Confirmed
-from verify.search.tightening import find_bound
+from verify.search.tighten import find_bound
+from verify.search.witness import Confirmed
 
 # run.json: what `run --out` stores, for `report`.
 

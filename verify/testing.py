@@ -16,10 +16,30 @@ from verify.core.result import Result, Verdict
 def as_test(
     claim: str | Claim, problems: Iterable[Subject], *, expected: str | None = None, why: str = "", **settings: Any
 ) -> Callable[..., None]:
-    """A pytest test with a case for each problem: assign it to a name that starts with `test_`.
+    """Make a pytest test that checks a claim on each of some problems.
 
-    A case passes only if the claim holds, or has the `expected` verdict that `why` explains.
-    `settings` go to `check`, and the cases share one false-alarm budget.
+    Parameters
+    ----------
+    claim : str or Claim
+        A name in `CLAIMS`, or the result of `inequality`.
+    problems : iterable of Problem or Table
+        Each is one case of the test.
+    expected : str, optional
+        The verdict on which a case passes. By default it passes only on "holds".
+    why : str, optional
+        Why that verdict is expected. It is required for any verdict but "holds".
+    **settings
+        Passed to `check`. The cases share the budget `false_alarm` equally.
+
+    Returns
+    -------
+    function
+        The test. Assign it to a name that starts with `test_`, for pytest to collect.
+
+    Examples
+    --------
+    >>> import topicsim
+    >>> test_factorisation = as_test("factorisation", [topicsim.with_redundancy(0.1)])
     """
     if not isinstance(problems, Iterable):
         raise ValueError(f"problems must be a list of problems, not one {type(problems).__name__}")
@@ -38,5 +58,6 @@ def as_test(
 
 
 def require_expected(result: Result) -> None:
+    """Fail the running test, and print the whole result, unless its verdict is the expected one."""
     if not result.as_expected:
         pytest.fail(str(result), pytrace=False)

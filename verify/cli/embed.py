@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from verify.cli.corpus_flags import Reading, print_notes, reading_flags
+from verify.cli.corpus import Reading, print_notes, reading_flags
 from verify.text import embedder_defaults
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from topicsim.data import check_integer, chunks
-from verify.cli.corpus_flags import Reading, print_notes
+from verify.cli.corpus import Reading, print_notes
 from verify.corpora import Corpus, limits, read_corpus
 from verify.output.files import prepare_folder, replacing, write_bytes
 from verify.output.progress import progress_steps

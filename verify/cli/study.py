@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from verify.cli.arguments import parse_list
-from verify.cli.corpus_flags import Reading, reading_flags
+from verify.cli.corpus import Reading, reading_flags
 from verify.text.study_settings import METHODS, check_methods, check_sizes
 
 _HOLD_OUT = 0.25

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from verify.cli.corpus_flags import Reading, print_notes
+from verify.cli.corpus import Reading, print_notes
 from verify.corpora import read_corpus
 from verify.text.study_data import Part, Split, hold_out
 

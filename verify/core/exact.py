@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Callable
+from decimal import MAX_EMAX, MIN_EMIN, ROUND_CEILING, ROUND_FLOOR, Context, Decimal, Inexact
 from fractions import Fraction
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from mpmath import libmp
 
-_BITS = 200
+_DIGITS = 62
 # Past this, e to the power is a fraction too long to compute with.
 _LARGEST_EXPONENT = 10**4
 _ROUNDING = Fraction(1, 10**12)
@@ -133,19 +133,19 @@ class Exact:
             root = Fraction(math.isqrt(self.low.numerator), math.isqrt(self.low.denominator))
             if root**2 == self.low:
                 return Exact(root)
-        return Exact(max(self.low, Fraction(0)), self.high)._enclose(libmp.mpi_sqrt)
+        return Exact(max(self.low, Fraction(0)), self.high)._enclose(Context.sqrt)
 
     def log(self) -> "Exact":
         if self.low <= 0:
             raise Undecided("the logarithm of a number that may not be positive")
-        return self._enclose(libmp.mpi_log)
+        return self._enclose(Context.ln)
 
     def exp(self) -> "Exact":
         if self.high > _LARGEST_EXPONENT:
             raise Undecided("the exponential of a number that may be huge")
         if self.low < -_LARGEST_EXPONENT:
             return Exact(Fraction(0), Exact(max(self.high, Fraction(-_LARGEST_EXPONENT))).exp().high)
-        return self._enclose(libmp.mpi_exp)
+        return self._enclose(Context.exp)
 
     def log2(self) -> Any:
         return self.log() / Exact.of(2).log()
@@ -161,12 +161,19 @@ class Exact:
             raise Undecided("division by a number that may be 0")
         return Exact(1 / self.high, 1 / self.low)
 
-    def _enclose(self, function: Callable[[Any, int], Any]) -> "Exact":
-        ends = tuple(
-            libmp.from_rational(end.numerator, end.denominator, _BITS, rounding)
-            for end, rounding in ((self.low, libmp.round_floor), (self.high, libmp.round_ceiling))
-        )
-        return Exact(*(Fraction(*map(int, libmp.to_rational(end))) for end in function(ends, _BITS)))
+    def _enclose(self, function: Callable[[Context, Decimal], Decimal]) -> "Exact":
+        """Apply an increasing function of the `decimal` module to both ends, rounding outward."""
+        ends = []
+        for end, rounding in ((self.low, ROUND_FLOOR), (self.high, ROUND_CEILING)):
+            context = Context(_DIGITS, rounding, MIN_EMIN, MAX_EMAX, traps=[])
+            argument = context.divide(end.numerator, end.denominator)
+            context.clear_flags()
+            value = function(context, argument)
+            # These functions round to the nearest whatever the context says, so one more step outward is a bound.
+            if context.flags[Inexact]:
+                value = context.next_minus(value) if rounding == ROUND_FLOOR else context.next_plus(value)
+            ends.append(Fraction(value))
+        return Exact(*ends)
 
 
 def exactly(values: Any) -> Any:

@@ -1,7 +1,6 @@
 """Corpora as people save them, read into count matrices."""
 
-from verify.corpora.corpus import Corpus
-from verify.corpora.reading import read_corpus
+from verify.corpora.corpus import Corpus, read_corpus
 from verify.corpora.tokens import tokenise
 
 __all__ = ["Corpus", "read_corpus", "tokenise"]

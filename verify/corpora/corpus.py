@@ -1,35 +1,72 @@
-"""A corpus as the reader of its format hands it over, and as the user gets it."""
+"""`read_corpus`: find the format of a file or folder, read it, and number its words and classes."""
 
-from collections.abc import Sequence
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
+from os import PathLike
+from pathlib import Path
+from typing import Any
 
-from topicsim.data import Counts, Ints
+import numpy as np
 
+from topicsim.data import Counts, Ints, doc_lengths
+from verify.corpora import limits
+from verify.corpora.files import (
+    Contents,
+    amount,
+    decode,
+    filled_lines,
+    listed,
+    places,
+    plain_name,
+    quoted,
+    read_bytes,
+    read_lines,
+)
+from verify.corpora.matrices import BANNER, find_labels, find_vocabulary, match_labels, read_counts, read_labels
+from verify.corpora.tables import SEPARATORS, Choice, class_key, is_none, read_json_lines, read_table, table_evidence
+from verify.corpora.tokens import UNSPACED, check_size, common_words, count_words, in_vocabulary, recount
+from verify.output.files import naming
 
-@dataclass
-class Contents:
-    """Either texts, or counts with their words. Labels are still as the file spells them."""
-
-    sources: Sequence[int | str]
-    texts: list[str] | None = None
-    labels: list[str] | None = None
-    counts: Counts | None = None
-    words: tuple[str, ...] = ()
+COUNT_FORMATS = ("lda-c", "uci", "matrix-market")
+FORMATS = ("csv", "tsv", "jsonl", "lines", "folder", *COUNT_FORMATS)
+_TABLES = ("csv", "tsv")
+# The formats to which each option applies.
+_APPLIES_TO = {
+    "text": (*_TABLES, "jsonl"),
+    "label": (*_TABLES, "jsonl"),
+    "header": _TABLES,
+    "separator": _TABLES,
+    "rows": ("matrix-market",),
+    "vocabulary_file": COUNT_FORMATS,
+    "keep_blank": ("lines",),
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Corpus:
-    """Documents in the order of their file.
+    """The documents that `read_corpus` read, in the order of their file.
 
-    Attributes:
-        counts: sparse, (documents, words).
-        vocabulary: the word of each column. Count files without a vocabulary have "#0", "#1", ….
-        labels: each document's index into `classes`, −1 where it has none; None if the corpus has no labels.
-        classes: their names, in order of first appearance, so that renaming them changes no index.
-        texts: None for the count formats.
-        sources: the line on which each document starts, its file in a folder, or its number in a matrix.
-        format: as `read_corpus` names it.
-        notes: every choice made in reading, and everything skipped or merged.
+    Attributes
+    ----------
+    counts : scipy.sparse.csr_array of shape (documents, words)
+        How often each document has each word.
+    vocabulary : tuple of str
+        The word of each column. A file of counts that has no vocabulary gets "#0", "#1", ….
+    labels : ndarray of int, or None
+        Each document's index into `classes`, or −1 if it has no label. None if the corpus has no labels.
+    classes : tuple of str
+        The names of the classes, in order of first appearance, so that renaming them changes no index.
+    texts : list of str, or None
+        Each document's text. None for the formats that hold only counts.
+    sources : sequence of int or str
+        The line on which each document starts, its file in a folder, or its number in a matrix.
+    format : str
+        The format that was read, as `read_corpus` names it.
+    notes : tuple of str
+        Every choice made in reading, and everything that was skipped or merged.
     """
 
     counts: Counts
@@ -40,9 +77,323 @@ class Corpus:
     sources: Sequence[int | str]
     format: str
     notes: tuple[str, ...]
-    # What the ids of a count file stood for before rare words were left out: its test file has the same ids.
+    # The word of each id in a file of counts, before rare words were left out. A test file uses the same ids.
     _file_words: tuple[str, ...] = field(default=(), kw_only=True)
 
     def __repr__(self) -> str:
         documents, words = self.counts.shape
         return f"<Corpus: {documents:,} documents, {words:,} words, {len(self.classes)} classes>"
+
+
+def read_corpus(
+    path: str | PathLike[str],
+    *,
+    text: Choice = None,
+    label: str | int | None = None,
+    like: Corpus | None = None,
+    min_count: int = 1,
+    max_words: int | None = None,
+    format: str | None = None,
+    header: bool | None = None,
+    separator: str | None = None,
+    encoding: str | None = None,
+    rows: str | None = None,
+    vocabulary_file: str | PathLike[str] | None = None,
+    label_file: str | PathLike[str] | None = None,
+    keep_blank: bool = False,
+) -> Corpus:
+    r"""Read a corpus of texts or of word counts.
+
+    An option that is left as None is inferred from the file, and the result's `notes` say what was chosen.
+
+    Parameters
+    ----------
+    path : str or path-like
+        A file, which may be gzipped, or a folder with one document a file.
+    text : str, int, or a sequence of them, optional
+        The columns or JSON keys to join into the text, by name or by number from 1.
+    label : str or int, optional
+        The column or key of the class, or "none" to read no labels.
+    like : Corpus, optional
+        A training corpus, whose vocabulary and classes the result gets. It overrides `min_count` and `max_words`.
+    min_count : int, default 1
+        Leave out the words that occur less often than this.
+    max_words : int, optional
+        Keep only this many of the commonest words.
+    format : {"csv", "tsv", "jsonl", "lines", "folder", "lda-c", "uci", "matrix-market"}, optional
+        By default it is inferred from the suffix, or else from the first lines.
+    header : bool, optional
+        Whether a table has a header.
+    separator : str, optional
+        The character between the columns of a table, or its name, such as "tab".
+    encoding : str, optional
+        Needed for any encoding but UTF-8, UTF-16 and UTF-32.
+    rows : {"documents", "words"}, optional
+        What the rows of a Matrix Market file are.
+    vocabulary_file : str or path-like, optional
+        The words of a file of counts, one a line; or "none", to ignore a vocabulary that lies beside the file.
+    label_file : str or path-like, optional
+        The labels, one a line.
+    keep_blank : bool, default False
+        Whether a blank line of plain text is an empty document.
+
+    Returns
+    -------
+    Corpus
+        The counts, the vocabulary, the labels and the notes.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, too large or ambiguous. The message names the line, or the option that settles it.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = Path(folder, "news.csv")
+    ...     _ = path.write_text("label,text\nsport,The team won\nbusiness,The bank cut rates\n")
+    ...     corpus = read_corpus(path)
+    >>> corpus
+    <Corpus: 2 documents, 6 words, 2 classes>
+    >>> corpus.labels.tolist(), corpus.classes
+    ([0, 1], ('sport', 'business'))
+    """
+    path, notes = Path(path), list[str]()
+    min_count, max_words = check_size(min_count, max_words)
+    if format not in (None, *FORMATS):
+        raise ValueError(f"--format must be one of {', '.join(FORMATS)}, not {format!r}")
+    if rows not in (None, "documents", "words"):
+        raise ValueError(f"--rows must be documents or words, not {rows!r}")
+    if label is not None and label_file is not None:
+        raise ValueError("give --label or --label-file, not both")
+    unlabelled = is_none(label)
+    with naming(path):
+        forced = format is not None
+        lines = [] if format == "folder" or (path.is_dir() and not forced) else read_lines(path, encoding, notes)
+        format = format or ("folder" if path.is_dir() else _find_format(path, lines))
+        if format != "folder" and not any(map(str.strip, lines)):
+            raise ValueError("has no documents")
+        if format not in ("uci", "matrix-market"):
+            limits.check(len(lines), limits.DOCUMENTS, "lines")
+        if not forced and format == "lines" and (separator or header is not None or text is not None):
+            format = "csv"
+        given = {"text": text, "label": None if unlabelled else label, "header": header, "separator": separator}
+        _check_flags(
+            format, given | {"rows": rows, "vocabulary_file": vocabulary_file, "keep_blank": keep_blank or None}
+        )
+
+        beside = find_labels(path) if format in (*COUNT_FORMATS, "lines") and not unlabelled else None
+        labels_at = beside if label_file is None else Path(label_file)
+        labels = read_labels(labels_at, encoding, notes) if labels_at else None
+        label = "none" if labels_at else label
+        if format == "folder":
+            contents = _read_folder(path, encoding, forced, notes)
+        elif format in _TABLES:
+            contents = read_table(lines, "," if format == "csv" else "\t", separator, header, text, label, notes)
+        elif format == "jsonl":
+            contents = read_json_lines(lines, text, label, notes)
+        elif format == "lines":
+            contents = _read_plain(lines, keep_blank, notes)
+        else:
+            words_at = find_vocabulary(path) if vocabulary_file is None else Path(vocabulary_file)
+            words_at = None if is_none(vocabulary_file) else words_at
+            n_labels = None if labels is None else sum(map(bool, labels))
+            known = like._file_words if like else ()
+            contents = read_counts(lines, format, rows, words_at, known, n_labels, encoding, notes)
+        del lines
+        if not contents.sources:
+            raise ValueError("has no documents")
+        if labels_at and labels is not None:
+            contents.labels = match_labels(labels, len(contents.sources), labels_at, notes)
+        elif unlabelled and format == "folder":
+            contents.labels = None
+        _take_fasttext_labels(contents, not unlabelled, notes)
+        return _assemble(contents, format, like, min_count, max_words, notes)
+
+
+def _check_flags(format: str, given: dict[str, Any]) -> None:
+    for name, value in given.items():
+        if value is not None and format not in _APPLIES_TO[name]:
+            raise ValueError(
+                f"--{name.replace('_', '-')} is for {', '.join(_APPLIES_TO[name])}, and this is read as {format}: "
+                "leave it out, or give --format"
+            )
+
+
+def _read_plain(lines: list[str], keep_blank: bool, notes: list[str]) -> Contents:
+    blank: list[str] = []
+    numbers = list(range(1, len(lines) + 1)) if keep_blank else filled_lines(lines, blank)
+    notes += [f"{note}; --keep-blank keeps them as documents" for note in blank]
+    return Contents(numbers, [lines[number - 1] for number in numbers])
+
+
+# Which format a file has.
+
+_SUFFIXES = {
+    **{".csv": "csv", ".tsv": "tsv", ".tab": "tsv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl"},
+    **{".mtx": "matrix-market", ".mm": "matrix-market", ".ldac": "lda-c", ".lda-c": "lda-c"},
+}
+_UCI_START = re.compile(r"^(?:\s*\d+[ \t]*\n){3}\s*\d+[ \t]+\d+[ \t]+\S+[ \t]*$", re.MULTILINE)
+_LDA_C_START = re.compile(r"\s*\d+(?:\s+\d+:\S+)+\s*$|\s*\d+(?:\s+\d+:\S+){5}")
+
+
+def _find_format(path: Path, lines: list[str]) -> str:
+    """Use the suffix if it is known, or else a majority of the first lines, since some may be titles or damaged."""
+    start = [line[:1000] for line in islice(filter(str.strip, lines), 40)]
+    name = plain_name(path)
+    if any(line.lstrip().lower().startswith(BANNER) for line in start):
+        return "matrix-market"
+    if name.suffix.lower() in _SUFFIXES:
+        return _SUFFIXES[name.suffix.lower()]
+    if name.name.startswith("docword.") or _UCI_START.search("\n".join(start)):
+        return "uci"
+    counted = [line for line in start if line.strip() != "0"]  # LDA-C's empty document, which is no evidence either way
+    if counted and 2 * sum(bool(_LDA_C_START.match(line)) for line in counted) >= len(counted):
+        return "lda-c"
+    if 2 * sum(bool(re.match(r'\s*\{\s*"', line)) for line in start) >= len(start):
+        return "jsonl"
+    if 2 * sum("\t" in line.strip() for line in start) > len(start):
+        return "tsv"
+    # Plain sentences have commas too, so such a file is a table only if it has a header or quoted fields.
+    for separator in SEPARATORS.values():
+        has_header, share, _ = table_evidence(lines, separator)
+        quotes = sum(f'{separator}"' in line and line.rstrip().endswith('"') for line in start)
+        if has_header or (share == 1 and 2 * quotes > len(start) > 1):
+            return "csv"
+    return "lines"
+
+
+# A folder of text files, where a subfolder is a class.
+
+_SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx"}
+_README_NAMES = {"readme", "license", "licence"}
+_CORPUS_SUFFIXES = {".csv", ".tsv", ".jsonl", ".ndjson", ".mtx", ".mm", ".dat", ".ldac", ".lda-c"}
+
+
+def _read_folder(folder: Path, encoding: str | None, forced: bool, notes: list[str]) -> Contents:
+    """Read each file as a document. Unless the format is `forced`, refuse a file that looks like a whole corpus."""
+    passed: list[Path] = []
+    files = list(islice(_walk(folder, Path(), passed, {}), limits.DOCUMENTS + 1))
+    limits.check(len(files), limits.DOCUMENTS, "files")
+    for file in files:
+        if not forced and (plain_name(file).suffix.lower() in _CORPUS_SUFFIXES or file.name.startswith("docword.")):
+            raise ValueError(f"holds {file}: give that file, or --format folder if each file is one document")
+    if passed:
+        notes.append(f"skipped {amount(len(passed), 'hidden, system or README file')} ({listed(passed)})")
+    texts, size = [], 0
+    for file in files:
+        with naming(file):
+            data = read_bytes(folder / file)
+            texts.append(decode(data, encoding).replace("\r\n", "\n"))
+            limits.check(len(texts[-1]), limits.FIELD_CHARACTERS, "characters")
+        limits.check(size := size + len(data), limits.FILE_BYTES, "bytes")
+    labels = [file.parts[0] if len(file.parts) > 1 else "" for file in files]
+    notes.append(f"a document a file, in order of name; label: {'the subfolder' if any(labels) else 'none'}")
+    if nested := [file for file in files if len(file.parts) > 2]:
+        notes.append(f"only the top subfolder names the class: {nested[0]} is in {nested[0].parts[0]}")
+    return Contents([file.as_posix() for file in files], texts, labels if any(labels) else None)
+
+
+def _walk(root: Path, inner: Path, passed: list[Path], seen: dict[Path, Path]) -> Iterator[Path]:
+    """Yield the files under `root / inner` in order of name, and add those that are no documents to `passed`."""
+    if (earlier := seen.setdefault((root / inner).resolve(), inner)) != inner:
+        raise ValueError(f"{inner} and {earlier} are one folder, through a link")
+    limits.check(len(inner.parts), limits.NESTING, "levels of folders")
+    for path in sorted((root / inner).iterdir(), key=lambda path: path.name):
+        name = path.name.lower()
+        is_about = not inner.parts and name.partition(".")[0] in _README_NAMES and path.is_file()
+        if name.startswith(".") or name in _SYSTEM_FILES or is_about:
+            passed.append(inner / path.name)
+        elif path.is_dir():
+            yield from _walk(root, inner / path.name, passed, seen)
+        elif path.is_file():
+            yield inner / path.name
+        else:
+            raise ValueError(f"{inner / path.name} is a broken link, or not a plain file")
+
+
+# The vocabulary and the classes.
+
+
+def _assemble(
+    contents: Contents, format: str, like: Corpus | None, min_count: int, max_words: int | None, notes: list[str]
+) -> Corpus:
+    """Count the words, choose the vocabulary, number the classes, and note what the user should know."""
+    counts, words = (contents.counts, contents.words) if contents.texts is None else count_words(contents.texts)
+    assert counts is not None
+    if 20 * len(UNSPACED.findall(" ".join(words))) > len(words):
+        notes.append("some text has no spaces between its words: split it into words first")
+    if like is not None:
+        counts, words = in_vocabulary(counts, words, like.vocabulary, notes), like.vocabulary
+    elif len(kept := common_words(counts, words, min_count, max_words)) < len(words) and (min_count > 1 or max_words):
+        notes.append(f"kept the commonest {len(kept):,} of {amount(len(words), 'word')}")
+        counts, words = recount(counts, words, kept), kept
+    lengths, sources = doc_lengths(counts), contents.sources
+    for length, what in enumerate(("no word", "only one word")):
+        if short := [sources[row] for row in np.flatnonzero(lengths == length).tolist()]:
+            where = places(short, "number" if format in ("uci", "matrix-market") else "line")
+            notes.append(f"{amount(len(short), 'document')} with {what} of the vocabulary, kept ({where})")
+    labels, classes = None, tuple[str, ...]()
+    if contents.labels is not None:
+        labels, classes = _encode_labels(contents.labels, sources, like.classes if like else (), notes)
+    return Corpus(
+        counts, words, labels, classes, contents.texts, sources, format, (*notes,), _file_words=contents.words
+    )
+
+
+_FASTTEXT = re.compile(r"(?<!\S)__label__(\S+)\s*")
+
+
+def _take_fasttext_labels(contents: Contents, wanted: bool, notes: list[str]) -> None:
+    """Move fastText's labels, such as __label__sport, out of the texts, where they would give the class away.
+
+    A corpus in which only a few texts mention such a word is left as it is.
+    """
+    texts = contents.texts or []
+    found = [set(_FASTTEXT.findall(text)) if "__label__" in text else () for text in texts]
+    if 2 * sum(map(bool, found)) <= len(texts) and not any(map(_FASTTEXT.match, texts)):
+        return
+    contents.texts = [_FASTTEXT.sub("", text) for text in texts]
+    notes.append("took fastText's __label__ words out of the text")
+    if wanted and contents.labels is None:
+        if several := [source for source, own in zip(contents.sources, found, strict=True) if len(own) > 1]:
+            raise ValueError(f"{places(several[:1])} has several labels: keep one, or give --label none")
+        contents.labels = [min(own, default="") for own in found]
+
+
+def _encode_labels(
+    labels: list[str], sources: Sequence[int | str], known: Sequence[str], notes: list[str]
+) -> tuple[Ints | None, tuple[str, ...]]:
+    """Return each label's index and the names of the classes, which are the `known` ones if any are given."""
+    uses = Counter(labels)
+    spellings: dict[str, list[str]] = {class_key(name): [] for name in known}
+    for label in uses:
+        key = class_key(label)
+        if known and key and key not in spellings:
+            raise ValueError(
+                f"{places([sources[labels.index(label)]])} has the class {quoted(label)}, which the training corpus "
+                f"lacks (it has {listed(known)}): both must name their classes alike"
+            )
+        spellings.setdefault(key, []).append(label)
+    missing = spellings.pop("", [])
+    classes = tuple(known) or tuple(max(group, key=uses.__getitem__).strip() for group in spellings.values())
+    index = {label: number for number, group in enumerate(spellings.values()) for label in group}
+    codes = np.array([index.get(label, -1) for label in labels], dtype=np.int64)
+    merged = [
+        f"{quoted(label)} as {quoted(classes[number])}"
+        for label, number in index.items()
+        if label.strip() != classes[number]
+    ]
+    if merged:
+        notes.append(f"merged spellings of one class: read {listed(merged)}")
+    if missing:
+        rows = [sources[row] for row in np.flatnonzero(codes < 0).tolist()]
+        spelled = listed([quoted(label) for label in missing])
+        notes.append(f"{amount(len(rows), 'document')} with no label ({spelled}), kept ({places(rows)})")
+    sizes = np.bincount(codes[codes >= 0], minlength=1)
+    if sizes.max() > 2 and (lone := np.flatnonzero(sizes == 1).tolist()):  # often a misspelt label
+        notes.append(f"{amount(len(lone), 'class')} with one document: {listed([quoted(classes[n]) for n in lone])}")
+    if len(set(index.values())) == 1:
+        notes.append("there is only one class")
+    return (codes, classes) if index else (None, ())

@@ -1,10 +1,13 @@
-"""From a file, gzipped or not, to its lines."""
+"""What the readers of all formats share: a file's lines, the result of reading, and the wording of notes."""
 
 import gzip
 import io
 import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
+from topicsim.data import Counts
 from verify.corpora import limits
 from verify.output.files import text_of
 
@@ -19,12 +22,24 @@ _ARCHIVES = {
 }
 
 
+@dataclass
+class Contents:
+    """What the reader of a format found: either texts, or counts with their words. Labels are as spelt in the file."""
+
+    sources: Sequence[int | str]
+    texts: list[str] | None = None
+    labels: list[str] | None = None
+    counts: Counts | None = None
+    words: tuple[str, ...] = ()
+
+
 def plain_name(path: Path) -> Path:
+    """The path without the suffix .gz."""
     return path.with_suffix("") if path.suffix.lower() == ".gz" else path
 
 
 def read_lines(path: Path, encoding: str | None, notes: list[str]) -> list[str]:
-    """The lines without their ends. Form feeds and Unicode separators end no line, as in an editor."""
+    """Return the lines without their ends. As in an editor, form feeds and Unicode separators do not end a line."""
     text = decode(read_bytes(path), encoding).replace("\r\r\n", "\n").replace("\r\n", "\n")
     if 0 < text.count("\r") < text.count("\n"):
         line = text.count("\n", 0, text.index("\r")) + 1
@@ -41,8 +56,9 @@ def read_lines(path: Path, encoding: str | None, notes: list[str]) -> list[str]:
 
 
 def read_bytes(path: Path) -> bytes:
+    """Return the file's contents, unpacked if it is gzipped. Other archives are refused by name."""
     limits.check(path.stat().st_size, limits.FILE_BYTES, "bytes")
-    with path.open("rb") as file:  # a pipe tells no size
+    with path.open("rb") as file:  # a pipe has no size to check beforehand
         data = file.read(-1 if path.is_file() else limits.FILE_BYTES + 1)
     limits.check(len(data), limits.FILE_BYTES, "bytes")
     if data.startswith(_GZIP):
@@ -62,7 +78,10 @@ def read_bytes(path: Path) -> bytes:
 
 
 def decode(data: bytes, encoding: str | None) -> str:
-    """No other encoding is guessed: to a guess, UTF-8 with one damaged byte looks like Windows-1252."""
+    """Decode the `encoding`, or by default UTF-8, UTF-16 or UTF-32.
+
+    No other encoding is guessed, because a guess would take UTF-8 with one damaged byte for Windows-1252.
+    """
     try:
         text = data.decode(encoding) if encoding else text_of(data)
     except LookupError:
@@ -77,3 +96,37 @@ def decode(data: bytes, encoding: str | None) -> str:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise ValueError(f"line {line} has a zero byte: this is not text, or it needs --encoding, such as utf-16-le")
     return text.removeprefix("\ufeff")
+
+
+# The wording of notes and errors.
+
+_MOST_LISTED = 5
+
+
+def amount(number: int, noun: str) -> str:
+    """A number with its noun, such as "1 word" or "2 classes"."""
+    return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('s') else 's'}"
+
+
+def listed(items: Sequence[object]) -> str:
+    return ", ".join(map(str, items[:_MOST_LISTED])) + (", …" if len(items) > _MOST_LISTED else "")
+
+
+def quoted(text: str) -> str:
+    return repr(text if len(text) <= 40 else f"{text[:39]}…")
+
+
+def places(sources: Sequence[int | str], unit: str = "line") -> str:
+    """Where some documents are, such as "lines 3, 4", or the names of their files."""
+    return listed(sources) if isinstance(sources[0], str) else f"{unit}{'s' * (len(sources) > 1)} {listed(sources)}"
+
+
+def skipped(lines: Sequence[int], noun: str) -> list[str]:
+    """A list with the note that these lines were skipped, or an empty list if there are none."""
+    return [f"skipped {amount(len(lines), noun)} ({places(lines)})"] if lines else []
+
+
+def filled_lines(lines: Sequence[str], notes: list[str], start: int = 0) -> list[int]:
+    """Return the numbers of the lines after the first `start` that are not blank, and note the blank ones."""
+    notes += skipped([number for number, line in enumerate(lines, 1) if not line.strip()], "blank line")
+    return [number for number, line in enumerate(lines, 1) if number > start and line.strip()]

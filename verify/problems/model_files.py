@@ -18,15 +18,14 @@ from verify.core.assumptions import Subject
 from verify.corpora import limits
 from verify.output.files import naming, text_of
 from verify.problems.toml_files import LARGEST_FILE, read_toml
-from verify.problems.topic_files import as_probabilities, read_topics
-from verify.problems.topic_totals import without_totals
+from verify.problems.topic_files import as_probabilities, read_topics, without_totals
 
 FORMAT_VERSION = 1
 DEFAULT_LABEL = "the model has no label, so Y is θ₀, the share of its first topic"
 
 _MOST_TOPICS, _MOST_WORDS = 2000, 10_000
 
-# Only the first mistake in a list is reported, and noting each of millions would take gigabytes.
+# Validation stops at the first mistake in a list, since recording millions of them would take gigabytes.
 Vector = Annotated[list[float], Field(fail_fast=True)]
 Matrix = Annotated[list[Vector], Field(fail_fast=True)]
 Whole = Annotated[int, BeforeValidator(lambda n: int(n) if isinstance(n, float) and n.is_integer() else n)]
@@ -132,14 +131,41 @@ _FAMILIES: dict[str, type[_File]] = {"single": _Single, "lda": _LDA, "points": _
 
 
 def load_model(path: str | Path) -> Subject:
-    """The Problem or Table in a model file."""
+    """Read the problem in a model file. No code in the file is run.
+
+    Parameters
+    ----------
+    path : str or path-like
+        A TOML or JSON file, with the keys that docs/formats.md lists.
+
+    Returns
+    -------
+    topicsim.Problem or topicsim.Table
+        A Table if the file's `family` is "table", and otherwise a Problem.
+
+    Raises
+    ------
+    ValueError
+        If the file cannot be read, or has an unknown key or a bad value. The message names the file and the key.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> model = {"family": "lda", "topics": [[0.7, 0.3], [0.1, 0.9]], "alpha": 0.5, "lengths": [4, 2]}
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = Path(folder, "model.json")
+    ...     _ = path.write_text(json.dumps(model))
+    ...     problem = load_model(path)
+    >>> problem.lengths
+    (4, 2)
+    """
     if not isinstance(path, str | os.PathLike):
         raise ValueError(f"path must name a model file, not {path!r}")
     return read(Path(path))[0]
 
 
 def read(path: Path) -> tuple[Subject, dict[str, Any]]:
-    """The subject, and the file's checked contents."""
+    """Return the problem or table in a model file, and the file's validated contents."""
     with naming(path):
         document = _decode(path)
         given = document.get("topics") if isinstance(document, dict) else None
@@ -153,7 +179,10 @@ def read(path: Path) -> tuple[Subject, dict[str, Any]]:
 
 
 def parse(document: Any, topics: Floats | None = None) -> tuple[Subject, dict[str, Any]]:
-    """`topics` replace the document's. They stay an array, since as lists they could take gigabytes."""
+    """Like `read`, for contents that are already decoded.
+
+    `topics` from a file of their own replace the document's. They stay an array, since lists could take gigabytes.
+    """
     if not isinstance(document, dict):
         raise ValueError(f"a model file holds one object with named keys, not a {type(document).__name__}")
     if (version := document.get("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
@@ -176,7 +205,7 @@ def parse(document: Any, topics: Floats | None = None) -> tuple[Subject, dict[st
 
 
 def _written_topics(file: _TopicFile) -> Floats:
-    """No program adds means to a model file, so a topic that is the mean of the others is meant."""
+    """The topics written in the model file itself. No program adds means there, so only totals are looked for."""
     values, weights = check_array(file.topics, "topics", ndim=2), bool(file.normalise)
     with naming("topics"):
         values = without_totals(values, means=False) if weights else values
@@ -200,7 +229,9 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _explain(error: ValidationError, family: str) -> str:
-    # A misspelt key is also a missing one, and the misspelling is the cause. Then the most specific place.
+    """Say in one line which key is at fault, and why."""
+    # A misspelt key is reported both as unknown and as missing, and the first is the cause. Otherwise the most deeply
+    # nested error is the most useful.
     first = max(error.errors(), key=lambda found: (found["type"] == "extra_forbidden", len(found["loc"])))
     keys = [key for key in first["loc"] if not re.fullmatch(r"float|_Poisson|.+\]", str(key))]  # not a union's branch
     place = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys).removeprefix(".")

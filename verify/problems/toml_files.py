@@ -22,6 +22,7 @@ _LONG_WORD = re.compile(rf"\b\w{{{_LONGEST_WORD + 1}}}")
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    """Parse a TOML file, after counting its keys in a copy of the text that has no strings and no comments."""
     with path.open("rb") as file:
         limits.check(len(data := file.read(LARGEST_FILE + 1)), LARGEST_FILE, "bytes")
     text = text_of(data)

@@ -24,6 +24,8 @@ MOST_BYTES, MOST_CASES, MOST_TERMS, MOST_LETTERS, MOST_DIGITS = 2**20, 16, 500, 
 
 
 class TooLarge(ValueError):
+    """The certificate is over a limit of size, so it was not examined."""
+
     pass
 
 
@@ -34,7 +36,29 @@ def read_certificate(path: str) -> Any:
 
 
 def check_certificate(certificate: dict[str, Any]) -> str:
-    """Return the inequality that a certificate proves for every distribution, or raise a ValueError."""
+    """Check a certificate of `verify.prove`, with code that shares nothing with the prover.
+
+    Parameters
+    ----------
+    certificate : dict
+        A proof's `certificate`, or the JSON that its `save` wrote.
+
+    Returns
+    -------
+    str
+        The inequality that the certificate proves for every distribution.
+
+    Raises
+    ------
+    ValueError
+        If the certificate is malformed, too large, or does not prove its inequality.
+
+    Examples
+    --------
+    >>> import verify
+    >>> check_certificate(verify.prove("redundancy", "surrogate").certificate)
+    '1·E[(-1·f + 1·XZf)²] ≤ 4·ε'
+    """
     try:
         version, left, right, cases = fields(certificate, "format_version left right cases")
         known = type(version) is int and version == 1
@@ -65,6 +89,7 @@ def check_size(left: Any, right: Any, cases: Any) -> None:
 
 
 def check_case(left: Any, right: Any, case: Any) -> tuple[Any, ...]:
+    """Compute right − left for one range of w, and require it to be as stated and never negative."""
     span, weights, stated = fields(case, "w t slack")
     (low, high), (start, end) = map(number, span), map(number, weights)
     require(0 <= low < high <= 1 and 0 <= start <= 1 and 0 <= end <= 1, "w and t must lie from 0 to 1")
@@ -94,7 +119,7 @@ def check_case(left: Any, right: Any, case: Any) -> tuple[Any, ...]:
 
 
 def mean_square(function: dict[str, str], f: list[Any], rho: Any) -> Any:
-    """A sum over the four values of two fair signs."""
+    """The mean square of a function of the label f, as a sum over the four values of two fair signs."""
     chances, total = [(1 + rho * x * z) * HALF**2 for x, z in CELLS], [0] * 4
     for word, weight in function.items():
         require(re.fullmatch("[XZE]*f", word), f"{word!r} is no word")
@@ -108,7 +133,7 @@ def mean_square(function: dict[str, str], f: list[Any], rho: Any) -> Any:
 
 
 def never_negative(p: Any, low: Any, high: Any) -> bool:
-    """For low ≤ w ≤ high and 0 ≤ ρ ≤ 1. Only a factor of odd multiplicity can change the sign, and none may."""
+    """Whether p ≥ 0 for low ≤ w ≤ high and 0 ≤ ρ ≤ 1. No factor of odd multiplicity may change its sign there."""
     sign, factors = p.factor_list()
     for factor in (factor for factor, multiplicity in factors if multiplicity % 2):
         # Its roots in w change in number only at a ρ where two of them meet, or where one reaches an end.

@@ -19,9 +19,8 @@ from contrastive.architectures import check_device
 from contrastive.conventions import RandomStateLike, Transformer
 from topicsim.data import Counts, doc_lengths
 from verify.corpora import Corpus
-from verify.corpora.assembly import in_vocabulary
-from verify.corpora.counting import check_size, common_words, count_words, recount
-from verify.corpora.notes import amount, places
+from verify.corpora.files import amount, places
+from verify.corpora.tokens import check_size, common_words, count_words, in_vocabulary, recount
 from verify.output.files import naming
 from verify.text import embedder_defaults, embedder_storage
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from verify import CLAIMS, Verdict
-from verify.proving.deciding import is_proved
+from verify.proving.decision import is_proved
 from verify.suite import CASES, run_case
 
 DOCS = Path(__file__).parents[3] / "docs"

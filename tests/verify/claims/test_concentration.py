@@ -7,7 +7,7 @@ from scipy.stats import binom
 import verify
 from topicsim import Label, Problem, SingleTopic
 from verify.claims.concentration import rare_topic
-from verify.search.confirmation import Confirmed
+from verify.search.witness import Confirmed
 
 
 def test_the_printed_display_fails_as_often_as_the_binomial_law_says():

@@ -15,7 +15,7 @@ from verify.core.assumptions import table_of
 from verify.core.exact import Exact, exactly
 from verify.core.quantities import Inputs, table_inputs
 from verify.problems import model_files
-from verify.search.tabulation import inputs_of
+from verify.search.witness import inputs_of
 
 
 @pytest.fixture(params=shapes.EVERY_SHAPE, ids=lambda shape: f"{shape.family}-{shape.rows}x{shape.columns}")

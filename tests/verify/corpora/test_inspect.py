@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from tests.verify.corpora.samples import BAGS, CSV, WORDS
-from verify.corpora.formats import FORMATS
+from verify.corpora.corpus import FORMATS
 
 
 def test_json_is_all_that_is_printed(command, write):

@@ -8,7 +8,7 @@ import pytest
 import sympy
 
 import verify
-from verify.proving.deciding import is_proved
+from verify.proving.decision import is_proved
 
 
 def claim_of(sides, **options):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import verify
-from verify.search.confirmation import Confirmed
+from verify.search.witness import Confirmed
 
 KNOWN_FALSE = [name for name, claim in verify.CLAIMS.items() if claim.repaired_by]
 TRUE_BOUNDS = [(c.name, bound.name) for c in verify.CLAIMS.values() if not c.repaired_by for bound in c.bounds]

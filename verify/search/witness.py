@@ -1,28 +1,39 @@
-"""From a model file's contents to the inputs of `Quantities`, in floats or in exact numbers.
+"""Witnesses: the tiny models that a search finds, their files, and the two sides of a bound on them.
 
-A deliberate second route beside `topicsim`: it sums over every assignment of topics, which only tiny models allow.
+A witness's table is computed here by a sum over every assignment of topics, in floats or in exact numbers. That is a
+deliberate second route beside `topicsim`, and only tiny models allow it.
 """
 
+import json
 import math
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from fractions import Fraction
 from functools import cache
 from itertools import product
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from topicsim.combinatorics import compositions, n_compositions
 from topicsim.data import Ints
+from verify.core.assumptions import Inapplicable
+from verify.core.exact import Exact, exactly, rounded_down
 from verify.core.quantities import Inputs, divided
+from verify.core.result import Part, Verdict
+from verify.core.statement import Statement
+from verify.output.files import write_bytes
+from verify.problems import model_files
 
 Document = Mapping[str, Any]
-Convert = Callable[[Any], Any]
+_ToNumbers = Callable[[Any], Any]
 
 _MOST_TERMS = 10**5
 
 
-def inputs_of(document: Document, convert: Convert = np.asarray) -> Inputs:
-    """`convert` turns each stored array into the numbers to compute with."""
+def inputs_of(document: Document, convert: _ToNumbers = np.asarray) -> Inputs:
+    """The inputs of `Quantities` for a model file's contents. `convert` makes an array of floats or of exact numbers."""
     values = _table(document, convert) if document["family"] == "table" else _topic_model(document, convert)
     extras = document["witness"]
     values |= {name: extras[name] for name in ("n_landmarks", "delta") if name in extras}
@@ -34,7 +45,7 @@ def inputs_of(document: Document, convert: Convert = np.asarray) -> Inputs:
     return Inputs(values)
 
 
-def _table(document: Document, convert: Convert) -> dict[str, Any]:
+def _table(document: Document, convert: _ToNumbers) -> dict[str, Any]:
     joint = convert(document["joint"])
     if "law" not in document:
         return {"joint": joint / joint.sum(), "f": convert(document["f"])}
@@ -42,7 +53,7 @@ def _table(document: Document, convert: Convert) -> dict[str, Any]:
     return {"joint": joint / joint.sum(), "f": law @ values, "values": values, "law": law}
 
 
-def _topic_model(document: Document, convert: Convert) -> dict[str, Any]:
+def _topic_model(document: Document, convert: _ToNumbers) -> dict[str, Any]:
     topics, lengths, label = _normalised(convert(document["topics"])), document["lengths"], document["label"]
     (n_topics, vocab_size), single = topics.shape, document["family"] == "single"
     if "quadratic" in label or not all(isinstance(n, int) and 0 < n <= 16 for n in lengths):
@@ -96,3 +107,62 @@ def _topic_counts(n_topics: int, x_length: int, z_length: int) -> Ints:
 
 def _normalised(array: Any) -> Any:
     return array / array.sum(axis=-1, keepdims=True)
+
+
+# A constant such as 1/3 arrives as a rounded float, so a smaller relative excess might be only that rounding.
+_LEAST_EXCESS = Fraction(1, 10**9)
+
+
+@dataclass(frozen=True)
+class Confirmed:
+    """Both sides of a bound on a witness, in exact arithmetic. A search refutes a bound only through this."""
+
+    left: Exact
+    right: Exact
+
+    @classmethod
+    def on(cls, bound: Statement, document: Document, constant: float | None) -> "Confirmed":
+        """Evaluate the bound on a model file's contents. Raises `Inapplicable` where its assumption fails."""
+        inputs = inputs_of(document, exactly)
+        if bound.assumption is not None:
+            left, right = map(Exact.of, bound.assumption.evaluate(inputs))
+            if left.high > right.low:
+                raise Inapplicable(f"it assumes {left.middle:.4g} ≤ {right.middle:.4g}, which is not so here")
+        return cls(*map(Exact.of, bound.evaluate(inputs, constant)))
+
+    @property
+    def refutes(self) -> bool:
+        return self.left.low > self.right.high + _LEAST_EXCESS * abs(self.right.high)
+
+    @property
+    def ratio(self) -> float:
+        """A lower bound on left/right; infinite if no positive multiple of the right side would do."""
+        if self.right.high <= 0:
+            return math.inf if self.refutes else 0.0
+        return rounded_down(max(self.left.low, Fraction(0)) / self.right.high)
+
+    def part(self, name: str) -> Part:
+        left, right = self.left.middle, self.right.middle
+        kind = "rational" if self.left.rational and self.right.rational else "interval"
+        verdict = Verdict.VIOLATED if self.refutes else Verdict.HOLDS
+        note = f"in exact {kind} arithmetic"
+        return Part(name, "bound", verdict, left, "≤", right, (left, left), right - left, True, note, headline=True)
+
+
+def witness_document(document: dict[str, Any], claim: str, bound: str, constant: float | None) -> dict[str, Any]:
+    """The contents of a model file that also names the bound for which the model was found."""
+    given = {} if constant is None else {"constant": float(constant)}
+    witness = {"claim": claim, "bound": bound, **given, **document.get("witness", {})}
+    return {"format_version": model_files.FORMAT_VERSION, **document, "witness": witness}
+
+
+def json_text(document: dict[str, Any]) -> str:
+    """JSON with a line for each top-level key, so that a matrix does not take a line for each number."""
+    lines = (f" {json.dumps(key)}: {json.dumps(value, ensure_ascii=False)}" for key, value in document.items())
+    return "{\n" + ",\n".join(lines) + "\n}\n"
+
+
+def save_json(contents: str, path: str | Path) -> None:
+    if Path(path).suffix.lower() != ".json":
+        raise ValueError(f"path: the file is JSON, so its name must end in .json, unlike {path}")
+    write_bytes(Path(path), contents.encode())

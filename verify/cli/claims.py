@@ -1,0 +1,201 @@
+"""The commands that examine claims without being given a model: list, prove and tighten."""
+
+import json
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from verify.cli.arguments import AsJson, Claims, parse_list
+
+if TYPE_CHECKING:
+    from verify.core.claim import Claim
+    from verify.core.statement import Statement
+    from verify.proving.prove import Proof
+    from verify.search.tighten import WorstCase
+
+BoundName = Annotated[str | None, typer.Option(metavar="NAME", help="One of the claim's bounds; see list.")]
+Constant = Annotated[float | None, typer.Option(help="Try this constant in the place of the bound's.")]
+
+
+def list_claims(
+    claims: Annotated[list[str] | None, typer.Argument(metavar="[CLAIM]...", help="Describe these in full.")] = None,
+) -> None:
+    """List the claims, or describe one in full."""
+    from verify.checking import named_claim  # these are slow to import
+    from verify.claims import CLAIMS
+    from verify.claims.describing import in_words
+    from verify.output.terminal import print_wrapped
+
+    if not claims:
+        width = max(map(len, CLAIMS)) + 2
+        for name, claim in CLAIMS.items():
+            print_wrapped(name.ljust(width), in_words(claim) + " (Known false.)" * bool(claim.repaired_by))
+        proved = [f"{name} ({', '.join(found)})" for name, claim in CLAIMS.items() if (found := _proved_bounds(claim))]
+        print()
+        print_wrapped("", f"Bounds that 'prove' shows for every distribution: {'; '.join(proved)}.")
+        print("The others are only checked here, on models.")
+        print("'topic-verify list CLAIM' gives its statement, source, assumptions, settings and false twins.")
+    for claim in [named_claim(name) for name in claims or []]:
+        print_wrapped(f"{claim.name}: ", in_words(claim), style="bold")
+        for heading, lines in _description(claim).items():
+            for index, line in enumerate(lines):
+                print_wrapped(f"  {'' if index else heading:<13}", line)
+
+
+def _proved_bounds(claim: "Claim") -> list[str]:
+    from verify.proving.decision import is_proved  # sympy is slow to import
+
+    return [bound.name for bound in claim.bounds if is_proved(bound)]
+
+
+def _description(claim: "Claim") -> dict[str, list[str]]:
+    """All that is known of a claim before it is checked, as lines under headings."""
+    from verify.claims.describing import SETTINGS, defaults
+
+    settings = [": ".join(filter(None, [text, SETTINGS.get(name)])) for name, text in defaults(claim).items()]
+    proved = dict.fromkeys(_proved_bounds(claim), "proved for every distribution")
+    return {
+        "statement": [claim.statement],
+        "status": [f"known to be false; repaired by {claim.repaired_by}"] * bool(claim.repaired_by),
+        "source": [claim.source],
+        "assumes": [claim.assumptions] * bool(claim.assumptions),
+        "critic": ["may be given"] * claim.takes_critic,
+        "settings": settings or ["none"],
+        "bounds": [f"{b.name}: {b.statement} ({proved.get(b.name, 'only checked')})" for b in claim.bounds],
+        "false twins": [f"{name}: {statement}" for name, statement in claim.twins.items()],
+    }
+
+
+def prove(
+    claims: Claims = None,
+    bound: BoundName = None,
+    constant: Constant = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="PATH", help="Folder for certificates and counterexamples, or one .json file."),
+    ] = None,
+    check: Annotated[Path | None, typer.Option(metavar="FILE", help="Only check this certificate.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Prove or refute each bound for every distribution, and find its sharpest constant."""
+    if check is not None:
+        if claims or as_json or (bound, constant, out) != (None, None, None):
+            raise ValueError("--check takes no CLAIM and no other option: it prints what the certificate proves")
+        raise typer.Exit(_check(check))
+    from verify.proving.prove import prove  # slow to import
+
+    def answer(claim: "Claim", name: str) -> tuple["Proof", str]:
+        proof = prove(claim, name, constant=constant)
+        return proof, proof.status
+
+    raise typer.Exit(_answer_each(_chosen_bounds(claims, bound, constant, out, "prove"), answer, out, as_json, "saved"))
+
+
+def _check(path: Path) -> int:
+    """Check a certificate, and return the exit status."""
+    from verify.output.files import naming
+    from verify.proving.checker import TooLarge, check_certificate, read_certificate
+
+    with naming(path):
+        certificate = read_certificate(str(path))
+    try:
+        print(f"{path} proves, for every distribution: {check_certificate(certificate)}")
+    except TooLarge as error:  # this is bad input, and says nothing about the proof
+        raise ValueError(f"{path}: {error}") from None
+    except ValueError as fault:
+        print(f"{path}: {fault}")
+        return 1
+    return 0
+
+
+def tighten(
+    claims: Claims = None,
+    bound: BoundName = None,
+    constant: Constant = None,
+    family: Annotated[str | None, typer.Option(metavar="NAME", help="Keep to single, lda or table.")] = None,
+    starts: Annotated[int, typer.Option(help="Number of small random starts; larger tables get effort in step.")] = 24,
+    seed: Annotated[int, typer.Option(help="Seed of the starts.")] = 0,
+    out: Annotated[Path, typer.Option(metavar="PATH", help="Folder for the witnesses, or one .json file.")] = Path(
+        "witnesses"
+    ),
+    size: Annotated[str, typer.Option(metavar="ROWS,COLUMNS", help="The largest table to search.")] = "8,8",
+    as_json: AsJson = False,
+) -> None:
+    """Search for the model that comes closest to breaking each bound, and save it for run --model."""
+    from verify.search.tighten import check_search, tighten  # slow to import
+
+    numbers = parse_list(re.sub("[x×]", ",", size), int, "--size", "one or two whole numbers")
+    largest: Any = numbers[0] if len(numbers) == 1 else tuple(numbers)
+    searches = _chosen_bounds(claims, bound, constant, out, "tighten")
+    searches = [pair for pair in searches if any(shape.family == family for shape in pair[1].shapes)] or searches
+    for _, found in searches:
+        check_search(found, constant, family, starts, seed, largest)
+    progress = not as_json or sys.stderr.isatty()
+
+    def answer(claim: "Claim", name: str) -> tuple["WorstCase", str]:
+        worst = tighten(
+            claim, name, constant=constant, family=family, starts=starts, seed=seed, size=largest, progress=progress
+        )
+        return worst, "refuted" if worst.refuted else "not refuted"
+
+    raise typer.Exit(_answer_each(searches, answer, out, as_json, "witness"))
+
+
+def _chosen_bounds(
+    names: list[str] | None, bound: str | None, constant: float | None, out: Path | None, verb: str
+) -> list[tuple["Claim", "Statement"]]:
+    """The (claim, bound) pairs that the arguments name. By default, every bound of the catalogue."""
+    from verify.checking import named_claim  # these are slow to import
+    from verify.claims import CLAIMS
+    from verify.search.tighten import check_constant, find_bound
+
+    check_constant(constant)
+    chosen = [named_claim(name) for name in dict.fromkeys(names or [])] or [c for c in CLAIMS.values() if c.bounds]
+    # With one file or one constant, a claim's first bound is meant.
+    only_one = _is_file(out) or bound is not None or constant is not None
+    if len(chosen) > 1 and only_one:
+        raise ValueError("--bound, --constant and a single --out file each need exactly one CLAIM")
+    return [
+        (claim, found)
+        for claim in chosen
+        for found in ([find_bound(claim, bound, verb)] if only_one or not claim.bounds else claim.bounds)
+    ]
+
+
+def _answer_each(
+    bounds: list[tuple["Claim", "Statement"]],
+    answer: Callable[["Claim", str], tuple["Proof | WorstCase", str]],
+    out: Path | None,
+    as_json: bool,
+    file_caption: str,
+) -> int:
+    """Print and save the result for each bound. Return 1 if a bound that should hold is refuted, and otherwise 0.
+
+    `answer` gives a result and its status. One that is "unknown" has no file to save.
+    """
+    from verify.output.files import prepare_folder, unused_path
+
+    if out is not None:
+        prepare_folder(out.parent if _is_file(out) else out)
+    rows, surprised = [], False
+    for claim, bound in bounds:
+        (result, status), path = answer(claim, bound.name), None
+        if out is not None and status != "unknown":
+            name = re.sub(r"[^\w-]+", "_", f"{claim.name}-{bound.name}")
+            # In a folder, an earlier file with other contents is kept.
+            result.save(path := out if _is_file(out) else unused_path(out / f"{name}.json", result.as_file().encode()))
+        rows.append(result.to_dict() | {"file": path and str(path)})
+        surprised |= status == "refuted" and not claim.repaired_by and result.constant >= bound.constant
+        if not as_json:
+            print(result, *([f"  {file_caption}: {path}"] if path else []), sep="\n", flush=True)
+    if as_json:
+        print(json.dumps(rows, indent=1, allow_nan=False))
+    return int(surprised)
+
+
+def _is_file(out: Path | None) -> bool:
+    return out is not None and out.suffix.lower() == ".json"
