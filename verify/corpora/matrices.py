@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from topicsim.data import Counts, Floats, doc_lengths
-from verify.corpora import limits, matrices
+from verify.corpora import limits
 from verify.corpora.files import Contents, amount, filled_lines, plain_name, quoted, read_lines, skipped
 from verify.corpora.tables import FEWEST_ADDED, TOTALS_ADVICE
 from verify.corpora.tokens import are_numbered
@@ -36,11 +36,11 @@ def read_counts(
     entries = _read_words(vocabulary, encoding, notes) if vocabulary else list(training_words)
     sources: Sequence[int] = ()
     if format == "lda-c":
-        counts, sources = matrices.read_lda_c(lines, notes)
+        counts, sources = _read_lda_c(lines, notes)
     elif format == "uci":
-        counts = matrices.read_uci(lines, notes)
+        counts = _read_uci(lines, notes)
     else:
-        counts, n_words = matrices.read_matrix_market(lines, notes), sum(map(bool, entries)) or None
+        counts, n_words = _read_matrix_market(lines, notes), sum(map(bool, entries)) or None
         if vocabulary and n_words and n_words not in counts.shape:
             _refuse_heading(entries, vocabulary)
         counts = _documents_as_rows(counts, rows, n_words, n_labels, notes)

@@ -139,7 +139,7 @@ class Decider:
         self._halfway: Decider | None = None
 
     def decide(self, factor: Fraction) -> list[ProofCase] | Law:
-        """Return the cases of a proof, or a law that breaks the inequality. Raises `NoDecision` if it finds neither."""
+        """Return the cases of a proof, or a law that breaks the inequality, or else raise `NoDecision`."""
         for law, _ in self.laws:
             if self.breaks(law, factor):
                 return law
@@ -154,7 +154,7 @@ class Decider:
         return self.forms.left(law) > factor * self.forms.right(law).high
 
     def counterexamples(self, first: Law, up_to: Fraction) -> Iterator[Law]:
-        """Yield `first`, and other laws that break the inequality itself. The last may break it at the factor `up_to`."""
+        """Yield `first`, and other laws that break the inequality. The last may still break it at the factor `up_to`."""
         yield first
         yield from [law for law, _ in self.laws if law is not first and self.breaks(law, _ONE)]
         with suppress(NoDecision):

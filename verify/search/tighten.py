@@ -474,9 +474,9 @@ def _require_exact_arithmetic(objectives: list[Objective], rng: np.random.Genera
             pass
         except (ValueError, TypeError) as error:
             raise ValueError(
-                f"{objective.bound.statement!r} cannot be searched, since a counterexample is confirmed in exact arithmetic "
-                f"and it uses a function that works only on floats ({error.__cause__ or error}). Use operators, sums, "
-                "max and NumPy's sqrt, log and exp; q.canonical_correlations has the spectrum"
+                f"{objective.bound.statement!r} cannot be searched, since a counterexample is confirmed in exact "
+                f"arithmetic and it uses a function that works only on floats ({error.__cause__ or error}). "
+                "Use operators, sums, max and NumPy's sqrt, log and exp; q.canonical_correlations has the spectrum"
             ) from error
 
 

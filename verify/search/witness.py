@@ -33,7 +33,7 @@ _MOST_TERMS = 10**5
 
 
 def inputs_of(document: Document, convert: _ToNumbers = np.asarray) -> Inputs:
-    """The inputs of `Quantities` for a model file's contents. `convert` makes an array of floats or of exact numbers."""
+    """The inputs of `Quantities` for a model file's contents. `convert` chooses between floats and exact numbers."""
     values = _table(document, convert) if document["family"] == "table" else _topic_model(document, convert)
     extras = document["witness"]
     values |= {name: extras[name] for name in ("n_landmarks", "delta") if name in extras}

@@ -97,12 +97,22 @@ def test_bad_input_is_one_line_and_status_2(command, line, message):
     assert message in err
 
 
-def test_output_survives_a_legacy_encoding():
+OWN_CLAIM = """
+import verify
+
+log = open("log.txt", "w")
+log.write("loaded")
+claim = verify.inequality("risk(μ) ≤ 4ε", constant=4)(lambda q: (q.surrogate_risk, 4 * q.eps))
+"""
+
+
+def test_a_real_process_survives_a_legacy_encoding_and_writes_open_files_at_exit(tmp_path):
+    (tmp_path / "mine.py").write_text(OWN_CLAIM, encoding="utf-8")
+    line = [sys.executable, "-m", "verify", "prove", "mine:claim"]
     environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
-    done = subprocess.run(
-        [sys.executable, "-m", "verify", "list", "redundancy"], capture_output=True, env=environment, check=True
-    )
+    done = subprocess.run(line, capture_output=True, cwd=tmp_path, env=environment, check=True)
     assert "4ε" in done.stdout.decode()
+    assert (tmp_path / "log.txt").read_text() == "loaded"
 
 
 def test_the_suite_runs_from_another_folder(tmp_path):

@@ -66,3 +66,10 @@ def test_a_huge_exponent_is_undecided_at_once():
         with pytest.raises(Undecided):
             question()
     assert 0 == (-wide).exp().low < 0.36 < (-wide).exp().high < 0.37
+
+
+def test_exact_results_stay_rational_and_the_others_are_enclosed():
+    assert (Exact.of(1).log().rational, Exact.of(0).exp().rational) == (True, True)
+    for value in (Fraction(2), Fraction(1, 3), 1 + Fraction(1, 10**70), Fraction(7, 10**400)):
+        root = Exact(value).sqrt()
+        assert root.low**2 < value < root.high**2

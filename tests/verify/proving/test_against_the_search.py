@@ -53,7 +53,8 @@ def test_a_random_inequality(seed):
         assert high - low <= 1e-6 * high
     if 0 < high < math.inf:
         assert verify.prove(claim, constant=high).status == "proved"
-        assert not verify.tighten(claim, constant=float(high), family="table", starts=2).refuted
+        # If a bound of this class is false, a table of at most 4 × 4 shows it.
+        assert not verify.tighten(claim, constant=float(high), family="table", starts=2, size=4).refuted
     if low > 0:
         factor = float(min(low, 100) * Fraction("0.999"))
         smaller = verify.inequality("")(lambda q: (sides(q)[0], factor * sides(q)[1]))

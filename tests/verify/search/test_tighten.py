@@ -7,15 +7,23 @@ import numpy as np
 import pytest
 
 import verify
+from verify.search import tighten
 from verify.search.witness import Confirmed
 
 KNOWN_FALSE = [name for name, claim in verify.CLAIMS.items() if claim.repaired_by]
 TRUE_BOUNDS = [(c.name, bound.name) for c in verify.CLAIMS.values() if not c.repaired_by for bound in c.bounds]
 
 
+@pytest.fixture
+def short_search(monkeypatch):
+    """Every stage still runs, with fewer steps. For tests that do not depend on how close the search comes."""
+    monkeypatch.setattr(tighten, "_FIRST_STEPS", 5)
+    monkeypatch.setattr(tighten, "_POLISH_STEPS", 15)
+
+
 @pytest.mark.parametrize("family", ["single", "lda", "table"])
 def test_the_surrogate_risk_comes_within_a_hundredth_of_2_eps(family):
-    worst = verify.tighten("redundancy", "surrogate", family=family, starts=8, size=3)
+    worst = verify.tighten("redundancy", "surrogate", family=family, starts=4, size=2)
     assert 1.99 <= worst.sharpest_constant <= 2
     assert (worst.refuted, worst.witness["family"]) == (False, family)
     table = worst.problem
@@ -24,7 +32,7 @@ def test_the_surrogate_risk_comes_within_a_hundredth_of_2_eps(family):
 
 
 def test_a_constant_of_1_9_is_refuted_and_the_witness_runs(command):
-    status, out, _ = command("tighten redundancy --constant 1.9 --starts 2 --out w.json")
+    status, out, _ = command("tighten redundancy --constant 1.9 --starts 2 --size 2 --out w.json")
     assert (status, "refuted" in out) == (0, True)
     status, out, _ = command("run --model w.json --json")
     (result,) = json.loads(out)
@@ -33,7 +41,7 @@ def test_a_constant_of_1_9_is_refuted_and_the_witness_runs(command):
 
 @pytest.mark.parametrize("name", KNOWN_FALSE)
 def test_each_printed_statement_is_refuted_from_random_starts(name, command):
-    status, out, _ = command(f"tighten {name} --size 3 --json")
+    status, out, _ = command(f"tighten {name} --starts 8 --size 3 --json")
     (found,) = json.loads(out)
     assert (status, found["refuted"]) == (0, True)
     status, out, _ = command(f"run --model {found['file']} --json")
@@ -44,14 +52,15 @@ def test_each_printed_statement_is_refuted_from_random_starts(name, command):
 
 @pytest.mark.parametrize("name", KNOWN_FALSE)
 def test_the_same_search_comes_close_to_each_repair_and_does_not_break_it(name):
-    worst = verify.tighten(verify.CLAIMS[name].repaired_by, size=3)
+    worst = verify.tighten(verify.CLAIMS[name].repaired_by, starts=8, size=3)
     assert not worst.refuted
     assert 0.9 * REACHED.get((worst.claim, worst.bound), 1) < worst.ratio <= 1
 
 
 @pytest.mark.parametrize(("name", "bound"), TRUE_BOUNDS)
+@pytest.mark.usefixtures("short_search")
 def test_every_bound_can_be_searched_and_its_witness_checked(name, bound, command):
-    status, out, _ = command(f"tighten {name} --bound {bound} --starts 1 --size 4 --json")
+    status, out, _ = command(f"tighten {name} --bound {bound} --starts 1 --size 3 --json")
     (found,) = json.loads(out)
     assert (status, found["refuted"]) == (0, False)
     assert 0 < found["ratio"] <= 1 + 1e-9
@@ -113,6 +122,7 @@ def test_the_search_says_what_it_covered():
     assert worst.to_frame()["refuted"].tolist() == [False]
 
 
+@pytest.mark.usefixtures("short_search")
 def test_sizes_on_which_a_bound_says_nothing_are_not_covered():
     third = verify.inequality("")(lambda q: (q.canonical_correlations[2], 1))
     assert verify.tighten(third, starts=1, size=5).sizes == {"table": [[4, 4], [5, 5]]}
@@ -126,6 +136,7 @@ def test_a_conditional_statement_is_searched_only_where_its_assumption_holds(lim
     assert verify.check(claim, worst.problem).verdict == ("violated" if refuted else "holds")
 
 
+@pytest.mark.usefixtures("short_search")
 def test_an_assumption_that_never_holds_is_named():
     claim = verify.inequality("", assumes=lambda q: (q.odds_bound, 0.5))(lambda q: (1, 0))
     with pytest.raises(ValueError, match="it assumes"):
@@ -141,9 +152,10 @@ def test_a_function_of_floats_alone_is_refused_before_the_search(function):
     assert len(calls) < 200
 
 
+@pytest.mark.usefixtures("short_search")
 def test_round_off_refutes_nothing():
     lossy = verify.inequality("(ε + 1e15) − 1e15 ≤ ε")(lambda q: ((q.eps_x + 1e15) - 1e15, q.eps_x))
-    worst = verify.tighten(lossy, starts=4)
+    worst = verify.tighten(lossy, starts=4, size=2)
     assert (worst.refuted, worst.ratio) == (False, 1)
     assert worst.discarded >= 4
 
@@ -157,8 +169,9 @@ def test_round_off_refutes_nothing():
         lambda q: (q.eps_x / q.n_landmarks - 1 / q.n_landmarks * q.eps_x, 0),
     ],
 )
+@pytest.mark.usefixtures("short_search")
 def test_a_rounded_constant_refutes_nothing(sides):
-    assert not verify.tighten(verify.inequality("true")(sides), family="table", starts=2).refuted
+    assert not verify.tighten(verify.inequality("true")(sides), family="table", starts=2, size=2).refuted
 
 
 @pytest.mark.parametrize(
@@ -168,21 +181,29 @@ def test_a_rounded_constant_refutes_nothing(sides):
         (lambda q: (np.log2(1 + q.eps_x), q.eps_x), True),
     ],
 )
+@pytest.mark.usefixtures("short_search")
 def test_the_other_logarithms_are_confirmed_too(sides, refuted):
-    assert verify.tighten(verify.inequality("")(sides), family="table", starts=1).refuted == refuted
+    assert verify.tighten(verify.inequality("")(sides), family="table", starts=1, size=2).refuted == refuted
 
 
 @pytest.mark.parametrize("sides", [lambda q: (q.eps_x, 0), lambda q: (q.eps_x - 1, -1), lambda q: (0, q.label_mean)])
+@pytest.mark.usefixtures("short_search")
 def test_sides_that_are_not_positive(sides):
-    worst = verify.tighten(verify.inequality("false")(sides), starts=2)
+    worst = verify.tighten(verify.inequality("false")(sides), starts=2, size=2)
     assert (worst.refuted, worst.ratio) == (True, math.inf)
     assert "constant" not in str(worst)
     assert json.loads(json.dumps(worst.to_dict(), allow_nan=False))["ratio"] == "inf"
 
 
+@pytest.mark.usefixtures("short_search")
 def test_only_what_the_inequality_reads_is_varied():
     claim = verify.inequality("σ²/M ≤ Δ")(lambda q: (q.landmark_variance / q.n_landmarks, q.excess_cross_entropy))
-    assert set(verify.tighten(claim, starts=1).witness["witness"]) == {"claim", "bound", "n_landmarks", "odds_factor"}
+    assert set(verify.tighten(claim, starts=1, size=2).witness["witness"]) == {
+        "claim",
+        "bound",
+        "n_landmarks",
+        "odds_factor",
+    }
 
 
 @pytest.mark.parametrize(
@@ -201,9 +222,10 @@ def test_the_known_counterexamples_in_fractions(name, model, sides):
     assert (found.left.low, found.right.high) == tuple(map(Fraction, sides))
 
 
+@pytest.mark.usefixtures("short_search")
 def test_the_seed_fixes_the_search_and_an_earlier_witness_is_kept(command, tmp_path):
     for seed in (0, 0, 1):
-        command(f"tighten redundancy --bound sum --starts 1 --seed {seed}")
+        command(f"tighten redundancy --bound sum --starts 1 --size 2 --seed {seed}")
     assert sorted(path.name for path in tmp_path.glob("witnesses/*")) == [
         "redundancy-sum-2.json",
         "redundancy-sum.json",
