@@ -269,9 +269,7 @@ def _named_column(columns: list[Column], name: str, flag: str) -> Column:
         if found:
             return found[0]
     names = f"{', '.join(map(str, columns[:30]))}, or " if any(column.name for column in columns) else ""
-    raise ValueError(
-        f"{flag}: there is no column {name!r}; _choose_columns from {names}the numbers 1 to {len(columns)}"
-    )
+    raise ValueError(f"{flag}: there is no column {name!r}; choose from {names}the numbers 1 to {len(columns)}")
 
 
 def _find_text(columns: list[Column]) -> list[Column]:
@@ -288,9 +286,7 @@ def _find_text(columns: list[Column]) -> list[Column]:
     # In a table with no header, several columns of prose are read as a title and its article, and joined.
     if len(bodies) > 1 and not all(column.name is None and column.is_prose for column in bodies):
         numbers = ",".join(str(column.number) for column in bodies)
-        raise ValueError(
-            f"the text could be {listed(bodies)}: _choose_columns with --text, or join them with --text {numbers}"
-        )
+        raise ValueError(f"the text could be {listed(bodies)}: choose with --text, or join them with --text {numbers}")
     return [column for column in columns if column in titles or column in bodies]
 
 
@@ -307,7 +303,7 @@ def _find_label(columns: list[Column]) -> Column | None:
     found = [column for column in named if column.filled] or named or _class_like_columns(columns)
     # Columns that group the rows alike, such as a class's number and its name, are not ambiguous.
     if len({column.partition for column in found}) > 1:
-        raise ValueError(f"the label could be {listed(found)}: _choose_columns with --label, or give --label none")
+        raise ValueError(f"the label could be {listed(found)}: choose with --label, or give --label none")
     return max(found, key=lambda column: column.words > 0, default=None)
 
 
@@ -643,9 +639,7 @@ def read_json_lines(lines: list[str], text: Choice, label: Choice, notes: list[s
         if not any(key in record for key in text_keys):
             raise ValueError(f"line {number} lacks {texts[-1]}: mend it, or name more keys with --text")
         if isinstance(value := record.get(label_key or ""), list) and label_key and len(value) > 1:
-            raise ValueError(
-                f"line {number} has several labels in {labels}: _choose_columns another --label, or --label none"
-            )
+            raise ValueError(f"line {number} has several labels in {labels}: choose another --label, or --label none")
     return _documents(list(records), columns, texts, labels, notes)
 
 

@@ -154,7 +154,7 @@ class Decider:
         return self.forms.left(law) > factor * self.forms.right(law).high
 
     def counterexamples(self, first: Law, up_to: Fraction) -> Iterator[Law]:
-        """Yield `first`, and other laws that break the inequality. The last may still break it at the factor `up_to`."""
+        """Yield `first` and other laws that break the inequality. The last may break it even at the factor `up_to`."""
         yield first
         yield from [law for law, _ in self.laws if law is not first and self.breaks(law, _ONE)]
         with suppress(NoDecision):
