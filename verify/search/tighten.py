@@ -170,7 +170,7 @@ def tighten(
     --------
     >>> worst = tighten("redundancy", "surrogate", constant=1, family="table", starts=1, size=2)
     >>> worst.statement, worst.refuted
-    ('risk(μ) ≤ 1ε', True)
+    ('risk(μ) ≤ 4ε, with 1 for 4', True)
     """
     found = find_claim(claim)
     chosen = find_bound(found, bound)
