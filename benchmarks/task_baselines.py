@@ -12,53 +12,34 @@ from pathlib import Path
 
 import topicsim
 from contrastive import OddsEstimator
-from topicsim import Estimate
 from topicsim.streams import stream
 from verify.diagnostics import baselines
 from verify.diagnostics.baselines import as_stored
 from verify.diagnostics.bounded import BAG_OF_WORDS
-from verify.problems.critics import RandomMixture, clipped_if_unbounded
+from verify.problems.critics import RandomMixture
 
 STORE = Path(baselines.__file__).with_name(baselines.FILE)
 SIZES, N_DOCUMENTS, RANK, SEED = (64, 128), 20_000, 32, 0
 CONTROLS, CRITICS = ("g*", "untrained", BAG_OF_WORDS), ("mixture", "towers", "pair")
-N_DRAWS, SAMPLED_DRAWS, PAIR_DRAWS = 256, 12, 4  # the pair critic runs a network for each view and landmark
 METHOD = (
     f"Each critic is OddsEstimator(name, rank={RANK}, resplit=True, random_state={SEED}), trained once on "
     f"{N_DOCUMENTS:,} documents. Risks are means over "
 )
-
-
-class Remembered:
-    """A critic that scores no views twice, since a task and its twin with another label ask about the same ones."""
-
-    def __init__(self, critic):
-        self._critic, self._scores = critic, {}
-        self.odds_bound, self.odds_precision = critic.odds_bound, critic.odds_precision
-
-    def log_odds(self, x, z):
-        if (
-            key := tuple(part.tobytes() for docs in (x, z) for part in (docs.indptr, docs.indices, docs.data))
-        ) not in self._scores:
-            self._scores[key] = self._critic.log_odds(x, z)
-        return self._scores[key]
+N_DRAWS, SAMPLED_DRAWS, PAIR_DRAWS = 256, 12, 4  # the pair critic runs a network for each view and landmark
 
 
 def trained(problem, architecture):
     corpus = problem.model.sample(N_DOCUMENTS, problem.lengths, stream(SEED, "training documents"))
-    return Remembered(OddsEstimator(architecture, RANK, resplit=True, random_state=SEED).fit(corpus.x, corpus.z))
+    return OddsEstimator(architecture, RANK, resplit=True, random_state=SEED).fit(corpus.x, corpus.z)
 
 
-def measured(problem, eps_x, critic, costly=False):
-    """By the route that `verify.audit` takes. Every critic meets the same landmarks and views."""
-    risks, n_draws = {}, N_DRAWS if problem.has_table() else PAIR_DRAWS if costly else SAMPLED_DRAWS
-    critic = clipped_if_unbounded(problem, critic)
-    for size in SIZES:
-        trials = Trials(problem, {"it": critic}, size)
-        excesses = readouts.measure(trials, [], 0.0, None, n_draws, SEED)
-        risks[size] = as_stored(excesses.best_linear_risk(trials, "it", eps_x))
-    excess = Estimate(0) if critic is None else problem.excess_cross_entropy(critic)
-    return {"excess_cross_entropy": as_stored(excess), "best_linear_risk": risks}
+def measured(problem, large, critic, costly=False):
+    """As `verify.audit` measures it. Every critic meets the same landmarks and views."""
+    n_draws = N_DRAWS if problem.has_table() else PAIR_DRAWS if costly else SAMPLED_DRAWS
+    critic = problem.clipped(critic)
+    q = Measurement(large, critic, SEED, n_draws=n_draws)
+    risks = {size: as_stored(q.at(size).learned.best_linear_risk) for size in SIZES}
+    return {"excess_cross_entropy": as_stored(problem.excess_cross_entropy(critic)), "best_linear_risk": risks}
 
 
 def of_the_controls(problem, large):
@@ -66,13 +47,13 @@ def of_the_controls(problem, large):
     draws = (
         f"{N_DRAWS} draws of landmarks"
         if problem.has_table()
-        else f"{SAMPLED_DRAWS} draws of landmarks ({PAIR_DRAWS} for pair)"
+        else f"up to {SAMPLED_DRAWS} draws of landmarks ({PAIR_DRAWS} for pair)"
     )
     return {name: as_stored(getattr(large, name)()) for name in baselines.QUANTITIES} | {
         "method": f"{METHOD}{draws}.",
         "features": {
-            "g*": measured(problem, large.eps_x(), None),
-            "untrained": measured(problem, large.eps_x(), RandomMixture(SEED)),
+            "g*": measured(problem, large, None),
+            "untrained": measured(problem, large, RandomMixture(SEED)),
             BAG_OF_WORDS: {"excess_cross_entropy": None, "best_linear_risk": bag},
         },
     }
@@ -103,6 +84,6 @@ if __name__ == "__main__":
             else:
                 if (key := (task.name.removesuffix("-purity"), name)) not in critics:
                     critics[key] = trained(task, name)
-                update(task.name, {"features": {name: measured(problem, large.eps_x(), critics[key], name == "pair")}})
+                update(task.name, {"features": {name: measured(problem, large, critics[key], name == "pair")}})
             print(f"{task.name}, {name}: {time.process_time() - began:.0f} CPU-seconds", flush=True)
         print(baselines.baselines(task.name), flush=True)

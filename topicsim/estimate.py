@@ -44,11 +44,22 @@ class Tails:
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    """A population quantity: exact up to round-off, or the mean of `n_samples` independent values.
+    """A population quantity: exact up to round-off, or sampled.
 
-    A Monte Carlo value can have `stderr` 0 by chance, so ask `exact`. Arithmetic adds the standard errors, which is
-    safe however the terms are correlated. Comparisons are of the values alone; `interval` says how far to trust one.
+    It formats, compares and divides like a number. Arithmetic adds the standard errors, which is safe however the terms
+    are correlated. Comparisons are of the values alone, and `interval` says how far to trust one.
 
+    Parameters
+    ----------
+    value : float
+        The quantity, or its estimate.
+    stderr : float
+        The standard error. A sampled value can have 0 by chance, so ask `exact` whether it was sampled.
+    n_samples : int
+        The number of independent values behind it, or 0 if it is exact.
+
+    Examples
+    --------
     >>> risk = Estimate(0.12345, 0.002, n_samples=1000)
     >>> f"{risk:.3f}", risk < 0.2, str(risk / Estimate(0.5))
     ('0.123 ± 0.002', True, '0.2469 ± 0.004')
@@ -93,7 +104,17 @@ class Estimate:
         """Student's interval, widened for documents too rare to have been drawn. A heavy tail leaves it very wide.
 
         For a bounded critic it is approximate: it takes the critic to be no worse on those documents than on the worst
-        one drawn. For a critic, a predictor or features with no known bound, the upper limit is infinite.
+        one drawn. For a critic or a predictor with no known bound, the upper limit is infinite.
+
+        Parameters
+        ----------
+        level : float
+            The chance that the interval covers the quantity.
+
+        Returns
+        -------
+        low, high : float
+            Both are the value itself if that is exact.
         """
         return limits(self, 1 - check_share(level, "level"))
 

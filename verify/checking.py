@@ -37,14 +37,43 @@ def check(
     progress: bool = True,
     **settings: Any,
 ) -> Result:
-    """Measure both sides of `claim` on a Problem or a Table, with g* or with `critic`, and judge them.
+    """Measure both sides of a claim on one problem, and judge them.
 
-    `twin` names one of the claim's false twins to check in its place. `effort` multiplies every sample
-    size, and `false_alarm` bounds the chance that sampling refutes a true claim.
-    A check that takes over two seconds says so on standard error, unless `progress` is False.
+    Parameters
+    ----------
+    claim : str or Claim
+        A name in `CLAIMS`, or your own claim from `inequality`.
+    problem : Problem or Table
+        What the claim is checked on.
+    critic : Critic, optional
+        A learned ĝ, for the claims that take one. By default the odds are those of g*.
+    seed : int
+        The seed of the landmarks, and of whatever else the check draws.
+    twin : str, optional
+        The name of one of the claim's false twins, to check in its place.
+    effort : int
+        A factor on every sample size.
+    false_alarm : float
+        The largest chance that sampling refutes a true claim.
+    progress : bool
+        Whether a check that takes over two seconds says so on standard error.
+    **settings
+        The claim's own settings. They are listed below, and `topic-verify list CLAIM` explains each.
 
-    The other keywords are the claim's own settings, and `topic-verify list CLAIM` explains each.
-    Here are the claims, with their settings and defaults:
+    Returns
+    -------
+    Result
+        The verdict, each part of the claim with its two sides, and the measurements behind them.
+
+    Examples
+    --------
+    >>> import topicsim
+    >>> print(check("redundancy", topicsim.with_redundancy(0.1, "single"), n_landmarks=16).verdict)
+    holds
+
+    Notes
+    -----
+    These are the claims, with their settings and defaults.
     """
     found = find_claim(claim)
     check_subject(problem)

@@ -44,13 +44,29 @@ def inequality(
     bounds_risk: bool = False,
     assumes: Callable[[Quantities], Sides] | None = None,
 ) -> Callable[[Callable[[Quantities], Sides]], Claim]:
-    """Turn a function that maps `Quantities` to (left, right) into the claim that left ≤ right.
+    """Make a claim of your own inequality, which can then be checked, swept, searched and proved.
 
-    `statement` says it in words, for printing. The claim takes the function's name unless `name` is given.
-    `constant` is the factor in front of the right side, if `tighten` and `prove` should report in its terms. With
-    `bounds_risk`, a right side of Var f or more is vacuous. `assumes` is a second such function: where its left
-    exceeds its right, `check` says not-applicable and `tighten` does not search.
+    Parameters
+    ----------
+    statement : str
+        The inequality in words, for printing.
+    name : str, optional
+        The claim's name. By default it is that of the function.
+    constant : float
+        The factor in front of the right side, if `tighten` and `prove` should report in its terms.
+    bounds_risk : bool
+        Whether a right side of Var f or more is vacuous.
+    assumes : callable, optional
+        A second function of the same kind. Where its left side exceeds its right, `check` says not-applicable and
+        `tighten` does not search.
 
+    Returns
+    -------
+    callable
+        A decorator. It turns a function from `Quantities` to (left, right) into the claim that left ≤ right.
+
+    Examples
+    --------
     >>> import topicsim, verify
     >>> @verify.inequality("risk(μ) ≤ 3ε")
     ... def three_eps(q):
@@ -84,10 +100,14 @@ def inequality(
 class _OwnMeasurement(Measurement):
     """For a formula that may use any quantity on either side. Whatever a table can give exactly is a sum over it."""
 
+    _float_type = np.float64  # as in the search, a division by 0 is then infinite and no exception
+
     @quantity
     def odds_bound(self) -> float:
         if not self.exact:
-            raise Inapplicable("G needs a table, since a maximum over a sample is no bound")
+            raise Inapplicable(
+                "G must bound g* and ĝ everywhere: there is no table, and a sample's maximum is no bound"
+            )
         return self.comparison.odds_bound()
 
     @quantity

@@ -6,6 +6,7 @@ import enum
 import inspect
 import io
 import json
+import re
 from importlib import import_module
 from pathlib import Path
 
@@ -100,6 +101,16 @@ def describe(folder):
     }
 
 
+def words_in_the_manual():
+    """Only the members that the manual or an example shows are promised."""
+    root = Path(verify.__file__).parents[1]
+    pages = [root / "README.md", root / "figures/README.md", *root.glob("docs/*.md")]
+    code = [
+        text for page in pages for text in re.findall(r"```.*?```|`[^`]*`", page.read_text("utf-8"), flags=re.DOTALL)
+    ]
+    return set(re.findall(r"\w+", " ".join([*code, *(path.read_text("utf-8") for path in root.glob("examples/*.py"))])))
+
+
 def breaks(released, now, place=""):
     """What a program written against `released` would miss. Additions are no break."""
     if place.endswith("required"):
@@ -120,6 +131,10 @@ if __name__ == "__main__":
 
     with tempfile.TemporaryDirectory() as scratch:
         parts = describe(Path(scratch))
+    shown = words_in_the_manual()
+    for described in parts["names"].values():
+        for member in described.get("members", {}).keys() - shown:
+            del described["members"][member]
     lines = (
         f'"{part}": '
         + (

@@ -14,12 +14,26 @@ MOST_TOPICS = 4096
 
 
 class Label(Assignable):
-    """Y = topic·θ + θᵀ·quadratic·θ + x_weight·s(x) + z_weight·s(z).
+    """The label Y = topic·θ + θᵀ·quadratic·θ + x_weight·s(x) + z_weight·s(z).
 
-    s(view) is the mean of `word[w]` over the view's words, and 0 for an empty view. The first two
-    terms are shared by the views; each of the other two is private to one.
+    The first two terms are shared by the views, and each of the other two is private to one. A field can be assigned
+    to, which checks it; its array cannot be edited in place.
 
-    A field can be assigned to, which checks it; its array cannot be edited in place.
+    Parameters
+    ----------
+    topic : array of shape (n_topics,)
+        The weight of each topic's share.
+    quadratic : array of shape (n_topics, n_topics), optional
+        The weight of each product of two shares.
+    word : array of shape (vocab_size,), optional
+        A score for each word. s(view) is the mean score of the view's words, and 0 for an empty view.
+    x_weight, z_weight : float
+        The weights of s(x) and of s(z).
+
+    Examples
+    --------
+    >>> Label([0, 0, 0], quadratic=np.eye(3))  # Σθ²
+    Label(quadratic, x_weight=0, z_weight=0)
     """
 
     topic: Floats

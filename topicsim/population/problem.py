@@ -55,17 +55,35 @@ class _Found:
 
 
 class Problem(Assignable, Population):
-    """The population quantities of predicting Y from the view X, where f = E[Y | X, Z].
+    """The population quantities of predicting a label Y from the view X, where f = E[Y | X, Z].
 
-    With no `label`, Y is θ₀, the share of the first topic.
+    Each quantity is an `Estimate`: an exact sum if the table of views fits, and otherwise a Monte Carlo estimate with
+    an `interval()`. After an assignment to the problem, its model or its label, everything is computed afresh.
 
-    Each is an exact sum if the table of views has at most `max_cells` cells (allow 120 bytes a cell).
-    Otherwise it is a Monte Carlo estimate from `n_samples` documents, drawn once from `seed`, with an `interval()`.
-    After an assignment to the problem, its model or its label,
-    everything is computed afresh.
+    Everywhere, `critic=None` means g*, and no readout has an intercept. A critic with `odds` is scored through that
+    method; if they are negative anywhere, it has no cross-entropy and no Δ.
 
-    Everywhere, `critic=None` means g*, and no readout has an intercept. A critic with `odds` is scored
-    through that method; if they are negative anywhere, it has no cross-entropy and no Δ.
+    Parameters
+    ----------
+    model : TopicModel
+        The law of the documents.
+    lengths : pair of int or Poisson
+        The numbers of words in the views x and z.
+    label : Label, optional
+        By default Y is θ₀, the share of the first topic.
+    max_cells : int
+        The largest table of pairs of views that is summed over. Allow 120 bytes for a cell.
+    n_samples : int
+        The number of documents that are sampled where no table fits.
+    seed : int
+        The seed of that sample. It is independent of what `sample` gives for any seed.
+
+    Examples
+    --------
+    >>> from topicsim import SingleTopic
+    >>> problem = Problem(SingleTopic([[0.9, 0.1], [0.1, 0.9]]), lengths=(2, 2), label=Label([-1, 1]))
+    >>> print(f"{problem.eps_x():.3f}", problem.eps_x().exact)
+    0.130 True
     """
 
     model: TopicModel
@@ -104,7 +122,22 @@ class Problem(Assignable, Population):
         return f"Problem({self.model!r}, lengths={self.lengths}, {self.label!r})"
 
     def sample(self, n_docs: int, noise: float = 0.0, seed: Seed = None) -> Corpus:
-        """Labelled documents; `noise` is the standard deviation of Gaussian noise added to Y."""
+        """Draw labelled documents.
+
+        Parameters
+        ----------
+        n_docs : int
+            The number of documents.
+        noise : float
+            The standard deviation of Gaussian noise that is added to Y.
+        seed : int or numpy.random.Generator, optional
+            The source of randomness.
+
+        Returns
+        -------
+        Corpus
+            The views `x` and `z`, the topic shares `theta` and the labels `y`.
+        """
         noise, rng = check_number(noise, "noise", low=0), generator(seed)
         corpus = self.model.sample(n_docs, self.lengths, rng)
         y = self._label.value(corpus.theta, corpus.x, corpus.z)
@@ -212,13 +245,39 @@ class Problem(Assignable, Population):
         return precision_of_critic(critic, self._two_documents.x, self._two_documents.z)
 
     def risk(self, predictor: Callable[[Counts], Any]) -> Estimate:
-        """E[(h(X) − f)²] for any h that maps a count matrix to a value a row. A sample gives it no upper limit."""
+        """The risk E[(h(X) − f)²] of any predictor.
+
+        Parameters
+        ----------
+        predictor : callable
+            h, which maps a count matrix to a value for each row.
+
+        Returns
+        -------
+        Estimate
+            If it is sampled it has no upper limit, since nothing is known to bound h.
+        """
         return self._risk(check_function(predictor, "predictor", ndim=1), self.table_for(predictor), bounded=False)
 
     def linear_risk(
         self, features: Callable[[Counts], Any], ridge: float = 0.0, precision: float | None = None
     ) -> Estimate:
-        """The risk of the best linear readout of any features; see `Table.linear_fit`."""
+        """The risk of the best linear readout of any features.
+
+        Parameters
+        ----------
+        features : callable
+            Maps a count matrix to a row of features for each document.
+        ridge : float
+            The readout minimises its risk plus `ridge` times ‖w‖².
+        precision : float, optional
+            The relative error of the features; directions under it are not fitted. By default it is that of their type.
+
+        Returns
+        -------
+        Estimate
+            If it is sampled, its value is the risk of a fit on held-out documents.
+        """
         ridge, checked = check_number(ridge, "ridge", low=0), check_function(features, "features", ndim=2)
         table = self.table_for(features)
         values = features(self._two_documents.x if table is None else table.x_views)
@@ -231,13 +290,38 @@ class Problem(Assignable, Population):
         return self._linear_risk(given, "the number of features", None, ridge)
 
     def plug_in_risk(self, landmarks: CountsLike, critic: AnyCritic | None = None) -> Estimate:
-        """risk(w·φ) with w_i = f_Z(l_i)/M."""
+        """The risk of the theorem's own readout w·φ, whose weights are w_i = f_Z(l_i)/M.
+
+        Parameters
+        ----------
+        landmarks : count matrix of shape (M, vocab_size)
+            The views l_i, whose odds against x are the features φ(x).
+        critic : Critic, optional
+            Gives the odds. By default they are those of g*.
+
+        Returns
+        -------
+        Estimate
+        """
         distinct, repeats = self._check_landmarks(landmarks)
         features, weights = self._embedding(distinct, critic), self.f_z(distinct) * repeats / repeats.sum()
         return self._risk(features.readout(weights), self.table_for(critic), features.bounded)
 
     def best_linear_risk(self, landmarks: CountsLike, critic: AnyCritic | None = None) -> Estimate:
-        """The least risk(w·φ) over w."""
+        """The least risk of any linear readout w·φ of the embedding with these landmarks.
+
+        Parameters
+        ----------
+        landmarks : count matrix of shape (M, vocab_size)
+            The views l_i, whose odds against x are the features φ(x).
+        critic : Critic, optional
+            Gives the odds. By default they are those of g*.
+
+        Returns
+        -------
+        Estimate
+            If it is sampled, its value is the risk of a fit on held-out documents, or that of w = 0 if that is lower.
+        """
         distinct, _ = self._check_landmarks(landmarks)
         return self._linear_risk(self._embedding(distinct, critic), "the number of landmarks", self.table_for(critic))
 

@@ -22,9 +22,16 @@ class _Fit(NamedTuple):
 
 
 class LinearFit(Displayed, _Fit):
-    """The best readout w·features, with no intercept: (`risk`, `weights`, `rank`).
+    """The best linear readout w·features, with no intercept. It unpacks as a tuple of its attributes.
 
-    `rank` counts the directions above round-off.
+    Attributes
+    ----------
+    risk : float
+        E[(w·features − f)²].
+    weights : array of shape (n_features,)
+        w.
+    rank : int
+        The number of directions of the features that lie above their round-off.
     """
 
     def __str__(self) -> str:

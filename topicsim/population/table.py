@@ -36,12 +36,32 @@ TableCritic: TypeAlias = AnyCritic | Perturbed | Floats | None
 
 
 class Table(Population):
-    """Two finite views: `joint[i, j]` = P(X = i, Z = j) and `f[i, j]` = E[Y | X = i, Z = j].
+    """Any two finite views and a label, with every population quantity as an exact sum.
 
-    A `critic` is None for g*, a matrix of log odds, or an object with `log_odds` or signed `odds`.
-    An object is shown `x_views` and `z_views`, the documents behind the rows and columns; by default
-    view i is the one-word document i. Landmarks are column numbers.
+    In its methods, landmarks are column numbers. A `critic` is None for g*, a matrix of log odds, or an object with
+    `log_odds` or signed `odds`, which is shown `x_views` and `z_views`.
 
+    Parameters
+    ----------
+    joint : array of shape (n_x, n_z)
+        P(X = i, Z = j).
+    f : array of shape (n_x, n_z)
+        E[Y | X = i, Z = j].
+    x_views, z_views : count matrices, optional
+        The documents behind the rows and the columns. By default a critic sees view i as the one-word document i,
+        and the table has no bag of words.
+
+    Attributes
+    ----------
+    p_x, p_z : array
+        The law of each view.
+    f_x, f_z : array
+        E[Y | X] and E[Y | Z].
+    mu : array
+        μ = E[f_Z | X].
+
+    Examples
+    --------
     >>> table = Table([[0.25, 0.25], [0.25, 0.25]], f=[[-2, 0], [0, 2]])  # Y = X + Z, independent signs
     >>> table.eps_x().value, table.risk(table.mu)
     (1.0, 2.0)
@@ -135,9 +155,20 @@ class Table(Population):
         return _weighted_sum(self.joint, (self._check_rows(h, "h", ndim=1)[:, None] - self.f) ** 2)
 
     def linear_fit(self, features: ArrayLike, ridge: float = 0.0, precision: float | None = None) -> LinearFit:
-        """The best linear readout of `features`, a row for each view X.
+        """Fit the best linear readout of any features.
 
-        `precision` is the features' relative error; by default it is that of their type.
+        Parameters
+        ----------
+        features : array of shape (n_x, n_features)
+            A row for each view X.
+        ridge : float
+            The readout minimises its risk plus `ridge` times ‖w‖².
+        precision : float, optional
+            The relative error of the features; directions under it are not fitted. By default it is that of their type.
+
+        Returns
+        -------
+        LinearFit
         """
         matrix = self._check_rows(features, "features", ndim=2)
         ridge = check_number(ridge, "ridge", low=0)
@@ -294,8 +325,21 @@ def _weighted_sum(weights: Floats, values: Floats) -> float:
 
 
 class LabelledTable(Table):
-    """A Table whose label takes finitely many `values`: `law[i, j, k]` = P(Y = values[k] | X = i, Z = j).
+    """A Table whose label takes finitely many values, with their whole law.
 
+    Parameters
+    ----------
+    joint : array of shape (n_x, n_z)
+        P(X = i, Z = j).
+    values : array of shape (n_values,)
+        The values that Y takes.
+    law : array of shape (n_x, n_z, n_values)
+        P(Y = values[k] | X = i, Z = j).
+    x_views, z_views : count matrices, optional
+        The documents behind the rows and the columns, as for a `Table`.
+
+    Examples
+    --------
     >>> LabelledTable([[0.5, 0.5]], values=[-1, 1], law=[[[1, 0], [0.25, 0.75]]]).f.tolist()
     [[-1.0, 0.5]]
     """

@@ -165,14 +165,38 @@ class quantity(Generic[T]):
 
 
 class Quantities:
-    """What the function given to `verify.inequality` receives. Each attribute is computed when first read.
+    """What the function given to `verify.inequality` receives. Each attribute is computed when it is first read.
 
-    Everything is about g*, and `learned` has the same attributes with the critic's ĝ in its place.
-    Matrices have a row for each view X and a column for each view Z. In an inequality each array knows which view
-    it is a function of, so `q.f - q.f_x` subtracts along the rows, and `q.f - q.f_z` along the columns.
+    Everything is about g*. Matrices have a row for each view X and a column for each view Z. In an inequality each
+    array knows which view it is a function of, so `q.f - q.f_x` subtracts along the rows, and `q.f - q.f_z` along the
+    columns.
+
+    Attributes
+    ----------
+    learned : Quantities
+        The same attributes, with the critic's ĝ in the place of g*.
+    label_mean, label_variance, f_z_moment
+        E f, Var f and E[f_Z²].
+    eps_x, eps_z, eps
+        ε_X, ε_Z and the larger of the two.
+    surrogate_risk, landmark_variance, pair_variance
+        risk(μ), σ², and σ² + Var μ.
+    n_landmarks, delta
+        M and δ, as they were given to the check.
+    plug_in_risk, best_linear_risk, best_linear_quantile
+        The two readouts' mean risks over draws of landmarks, and what the best stays under with probability 1 − δ.
+    bayes_cross_entropy, excess_cross_entropy, odds_error, surrogate_error
+        The loss of g*; and the critic's Δ, E[(ĝ − g*)²] and E[(μ̂ − μ)²].
+    odds_bound, label_bound
+        G, and the largest size of the label.
+    mutual_information, information_x, information_z, canonical_correlations
+        I(X; Z), I(Y; Z | X), I(Y; X | Z), and the canonical correlations of the two views.
+    joint, f, odds, p_x, f_x, mu, p_z, f_z : array
+        The table of views, and the vectors over each view.
     """
 
     _conversion: "tuple[Quantities, Convert] | None" = None
+    _float_type: Callable[[float], float] = float
 
     def __init__(self, inputs: Inputs, learned: bool = False) -> None:
         self._inputs, self._is_learned = inputs, learned

@@ -13,6 +13,22 @@ Kind = Literal["identity", "bound", "rate", "probability"]
 
 
 class Verdict(StrEnum):
+    """What a check concludes. Each member is also its own name as a string, such as "not-applicable".
+
+    Attributes
+    ----------
+    HOLDS
+        The statement is true on this model.
+    VIOLATED
+        It fails, by more than round-off or sampling error can explain.
+    INCONCLUSIVE
+        The largest sample allowed cannot decide, or round-off alone could change the answer.
+    VACUOUS
+        It is true, but its bound is at least Var f, which a constant prediction meets too.
+    NOT_APPLICABLE
+        An assumption fails, or a quantity is out of reach.
+    """
+
     HOLDS = "holds"
     VIOLATED = "violated"
     INCONCLUSIVE = "inconclusive"
@@ -30,12 +46,29 @@ MEANINGS = {
 
 @dataclass(frozen=True, repr=False)
 class Part(Displayed):
-    """One statement, `left relation right`, with its verdict.
+    """One statement of a claim, `left relation right`, with its verdict.
 
-    `interval` is where the left side lies, allowing for both sides' errors. `slack` is right − left for
-    an inequality, and what is left of the allowed error for an equality. `exact` means that no sampling
-    error enters either side. A part that does not apply has no sides, and its `note` says why.
-    An inconclusive part estimates the `more_samples` that would settle it.
+    Attributes
+    ----------
+    name : str
+        The statement in words.
+    kind : {"identity", "bound", "rate", "probability"}
+        Which test judged it.
+    verdict : Verdict
+    left, relation, right : float, str, float
+        The two sides and the sign between them. A part that does not apply has no sides.
+    interval : pair of float
+        Where the left side lies.
+    slack : float
+        right − left for an inequality, and what is left of the allowed error for an equality.
+    exact : bool
+        Whether both sides are free of sampling error.
+    note : str
+        What else a reader must know, such as why the part does not apply.
+    headline : bool
+        Whether it gives the claim its verdict, when no part is violated or inconclusive.
+    more_samples : int or None
+        About how many more samples would settle an inconclusive part.
     """
 
     name: str
@@ -80,10 +113,28 @@ class Part(Displayed):
 
 @dataclass(frozen=True, repr=False)
 class Result(Displayed):
-    """A claim checked on one problem. `details` holds the measurements behind the parts.
+    """A claim checked on one problem. `print` shows every part, and `to_frame` has a row for each.
 
-    `why` explains an `expected` verdict other than holds. `false_alarm` is the budget that the intervals shared.
-    `print` shows every part, and `to_frame` has a row for each.
+    Attributes
+    ----------
+    verdict : Verdict
+        That of the `deciding_part`.
+    claim, model : str
+        What was checked, and on what.
+    parts : tuple of Part
+        Each statement, with its two sides and its verdict.
+    details : mapping
+        The measurements behind the parts, by name.
+    expected : Verdict
+        The verdict that should come out, such as violated for a false twin.
+    why : str
+        The reason for an expected verdict other than holds.
+    twin : str or None
+        The false twin that was checked in the claim's place.
+    seed : int
+        The seed that was given to `check`.
+    false_alarm : float
+        The chance of a false refutation, which all the intervals shared.
     """
 
     claim: str

@@ -170,7 +170,7 @@ def as_numbers(q: Quantities, sampled: Callable[[str, Estimate], Any] | None = N
         if not isinstance(found, Estimate):
             return q.with_axes(name, found)
         if found.exact:
-            return found.value
+            return q._float_type(found.value)
         return max(_floor(name), found.value) if sampled is None else sampled(name, found)
 
     return q.converted(number)

@@ -41,11 +41,34 @@ class WorstView:
 
 @dataclass(frozen=True, repr=False)
 class Audit(Plain, Displayed):
-    """`excess_share` is Δ/(log 2 − CE(g*)): 0 for g*, and 1 for a critic that always says ĝ = 1.
+    """One critic against the truth. `to_frame` has a row for each set of features, the stored ones among them.
 
-    `normalisation_error` is the root mean square over x of E_Z ĝ(x, Z) − 1. The risks are means over
-    draws of landmarks, by the name of the features. `notes` says why a value is None. On a named task, `baselines`
-    has the stored figures of our own critics. `to_frame` has a row for each set of features, those among them.
+    Attributes
+    ----------
+    excess_cross_entropy : Estimate or None
+        Δ. A critic with negative odds has none.
+    excess_share : Estimate or None
+        Δ/(log 2 − CE(g*)): 0 for g*, and 1 for a critic that always says ĝ = 1.
+    normalisation_error : Estimate
+        The root mean square over x of E_Z ĝ(x, Z) − 1.
+    worst_view : WorstView or None
+        The view at which that gap is largest, if there is a table.
+    odds_error : Estimate
+        E[(ĝ − g*)²] over independent views.
+    odds_bound : float or None
+        G, a number that neither g* nor ĝ exceeds.
+    best_linear_risk, plug_in_risk : mapping of str to Estimate
+        Means over draws of landmarks, by the name of the features.
+    bounds : mapping of str to Bounded
+        Each step of the error transform, by the name of its left side.
+    eps_x, label_variance : Estimate
+        The least risk of any features, and the risk of a constant.
+    n_landmarks, n_draws, seed : int
+        The settings. `n_draws` counts the draws of landmarks that were made for the critic.
+    notes : tuple of str
+        Why a value is None, and what limits the others.
+    baselines : Baselines or None
+        The stored figures of our own critics, on a named task.
     """
 
     excess_cross_entropy: Estimate | None
@@ -134,11 +157,31 @@ def audit(
     n_draws: int = USUAL_DRAWS,
     seed: int = 0,
 ) -> Audit:
-    """Measure any object with `log_odds` against the truth: by exact sums if there is a table, else by sampling.
+    """Measure a critic against the truth: by exact sums if there is a table, and otherwise by sampling.
 
-    On a named task, given as itself or by its name, the stored figures of our own critics stand beside it.
-    `untrained` is the control's critic, by default a mixture critic with its initial weights.
+    Parameters
+    ----------
+    problem : Problem, Table or str
+        On a named task, given as itself or by its name, the stored figures of our own critics stand beside yours.
+    critic : Critic
+        Any object with `log_odds(x, z)` or `odds(x, z)`. Without a table, one with no known bound is clipped at G.
+    n_landmarks : int
+        M, the number of landmarks.
+    untrained : Critic, optional
+        The control. By default it is a mixture critic with its initial weights.
+    n_draws : int
+        The draws of landmarks. Without a table there are fewer if they would take more than a few seconds for each
+        256 that are asked for.
+    seed : int
+        The seed of the landmarks. `check` draws the same ones from it.
 
+    Returns
+    -------
+    Audit
+        The critic's loss, normalisation and risks, beside the controls and the bounds.
+
+    Examples
+    --------
     >>> import topicsim
     >>> problem = topicsim.with_redundancy(0.1, "single", lengths=(2, 2))
     >>> audit(problem, problem.model, n_draws=4).normalisation_error.value < 1e-12

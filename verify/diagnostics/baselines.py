@@ -30,7 +30,19 @@ class Baseline:
 
 @dataclass(frozen=True, repr=False)
 class Baselines(Plain, Displayed):
-    """The stored figures of one task. `method` says how they were measured."""
+    """The stored figures of one named task.
+
+    Attributes
+    ----------
+    task : str
+        Its name.
+    eps, landmark_variance, bayes_cross_entropy, label_variance : Estimate
+        ε, σ², CE(g*) and Var f.
+    features : mapping of str to Baseline
+        For g*, each control and each of our critics: its Δ, and its best linear risk by the number of landmarks.
+    method : str
+        How the figures were measured.
+    """
 
     task: str
     eps: Estimate
@@ -79,9 +91,21 @@ class Baselines(Plain, Displayed):
 
 
 def baselines(task: str) -> Baselines:
-    """ε, σ² and CE(g*) of a task in `topicsim.TASKS`, and the risks of g*, the controls and our critics on it.
+    """Look up what g*, the controls and our critics reach on a named task. Nothing is computed.
 
-    They are stored with the package, so this computes nothing.
+    Parameters
+    ----------
+    task : str
+        A name in `topicsim.TASKS`.
+
+    Returns
+    -------
+    Baselines
+
+    Examples
+    --------
+    >>> print(f"{baselines('single-toy').eps:.2f}")
+    0.05
     """
     name = topicsim.task(task).name
     stored = json.loads(resources.files(__package__).joinpath(FILE).read_bytes())[name]

@@ -39,9 +39,30 @@ class Control:
 
 @dataclass(frozen=True, repr=False)
 class Decomposition(Plain, Displayed):
-    """`total` is the mean risk of ridge regression, at the penalty `ridge`. The four terms add up to it.
+    """The mean risk of ridge regression on a landmark embedding, in four terms that add up to it.
 
-    `bag_of_words` is None on a table whose views are no documents.
+    Attributes
+    ----------
+    redundancy : Bounded
+        The best linear risk of g* with every landmark. Like each term, it has `measured`, `bound` and `vacuous`.
+    landmarks : Bounded
+        What having only `n_landmarks` adds to it.
+    critic : Bounded
+        What ĝ in the place of g* adds to that. It can be negative.
+    labels : Bounded
+        What fitting to `n_labels` labels adds.
+    total : Estimate
+        The mean risk.
+    ridge : float
+        The penalty that was used.
+    untrained, bag_of_words : Control
+        Other features on the same landmarks and labels. `bag_of_words` is None on a table with no documents.
+    eps_x, label_variance : Estimate
+        The least risk of any features, and the risk of a constant.
+    n_landmarks, n_labels, noise, n_draws, seed
+        The settings.
+    notes : tuple of str
+        What limits the figures.
     """
 
     redundancy: Bounded
@@ -121,16 +142,36 @@ def decompose(
     n_draws: int = 64,
     seed: int = 0,
 ) -> Decomposition:
-    """Split the mean risk of ridge regression on a critic's landmark embedding; `critic=None` means g*.
+    """Split the mean risk of ridge regression on a critic's landmark embedding by where it comes from.
 
-    redundancy: the best linear risk of g* with every landmark.
-    landmarks: what having only `n_landmarks` adds to it.
-    critic: what ĝ in the place of g* adds to that. It can be negative.
-    labels: what fitting to `n_labels` labels adds, with Gaussian noise of standard deviation `noise`.
+    Parameters
+    ----------
+    problem : Problem or Table
+        The views and the label.
+    critic : Critic, optional
+        Gives the odds. By default they are those of g*.
+    n_landmarks : int
+        M, the number of landmarks.
+    n_labels : int
+        The number of labelled documents that the readout is fitted to.
+    noise : float
+        The standard deviation of Gaussian noise that is added to the labels.
+    ridge : float, optional
+        The penalty. By default each set of features gets the one of least risk, found on separate draws.
+    untrained : Critic, optional
+        The control. By default it is a mixture critic with its initial weights.
+    n_draws : int
+        The draws of landmarks and of labels.
+    seed : int
+        The seed of those draws.
 
-    `ridge` is the penalty; by default each set of features gets the one of least risk, found on separate
-    draws. `untrained` is the control's critic, by default a mixture critic with its initial weights.
+    Returns
+    -------
+    Decomposition
+        The terms for the redundancy, the landmarks, the critic and the labels, each beside its bound.
 
+    Examples
+    --------
     >>> import topicsim
     >>> result = decompose(topicsim.with_redundancy(0.1, "single", lengths=(2, 2)), n_draws=4)
     >>> print(result.redundancy.measured, result.redundancy.bound)

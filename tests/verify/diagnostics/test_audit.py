@@ -2,13 +2,13 @@ import json
 import math
 from functools import cache
 from itertools import product
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from tests.doubles import Altered, Constant
 from topicsim import Estimate, Problem, Table, task, with_redundancy
-from topicsim.data import NegativeOdds
 from verify.diagnostics.audit import audit
 
 Z = 4  # standard errors
@@ -36,7 +36,7 @@ def test_a_table_worked_by_hand():
     assert report.excess_share.value == pytest.approx(excess / (math.log(2) - bayes))
     assert report.normalisation_error.value == pytest.approx(math.sqrt(0.5**2 / 2))
     assert (report.worst_view.words, report.worst_view.mean_odds) == ((0,), pytest.approx(1.5))
-    assert report.best_linear_risk["bag of words"].value == pytest.approx(0.16)
+    assert "bag of words" not in report.best_linear_risk
     assert report.plug_in_risk["g*"].value == pytest.approx(0.16 + 0.32**2 + 0.64 / 4)
     for name, (measured, bound) in {
         "odds_error": (odds_error, 24 * excess),
@@ -82,11 +82,13 @@ def test_sampling_agrees_with_the_table(family):
     for name, link in sampled.bounds.items():
         assert agree(link.measured, exact.bounds[name].measured)
         if name in ("odds_error", "plug_in_risk"):
-            assert (link.bound, link.ratio) == (None, None)
+            assert link.bound.interval()[1] == math.inf  # the clipped critic's Δ has no upper limit
+            assert link.bound > exact.bounds[name].bound * 0.9  # the formula's G is no smaller than the table's
         else:
             assert agree(link.bound, exact.bounds[name].bound)
-    assert sampled.odds_bound is sampled.worst_view is None
-    assert "a maximum over a sample is no bound" in str(sampled)
+    assert sampled.worst_view is None
+    assert sampled.odds_bound == small(family).model.odds_bound(small(family).lengths)
+    assert "clipped at the model's G" in str(sampled)
 
 
 def test_the_sampled_normalisation_error_has_no_bias_from_its_inner_mean():
@@ -103,7 +105,7 @@ def test_zero_odds_give_an_infinite_loss(max_cells):
     stored = json.loads(json.dumps(report.to_dict(), allow_nan=False))
     assert stored["excess_cross_entropy"]["value"] == stored["excess_share"]["value"] == "inf"
     assert 0 < report.bounds["surrogate_risk"].ratio < 1
-    assert ("inf, vacuous" in str(report)) == bool(max_cells)
+    assert "inf, vacuous" in str(report)
 
 
 def test_float32_round_off_is_not_fitted():
@@ -127,13 +129,10 @@ def test_a_view_that_cannot_occur_is_not_the_worst_and_independent_views_have_no
 
 
 def test_a_critic_with_no_cross_entropy_keeps_the_other_measures():
-    class NoLoss(Table):
-        def excess_cross_entropy(self, critic):
-            raise NegativeOdds("critic gave negative odds")
-
-    report = audit(NoLoss([[0.4, 0.1], [0.1, 0.4]], f=[[1, 0], [0, -1]]), Constant(), n_draws=2)
+    critic = SimpleNamespace(odds=lambda x, z: np.full((x.shape[0], z.shape[0]), -1.0))
+    report = audit(Table([[0.4, 0.1], [0.1, 0.4]], f=[[1, 0], [0, -1]]), critic, n_draws=2)
     assert report.excess_cross_entropy is report.bounds["plug_in_risk"].bound is None
-    assert report.odds_error.value == pytest.approx(0.36)
+    assert report.odds_error.value == pytest.approx((2.6**2 + 1.4**2) / 2)
     assert "negative odds" in str(report)
 
 
