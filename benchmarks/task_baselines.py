@@ -13,6 +13,7 @@ from pathlib import Path
 import topicsim
 from contrastive import OddsEstimator
 from topicsim.streams import stream
+from verify.core.measurement import Measurement
 from verify.diagnostics import baselines
 from verify.diagnostics.baselines import as_stored
 from verify.diagnostics.bounded import BAG_OF_WORDS

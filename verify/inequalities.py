@@ -105,9 +105,7 @@ class _OwnMeasurement(Measurement):
     @quantity
     def odds_bound(self) -> float:
         if not self.exact:
-            raise Inapplicable(
-                "G must bound g* and ĝ everywhere: there is no table, and a sample's maximum is no bound"
-            )
+            raise Inapplicable("G must bound g* and ĝ everywhere: a maximum over a sample is no bound")
         return self.comparison.odds_bound()
 
     @quantity

@@ -34,7 +34,7 @@ class Span(NamedTuple):
 
 
 class Budget:
-    """What one check may spend. Each interval takes a part of `false_alarm`, and `effort` multiplies every sample size."""
+    """What one check may spend. Each interval takes a part of `false_alarm`, and `effort` scales every sample."""
 
     def __init__(self, false_alarm: float = FALSE_ALARM, effort: int = 1) -> None:
         self.false_alarm, self.effort, self._looks = false_alarm, effort, 0

@@ -118,7 +118,7 @@ class Trials:
     def labels_bound(self, name: str, penalties: Floats, n_labels: int) -> Estimate | str:
         """The least over these penalties of the bound on E[risk of ridge − best linear risk], or why there is none."""
         if (table := self._table) is None:
-            return "B must bound ‖φ‖ everywhere: the views are too many to enumerate, and a maximum over a sample is no bound"
+            return "B must bound ‖φ‖ everywhere: there is no table, and a maximum over a sample is no bound"
         # What no function of X predicts: the readout sees all of it as noise.
         floor, best = table.eps_x() + self._label_noise(), self.best(name).best - table.eps_x().value
         factors, bounds = np.empty((2, len(best), len(penalties)))
