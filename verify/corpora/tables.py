@@ -442,7 +442,8 @@ def _documents(
     totals = _find_totals(lines, texts, labels, lambda row: [column.cell(row) for column in columns])
     notes += skipped([lines[row] for row in sorted(totals)], "totals row")
     kept = [row for row in rows if row not in totals]
-    return Contents([lines[row] for row in kept], [texts[row] for row in kept], label and [labels[row] for row in kept])
+    kept_labels = [labels[row] for row in kept] if label else None
+    return Contents([lines[row] for row in kept], [texts[row] for row in kept], kept_labels)
 
 
 def _find_totals(lines: list[int], texts: list[str], labels: list[str], cells: Callable[[int], list[str]]) -> set[int]:

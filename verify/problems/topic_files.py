@@ -20,9 +20,8 @@ from numpy.lib import format as npy
 from topicsim.data import Floats
 from topicsim.parameters import SUM_TOLERANCE, check_array
 from verify.corpora import limits
-from verify.corpora.corpus import class_key
 from verify.corpora.files import listed, quoted
-from verify.corpora.tables import TOTALS_ADVICE, Row, find_separator, name_key, names_a_total, split_rows
+from verify.corpora.tables import TOTALS_ADVICE, Row, class_key, find_separator, name_key, names_a_total, split_rows
 from verify.output.files import naming, text_of
 
 _MOST_ENTRIES = 25_000_000
