@@ -136,9 +136,14 @@ def test_a_critic_with_no_cross_entropy_keeps_the_other_measures():
     assert "negative odds" in str(report)
 
 
+class Huge(Constant):
+    def odds_bound(self):  # or a sample would clip it
+        return 1e99
+
+
 @pytest.mark.parametrize("max_cells", [10**7, 0])
 @pytest.mark.parametrize(
-    ("critic", "message"), [(Constant(np.nan), "NaN"), (Constant(1e4), "overflow"), (object(), "log_odds")]
+    ("critic", "message"), [(Constant(np.nan), "NaN"), (Huge(1e4), "overflow"), (object(), "log_odds")]
 )
 def test_unusable_critics_are_refused(max_cells, critic, message):
     with pytest.raises(ValueError, match=message):
