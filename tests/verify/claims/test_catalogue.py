@@ -7,7 +7,7 @@ import pytest
 
 from verify import CLAIMS, Verdict
 from verify.claims import IN_WORDS
-from verify.proving.deciding import is_proved
+from verify.proving.decision import is_proved
 from verify.suite import CASES
 
 DOCS = Path(__file__).parents[3] / "docs"
