@@ -16,7 +16,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 # Sums may be reordered and fused, which only moves round-off. Infinities keep their meaning.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "reassoc"}}
 # What kernels are built from, outside their own folder.
-_SHARED_SOURCES = (Path(__file__), Path(__file__).parents[1] / "rows.py")
+_SHARED_SOURCES = (Path(__file__), Path(__file__).parents[1] / "data.py")
 
 
 def kernel(function: F, **options: Any) -> F:
