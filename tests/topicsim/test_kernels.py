@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from numba.core import event
 from scipy.special import logsumexp
 
 import topicsim
@@ -64,16 +65,17 @@ def run_python(code, folder, **environment):
 def test_kernels_are_cached_and_also_work_where_nothing_can_be_written(tmp_path):
     shutil.copytree(ROOT / "topicsim", tmp_path / "topicsim", ignore=shutil.ignore_patterns("__pycache__"))
     code = """
-import numpy, topicsim, topicsim.kernels.subsets as kernels
+import numba.core.event, numpy, topicsim
 model = topicsim.LDA([[0.7, 0.2, 0.1], [0.1, 0.3, 0.6]], 0.5, route="subsets")
-print(numpy.exp(model.log_prob([[1, 0, 1]])[0]).round(12), kernels.evaluate.stats.cache_hits.total())
+with numba.core.event.install_recorder("numba:compile") as compiled:
+    print(numpy.exp(model.log_prob([[1, 0, 1]])[0]).round(12), int(not compiled.buffer))
 """
     # Files in the place of the folders stop even root from writing.
     for blocked in (tmp_path / "topicsim" / "kernels" / "__pycache__", tmp_path / "home"):
         blocked.touch()
     nowhere = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "LOCALAPPDATA", "NUMBA_CACHE_DIR"], str(tmp_path / "home" / "x"))
     assert run_python(code, tmp_path, **nowhere) == ["0.1025", "0"]
-    run_python(code, ROOT)
+    topicsim.LDA([[0.7, 0.2, 0.1], [0.1, 0.3, 0.6]], 0.5, route="subsets").log_prob([[1, 0, 1]])
     assert run_python(code, ROOT) == ["0.1025", "1"]
 
 
@@ -86,16 +88,18 @@ def run_kernel(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     head = "from topicsim.kernels.compiling import kernel\n"
     (tmp_path / "inner.py").write_text(head + "value = kernel(lambda: 1)")
-    (tmp_path / "outer.py").write_text(head + "from inner import value\n@kernel\ndef twice():\n    return 2 * value()")
+    (tmp_path / "outer.py").write_text(head + "from inner import value\ntimes = kernel(lambda n: n * value())")
 
-    def run():
+    def run(factor=2):
         compiling._digest.cache_clear()
         for name in ("inner", "outer"):
             monkeypatch.delitem(sys.modules, name, raising=False)
-        twice = importlib.import_module("outer").twice
-        return twice(), twice.stats.cache_hits.total()
+        with event.install_recorder("numba:compile") as compiled:
+            return importlib.import_module("outer").times(factor), int(not compiled.buffer)
 
-    return run
+    yield run
+    monkeypatch.undo()
+    numba.config.reload_config()
 
 
 def test_a_change_to_a_kernel_in_another_file_is_noticed(run_kernel, tmp_path):
@@ -103,10 +107,24 @@ def test_a_change_to_a_kernel_in_another_file_is_noticed(run_kernel, tmp_path):
     old = {file: file.read_bytes() for file in tmp_path.rglob("*.nbc")}
     (tmp_path / "inner.py").write_text((tmp_path / "inner.py").read_text().replace("1", "5"))
     assert run_kernel() == (10, 0)
-    # So the disk is left if the new index was written, and the new code was not.
+    # This is what is left on the disk if the new index was written, and the new code was not.
+    for file in tmp_path.rglob("*.nbc"):
+        file.unlink()
     for file, content in old.items():
         file.write_bytes(content)
     assert [run_kernel(), run_kernel()] == [(10, 0), (10, 1)]
+
+
+def test_the_code_for_one_type_never_takes_the_place_of_that_for_another(run_kernel, tmp_path):
+    """Two processes that find no index each write one, and numba then gives their code the same number."""
+    assert run_kernel(2) == (2, 0)
+    indices = {file: file.read_bytes() for file in tmp_path.rglob("*.nbi")}
+    for file in indices:
+        file.unlink()
+    assert run_kernel(2.5) == (2.5, 0)
+    for file, content in indices.items():
+        file.write_bytes(content)
+    assert [run_kernel(2**53 + 1), run_kernel(2.5)] == [(2**53 + 1, 1), (2.5, 1)]
 
 
 @pytest.mark.parametrize("share", [0, 0.5])

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from topicsim.data import Floats, Ints, Rows
-from topicsim.kernels.compiling import helper, kernel
+from topicsim.kernels.compiling import inlined, kernel
 from topicsim.kernels.polynomials import correlate, dot, multiply, scale, set_to_one
 from topicsim.kernels.vectors import LANES, filled, load_at, multiply_add, store_at
 
@@ -96,12 +96,12 @@ def joined(x: Rows, rows: Ints, starts: Ints, coefficients: Floats, tables: Tabl
             out[index, column] = dot(tables.weights, 0, work, product, size, None)
 
 
-@helper
+@inlined
 def _place(row: int, width: int) -> int:
     return row * width + LANES
 
 
-@helper
+@inlined
 def _likelihoods(docs: Rows, row: int, tables: Tables, work: Floats, n_terms: Ints, in_logs: bool | None) -> None:
     """Row k gets q_k = ∏(c_w + d_w·θ_k), over the words whose home is k."""
     for k in range(tables.n_topics):
@@ -116,7 +116,7 @@ def _likelihoods(docs: Rows, row: int, tables: Tables, work: Floats, n_terms: In
             n_terms[k] += 1
 
 
-@helper
+@inlined
 def _forward(tables: Tables, work: Floats, n_terms: Ints, sizes: Ints, in_logs: bool | None) -> tuple[float, float]:
     """The terms and their products. Plain terms are divided by their sum: this gives the log of the product of
     those sums, and the least of them."""
@@ -142,7 +142,7 @@ def _forward(tables: Tables, work: Floats, n_terms: Ints, sizes: Ints, in_logs: 
     return log_scale + math.log(pending), least
 
 
-@helper
+@inlined
 def _moments(
     tables: Tables,
     work: Floats,
@@ -186,7 +186,7 @@ def _moments(
         out[index, 1] = found
 
 
-@helper
+@inlined
 def _draw(
     tables: Tables,
     work: Floats,
@@ -211,7 +211,7 @@ def _draw(
         out[index, 1 + k], left = count, left - count
 
 
-@helper
+@inlined
 def _pick(work: Floats, at: int, size: int, uniform: float, in_logs: bool | None) -> int:
     top, total, last = -math.inf, 0.0, 0
     for i in range(size):
@@ -228,6 +228,6 @@ def _pick(work: Floats, at: int, size: int, uniform: float, in_logs: bool | None
     return last
 
 
-@helper
+@inlined
 def _share(part: float, whole: float, in_logs: bool | None) -> float:
     return part / whole if in_logs is None else math.exp(part - whole)

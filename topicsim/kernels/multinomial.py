@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy.special import gammaln, xlogy
 
 from topicsim.data import Floats
-from topicsim.kernels.compiling import helper, kernel
+from topicsim.kernels.compiling import inlined, kernel
 
 _Marks = NDArray[np.int32]
 
@@ -65,7 +65,7 @@ def _marks(cdfs: Floats) -> _Marks:
     return marks
 
 
-@helper
+@inlined
 def _next(state: np.uint64, cdfs: Floats, marks: _Marks, row: int) -> tuple[np.uint64, np.uint64]:
     """The new state and an outcome. The bits are SplitMix64's, since a call to a Generator would double the cost."""
     state += np.uint64(0x9E3779B97F4A7C15)

@@ -7,7 +7,7 @@ Each lies in a flat array, and is named by the place of its constant term. LANES
 import math
 
 from topicsim.data import Floats
-from topicsim.kernels.compiling import helper
+from topicsim.kernels.compiling import inlined
 from topicsim.kernels.vectors import (
     LANES,
     add,
@@ -26,13 +26,13 @@ from topicsim.kernels.vectors import (
 _NEGLIGIBLE = -45.0
 
 
-@helper
+@inlined
 def set_to_one(work: Floats, at: int, in_logs: bool | None) -> None:
     store_at(work, at + 1, filled(0.0 if in_logs is None else -math.inf))
     work[at] = 1.0 if in_logs is None else 0.0
 
 
-@helper
+@inlined
 def multiply(
     taps: Floats, first: int, n_taps: int, work: Floats, at: int, size: int, to: int, in_logs: bool | None
 ) -> None:
@@ -47,14 +47,14 @@ def multiply(
         _combine(taps, first + low, high - low, work, at + start - low, -1, to + start, in_logs)
 
 
-@helper
+@inlined
 def correlate(work: Floats, first: int, n_taps: int, at: int, size: int, to: int, in_logs: bool | None) -> None:
     """to[d] = Σ_i first[i]·at[d + i] for d under `size`; what follows them means nothing. `to` may be `at`."""
     for start in range(0, size, LANES):
         _combine(work, first, n_taps, work, at + start, 1, to + start, in_logs)
 
 
-@helper
+@inlined
 def scale(factors: Floats, first: int, work: Floats, at: int, size: int, to: int, in_logs: bool | None) -> None:
     """to[i] = first[i]·at[i]."""
     for start in range(0, size, LANES):
@@ -62,7 +62,7 @@ def scale(factors: Floats, first: int, work: Floats, at: int, size: int, to: int
         store_at(work, to + start, multiply_add(left, right, filled(0.0)) if in_logs is None else add(left, right))
 
 
-@helper
+@inlined
 def dot(factors: Floats, first: int, work: Floats, at: int, size: int, in_logs: bool | None) -> float:
     """Σ_i first[i]·at[i]."""
     if in_logs is None:
@@ -73,7 +73,7 @@ def dot(factors: Floats, first: int, work: Floats, at: int, size: int, in_logs: 
     return _log_dot(factors, first, work, at, size)
 
 
-@helper
+@inlined
 def _log_dot(factors: Floats, first: int, work: Floats, at: int, size: int) -> float:
     top, total = -math.inf, 0.0
     for i in range(size):
@@ -85,7 +85,7 @@ def _log_dot(factors: Floats, first: int, work: Floats, at: int, size: int) -> f
     return top + math.log(total)
 
 
-@helper
+@inlined
 def _combine(
     taps: Floats, first: int, n_taps: int, work: Floats, at: int, step: int, to: int, in_logs: bool | None
 ) -> None:
