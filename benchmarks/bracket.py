@@ -11,7 +11,7 @@ from sklearn.decomposition import LatentDirichletAllocation
 from timing import against
 
 import topicsim
-from topicsim.threads import n_threads
+from topicsim.limits import n_threads
 from verify.corpora import read_corpus
 
 LENGTHS = (50, 50)

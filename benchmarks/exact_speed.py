@@ -14,7 +14,7 @@ from timing import against, best_times
 
 import topicsim
 from topicsim.combinatorics import compositions
-from topicsim.threads import n_threads
+from topicsim.limits import n_threads
 
 ALPHA, CONCENTRATION = 0.3, 0.1
 

@@ -14,8 +14,8 @@ from sklearn.preprocessing import normalize
 from timing import against
 
 from contrastive import ContrastiveEmbedding
+from topicsim.limits import n_threads
 from topicsim.streams import stream
-from topicsim.threads import n_threads
 from verify.cli.study_files import read_split
 from verify.text.study import Study
 from verify.text.study_baselines import tfidf

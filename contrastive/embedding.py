@@ -22,7 +22,7 @@ from topicsim.data import (
     score_pairs,
     signed_odds,
 )
-from topicsim.precision import epsilon_of_critic
+from topicsim.roundoff import epsilon_of_critic
 
 
 class ClippingWarning(UserWarning):

@@ -6,11 +6,9 @@ from topicsim.lda.fitted import from_fitted
 from topicsim.lda.model import LDA
 from topicsim.lda.smc import Estimates, SequentialMonteCarlo, UnevenRunsWarning
 from topicsim.limits import OutOfReach
-from topicsim.models.base import TopicModel
+from topicsim.models.base import TopicModel, anchor_topics, block_topics, dirichlet_topics, separated_topics
 from topicsim.models.documents import Corpus, Poisson
-from topicsim.models.point_prior import PointPrior
-from topicsim.models.single_topic import SingleTopic
-from topicsim.models.topics import anchor_topics, block_topics, dirichlet_topics, separated_topics
+from topicsim.models.finite_priors import PointPrior, SingleTopic
 from topicsim.population.label import Label
 from topicsim.population.problem import Problem
 from topicsim.population.readout import LinearFit

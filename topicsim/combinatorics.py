@@ -19,7 +19,7 @@ def n_compositions(total: int, parts: int) -> int:
     return math.comb(total + parts - 1, parts - 1)
 
 
-def kept_if_small(function: F) -> F:
+def cached_if_small(function: F) -> F:
     """Cache a function of (total, parts, …), but not where its tables would hold on to much memory."""
     cached = lru_cache(maxsize=128)(function)
 
@@ -31,7 +31,7 @@ def kept_if_small(function: F) -> F:
     return cast(F, call)
 
 
-@kept_if_small
+@cached_if_small
 def compositions(total: int, parts: int) -> Ints:
     """All vectors of whole numbers with this sum, in reverse lexicographic order.
 

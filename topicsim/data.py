@@ -1,4 +1,4 @@
-"""Count matrices and the critic protocol: all that a learner may know of this package."""
+"""Count matrices and the critic protocol, with their checks: all that a learner may know of the documents."""
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
@@ -9,8 +9,6 @@ from typing import Any, NamedTuple, Protocol, TypeAlias, TypeGuard, TypeVar, cas
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-
-__all__ = ["Critic", "SignedCritic", "check_counts", "counts", "odds_of"]
 
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.int64]
@@ -27,10 +25,33 @@ _LARGEST_LOG_ODDS = 300.0
 
 @runtime_checkable
 class Critic(Protocol):
-    """Anything that scores pairs of views: a topic model (g*), a fitted estimator (ĝ), or your own."""
+    """Anything that scores pairs of views: a topic model (g*), a fitted estimator (ĝ), or your own.
+
+    This is a protocol, so a critic need not inherit from it. In place of `log_odds`, a critic may have a method
+    `odds(x, z)` with the same arguments, whose values may be negative.
+
+    Examples
+    --------
+    >>> class Independent:
+    ...     def log_odds(self, x, z):
+    ...         return np.zeros((x.shape[0], z.shape[0]))
+    >>> isinstance(Independent(), Critic)
+    True
+    """
 
     def log_odds(self, x: CountsLike, z: CountsLike) -> NDArray[np.floating[Any]]:
-        """Log odds of every row of `x` against every row of `z`, shape (N, M)."""
+        """Score every row of `x` against every row of `z`.
+
+        Parameters
+        ----------
+        x, z : count matrices of shapes (N, V) and (M, V)
+            Views, one in each row.
+
+        Returns
+        -------
+        ndarray of shape (N, M)
+            The log odds that two views come from one document. They may be −inf, but not NaN or +inf.
+        """
         ...
 
 
@@ -49,11 +70,34 @@ class NegativeOdds(ValueError):
     """A signed critic was asked for something that needs its logarithm."""
 
 
+class CsrArrays(NamedTuple):
+    """The three arrays of a sparse count matrix, as int64: the one form that the kernels are compiled for.
+
+    Document i has `counts[j]` of `words[j]`, for j from `offsets[i]` up to `offsets[i + 1]`.
+    """
+
+    offsets: Ints
+    words: Ints
+    counts: Ints
+
+
 def counts(documents: Iterable[Iterable[int] | Iterable[tuple[int, float]]], vocab_size: int) -> Counts:
-    """Turn documents into a sparse (n_docs, vocab_size) count matrix.
+    """Turn documents into a sparse count matrix.
 
-    A document lists its word ids, maps ids to counts as a `Counter` does, or lists (id, count) tuples as gensim does.
+    Parameters
+    ----------
+    documents : iterable
+        Each lists its word ids, maps ids to counts as a `Counter` does, or lists (id, count) tuples as gensim does.
+    vocab_size : int
+        The number of words. Their ids run from 0 to `vocab_size` − 1.
 
+    Returns
+    -------
+    scipy.sparse.csr_array of shape (n_docs, vocab_size)
+        How often each word occurs in each document.
+
+    Examples
+    --------
     >>> counts([[0, 2, 2], {1: 4}, [(0, 3), (2, 1)]], vocab_size=3).toarray().tolist()
     [[1, 0, 2], [0, 4, 0], [3, 0, 1]]
     """
@@ -68,7 +112,7 @@ def counts(documents: Iterable[Iterable[int] | Iterable[tuple[int, float]]], voc
 
 
 def _bag(document: Any, row: int, vocab_size: int) -> Floats:
-    """A row (id, count) for each entry."""
+    """One document as an array with a row (word id, count) for each entry."""
     if getattr(document, "name", None) == "count":  # a Series iterates over its values
         raise ValueError(f"documents: row {row} could be word ids or value_counts(): give list(row) or dict(row)")
     refusal = f"documents: row {row} is not a list of word ids, or of (id, count) tuples"
@@ -91,6 +135,35 @@ def _bag(document: Any, row: int, vocab_size: int) -> Floats:
 def tally(owners: Ints, words: Ints, shape: tuple[int, int]) -> Counts:
     """Count tokens, given each one's document and word."""
     return sparse.csr_array((np.ones(len(words), dtype=np.int64), (owners, words)), shape=shape)
+
+
+def doc_lengths(docs: Counts) -> Ints:
+    return np.asarray(docs.sum(axis=1), dtype=np.int64)
+
+
+def chunks(total: int, size: int) -> Iterator[slice]:
+    """Consecutive slices that cover range(total), each of at least one item."""
+    size = max(1, size)
+    return (slice(start, min(start + size, total)) for start in range(0, total, size))
+
+
+def csr_arrays(docs: Counts) -> CsrArrays:
+    return CsrArrays(*(np.require(array, np.int64, ["C", "W"]) for array in (docs.indptr, docs.indices, docs.data)))
+
+
+def distinct_rows(docs: Counts) -> tuple[Ints, Ints]:
+    """The row at which each distinct document first occurs, and how often it occurs."""
+    offsets, words, counts = csr_arrays(docs)
+    entries, first = np.column_stack([words, counts]), dict[bytes, int]()
+    rows = [first.setdefault(entries[start:stop].tobytes(), row) for row, (start, stop) in enumerate(pairwise(offsets))]
+    return np.unique(rows, return_counts=True)
+
+
+def by_length(lengths: Ints, rows: Ints) -> list[tuple[int, Ints]]:
+    """Group these rows by their length. Each group comes as a pair (length, rows)."""
+    ordered = rows[np.argsort(lengths[rows], kind="stable")]
+    groups = np.split(ordered, np.flatnonzero(np.diff(lengths[ordered])) + 1)
+    return [(int(lengths[group[0]]), group) for group in groups if len(group)]
 
 
 def check_counts(docs: CountsLike, name: str = "x", vocab_size: int | None = None) -> Counts:
@@ -137,7 +210,7 @@ def check_counts(docs: CountsLike, name: str = "x", vocab_size: int | None = Non
 
 
 def _check_indices(docs: Any, name: str) -> None:
-    """SciPy takes those of a matrix that was put together by hand on trust, and so do the kernels."""
+    """SciPy does not check the indices of a matrix that was built from raw arrays, and nor do the kernels."""
     by_rows = docs.format == "csr"
     ids, size = docs.indices, docs.shape[by_rows]
     if ids.min(initial=0) < 0 or ids.max(initial=-1) >= size:
@@ -178,7 +251,7 @@ def _check_same_order(x: CountsLike, z: CountsLike) -> None:
 
 
 def check_integer(value: object, name: str, minimum: int = 0) -> int:
-    """Use the result: it is an int also where `value` is 16.0, or the 15.999999999999996 of `np.geomspace`."""
+    """Return `value` as an int. A whole float such as 16.0 is accepted, and so is 15.999999999999996."""
     # A larger float has lost digits, and as a seed would silently give other numbers.
     if isinstance(value, float | np.floating) and abs(float(value)) < _LARGEST_COUNT:
         value = round(value) if math.isclose(value, round(value), rel_tol=1e-13) else value
@@ -202,7 +275,20 @@ def check_critic(critic: _T) -> _T:
 
 
 def odds_of(critic: AnyCritic, x: CountsLike, z: CountsLike) -> Floats:
-    """A critic's odds for all pairs, checked: from `odds` if it has that method, and then they may be negative."""
+    """A critic's odds for all pairs of views, checked for their shape, for NaN and for overflow.
+
+    Parameters
+    ----------
+    critic : object with `odds(x, z)` or `log_odds(x, z)`
+        If it has `odds`, that is used, and the values may be negative.
+    x, z : count matrices of shapes (N, V) and (M, V)
+        Views, one in each row.
+
+    Returns
+    -------
+    ndarray of shape (N, M)
+        The odds, in float64.
+    """
     _check_same_order(x, z)
     x, z = check_counts(x, "x"), check_counts(z, "z")
     if not has_odds(critic):
@@ -267,43 +353,3 @@ def check_scores(scores: Any, shape: tuple[int, ...]) -> Floats:
 def as_float64(values: Any) -> Floats:
     """NumPy cannot read a torch tensor that is bfloat16, has a gradient or lies on another device."""
     return np.asarray(values.detach().cpu().double() if hasattr(values, "detach") else values, dtype=np.float64)
-
-
-def doc_lengths(docs: Counts) -> Ints:
-    return np.asarray(docs.sum(axis=1), dtype=np.int64)
-
-
-def chunks(total: int, size: int) -> Iterator[slice]:
-    """Consecutive slices that cover range(total), each of at least one item."""
-    size = max(1, size)
-    return (slice(start, min(start + size, total)) for start in range(0, total, size))
-
-
-class Rows(NamedTuple):
-    """A count matrix in the one form that the kernels are compiled for.
-
-    Document i has `counts[j]` of `words[j]`, for j from `offsets[i]` up to `offsets[i + 1]`.
-    """
-
-    offsets: Ints
-    words: Ints
-    counts: Ints
-
-
-def rows_of(docs: Counts) -> Rows:
-    return Rows(*(np.require(array, np.int64, ["C", "W"]) for array in (docs.indptr, docs.indices, docs.data)))
-
-
-def distinct_rows(docs: Counts) -> tuple[Ints, Ints]:
-    """The row at which each distinct document first occurs, and how often it occurs."""
-    offsets, words, counts = rows_of(docs)
-    entries, first = np.column_stack([words, counts]), dict[bytes, int]()
-    rows = [first.setdefault(entries[start:stop].tobytes(), row) for row, (start, stop) in enumerate(pairwise(offsets))]
-    return np.unique(rows, return_counts=True)
-
-
-def by_length(lengths: Ints, rows: Ints) -> list[tuple[int, Ints]]:
-    """These rows in groups of one length, each with that length."""
-    ordered = rows[np.argsort(lengths[rows], kind="stable")]
-    groups = np.split(ordered, np.flatnonzero(np.diff(lengths[ordered])) + 1)
-    return [(int(lengths[group[0]]), group) for group in groups if len(group)]

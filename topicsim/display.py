@@ -1,7 +1,14 @@
-"""How a result shows itself at the prompt, in a notebook and as a table."""
+"""What the user sees: a result at the prompt, in a notebook or as a table, and the progress of slow work."""
 
+import shutil
+import sys
+import threading
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from contextvars import ContextVar
+from functools import partial
 from html import escape
 from textwrap import shorten
 from typing import TYPE_CHECKING, Any
@@ -14,6 +21,11 @@ if TYPE_CHECKING:
 _LONGEST_SUMMARY, _MOST_ROWS = 200, 200
 # The classes stop a notebook from reading the text between two dollar signs as mathematics.
 _PAGE = '<div class="tex2jax_ignore mathjax_ignore"><p><b>{summary}</b></p>{table}{notes}</div>'
+_PATIENCE_SECONDS = 2.0
+_TERMINAL_SECONDS, _LOG_SECONDS = 0.5, 15.0
+_CLEAR_LINE = "\r\x1b[K"
+# The titles of the `waiting` blocks that are open, from the outermost in. Each thread has its own.
+_TITLES: ContextVar[list[str] | None] = ContextVar("titles", default=None)
 
 
 class Displayed(ABC):
@@ -68,3 +80,46 @@ def _table(rows: Sequence[dict[str, Any]]) -> str:
 def _line(tag: str, values: Iterable[Any]) -> str:
     texts = ("" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value) for value in values)
     return "<tr>" + "".join(f'<{tag} style="text-align: left">{escape(text)}</{tag}>' for text in texts) + "</tr>"
+
+
+@contextmanager
+def waiting(title: str, enabled: bool = True) -> Iterator[Callable[[str], None]]:
+    """Once the work inside has taken two seconds, keep showing its title and the time taken on standard error.
+
+    Yields a function that changes the title. A nested block adds its title as a stage of the outer one. Only the
+    outermost block's `enabled` counts, so it can silence everything inside it.
+    """
+    titles = _TITLES.get() or []
+    depth, token = len(titles), _TITLES.set(titles)
+    titles.append(title)
+    try:
+        with _reporting(titles) if enabled and depth == 0 else nullcontext():
+            yield partial(titles.__setitem__, depth)
+    finally:
+        titles.pop()
+        _TITLES.reset(token)
+
+
+@contextmanager
+def _reporting(titles: list[str]) -> Iterator[None]:
+    """Print the titles from a thread, since the work may spend minutes in one call of a kernel or of torch."""
+    out, start, finished = sys.stderr, time.monotonic(), threading.Event()
+
+    def report() -> None:
+        if finished.wait(_PATIENCE_SECONDS):
+            return
+        terminal = out.isatty()
+        while not finished.is_set():
+            line = f"[{time.monotonic() - start:.0f} s] {': '.join(filter(None, titles))}"
+            line = line[: shutil.get_terminal_size().columns - 1]
+            print(_CLEAR_LINE + line if terminal else f"{line}\n", end="", file=out, flush=True)
+            finished.wait(_TERMINAL_SECONDS if terminal else _LOG_SECONDS)
+        print(_CLEAR_LINE * terminal, end="", file=out, flush=True)
+
+    reporter = threading.Thread(target=report, daemon=True)
+    reporter.start()
+    try:
+        yield
+    finally:
+        finished.set()
+        reporter.join()

@@ -1,20 +1,24 @@
-"""Arithmetic on logarithms that keeps true zeros as −inf and loses nothing to underflow."""
+"""Arithmetic on logarithms and log odds that keeps true zeros as −inf and loses nothing to underflow."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit
 
-from topicsim.data import Floats, Ints, chunks, to_odds
-from topicsim.threads import in_pieces
+from topicsim.data import Floats, Ints, chunks
+from topicsim.data import to_odds as to_odds
+from topicsim.limits import in_pieces
 
 # Factors under e^-670 are dropped, which cannot move a sum over e^-610.
-_LOG_NEGLIGIBLE = -670.0
+_LOG_DROPPED = -670.0
 _TRUSTED = np.exp(-610.0)
 # Subnormal numbers are slow, so where products can be that small, one side is first multiplied by this.
 _LIFT = 2.0**940
+# A row whose largest logarithm is within this of 0 needs no shift.
 _MODERATE = 10.0
 _CACHE_ENTRIES = 2**15
-_LOG_COST = 2.0
+_LOG_COST = 2.0  # nanoseconds for one logarithm
+# Where two log odds are closer than this, their divergence comes from its Taylor series.
+_SERIES_RADIUS = 1e-3
 
 
 def log(values: ArrayLike) -> Floats:
@@ -55,7 +59,7 @@ def log_inner(left: Floats, right: Floats) -> Floats:
     (left_scaled, left_shift, left_least), (right_scaled, right_shift, right_least) = _scaled(left), _scaled(right)
     plain = left_least + right_least > np.log(_TRUSTED)  # then no term underflows, and a 0 is a true one
     result = left_scaled @ (right_scaled if plain else right_scaled * _LIFT).T
-    shifted, in_logs = left_shift.any() or right_shift.any(), _InLogs(right)
+    shifted, in_logs = left_shift.any() or right_shift.any(), _TermwiseInner(right)
     if plain:
         log_in_place(result)
         return np.add(np.add(result, left_shift, out=result), right_shift.T, out=result) if shifted else result
@@ -82,15 +86,15 @@ def log_inner(left: Floats, right: Floats) -> Floats:
     return result
 
 
-class _InLogs:
-    """`log_inner` against one `right`, term by term."""
+class _TermwiseInner:
+    """`log_inner` against one `right` as a log-sum-exp, which is slower than the product but cannot underflow."""
 
     def __init__(self, right: Floats) -> None:
         self._right = right
         self._tables: tuple[Floats, Ints] | None = None
 
     def __call__(self, left: Floats, out: Floats | None = None) -> Floats:
-        from topicsim.kernels.inner import shifted_sums, tiled
+        from topicsim.kernels.vectors import shifted_sums, tiled
 
         if self._tables is None:
             # Rows with the same largest entry go together, and then most terms are negligible for a whole tile.
@@ -109,16 +113,9 @@ def _scaled(values: Floats) -> tuple[Floats, Floats, float]:
     shift = values.max(axis=1, keepdims=True)
     shift[np.isneginf(shift) | (np.abs(shift) < _MODERATE)] = 0.0
     scaled = values - shift
-    dropped, least = scaled <= _LOG_NEGLIGIBLE, float(scaled.min(initial=0, where=scaled > -np.inf))
-    np.exp(np.maximum(scaled, _LOG_NEGLIGIBLE, out=scaled), out=scaled)
+    dropped, least = scaled <= _LOG_DROPPED, float(scaled.min(initial=0, where=scaled > -np.inf))
+    np.exp(np.maximum(scaled, _LOG_DROPPED, out=scaled), out=scaled)
     return np.multiply(scaled, ~dropped, out=scaled), shift, least
-
-
-# Pointwise functions of log odds.
-
-__all__ = ["bregman", "softplus", "to_odds"]
-
-_SERIES_RADIUS = 1e-3
 
 
 def softplus(values: Floats) -> Floats:

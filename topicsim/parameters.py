@@ -1,4 +1,4 @@
-"""Checks on the numbers that define a model or a label."""
+"""Checks on the numbers that define a model or a label, and the base class that repeats them on assignment."""
 
 import math
 from collections.abc import Callable, Collection, Hashable, Iterable
@@ -100,7 +100,7 @@ def generator(seed: Seed) -> np.random.Generator:
 
 
 def own_generator(seed: Seed, purpose: str) -> np.random.Generator:
-    """For what we draw inside a call, which must not repeat what the caller draws from the same seed."""
+    """A stream for the draws inside one of our calls, independent of what the caller draws from the same seed."""
     return stream(int(generator(seed).integers(2**63)), purpose)
 
 
@@ -114,6 +114,7 @@ def _check_non_negative(values: ArrayLike, name: str, ndim: int) -> Floats:
 
 
 def _place(wrong: ArrayLike) -> str:
+    """Where the first True entry is, in words for an error message."""
     index = np.argwhere(wrong)[0]
     if len(index) == 2:
         return f": row {index[0]}, column {index[1]}"
@@ -121,6 +122,7 @@ def _place(wrong: ArrayLike) -> str:
 
 
 def check_function(function: Callable[[Counts], Any], name: str, ndim: int) -> Callable[[Counts], Floats]:
+    """Wrap a user's function of a count matrix, so that each of its results is checked."""
     if not callable(function):
         raise ValueError(f"{name} must be a function of a count matrix; a Table takes arrays of values")
 
@@ -134,12 +136,10 @@ def check_function(function: Callable[[Counts], Any], name: str, ndim: int) -> C
     return call
 
 
-# Objects whose parameters can be assigned to, without leaving results of the old ones behind.
-
-
 class Assignable:
-    """Each of `_PARAMETERS` is checked whenever it is set, and its array is read-only.
+    """An object whose parameters can be assigned to, without leaving results of the old ones behind.
 
+    Each of `_PARAMETERS` is checked whenever it is set, and its array is read-only.
     `revision` counts the assignments since construction, so that whoever caches results can tell that they are old.
     """
 
@@ -164,7 +164,7 @@ class Assignable:
                 value.flags.writeable = False
 
     def _set(self, **parameters: Any) -> None:
-        """For a constructor, whose arguments need not be of the type that is kept."""
+        """Check and store the arguments of a constructor, which calls `_derive` itself once all are set."""
         for name, value in parameters.items():
             replaces = name in vars(self)
             vars(self)[name] = self._check_parameter(name, value)

@@ -7,12 +7,12 @@ from typing import Any
 
 from topicsim import Critic, OutOfReach, Problem
 from topicsim.data import NegativeOdds, check_critic, check_integer
+from topicsim.display import waiting
 from topicsim.limits import within_memory
 from topicsim.parameters import check_share
 from topicsim.population.critics import Clipped
 from topicsim.population.enumeration import InconsistentModel
 from topicsim.population.importance import can_reweight
-from topicsim.progress import waiting
 from verify.claims import CLAIMS
 from verify.claims.describing import all_settings, settings_line
 from verify.core import decision

@@ -11,8 +11,7 @@ import numpy as np
 from topicsim import LabelledTable, Table
 from topicsim.data import Floats
 from topicsim.parameters import check_number
-from topicsim.precision import epsilon_of_critic
-from topicsim.roundoff import ROUNDOFF
+from topicsim.roundoff import ROUNDOFF, epsilon_of_critic
 from verify.claims import shares
 from verify.core import decision
 from verify.core.assumptions import Inapplicable, table_for

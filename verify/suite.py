@@ -14,10 +14,10 @@ from pydantic import BaseModel
 
 from topicsim import Table
 from topicsim.data import Counts, Floats
+from topicsim.display import waiting
 from topicsim.logspace import log
 from topicsim.parameters import check_array
 from topicsim.problems.tasks import task
-from topicsim.progress import waiting
 from verify.checking import check
 from verify.claims import CLAIMS
 from verify.core import decision

@@ -9,8 +9,7 @@ import topicsim
 from tests.doubles import Altered, Matches
 from topicsim import LDA, Label, Problem
 from topicsim.population import readout
-from topicsim.precision import precision_of
-from topicsim.roundoff import ROUNDOFF
+from topicsim.roundoff import ROUNDOFF, precision_of
 
 PROBLEM = topicsim.with_redundancy(0.05, "single")
 LANDMARKS = PROBLEM.sample(64, seed=1).z

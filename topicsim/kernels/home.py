@@ -1,7 +1,13 @@
-"""The sum over how many of a document's words came from their home topics. `topicsim.lda.home_topics` has the formula.
+"""The home route's kernels: the sum over how many of a document's words came from their home topics.
 
-The work is in rows of one flat array. For each topic there is a row for its *terms*, u_k[i] = q_k[i]·(α_k)_i/sⁱ; one
-for the *product* of the terms of the topics before it; and one for what the topics after it make of that product.
+`topicsim.lda.routes.HomeRoute` has the formula. Its polynomials have one variable and no negative coefficient, and are
+worked on LANES coefficients at a time. Each lies in a row of one flat array, `work`, with LANES zeros on each side,
+and is referred to by the place of its constant term.
+
+Each topic has three rows: one for its *terms*, u_k[i] = q_k[i]·(α_k)_i/sⁱ; one for the product of the terms of the
+topics before it; and one for the backward pass over the topics after it.
+
+`in_logs` is None for plain numbers and True for their logarithms. The types differ, so each gets its own machine code.
 """
 
 import math
@@ -9,17 +15,28 @@ from typing import NamedTuple
 
 import numpy as np
 
-from topicsim.data import Floats, Ints, Rows
+from topicsim.data import CsrArrays, Floats, Ints
+from topicsim.kernels.assignments import pick
 from topicsim.kernels.compiling import inlined, kernel
-from topicsim.kernels.polynomials import correlate, dot, multiply, scale, set_to_one
-from topicsim.kernels.vectors import LANES, filled, load_at, multiply_add, store_at
+from topicsim.kernels.vectors import (
+    LANES,
+    LOG_NEGLIGIBLE,
+    add,
+    add_exp,
+    filled,
+    larger,
+    load_at,
+    multiply_add,
+    store_at,
+    summed,
+)
 
 # The tasks. The first three are also the degree of the moments that they need.
 LOG_PROB, MEANS, QUADRATIC, DRAW = range(4)
 
 
-class Tables(NamedTuple):
-    """What documents of one length share. The last three are in rows of `width`; s and t are units that cancel."""
+class HomeTables(NamedTuple):
+    """What documents of one length share. The last three are in rows of `width`; the scales s and t cancel."""
 
     n_topics: int
     width: int
@@ -33,7 +50,7 @@ class Tables(NamedTuple):
 
 @kernel
 def evaluate(
-    docs: Rows, rows: Ints, tables: Tables, task: int, given: Floats, in_logs: bool | None, out: Floats
+    docs: CsrArrays, rows: Ints, tables: HomeTables, task: int, given: Floats, in_logs: bool | None, out: Floats
 ) -> None:
     """Each row of `out` gets log P, or NaN if plain numbers lack the range for it, and then the task's result.
 
@@ -45,7 +62,7 @@ def evaluate(
     for index, row in enumerate(rows):
         _likelihoods(docs, row, tables, work, n_terms, in_logs)
         log_scale, least = _forward(tables, work, n_terms, sizes, in_logs)
-        total = dot(tables.weights, 0, work, _place(2 * n_topics, width), sizes[n_topics], in_logs)
+        total = _dot(tables.weights, 0, work, _place(2 * n_topics, width), sizes[n_topics], in_logs)
         if in_logs is None and not total * least > tables.floor:
             out[index, 0] = math.nan
             continue
@@ -57,7 +74,7 @@ def evaluate(
 
 
 @kernel
-def likelihoods(docs: Rows, tables: Tables, starts: Ints, coefficients: Floats) -> None:
+def likelihoods(docs: CsrArrays, tables: HomeTables, starts: Ints, coefficients: Floats) -> None:
     """The polynomials q_k of all documents, end to end: that of topic k in row r begins at `starts[r·K + k]`."""
     n_topics, width = tables.n_topics, tables.width
     work, n_terms = np.zeros(n_topics * width + LANES), np.empty(n_topics, np.int64)
@@ -71,7 +88,7 @@ def likelihoods(docs: Rows, tables: Tables, starts: Ints, coefficients: Floats) 
 
 
 @kernel
-def joined(x: Rows, rows: Ints, starts: Ints, coefficients: Floats, tables: Tables, out: Floats) -> None:
+def joined(x: CsrArrays, rows: Ints, starts: Ints, coefficients: Floats, tables: HomeTables, out: Floats) -> None:
     """P of each of these rows of x joined to each document whose `likelihoods` are given."""
     n_topics, width = tables.n_topics, tables.width
     work = np.zeros((2 * n_topics + 1) * width + LANES)
@@ -83,17 +100,17 @@ def joined(x: Rows, rows: Ints, starts: Ints, coefficients: Floats, tables: Tabl
             for k in range(n_topics):
                 start, at = starts[column * n_topics + k], _place(n_topics + k, width)
                 n_taps = starts[column * n_topics + k + 1] - start
-                multiply(coefficients, start, n_taps, work, _place(k, width), n_own[k], at, None)
+                _multiply(coefficients, start, n_taps, work, _place(k, width), n_own[k], at, None)
                 n_terms[k] = n_own[k] + n_taps - 1
-                scale(tables.rising, k * width, work, at, n_terms[k], at, None)
+                _scale(tables.rising, k * width, work, at, n_terms[k], at, None)
                 longest = k if n_terms[k] > n_terms[longest] else longest
             # A product takes a step for each coefficient of its first factor, so the longest is never that one.
             product, size = _place(n_topics + longest, width), n_terms[longest]
             for k in range(n_topics):
                 if k != longest:
-                    multiply(work, _place(n_topics + k, width), n_terms[k], work, product, size, product, None)
+                    _multiply(work, _place(n_topics + k, width), n_terms[k], work, product, size, product, None)
                     size += n_terms[k] - 1
-            out[index, column] = dot(tables.weights, 0, work, product, size, None)
+            out[index, column] = _dot(tables.weights, 0, work, product, size, None)
 
 
 @inlined
@@ -102,32 +119,36 @@ def _place(row: int, width: int) -> int:
 
 
 @inlined
-def _likelihoods(docs: Rows, row: int, tables: Tables, work: Floats, n_terms: Ints, in_logs: bool | None) -> None:
+def _likelihoods(
+    docs: CsrArrays, row: int, tables: HomeTables, work: Floats, n_terms: Ints, in_logs: bool | None
+) -> None:
     """Row k gets q_k = ∏(c_w + d_w·θ_k), over the words whose home is k."""
     for k in range(tables.n_topics):
         n_terms[k] = 1
-        set_to_one(work, _place(k, tables.width), in_logs)
+        _set_to_one(work, _place(k, tables.width), in_logs)
     for entry in range(docs.offsets[row], docs.offsets[row + 1]):
         word = docs.words[entry]
         k = tables.homes[word]
         at = _place(k, tables.width)
         for _ in range(docs.counts[entry]):
-            multiply(tables.rates, 2 * word, 2, work, at, n_terms[k], at, in_logs)
+            _multiply(tables.rates, 2 * word, 2, work, at, n_terms[k], at, in_logs)
             n_terms[k] += 1
 
 
 @inlined
-def _forward(tables: Tables, work: Floats, n_terms: Ints, sizes: Ints, in_logs: bool | None) -> tuple[float, float]:
-    """The terms and their products. Plain terms are divided by their sum: this gives the log of the product of
-    those sums, and the least of them."""
+def _forward(tables: HomeTables, work: Floats, n_terms: Ints, sizes: Ints, in_logs: bool | None) -> tuple[float, float]:
+    """The forward pass, which finds each topic's terms and their running product.
+
+    Plain terms are divided by their sum. The result is the log of the product of those sums, and the least of them.
+    """
     n_topics, width = tables.n_topics, tables.width
     log_scale, pending, least = 0.0, 1.0, 1.0
-    set_to_one(work, _place(n_topics, width), in_logs)
+    _set_to_one(work, _place(n_topics, width), in_logs)
     for k in range(n_topics):
         at, before = _place(k, width), _place(n_topics + k, width)
         if in_logs is None:
-            total = dot(tables.rising, k * width, work, at, n_terms[k], None)
-            scale(tables.rising, k * width, work, at, n_terms[k], at, None)
+            total = _dot(tables.rising, k * width, work, at, n_terms[k], None)
+            _scale(tables.rising, k * width, work, at, n_terms[k], at, None)
             for start in range(at, at + n_terms[k], LANES):
                 # A sum too small to invert fails the caller's test of `least`.
                 store_at(work, start, multiply_add(load_at(work, start), filled(1 / max(total, 1e-300)), filled(0.0)))
@@ -136,15 +157,15 @@ def _forward(tables: Tables, work: Floats, n_terms: Ints, sizes: Ints, in_logs: 
                 log_scale, pending = log_scale + math.log(pending), 1.0
             pending *= total
         else:
-            scale(tables.rising, k * width, work, at, n_terms[k], at, in_logs)
-        multiply(work, at, n_terms[k], work, before, sizes[k], before + width, in_logs)
+            _scale(tables.rising, k * width, work, at, n_terms[k], at, in_logs)
+        _multiply(work, at, n_terms[k], work, before, sizes[k], before + width, in_logs)
         sizes[k + 1] = sizes[k] + n_terms[k] - 1
     return log_scale + math.log(pending), least
 
 
 @inlined
 def _moments(
-    tables: Tables,
+    tables: HomeTables,
     work: Floats,
     n_terms: Ints,
     sizes: Ints,
@@ -155,7 +176,7 @@ def _moments(
     in_logs: bool | None,
     out: Floats,
 ) -> None:
-    """One pass from the last topic to the first. A factor θ_k multiplies term i of topic k by α_k + i."""
+    """The backward pass, from the last topic to the first. A factor θ_k multiplies term i of topic k by α_k + i."""
     n_topics, width = tables.n_topics, tables.width
     after = _place(3 * n_topics + 1, width)
     raised, chain = after + width, after + 2 * width
@@ -164,21 +185,21 @@ def _moments(
     found = 0.0
     for k in range(n_topics - 1, -1, -1):
         at, before, ahead = _place(k, width), _place(n_topics + k, width), _place(2 * n_topics + 1 + k, width)
-        scale(tables.raising, k * width, work, at, n_terms[k], raised, in_logs)
-        correlate(work, raised, n_terms[k], after, sizes[k], ahead, in_logs)
+        _scale(tables.raising, k * width, work, at, n_terms[k], raised, in_logs)
+        _correlate(work, raised, n_terms[k], after, sizes[k], ahead, in_logs)
         if task == MEANS:
-            out[index, 1 + k] = _share(dot(work, ahead, work, before, sizes[k], in_logs), total, in_logs)
+            out[index, 1 + k] = _share(_dot(work, ahead, work, before, sizes[k], in_logs), total, in_logs)
             found += out[index, 1 + k]
         else:
-            multiply(work, raised, n_terms[k], work, before, sizes[k], chain, in_logs)
+            _multiply(work, raised, n_terms[k], work, before, sizes[k], chain, in_logs)
             for other in range(k + 1, n_topics):
-                moment = dot(work, _place(2 * n_topics + 1 + other, width), work, chain, sizes[other], in_logs)
+                moment = _dot(work, _place(2 * n_topics + 1 + other, width), work, chain, sizes[other], in_logs)
                 found += (form[k, other] + form[other, k]) * _share(moment, total, in_logs)
-                multiply(work, _place(other, width), n_terms[other], work, chain, sizes[other], chain, in_logs)
-            scale(tables.raising, k * width + 1, work, raised, n_terms[k], raised, in_logs)
-            correlate(work, raised, n_terms[k], after, sizes[k], chain, in_logs)
-            found += form[k, k] * _share(dot(work, chain, work, before, sizes[k], in_logs), total, in_logs)
-        correlate(work, at, n_terms[k], after, sizes[k], after, in_logs)
+                _multiply(work, _place(other, width), n_terms[other], work, chain, sizes[other], chain, in_logs)
+            _scale(tables.raising, k * width + 1, work, raised, n_terms[k], raised, in_logs)
+            _correlate(work, raised, n_terms[k], after, sizes[k], chain, in_logs)
+            found += form[k, k] * _share(_dot(work, chain, work, before, sizes[k], in_logs), total, in_logs)
+        _correlate(work, at, n_terms[k], after, sizes[k], after, in_logs)
     if task == MEANS:
         for k in range(n_topics):
             out[index, 1 + k] /= found
@@ -188,7 +209,7 @@ def _moments(
 
 @inlined
 def _draw(
-    tables: Tables,
+    tables: HomeTables,
     work: Floats,
     n_terms: Ints,
     sizes: Ints,
@@ -197,10 +218,10 @@ def _draw(
     in_logs: bool | None,
     out: Floats,
 ) -> None:
-    """How many words came from their homes in all, and then from each topic, given what is left for the others."""
+    """Draw the number of words that came from their home topics, and then share it out from the last topic down."""
     n_topics, width = tables.n_topics, tables.width
     chances = _place(3 * n_topics + 1, width)
-    scale(tables.weights, 0, work, _place(2 * n_topics, width), sizes[n_topics], chances, in_logs)
+    _scale(tables.weights, 0, work, _place(2 * n_topics, width), sizes[n_topics], chances, in_logs)
     left = _pick(work, chances, sizes[n_topics], uniforms[index, n_topics], in_logs)
     for k in range(n_topics - 1, -1, -1):
         low, high = max(0, left - sizes[k] + 1), min(n_terms[k], left + 1)
@@ -213,21 +234,97 @@ def _draw(
 
 @inlined
 def _pick(work: Floats, at: int, size: int, uniform: float, in_logs: bool | None) -> int:
-    top, total, last = -math.inf, 0.0, 0
+    """Draw one of these `size` entries in proportion to its value, which is overwritten."""
+    top, total = -math.inf, 0.0
     for i in range(size):
         top = max(top, work[at + i])
     for i in range(size):
         work[at + i] = _share(work[at + i], top, in_logs)
         total += work[at + i]
-    point = uniform * total
-    for i in range(size):
-        if work[at + i] > 0:
-            last, point = i, point - work[at + i]
-            if point < 0:
-                break
-    return last
+    return pick(work[at : at + size], uniform * total)
 
 
 @inlined
 def _share(part: float, whole: float, in_logs: bool | None) -> float:
     return part / whole if in_logs is None else math.exp(part - whole)
+
+
+@inlined
+def _set_to_one(work: Floats, at: int, in_logs: bool | None) -> None:
+    store_at(work, at + 1, filled(0.0 if in_logs is None else -math.inf))
+    work[at] = 1.0 if in_logs is None else 0.0
+
+
+@inlined
+def _multiply(
+    taps: Floats, first: int, n_taps: int, work: Floats, at: int, size: int, to: int, in_logs: bool | None
+) -> None:
+    """The product of `n_taps` coefficients of `taps`, which need no zeros around them, and the polynomial `at`.
+
+    It is written from the top down, so `to` may be `at`.
+    """
+    last = (size + n_taps - 2) // LANES * LANES
+    store_at(work, to + last + LANES, filled(0.0 if in_logs is None else -math.inf))
+    for start in range(last, -1, -LANES):
+        low, high = max(0, start - size + 1), min(n_taps, start + LANES)
+        _combine(taps, first + low, high - low, work, at + start - low, -1, to + start, in_logs)
+
+
+@inlined
+def _correlate(work: Floats, first: int, n_taps: int, at: int, size: int, to: int, in_logs: bool | None) -> None:
+    """to[d] = Σ_i first[i]·at[d + i] for d under `size`; what follows them means nothing. `to` may be `at`."""
+    for start in range(0, size, LANES):
+        _combine(work, first, n_taps, work, at + start, 1, to + start, in_logs)
+
+
+@inlined
+def _scale(factors: Floats, first: int, work: Floats, at: int, size: int, to: int, in_logs: bool | None) -> None:
+    """to[i] = first[i]·at[i]."""
+    for start in range(0, size, LANES):
+        left, right = load_at(factors, first + start), load_at(work, at + start)
+        store_at(work, to + start, multiply_add(left, right, filled(0.0)) if in_logs is None else add(left, right))
+
+
+@inlined
+def _dot(factors: Floats, first: int, work: Floats, at: int, size: int, in_logs: bool | None) -> float:
+    """Σ_i first[i]·at[i]."""
+    if in_logs is None:
+        sums = filled(0.0)
+        for start in range(0, size, LANES):
+            sums = multiply_add(load_at(factors, first + start), load_at(work, at + start), sums)
+        return float(summed(sums))
+    return _log_dot(factors, first, work, at, size)
+
+
+@inlined
+def _log_dot(factors: Floats, first: int, work: Floats, at: int, size: int) -> float:
+    top, total = -math.inf, 0.0
+    for i in range(size):
+        top = max(top, factors[first + i] + work[at + i])
+    for i in range(size):
+        gap = factors[first + i] + work[at + i] - top
+        if gap > LOG_NEGLIGIBLE:
+            total += math.exp(gap)
+    return top + math.log(total)
+
+
+@inlined
+def _combine(
+    taps: Floats, first: int, n_taps: int, work: Floats, at: int, step: int, to: int, in_logs: bool | None
+) -> None:
+    """LANES sums at once: to[lane] = Σ_i first[i]·at[lane + step·i]."""
+    total = filled(0.0)
+    if in_logs is None:
+        for i in range(n_taps):
+            total = multiply_add(filled(taps[first + i]), load_at(work, at + step * i), total)
+        store_at(work, to, total)
+    else:
+        top = filled(-math.inf)
+        for i in range(n_taps):
+            top = larger(add(filled(taps[first + i]), load_at(work, at + step * i)), top)
+        for i in range(n_taps):
+            total = add_exp(total, add(filled(taps[first + i]), load_at(work, at + step * i)), top)
+        store_at(work, to, total)
+        for lane in range(LANES):
+            work[to + lane] = math.log(work[to + lane])
+        store_at(work, to, add(load_at(work, to), top))

@@ -1,20 +1,22 @@
-"""Multiply out ∏(θ·β_w), in place.
+"""Dynamic programmes over the counts of topics: the product ∏(θ·β_w), and LDA's largest odds.
 
-Monomials are in the order of `compositions`. There, raising θ_0 keeps a monomial's position and raising any
-other moves it on, so a step can overwrite the terms from the last to the first.
+The product is multiplied out in place, with its monomials in the order of `compositions`. There, raising θ_0 keeps a
+monomial's position and raising any other θ_k moves it on, so a step can overwrite the terms from the last to the first.
 """
 
 import math
 
 import numpy as np
 
-from topicsim.data import Floats, Ints, Rows
+from topicsim.data import CsrArrays, Floats, Ints
 from topicsim.kernels.compiling import kernel
 from topicsim.kernels.vectors import LANES, filled, load, multiply_add, store
 
 
 @kernel
-def in_lanes(docs: Rows, rows: Ints, words: Floats, sizes: Ints, lower: Ints, weights: Floats, out: Floats) -> None:
+def in_lanes(
+    docs: CsrArrays, rows: Ints, words: Floats, sizes: Ints, lower: Ints, weights: Floats, out: Floats
+) -> None:
     """LANES documents at once. `out` gets their coefficients, times `weights` unless that is empty."""
     degree, size, n_topics = len(sizes) - 1, sizes[-1], words.shape[1]
     # The extra row stays 0, and stands for a monomial that does not exist.
@@ -50,7 +52,9 @@ def in_lanes(docs: Rows, rows: Ints, words: Floats, sizes: Ints, lower: Ints, we
 
 
 @kernel
-def one_by_one(docs: Rows, rows: Ints, words: Floats, sizes: Ints, lower: Ints, in_logs: bool, out: Floats) -> None:
+def one_by_one(
+    docs: CsrArrays, rows: Ints, words: Floats, sizes: Ints, lower: Ints, in_logs: bool, out: Floats
+) -> None:
     """For a lattice too large for lanes, or too wide for float64: then `words` and `out` are logarithms."""
     degree, size, n_topics = len(sizes) - 1, sizes[-1], words.shape[1]
     zero, one = (-math.inf, 0.0) if in_logs else (0.0, 1.0)
@@ -96,3 +100,17 @@ def _aligned(n_rows: int) -> Floats:
     buffer = np.zeros(n_rows * LANES + 8)
     start = -(np.int64(buffer.ctypes.data) // 8) % 8
     return buffer[start : start + n_rows * LANES].reshape(n_rows, LANES)
+
+
+@kernel
+def best_splits(first: Floats, second: Floats) -> Floats:
+    """The max-plus convolution: entry [i, j] is the largest first[i − a, j − b] + second[a, b]."""
+    n_rows, n_columns = first.shape
+    best = np.full(first.shape, -math.inf)
+    for i in range(n_rows):
+        for a in range(i + 1):
+            for b in range(n_columns):
+                gain, source, target = second[a, b], first[i - a], best[i, b:]
+                for j in range(n_columns - b):
+                    target[j] = max(target[j], source[j] + gain)
+    return best

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from topicsim.data import Floats, Ints, Rows
+from topicsim.data import CsrArrays, Floats, Ints
+from topicsim.kernels.assignments import pick
 from topicsim.kernels.compiling import kernel
-from topicsim.kernels.particles import pick
 
 _POWERS_OF_TWO = np.ldexp(1.0, np.arange(-1074, 1024))
 _LOG_2 = math.log(2)
@@ -15,7 +15,7 @@ _LONGEST = 2**61
 
 
 @kernel
-def shapes(docs: Rows) -> tuple[Ints, Floats, Floats]:
+def shapes(docs: CsrArrays) -> tuple[Ints, Floats, Floats]:
     """For each document: its length, its number of sub-bags, and how many of those are held at once."""
     n_docs = len(docs.offsets) - 1
     lengths, n_bags, n_held = np.zeros(n_docs, np.int64), np.ones(n_docs), np.ones(n_docs)
@@ -29,7 +29,7 @@ def shapes(docs: Rows) -> tuple[Ints, Floats, Floats]:
 
 
 @kernel
-def evaluate(docs: Rows, rows: Ints, words: Floats, alpha: Floats, out: Floats) -> None:
+def evaluate(docs: CsrArrays, rows: Ints, words: Floats, alpha: Floats, out: Floats) -> None:
     """Each row of `out` gets log P, and then the posterior mean."""
     for index, row in enumerate(rows):
         counts, factors = _words_of(docs, row, words)
@@ -37,7 +37,9 @@ def evaluate(docs: Rows, rows: Ints, words: Floats, alpha: Floats, out: Floats) 
 
 
 @kernel
-def draw(docs: Rows, rows: Ints, words: Floats, alpha: Floats, uniforms: Floats, starts: Ints, out: Floats) -> None:
+def draw(
+    docs: CsrArrays, rows: Ints, words: Floats, alpha: Floats, uniforms: Floats, starts: Ints, out: Floats
+) -> None:
     """Add to each row of `out` a draw of how many words came from each topic.
 
     A word's topic has the odds β_kw·E[θ_k | the other words]. Once it is drawn, the word counts as part of α.
@@ -55,7 +57,7 @@ def draw(docs: Rows, rows: Ints, words: Floats, alpha: Floats, uniforms: Floats,
 
 
 @kernel
-def _words_of(docs: Rows, row: int, words: Floats) -> tuple[Ints, Floats]:
+def _words_of(docs: CsrArrays, row: int, words: Floats) -> tuple[Ints, Floats]:
     """The count of each distinct word, and its probabilities. The commonest comes last."""
     start, stop = docs.offsets[row], docs.offsets[row + 1]
     counts, factors = np.empty(stop - start, np.int64), np.empty((stop - start, words.shape[1]))

@@ -8,7 +8,7 @@ import numpy as np
 from topicsim.data import Floats
 from topicsim.lda.model import LDA
 
-# Their other topic models inherit from these, and have other priors.
+# Only these classes are LDA. The libraries' other topic models inherit from them, but have other priors.
 _KINDS = {"sklearn": ("LatentDirichletAllocation",), "gensim": ("LdaModel", "LdaMulticore"), "tomotopy": ("LDAModel",)}
 
 
@@ -16,11 +16,27 @@ Vocabulary: TypeAlias = Sequence[str] | Mapping[str, int] | Mapping[int, str]
 
 
 def from_fitted(model: Any, vocabulary: Vocabulary | None = None) -> LDA:
-    """The LDA with the mean topics and the α of a fitted scikit-learn, gensim or tomotopy model.
+    """The LDA with the mean topics and the α of a model that another library has fitted.
 
-    Columns are in that library's order: scikit-learn's features, gensim's ids, or tomotopy's `used_vocabs`.
-    For the last two, `vocabulary` puts them in its order instead, with probability 0 for a word that was not fitted.
-    It lists the words, maps each to its column as a CountVectorizer's `vocabulary_` does, or is a gensim `Dictionary`.
+    Parameters
+    ----------
+    model : object
+        A fitted `LatentDirichletAllocation` of scikit-learn, `LdaModel` or `LdaMulticore` of gensim, or `LDAModel` of
+        tomotopy.
+    vocabulary : sequence or mapping, optional
+        For gensim and tomotopy, the order of the columns. It lists the words, maps each to its column as a
+        CountVectorizer's `vocabulary_` does, or is a gensim `Dictionary`. An unfitted word gets probability 0.
+
+    Returns
+    -------
+    LDA
+        Without `vocabulary`, its columns are scikit-learn's features, gensim's ids, or tomotopy's `used_vocabs`.
+
+    Examples
+    --------
+    >>> from sklearn.decomposition import LatentDirichletAllocation
+    >>> from_fitted(LatentDirichletAllocation(2, random_state=0).fit([[4, 1, 0], [0, 1, 4]]))
+    LDA(K=2, V=3, α₀=1)
     """
     library = _library_of(model)
     topics, alpha, words = {"sklearn": _scikit_learn, "gensim": _gensim, "tomotopy": _tomotopy}[library](model)
@@ -61,9 +77,10 @@ def _gensim(model: Any) -> tuple[Floats, Any, list[str] | None]:
 
 
 def _converted_topics(model: Any) -> Any:
-    """Of a gensim model that was never trained. It reports topics from `state`, but infers with `expElogbeta`.
+    """The topics of a gensim model that was filled in by a converter, and never trained.
 
-    Converters from MALLET fill both. `HdpModel.suggested_lda_model` fills only the second.
+    gensim reports topics from `state`, but infers with `expElogbeta`. Converters from MALLET fill both, and
+    `HdpModel.suggested_lda_model` fills only the second.
     """
     in_step = np.allclose(model.expElogbeta, np.exp(model.state.get_Elogbeta()), rtol=1e-3, atol=1e-30)
     # gensim starts each entry at a Gamma draw with mean 1 and deviation 0.1.

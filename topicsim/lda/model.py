@@ -9,82 +9,44 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from topicsim.combinatorics import compositions, n_compositions
-from topicsim.data import (
-    Counts,
-    CountsLike,
-    Floats,
-    Ints,
-    by_length,
-    check_integer,
-    check_pairs,
-    chunks,
-    doc_lengths,
-    rows_of,
-)
-from topicsim.lda import lattice
-from topicsim.lda.lattice import BLOCK_ENTRIES
-from topicsim.lda.pair_odds import Pairs
-from topicsim.lda.routes import LATTICE, ROUTES, Plan, Routes
-from topicsim.limits import MAX_COST, Cost, refusal
+from topicsim.combinatorics import compositions
+from topicsim.data import Counts, CountsLike, Floats, Ints, by_length, check_pairs, chunks, csr_arrays
+from topicsim.lda.routes import LATTICE, ROUTES, PairOdds, RoutePlan, Router
+from topicsim.limits import MAX_COST, Cost, out_of_reach
 from topicsim.logspace import log_inner, log_sum
-from topicsim.models import dirichlet
+from topicsim.models import dirichlet, lattice
 from topicsim.models.base import TopicModel, require_possible, require_room_for_moments
 from topicsim.models.documents import Length, Poisson
 from topicsim.parameters import check_array, check_choice, check_number
 
-# The largest g* that LDA can give views of two lengths, whatever its topics.
-
+# The steps for a split and for a cell in the search for the largest odds.
 _PER_SPLIT, _PER_CELL = 0.3, 20.0
-
-
-def cost_of_odds_bound(n_topics: int, x_length: int, z_length: int) -> Cost:
-    cells = float(min((x_length + 1) * (z_length + 1), 10**100))
-    return Cost(_PER_CELL * n_topics * cells + _PER_SPLIT * max(n_topics - 2, 0) * cells**2 / 4, 32 * cells)
-
-
-@lru_cache(maxsize=64)
-def log_odds_bound(alpha: tuple[float, ...], x_length: int, z_length: int) -> float:
-    """The log of the largest E[θ^(a+b)]/(E[θ^a]·E[θ^b]) with Σa = x_length and Σb = z_length.
-
-    g* is a weighted mean of those ratios, and equals one of them if no two topics share a word. The ratio has a
-    factor for each topic, so the best split of (i, j) words among the topics so far gives that among one more.
-    """
-    from topicsim.kernels.splits import best_splits
-
-    x_length, z_length = sorted((x_length, z_length))
-    gains = (_log_gains(concentration, x_length, z_length) for concentration in alpha)
-    best = next(gains)
-    for _ in range(len(alpha) - 2):
-        best = best_splits(best, next(gains))
-    largest = (best + next(gains)[::-1, ::-1]).max()
-    return float(largest - _log_gains(sum(alpha), x_length, z_length)[-1, -1])
-
-
-def _log_gains(concentration: float, x_length: int, z_length: int) -> Floats:
-    """[a, b]: log (α)_(a+b)/((α)_a·(α)_b), which is Σ_(i<b) log(1 + a/(α + i))."""
-    result = np.zeros((x_length + 1, z_length + 1))
-    steps = np.log1p(np.arange(x_length + 1)[:, None] / (concentration + np.arange(z_length)))
-    np.cumsum(steps, axis=1, out=result[:, 1:])
-    return result
-
-
 _MOMENTS_AT_ONCE = 2**14
 _PER_MOMENT, _PER_MOMENT_AND_TOPIC = 10.0, 3.0
-# Work that takes no longer than weighing the other way would.
+# Work of fewer steps than this is done at once, since estimating the alternative would take as long.
 _QUICK = 1e6
 
 
 class LDA(TopicModel):
-    """θ ~ Dirichlet(alpha), where `alpha` is one number or one for each topic.
+    """Latent Dirichlet allocation: θ ~ Dirichlet(alpha), with exact probabilities, posteriors and odds.
 
-    At order m, π(x) holds the posterior moments E[θ^a | x] with Σa = m, and λ(z) the coefficients
-    of P(z | θ) as a polynomial of degree m.
+    At order m, π(x) holds the posterior moments E[θ^a | x] with Σa = m, and λ(z) the coefficients of P(z | θ) as a
+    polynomial of degree m. `TopicModel` describes the methods.
 
-    Each document takes the cheapest exact route, unless `route` is "lattice", "subsets" or "home". The last needs
-    `has_home_topics`, and reaches long documents at any number of topics. A document that would cost more than
-    `max_cost` raises `OutOfReach`; the default allows about ten seconds and a gigabyte.
+    Parameters
+    ----------
+    topics : array-like of shape (K, V)
+        Each row is a distribution over the words.
+    alpha : float or array-like of shape (K,)
+        The Dirichlet concentration: one positive number, or one for each topic.
+    max_cost : float, default 1e10
+        A document whose `cost` is over this raises `OutOfReach`. The default allows about ten seconds and a gigabyte.
+    route : {"auto", "lattice", "subsets", "home"}, default "auto"
+        With "auto", each document takes the cheapest exact route. "home" needs `has_home_topics`, and reaches long
+        documents at any number of topics.
 
+    Examples
+    --------
     >>> model = LDA([[0.7, 0.2, 0.1], [0.1, 0.3, 0.6]], alpha=0.5)
     >>> round(float(np.exp(model.log_prob([[1, 0, 1]])[0])), 12)
     0.1025
@@ -96,19 +58,14 @@ class LDA(TopicModel):
     def __init__(self, topics: ArrayLike, alpha: ArrayLike, *, max_cost: float = MAX_COST, route: str = "auto") -> None:
         super().__init__(topics)
         self._set(alpha=alpha)
-        self._routes = Routes(self.topics, self.alpha, check_choice(route, "route", ROUTES), MAX_COST)
+        self._routes = Router(self.topics, self.alpha, check_choice(route, "route", ROUTES), MAX_COST)
         self.max_cost = max_cost
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        if not hasattr(self._routes, "home"):  # pickled by version 0.1.0
-            self._derive()
 
     def _check_parameter(self, name: str, value: Any) -> Any:
         if name != "alpha":
             topics = super()._check_parameter(name, value)
             if "_routes" in vars(self):
-                Routes(topics, self.alpha, self.route, self.max_cost)  # a forced route may refuse them
+                Router(topics, self.alpha, self.route, self.max_cost)  # a forced route may refuse them
             return topics
         given = check_array(value, "alpha")
         if given.shape not in ((), (self.n_topics,)):
@@ -122,7 +79,7 @@ class LDA(TopicModel):
         return check_array(np.broadcast_to(given, self.n_topics), "alpha")
 
     def _derive(self) -> None:
-        self._routes = Routes(self.topics, self.alpha, self.route, self.max_cost)
+        self._routes = Router(self.topics, self.alpha, self.route, self.max_cost)
 
     @property
     def has_home_topics(self) -> bool:
@@ -146,75 +103,76 @@ class LDA(TopicModel):
         return f"LDA(K={self.n_topics}, V={self.vocab_size}, α₀={self.alpha.sum():.3g})"
 
     def cost(self, x: CountsLike) -> Floats:
-        """An estimate of what each document's `log_prob` or `posterior_mean` costs, to compare with `max_cost`."""
+        """Estimate what each document's `log_prob` or `posterior_mean` costs, to compare with `max_cost`.
+
+        Parameters
+        ----------
+        x : count matrix of shape (N, V)
+            The documents.
+
+        Returns
+        -------
+        ndarray of shape (N,)
+            Steps of about a nanosecond, or ten times the bytes of memory if that is more.
+        """
         return np.asarray(self._routes.plan(self._check(x, "x")).cost.total)
 
     def log_prob(self, x: CountsLike) -> Floats:
         return self._routes.log_prob(self._check(x, "x"), "x")
 
     def posterior_mean(self, x: CountsLike) -> Floats:
-        return np.ascontiguousarray(self._means(self._check(x, "x"), "x"))
+        log_prob, means = self._routes.evaluate(self._check(x, "x"), "x")
+        require_possible(log_prob, "x")
+        return np.ascontiguousarray(means)
 
     def posterior(self, x: CountsLike, order: int | None = None) -> Floats:
-        x, exponents, routes = self._check(x, "x"), self.exponents(order), self._routes
-        require_possible(routes.log_scales(x), "x")
+        x, exponents, router = self._check(x, "x"), self.exponents(order), self._routes
+        router.require_possible(x, "x")
         require_room_for_moments(x.shape[0], len(exponents), order)
-        plan, result = routes.plan(x), np.empty((x.shape[0], len(exponents)))
-        routes.require_reach(plan, "x")
+        plan, result = router.plan(x), np.empty((x.shape[0], len(exponents)))
+        router.require_reach(plan, "x")
         groups = by_length(plan.lengths, np.arange(x.shape[0]))
         # Every choice is made first, so that a refusal comes before any work.
-        choices = [self._takes_counts(plan, rows, exponents) for _, rows in groups]
-        for (length, rows), takes_counts in zip(groups, choices, strict=True):
-            if takes_counts:
+        choices = [self._prefers_lattice(plan, rows, exponents) for _, rows in groups]
+        for (length, rows), by_lattice in zip(groups, choices, strict=True):
+            if by_lattice:
                 result[rows] = self._moments_from_counts(x[rows], length, exponents)
             else:
                 result[rows] = self._moments_one_by_one(x[rows], exponents)
         return result
 
     def log_likelihood(self, z: CountsLike, order: int | None = None) -> Floats:
-        z, order = self._check(z, "z"), self._check_order(order)
-        lengths = doc_lengths(z)
-        if (lengths > order).any():
-            row = lengths.argmax()
-            raise ValueError(f"z: row {row} has {lengths[row]} words, more than order={order}")
-        require_room_for_moments(z.shape[0], n_compositions(order, self.n_topics), order)
-        scaled = lattice.log_coefficients(rows_of(z), np.arange(z.shape[0]), self._routes.words, order)
-        return scaled + self._routes.log_scales(z)[:, None]
+        return self._routes.log_likelihood(self._check(z, "z"), order)
 
     def exponents(self, order: int | None = None) -> Ints:
-        return compositions(self._check_order(order), self.n_topics)
+        return self._routes.exponents(order)
 
     def log_odds(self, x: CountsLike, z: CountsLike) -> Floats:
-        return Pairs(self._routes, *self._check_all_pairs(x, z)).log_odds()
+        return PairOdds(self._routes, *self._check_all_pairs(x, z)).log_odds()
 
     def paired_log_odds(self, x: CountsLike, z: CountsLike) -> Floats:
-        (x, z), routes = check_pairs(self._check(x, "x"), self._check(z, "z")), self._routes
-        require_possible(routes.log_scales(x), "x")
-        require_possible(routes.log_scales(z), "z")
+        (x, z), router = check_pairs(self._check(x, "x"), self._check(z, "z")), self._routes
+        router.require_possible(x, "x")
+        router.require_possible(z, "z")
         # The joined documents cost the most, so they go first and any refusal comes at once.
-        return routes.log_prob(x + z, "x and z joined") - routes.log_prob(x, "x") - routes.log_prob(z, "z")
+        return router.log_prob(x + z, "x and z joined") - router.log_prob(x, "x") - router.log_prob(z, "z")
 
-    def _means(self, docs: Counts, name: str) -> Floats:
-        log_prob, means = self._routes.evaluate(docs, name)
-        require_possible(log_prob, name)
-        return means
-
-    def _takes_counts(self, plan: Plan, rows: Ints, exponents: Ints) -> bool:
+    def _prefers_lattice(self, plan: RoutePlan, rows: Ints, exponents: Ints) -> bool:
         """Whether these documents, of one length, get their moments from the lattice rather than one by one."""
-        routes, length, order = self._routes, int(plan.lengths[rows[0]]), int(exponents[0].sum())
-        whole, n_terms = routes.lattice_cost(length), lattice.size_of(length, self.n_topics) * len(exponents)
+        router, length, order = self._routes, int(plan.lengths[rows[0]]), int(exponents[0].sum())
+        whole, n_terms = router.lattice_cost(length), lattice.size_of(length, self.n_topics) * len(exponents)
         # Documents of one length share the table of the counts' moments.
         table = n_terms * (_PER_MOMENT + _PER_MOMENT_AND_TOPIC * self.n_topics)
-        from_counts = float(Cost(whole.time + table, whole.memory).total) if routes.allows(LATTICE) else math.inf
+        from_counts = float(Cost(whole.time + table, whole.memory).total) if router.allows(LATTICE) else math.inf
         in_all = len(rows) * whole.time + table
         if from_counts <= self.max_cost and in_all <= max(_QUICK, len(exponents) * plan.cost.time[rows].sum()):
             return True
         evenest = np.bincount(np.arange(order) % self.n_topics, minlength=self.n_topics)
-        each = routes.joined_at_most(plan.largest(rows), routes.plan(sparse.csr_array(evenest[None])).largest())
+        each = router.joined_at_most(plan.largest(rows), router.plan(sparse.csr_array(evenest[None])).largest())
         one_by_one = Cost(len(exponents) * each.time, each.memory)
         if (least := min(from_counts, float(one_by_one.total))) > self.max_cost:
             what = f"x: row {rows[plan.cost.time[rows].argmax()]}: the posterior of order {order} after {length} words"
-            raise refusal(what, least, self.max_cost, "Use a lower order, or raise LDA's max_cost")
+            raise out_of_reach(what, least, self.max_cost, "Use a lower order, or raise LDA's max_cost")
         return bool(
             from_counts <= self.max_cost and (one_by_one.total > self.max_cost or in_all <= len(rows) * one_by_one.time)
         )
@@ -222,7 +180,7 @@ class LDA(TopicModel):
     def _moments_from_counts(self, docs: Counts, length: int, exponents: Ints) -> Floats:
         """Given how many words came from each topic, the vector a, the posterior is Dirichlet(α + a)."""
         seen, result = compositions(length, self.n_topics), np.empty((docs.shape[0], len(exponents)))
-        prior, size = dirichlet.log_moments(self.alpha, seen), BLOCK_ENTRIES // len(seen)
+        prior, size = dirichlet.log_moments(self.alpha, seen), lattice.BLOCK_ENTRIES // len(seen)
         blocks = list(chunks(len(exponents), size))
 
         @lru_cache(maxsize=1)
@@ -230,7 +188,7 @@ class LDA(TopicModel):
             return dirichlet.log_shifted_moments(self.alpha, seen, exponents[blocks[block]]).T
 
         for rows in chunks(docs.shape[0], size):
-            part = rows_of(docs[rows]), np.arange(rows.stop - rows.start)
+            part = csr_arrays(docs[rows]), np.arange(rows.stop - rows.start)
             joint = lattice.log_coefficients(*part, self._routes.words, length) + prior
             joint -= log_sum(joint)[:, None]
             for block, columns in enumerate(blocks):
@@ -238,26 +196,20 @@ class LDA(TopicModel):
         return result
 
     def _moments_one_by_one(self, docs: Counts, exponents: Ints) -> Floats:
-        routes, result = self._routes, np.empty(docs.shape[0] * len(exponents))
-        log_prob = routes.log_prob(docs, "x", numbered=False)
+        """E[θ^a | x] as P(x and the words that stand for θ^a)/P(x), by any route."""
+        router, result = self._routes, np.empty(docs.shape[0] * len(exponents))
+        log_prob = router.log_prob(docs, "x", numbered=False)
         for part in chunks(len(result), _MOMENTS_AT_ONCE):
             rows, columns = np.divmod(np.arange(part.start, part.stop), len(exponents))
-            raised = routes.times_monomials(docs[rows], exponents[columns])
-            result[part] = np.exp(routes.log_prob(raised, "x with order more words", numbered=False) - log_prob[rows])
+            raised = router.times_monomials(docs[rows], exponents[columns])
+            result[part] = np.exp(router.log_prob(raised, "x with order more words", numbered=False) - log_prob[rows])
         return result.reshape(-1, len(exponents))
-
-    def _check_order(self, order: int | None) -> int:
-        order = check_integer(order, "order (for LDA, the degree of the moments)")
-        if (cost := self._routes.lattice_cost(min(order, 10**100)).total) > self.max_cost:
-            what = f"order: listing the monomials of degree {order} in {self.n_topics} topics"
-            raise refusal(what, cost, self.max_cost, "Use a lower order, or raise LDA's max_cost")
-        return order
 
     def _draw_theta(self, n_docs: int, rng: np.random.Generator) -> Floats:
         return dirichlet.draw(self.alpha, n_docs, rng)
 
     def _draw_posterior(self, x: Counts, rng: np.random.Generator) -> Floats:
-        require_possible(self._routes.log_scales(x), "x")
+        self._routes.require_possible(x, "x")
         return dirichlet.draw(self.alpha + self._routes.draw_exponents(x, "x", rng), x.shape[0], rng)
 
     def _odds_bound(self, lengths: tuple[Length, Length]) -> float:
@@ -266,22 +218,84 @@ class LDA(TopicModel):
             return 1.0
         if isinstance(first, Poisson) or isinstance(second, Poisson):
             return math.inf
-        if (cost := cost_of_odds_bound(self.n_topics, first, second).total) > self.max_cost:
+        if (cost := _cost_of_odds_bound(self.n_topics, first, second).total) > self.max_cost:
             what = f"lengths={lengths}: the largest odds with {self.n_topics} topics"
-            raise refusal(what, cost, self.max_cost, "Use shorter views, or raise LDA's max_cost")
+            raise out_of_reach(what, cost, self.max_cost, "Use shorter views, or raise LDA's max_cost")
         with np.errstate(over="ignore"):
-            return float(np.exp(log_odds_bound(tuple(self.alpha.tolist()), first, second)))
+            return float(np.exp(_log_odds_bound(tuple(self.alpha.tolist()), first, second)))
 
     def _quadratic_mean(self, x: Counts, form: Floats, name: str) -> Floats:
-        require_possible(self._routes.log_scales(x), name)
+        self._routes.require_possible(x, name)
         return self._routes.quadratic_mean(x, form, name)
 
     def _log_weighted_odds(self, x: Counts, z: Counts, form: Floats) -> Floats:
-        return Pairs(self._routes, x, z, form).log_odds()
+        return PairOdds(self._routes, x, z, form).log_odds()
 
 
 def time_of_pairs(model: LDA, x: Counts, z: Counts) -> tuple[float, float]:
-    """The steps that one of these documents takes, joined row by row; and those of `log_odds` on all pairs."""
+    """The mean steps for a row of `x` joined to its row of `z`, and the steps for `log_odds` on all pairs."""
     each = float(model._routes.plan(x + z).cost.time.mean())
-    pairs = Pairs(model._routes, x, z)
+    pairs = PairOdds(model._routes, x, z)
     return each, min(pairs.product_time(), pairs.home_time(), x.shape[0] * z.shape[0] * each)
+
+
+def _cost_of_odds_bound(n_topics: int, x_length: int, z_length: int) -> Cost:
+    cells = float(min((x_length + 1) * (z_length + 1), 10**100))
+    return Cost(_PER_CELL * n_topics * cells + _PER_SPLIT * max(n_topics - 2, 0) * cells**2 / 4, 32 * cells)
+
+
+@lru_cache(maxsize=64)
+def _log_odds_bound(alpha: tuple[float, ...], x_length: int, z_length: int) -> float:
+    """The log of the largest E[θ^(a+b)]/(E[θ^a]·E[θ^b]) with Σa = x_length and Σb = z_length.
+
+    g* is a weighted mean of those ratios, and equals one of them if no two topics share a word. The ratio has a
+    factor for each topic, so the best split of (i, j) words among the topics so far gives that among one more.
+    """
+    from topicsim.kernels.lattice import best_splits
+
+    x_length, z_length = sorted((x_length, z_length))
+    gains = (_log_gains(concentration, x_length, z_length) for concentration in alpha)
+    best = next(gains)
+    for _ in range(len(alpha) - 2):
+        best = best_splits(best, next(gains))
+    largest = (best + next(gains)[::-1, ::-1]).max()
+    return float(largest - _log_gains(sum(alpha), x_length, z_length)[-1, -1])
+
+
+def _log_gains(concentration: float, x_length: int, z_length: int) -> Floats:
+    """[a, b]: log (α)_(a+b)/((α)_a·(α)_b), which is Σ_(i<b) log(1 + a/(α + i))."""
+    result = np.zeros((x_length + 1, z_length + 1))
+    steps = np.log1p(np.arange(x_length + 1)[:, None] / (concentration + np.arange(z_length)))
+    np.cumsum(steps, axis=1, out=result[:, 1:])
+    return result
+
+
+def _cost_of_odds_bound(n_topics: int, x_length: int, z_length: int) -> Cost:
+    cells = float(min((x_length + 1) * (z_length + 1), 10**100))
+    return Cost(_PER_CELL * n_topics * cells + _PER_SPLIT * max(n_topics - 2, 0) * cells**2 / 4, 32 * cells)
+
+
+@lru_cache(maxsize=64)
+def _log_odds_bound(alpha: tuple[float, ...], x_length: int, z_length: int) -> float:
+    """The log of the largest E[θ^(a+b)]/(E[θ^a]·E[θ^b]) with Σa = x_length and Σb = z_length.
+
+    g* is a weighted mean of those ratios, and equals one of them if no two topics share a word. The ratio has a
+    factor for each topic, so the best split of (i, j) words among the topics so far gives that among one more.
+    """
+    from topicsim.kernels.lattice import best_splits
+
+    x_length, z_length = sorted((x_length, z_length))
+    gains = (_log_gains(concentration, x_length, z_length) for concentration in alpha)
+    best = next(gains)
+    for _ in range(len(alpha) - 2):
+        best = best_splits(best, next(gains))
+    largest = (best + next(gains)[::-1, ::-1]).max()
+    return float(largest - _log_gains(sum(alpha), x_length, z_length)[-1, -1])
+
+
+def _log_gains(concentration: float, x_length: int, z_length: int) -> Floats:
+    """[a, b]: log (α)_(a+b)/((α)_a·(α)_b), which is Σ_(i<b) log(1 + a/(α + i))."""
+    result = np.zeros((x_length + 1, z_length + 1))
+    steps = np.log1p(np.arange(x_length + 1)[:, None] / (concentration + np.arange(z_length)))
+    np.cumsum(steps, axis=1, out=result[:, 1:])
+    return result

@@ -1,24 +1,24 @@
-"""Estimates for LDA where no exact route reaches."""
+"""Sequential Monte Carlo estimates for LDA, where no exact route reaches."""
 
 import math
 import warnings
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from scipy.special import softmax, stdtrit
 
-from topicsim.data import Counts, CountsLike, Floats, Ints, Seed, check_integer, check_pairs, doc_lengths
+from topicsim.data import Counts, CountsLike, Floats, Ints, Seed, check_integer, check_pairs, chunks, doc_lengths
 from topicsim.display import Displayed
 from topicsim.lda.model import LDA
-from topicsim.limits import within_memory
+from topicsim.limits import in_pieces, within_memory
 from topicsim.logspace import log_sum
-from topicsim.models.base import require_possible
-from topicsim.parameters import check_number, generator, own_generator
-from topicsim.threads import in_pieces
+from topicsim.models import dirichlet
+from topicsim.parameters import check_share, generator, own_generator
 
-# Under a smaller α, particles seldom try a new topic. So they start from this one, and come down in stages.
-_EXPLORING_ALPHA, _STAGES = 0.2, 8
+# The particles start from an annealed α, and come down to the model's in this many stages.
+_STAGES = 8
 # The runs are uneven if the mean square of their P is over this many times its squared mean. Under a tiny α, a few
 # assignments can hold most of P, and runs that have all missed them differ only a little.
 _UNEVEN, _UNEVEN_UNDER_TINY_ALPHA, _TINY_ALPHA = 2.0, 1.2, 0.01
@@ -27,15 +27,25 @@ _PAIRS_AT_ONCE = 2**12
 
 
 class UnevenRunsWarning(UserWarning):
-    """A few runs outweigh the rest, so a standard error may be too small, and an interval lacks an end."""
+    """A few runs of `SequentialMonteCarlo` outweigh the rest, so a standard error may be too small.
+
+    The intervals of the documents concerned then lack an end. More particles are the remedy.
+    """
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Estimates(Displayed):
-    """Monte Carlo values and their standard errors, each from `n_runs` independent runs.
+    """Monte Carlo values and their standard errors, as `SequentialMonteCarlo` returns them.
 
-    Uneven runs may all have missed a part of P. An interval then reaches down to `doubtful_low` or up to
-    `doubtful_high`. Where the runs can be trusted, those are NaN.
+    Attributes
+    ----------
+    value, stderr : ndarray
+        The estimates and their standard errors, of one shape.
+    n_runs : int
+        The number of independent runs behind each value.
+    doubtful_low, doubtful_high : ndarray or float
+        Uneven runs may all have missed a part of P. An interval then reaches down to `doubtful_low` or up to
+        `doubtful_high`. Where the runs can be trusted, these are NaN.
     """
 
     value: Floats
@@ -45,10 +55,19 @@ class Estimates(Displayed):
     doubtful_high: Floats | float = math.nan
 
     def interval(self, level: float = 0.95) -> tuple[Floats, Floats]:
-        """Student's interval for each value, which is approximate. Uneven runs give log P no upper limit."""
-        if not 0 < check_number(level, "level") < 1:
-            raise ValueError(f"level must lie strictly between 0 and 1, not {level!r}")
-        width = float(stdtrit(self.n_runs - 1, (1 + level) / 2)) * self.stderr
+        """Student's confidence interval for each value, which is approximate.
+
+        Parameters
+        ----------
+        level : float, default 0.95
+            The confidence level.
+
+        Returns
+        -------
+        low, high : ndarray
+            The ends, in the shape of `value`. Uneven runs give log P no upper limit.
+        """
+        width = float(stdtrit(self.n_runs - 1, (1 + check_share(level, "level")) / 2)) * self.stderr
         return np.fmin(self.value - width, self.doubtful_low), np.fmax(self.value + width, self.doubtful_high)
 
     def __str__(self) -> str:
@@ -71,8 +90,20 @@ class SequentialMonteCarlo:
     """Estimates of an LDA model's log P, posterior mean and log g*, for documents of any length.
 
     The methods have names of their own, so that an estimate cannot be passed where the truth is expected.
-    With a whole number for `seed`, the same call gives the same result.
 
+    Parameters
+    ----------
+    model : LDA
+        The model.
+    n_particles : int, default 256
+        The particles in each run. More of them make the runs more even.
+    n_runs : int, default 32
+        The independent runs for each document, whose spread gives the standard errors.
+    seed : int or numpy.random.Generator, optional
+        With a whole number, the same call gives the same result.
+
+    Examples
+    --------
     >>> model = LDA([[0.7, 0.2, 0.1], [0.1, 0.3, 0.6]], alpha=0.5)
     >>> low, high = SequentialMonteCarlo(model, seed=0).estimate_log_prob([[5, 0, 5]]).interval(0.9999)
     >>> bool(low[0] < model.log_prob([[5, 0, 5]])[0] < high[0])
@@ -87,28 +118,71 @@ class SequentialMonteCarlo:
         self.n_particles, self.n_runs = check_integer(n_particles, "n_particles", 2), check_integer(n_runs, "n_runs", 4)
 
     def estimate_log_prob(self, x: CountsLike) -> Estimates:
-        """log P(x), shape (N,)."""
-        return self._estimate(self._check(x, "x"), self._rng())[0]
+        """Estimate log P(x).
+
+        Parameters
+        ----------
+        x : count matrix of shape (N, V)
+            The documents.
+
+        Returns
+        -------
+        Estimates
+            Of shape (N,).
+        """
+        return self._estimate(self.model._check(x, "x"), self._rng())[0]
 
     def estimate_posterior_mean(self, x: CountsLike) -> Estimates:
-        """E[θ | x], shape (N, K)."""
+        """Estimate E[θ | x].
+
+        Parameters
+        ----------
+        x : count matrix of shape (N, V)
+            The documents.
+
+        Returns
+        -------
+        Estimates
+            Of shape (N, K).
+        """
         return self._estimate(self._possible(x, "x"), self._rng())[1]
 
     def estimate_log_odds(self, x: CountsLike, z: CountsLike) -> Estimates:
-        """log g* for all pairs, shape (N, M). The entries of a row share the error of log P(x), and columns alike."""
+        """Estimate log g* for all pairs.
+
+        Parameters
+        ----------
+        x, z : count matrices of shapes (N, V) and (M, V)
+            Views, one in each row.
+
+        Returns
+        -------
+        Estimates
+            Of shape (N, M). The entries of a row share the error of log P(x), and those of a column that of log P(z).
+        """
         x, z = self.model._check_all_pairs(self._possible(x, "x"), self._possible(z, "z"))
         return self._odds(x, z, *np.indices((x.shape[0], z.shape[0])))
 
     def estimate_paired_log_odds(self, x: CountsLike, z: CountsLike) -> Estimates:
-        """log g* row by row, shape (N,)."""
+        """Estimate log g* row by row.
+
+        Parameters
+        ----------
+        x, z : count matrices of shape (N, V)
+            The two views of each pair.
+
+        Returns
+        -------
+        Estimates
+            Of shape (N,).
+        """
         x, z = check_pairs(self._possible(x, "x"), self._possible(z, "z"))
         return self._odds(x, z, np.arange(x.shape[0]), np.arange(x.shape[0]))
 
     def _odds(self, x: Counts, z: Counts, rows: Ints, columns: Ints) -> Estimates:
         rng, (value, stderr, high) = self._rng(), np.empty((3, rows.size))
         first, second = self._estimate(x, rng)[0], self._estimate(z, rng)[0]
-        for start in range(0, rows.size, _PAIRS_AT_ONCE):
-            part = slice(start, start + _PAIRS_AT_ONCE)
+        for part in chunks(rows.size, _PAIRS_AT_ONCE):
             i, j = rows.ravel()[part], columns.ravel()[part]
             joined = self._estimate(x[i] + z[j], rng)[0]
             value[part] = joined.value - first.value[i] - second.value[j]
@@ -123,6 +197,7 @@ class SequentialMonteCarlo:
         return own_generator(self.seed, "particles")
 
     def _estimate(self, docs: Counts, rng: np.random.Generator) -> tuple[Estimates, Estimates]:
+        """The estimates of log P and of the posterior mean, from the same runs."""
         n_runs, lengths = self.n_runs, doc_lengths(docs)
         longest, n_topics = int(lengths.max(initial=0)), self.model.n_topics
         what = f"n_particles={self.n_particles} and n_runs={n_runs} on {len(lengths)} documents of {longest} words"
@@ -138,7 +213,7 @@ class SequentialMonteCarlo:
             warnings.warn(message, UnevenRunsWarning, stacklevel=3)
         deviations = shares[:, :, None] * (runs[:, :, 1:] - means[:, None])
         mean_errors = np.sqrt((deviations**2).sum(axis=1) * n_runs / (n_runs - 1))
-        # Runs that agree say nothing of a state rarer than one particle in all of them, nor of round-off.
+        # Runs that agree may still have round-off, and may all have missed a rare state. So each error has a floor.
         unseen = lengths / (self.model.alpha.sum() + lengths) / (2 * self.n_particles * n_runs)
         log_prob += self.model._routes.log_scales(docs)
         roundoff = 1e-14 * np.where(np.isfinite(log_prob), np.abs(log_prob) + lengths, 0.0)
@@ -152,24 +227,19 @@ class SequentialMonteCarlo:
 
     def _runs(self, docs: Counts, rng: np.random.Generator) -> Floats:
         """[document, run]: the log of its P, for scaled words, and then its posterior mean."""
-        from topicsim.kernels.particles import run
+        from topicsim.kernels.assignments import particle_filter
 
-        routes, result = self.model._routes, np.empty((docs.shape[0], self.n_runs, 1 + self.model.n_topics))
+        router, result = self.model._routes, np.empty((docs.shape[0], self.n_runs, 1 + self.model.n_topics))
         root = int(rng.integers(2**63))
+        priors_for = lru_cache(maxsize=16)(self._priors)  # the runs of a document share them
 
         def work(piece: slice) -> None:
             for index in range(piece.start, piece.stop):
                 (row, repeat), own = divmod(index, self.n_runs), np.random.default_rng([root, index])
                 entries = slice(docs.indptr[row], docs.indptr[row + 1])
                 words = own.permutation(np.repeat(docs.indices[entries], docs.data[entries]))
-                run(
-                    routes.words[words],
-                    routes.alpha,
-                    self._priors(len(words)),
-                    self.n_particles,
-                    own,
-                    result[row, repeat],
-                )
+                factors, priors = router.words[words], priors_for(len(words))
+                particle_filter(factors, router.alpha, priors, self.n_particles, own, result[row, repeat])
 
         cost = _COST_PER_TOPIC * self.model.n_topics * self.n_particles * docs.sum() / max(docs.shape[0], 1)
         in_pieces(work, docs.shape[0] * self.n_runs, cost)
@@ -177,13 +247,8 @@ class SequentialMonteCarlo:
 
     def _priors(self, length: int) -> Floats:
         """The α in force after each number of words. The last is the model's."""
-        alpha, stages = self.model.alpha, np.arange(length + 1) * _STAGES // max(length, 1)
-        return np.asarray(alpha * np.maximum(_EXPLORING_ALPHA / alpha, 1) ** (1 - stages[:, None] / _STAGES))
-
-    def _check(self, docs: CountsLike, name: str) -> Counts:
-        return self.model._check(docs, name)
+        stages = np.arange(length + 1) * _STAGES // max(length, 1)
+        return dirichlet.annealed(self.model.alpha, 1 - stages / _STAGES)
 
     def _possible(self, docs: CountsLike, name: str) -> Counts:
-        checked = self._check(docs, name)
-        require_possible(self.model._routes.log_scales(checked), name)
-        return checked
+        return self.model._routes.require_possible(self.model._check(docs, name), name)

@@ -1,1 +1,1 @@
-"""Topic models, their topics and their documents."""
+"""What all topic models share, and the models whose prior is finite. LDA has a package of its own."""

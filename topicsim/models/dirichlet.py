@@ -5,13 +5,21 @@ from scipy.special import softmax
 
 from topicsim.data import Floats, Ints
 
+# Under a smaller α, a sampler of the words' topics seldom tries a topic that no word has yet.
+_EXPLORING_ALPHA = 0.2
+
 
 def draw(alpha: Floats, size: int, rng: np.random.Generator) -> Floats:
-    """`alpha` is one vector, or one for each of the `size` draws."""
+    """Draw `size` points. `alpha` is one vector, or one for each draw."""
     # Gamma(α) underflows for tiny α. It equals Gamma(α + 1)·U^(1/α), whose logarithm does not.
     shape = (size, alpha.shape[-1])
     log_gamma = np.log(rng.gamma(alpha + 1, size=shape)) - rng.exponential(size=shape) / alpha
     return np.asarray(softmax(log_gamma, axis=1), dtype=np.float64)
+
+
+def annealed(alpha: Floats, heats: Floats) -> Floats:
+    """A prior for each heat: α itself at 0, and at 1 one that is large enough for a sampler to mix quickly."""
+    return np.asarray(alpha * np.maximum(_EXPLORING_ALPHA / alpha, 1) ** heats[:, None])
 
 
 def moments(alpha: Floats, first: Ints, second: Ints) -> Floats:
@@ -27,7 +35,7 @@ def moments(alpha: Floats, first: Ints, second: Ints) -> Floats:
 
 
 def log_least_moment(alpha: Floats, degree: int) -> float:
-    """The log of the smallest E[θ^a] of this degree, whose rising factorials take the smallest factors there are."""
+    """The log of the smallest E[θ^a] of this degree: the product of the `degree` smallest factors α_k + i."""
     factors = np.sort((np.sort(alpha)[:degree, None] + np.arange(degree)).ravel())[:degree]
     return float(np.log(factors / (alpha.sum() + np.arange(degree))).sum())
 

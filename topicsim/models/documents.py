@@ -8,10 +8,9 @@ from typing import TypeAlias
 import numpy as np
 from scipy import sparse
 
-from topicsim.data import Counts, Floats, Ints, Rows, check_integer, chunks
-from topicsim.limits import require_memory
+from topicsim.data import Counts, CsrArrays, Floats, Ints, check_integer, chunks
+from topicsim.limits import in_pieces, require_memory
 from topicsim.parameters import check_number
-from topicsim.threads import in_pieces
 
 _TOKEN_COST = 10.0
 _TOKENS_AT_ONCE, _SKIPPED_AT_ONCE = 2**21, 2**15
@@ -20,7 +19,13 @@ _MOST_TOKENS = 1e11  # about half an hour
 
 @dataclass(frozen=True)
 class Poisson:
-    """A random view length, independent of θ and of the other view's length. It can be 0."""
+    """A random view length, independent of θ and of the other view's length. It can be 0.
+
+    Parameters
+    ----------
+    mean : float
+        The mean number of words.
+    """
 
     mean: float
 
@@ -33,7 +38,17 @@ Length: TypeAlias = int | Poisson
 
 @dataclass(frozen=True, eq=False)
 class Corpus:
-    """Documents in two views, with their topic proportions and, from a Problem, their labels."""
+    """Sampled documents, each in two views.
+
+    Attributes
+    ----------
+    x, z : scipy.sparse.csr_array of shape (N, V)
+        The word counts of the two views.
+    theta : ndarray of shape (N, K)
+        The topic proportions that made them.
+    y : ndarray of shape (N,) or None
+        The labels, if the documents come from a `Problem`.
+    """
 
     x: Counts
     z: Counts
@@ -78,10 +93,12 @@ def draw_view(theta: Floats, topics: Floats, length: Length, rng: np.random.Gene
     words, counts = np.empty(0, np.int64), np.empty(0, np.int64)
     # Each block has to accumulate every topic's probabilities again.
     start, block = 0, max(_TOKENS_AT_ONCE, topics.size)
-    streams = [rng] * len(topics) if ends[-1] <= block else _streams(rng, topic_counts.sum(axis=0), block)
+    streams = [rng] * len(topics) if ends[-1] <= block else _topic_streams(rng, topic_counts.sum(axis=0), block)
     while start < n_docs:
         stop = max(int(np.searchsorted(ends, ends[start] - sizes[start] + block, "right")), start + 1)
-        pieces = (_long_document if sizes[start] > block else _documents)(topic_counts[start:stop], topics, streams)
+        pieces = (_draw_long_document if sizes[start] > block else _draw_block)(
+            topic_counts[start:stop], topics, streams
+        )
         if (needed := offsets[start] + sum(len(piece.words) for piece in pieces)) > len(words):
             room = int(needed * (1 if stop == n_docs else 1.02 * n_docs / stop))
             require_memory(f"n_docs={n_docs} with lengths of {length}", 16 * room)
@@ -100,10 +117,11 @@ def _resize(size: int, *arrays: Ints) -> None:
         array.resize(size, refcheck=False)
 
 
-def _streams(rng: np.random.Generator, totals: Ints, block: int) -> list[np.random.Generator]:
-    """A seed's numbers go to all the words of topic 0, then to those of topic 1, and so on.
+def _topic_streams(rng: np.random.Generator, totals: Ints, block: int) -> list[np.random.Generator]:
+    """A copy of `rng` for each topic, at the start of that topic's random numbers. `rng` is left after the last.
 
-    This gives a copy of `rng` at the start of each topic's numbers, and leaves `rng` after the last.
+    A seed's numbers go to all the words of topic 0, then to those of topic 1, and so on. With these copies, documents
+    that are drawn in blocks are the same as those that are drawn at once.
     """
     streams, passed = [], np.empty(min(block, _SKIPPED_AT_ONCE))
     for total in totals.tolist():
@@ -113,8 +131,8 @@ def _streams(rng: np.random.Generator, totals: Ints, block: int) -> list[np.rand
     return streams
 
 
-def _documents(topic_counts: Ints, topics: Floats, streams: list[np.random.Generator]) -> list[Rows]:
-    from topicsim.kernels import words as kernels
+def _draw_block(topic_counts: Ints, topics: Floats, streams: list[np.random.Generator]) -> list[CsrArrays]:
+    from topicsim.kernels import multinomial as kernels
 
     totals = topic_counts.sum(axis=0)
     uniforms, starts = np.empty(totals.sum()), np.cumsum(totals) - totals
@@ -128,7 +146,7 @@ def _documents(topic_counts: Ints, topics: Floats, streams: list[np.random.Gener
             cumulative, tokens = np.cumsum(topics[k]), slice(starts[k], starts[k] + totals[k])
             kernels.invert(cumulative / cumulative[-1], uniforms[tokens], words[tokens])
 
-    def count(piece: slice) -> Rows:
+    def count(piece: slice) -> CsrArrays:
         return kernels.tally(topic_counts[piece], starts + before[piece.start], words, topics.shape[1])
 
     in_pieces(draw, len(topics), _TOKEN_COST * len(words) / len(topics))
@@ -136,15 +154,15 @@ def _documents(topic_counts: Ints, topics: Floats, streams: list[np.random.Gener
     return in_pieces(count, len(topic_counts), _TOKEN_COST * len(words) / len(topic_counts))
 
 
-def _long_document(topic_counts: Ints, topics: Floats, streams: list[np.random.Generator]) -> list[Rows]:
-    """One that is longer than a block, as the sum of shorter ones."""
+def _draw_long_document(topic_counts: Ints, topics: Floats, streams: list[np.random.Generator]) -> list[CsrArrays]:
+    """A document that is longer than a block, as the sum of shorter ones."""
     counts = np.zeros(topics.shape[1], np.int64)
     for k, total in enumerate(topic_counts[0].tolist()):
         for part in chunks(total, _TOKENS_AT_ONCE):
-            (found,) = _documents(np.array([[part.stop - part.start]]), topics[k : k + 1], streams[k : k + 1])
+            (found,) = _draw_block(np.array([[part.stop - part.start]]), topics[k : k + 1], streams[k : k + 1])
             counts[found.words] += found.counts
     words = np.flatnonzero(counts)
-    return [Rows(np.array([0, len(words)]), words, counts[words])]
+    return [CsrArrays(np.array([0, len(words)]), words, counts[words])]
 
 
 def _check_length(length: Length) -> Length:

@@ -19,8 +19,7 @@ from topicsim.lda.model import LDA, time_of_pairs
 from topicsim.limits import OutOfReach
 from topicsim.models.base import TopicModel
 from topicsim.models.documents import Length, Poisson, draw_view
-from topicsim.models.point_prior import PointPrior
-from topicsim.models.single_topic import SingleTopic
+from topicsim.models.finite_priors import PointPrior, SingleTopic
 from topicsim.streams import stream
 
 _FLATTER_SHARE = 1 / 3

@@ -15,7 +15,7 @@ from scipy import sparse
 
 from topicsim.data import Counts, Floats, Ints, chunks, odds_of
 from topicsim.estimate import Estimate, Tail, Tails, between, capped, unbounded
-from topicsim.models.single_topic import SingleTopic
+from topicsim.models.finite_priors import SingleTopic
 from topicsim.population import readout
 from topicsim.population.critics import is_bounded
 from topicsim.population.importance import Labelled, Proposal

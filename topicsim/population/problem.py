@@ -34,8 +34,7 @@ from topicsim.population.enumeration import Enumeration
 from topicsim.population.label import BoundLabel, Label
 from topicsim.population.sample import FEWEST_SAMPLES, Features, MonteCarlo
 from topicsim.population.table import Table, TableComparison
-from topicsim.precision import epsilon_of_critic, precision_of, precision_of_critic
-from topicsim.roundoff import ROUNDOFF, of_probabilities
+from topicsim.roundoff import ROUNDOFF, epsilon_of_critic, of_probabilities, precision_of, precision_of_critic
 from topicsim.streams import stream
 
 MAX_CELLS = 10**7

@@ -28,8 +28,7 @@ from topicsim.population.base import Comparison, Population
 from topicsim.population.critics import Perturbed, normalised_divergence, normalised_shift
 from topicsim.population.landmarks import TableDraws
 from topicsim.population.readout import LinearFit
-from topicsim.precision import precision_of, precision_of_critic
-from topicsim.roundoff import ROUNDOFF
+from topicsim.roundoff import ROUNDOFF, precision_of, precision_of_critic
 from topicsim.streams import stream
 
 TableCritic: TypeAlias = AnyCritic | Perturbed | Floats | None

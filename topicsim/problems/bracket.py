@@ -17,89 +17,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from topicsim.data import Counts, Floats, Seed, check_integer, chunks
+from topicsim.display import waiting
 from topicsim.estimate import Estimate, Tail, Tails
 from topicsim.lda.model import LDA
-from topicsim.limits import refusal, within_memory
+from topicsim.limits import in_pieces, out_of_reach, within_memory
 from topicsim.models import dirichlet
 from topicsim.models.documents import Length, chance_of_a_word, check_lengths, draw_view, mean_length
 from topicsim.parameters import own_generator
 from topicsim.population.label import BoundLabel, Label
-from topicsim.progress import waiting
-from topicsim.threads import in_pieces
-
-# Markov chains on the topics of documents' words, and the mean of a quadratic form in θ along them.
-
-# Under a smaller α a chain seldom tries a new topic. So one that starts from nothing comes down from this α.
-_EXPLORING_ALPHA = 0.2
-
-
-@dataclass(frozen=True)
-class Words:
-    """LANES documents, side by side. Shorter ones are filled up with words of no probability and no topic."""
-
-    factors: Floats  # [place, k, document], in proportion to the word's probability in topic k
-    topics: Floats  # [place, document], where K stands for none
-
-    @classmethod
-    def drawn(cls, docs: Counts, rows: slice, words: Floats, theta: Floats, rng: np.random.Generator) -> "Words":
-        """Those rows, with a topic for each word given its document's θ. `words` has each word's factors."""
-        from topicsim.kernels.vectors import LANES
-
-        offsets, proportions = docs.indptr[rows.start : rows.stop + 1], np.zeros((theta.shape[1], LANES))
-        entries, proportions[:, : len(offsets) - 1] = slice(offsets[0], offsets[-1]), theta[rows].T
-        lengths = np.diff(np.append(0, np.cumsum(docs.data[entries]))[offsets - offsets[0]])
-        factors = np.zeros((lengths.max(), *proportions.shape))
-        lanes, places = np.nonzero(np.arange(len(factors)) < lengths[:, None])
-        factors[places, :, lanes] = words[np.repeat(docs.indices[entries], docs.data[entries])]
-        cumulative = np.cumsum(factors * proportions, axis=1)
-        points = cumulative[:, -1:] * rng.random((len(factors), 1, LANES))
-        return cls(factors, (cumulative <= points).sum(axis=1, dtype=np.float64))
-
-    def __add__(self, other: "Words") -> "Words":
-        return Words(np.concatenate([self.factors, other.factors]), np.concatenate([self.topics, other.topics]))
-
-
-class Chains:
-    """Each method gives a mean of θᵀ·form·θ for each document."""
-
-    def __init__(self, alpha: Floats, form: Floats, n_sweeps: int) -> None:
-        cooling = np.maximum(1 - np.arange(n_sweeps) / (n_sweeps / 3), 0)
-        self.alpha, self.form, self._steady = alpha, form, np.tile(alpha, (n_sweeps, 1))
-        self._cooled = alpha * np.maximum(_EXPLORING_ALPHA / alpha, 1) ** cooling[:, None]
-
-    def given_topics(self, words: Words) -> Floats:
-        counts = (words.topics[:, None] == np.arange(len(self.alpha))[:, None]).sum(axis=0)
-        return self._given_counts(counts[None])
-
-    def from_nothing(self, words: Words, rng: np.random.Generator) -> Floats:
-        """Along a chain that never sees the words' topics."""
-        return self._along(words.factors, np.full_like(words.topics, len(self.alpha)), self._cooled, rng)
-
-    def from_topics(self, words: Words, rng: np.random.Generator) -> Floats:
-        """Along one that starts at them, and so is stationary if they are a draw from the posterior."""
-        return self._along(words.factors, words.topics.copy(), self._steady, rng)
-
-    def _along(self, factors: Floats, topics: Floats, priors: Floats, rng: np.random.Generator) -> Floats:
-        """Over the second half of the sweeps."""
-        from topicsim.kernels.gibbs import sweep
-
-        counts = np.empty(((len(priors) + 1) // 2, *factors.shape[1:]))
-        sweep(factors.reshape(-1, factors.shape[2]), topics, priors, rng, counts)
-        return self._given_counts(counts)
-
-    def _given_counts(self, counts: Floats) -> Floats:
-        """The mean over the first axis of [sweep, k, document]. Given its topics' counts, θ is Dirichlet."""
-        seen = counts + self.alpha[:, None]
-        total = seen.sum(axis=1, keepdims=True)
-        values = seen / total * (self.form @ seen + np.diag(self.form)[:, None]) / (total + 1)
-        return np.asarray(values.sum(axis=(0, 1)) / len(counts))
-
 
 _DOCS_AT_ONCE = 2**11
 # Each word is in two documents, which have three chains each, and is drawn twice in a sweep.
 _DRAWS_PER_WORD, _PER_DRAW, _PER_TOPIC = 12, 3.0, 0.3
+# The share of the documents whose θ is drawn from the prior itself.
 _PLAIN_SHARE = 3 / 4
-_MOST_COST = 60  # times max_cost
+_MAX_COST_FACTOR = 60
 
 
 def bracket_redundancy(
@@ -112,12 +44,32 @@ def bracket_redundancy(
     n_sweeps: int = 32,
     progress: bool = True,
 ) -> tuple[Estimate, Estimate]:
-    """A lower and an upper limit on ε = max(ε_X, ε_Z) for any LDA model, each with its standard error.
+    """A lower and an upper limit on ε = max(ε_X, ε_Z) for any LDA model, from Gibbs chains.
 
-    `lengths` and `label` are those of a `Problem`. More documents, `n_docs`, make the standard errors smaller.
-    More Gibbs sweeps over each document, `n_sweeps`, bring the two limits closer together.
-    With `progress`, work that takes over two seconds is reported on standard error.
+    Parameters
+    ----------
+    model : LDA
+        The model, which need not be within the reach of an exact route.
+    lengths : pair of int or Poisson
+        The number of words in each view.
+    label : Label
+        The label, as for a `Problem`.
+    seed : int or numpy.random.Generator, default 0
+        The source of randomness.
+    n_docs : int, default 40,000
+        The number of documents. More of them make the standard errors smaller.
+    n_sweeps : int, default 32
+        The Gibbs sweeps over each document. More of them bring the two limits closer together.
+    progress : bool, default True
+        Whether work that takes over two seconds is reported on standard error.
 
+    Returns
+    -------
+    low, high : Estimate
+        The two limits, each with its standard error.
+
+    Examples
+    --------
     >>> model, label = LDA([[0.7, 0.2, 0.1], [0.1, 0.3, 0.6]], alpha=0.5), Label([-1, 1])
     >>> low, high = bracket_redundancy(model, (2, 2), label, n_docs=5000)
     >>> low.interval(0.999)[0] < 0.0888 < high.interval(0.999)[1]  # the exact ε
@@ -132,12 +84,14 @@ def bracket_redundancy(
     what = f"n_docs={n_docs}, n_sweeps={n_sweeps} and lengths={lengths} with {model.n_topics} topics"
     n_words = 1 + sum(map(mean_length, lengths))
     cost = min(n_docs * n_sweeps, 1e100) * n_words * _DRAWS_PER_WORD * (_PER_DRAW + _PER_TOPIC * model.n_topics)
-    if cost > _MOST_COST * model.max_cost:
-        way_out = f"A bracket may cost {_MOST_COST} times that: use fewer documents or sweeps, or raise LDA's max_cost"
-        raise refusal(f"a bracket from {what}", cost, model.max_cost, way_out)
+    if cost > _MAX_COST_FACTOR * model.max_cost:
+        way_out = (
+            f"A bracket may cost {_MAX_COST_FACTOR} times that: use fewer documents or sweeps, or raise LDA's max_cost"
+        )
+        raise out_of_reach(f"a bracket from {what}", cost, model.max_cost, way_out)
     n_bytes = 64 * n_docs + 1024 * (n_words + n_sweeps) * model.n_topics
     with within_memory(what, n_bytes), waiting("bracketing ε", progress) as retitle:
-        sampler, parts = _Sampler(bound, model, lengths, n_sweeps), []
+        sampler, parts = _BracketSampler(bound, model, lengths, n_sweeps), []
         for part in chunks(n_docs, _DOCS_AT_ONCE):
             retitle(f"bracketing ε: {part.start:,} of {n_docs:,} documents done")
             parts.append(sampler.terms(part.stop - part.start, cost / n_docs, rng))
@@ -147,15 +101,82 @@ def bracket_redundancy(
     return _limits(terms[:, :, 0], terms[:, :, 1], float(np.ptp(bound.limits())))
 
 
-class _Sampler:
+@dataclass(frozen=True)
+class _WordBatch:
+    """The words of LANES documents with their topics. Shorter documents are padded with words of probability 0."""
+
+    factors: Floats  # [place, k, document], in proportion to the word's probability in topic k
+    topics: Floats  # [place, document], where K stands for none
+
+    @classmethod
+    def drawn(cls, docs: Counts, rows: slice, words: Floats, theta: Floats, rng: np.random.Generator) -> "_WordBatch":
+        """Those rows, with a topic for each word given its document's θ. `words` has each word's factors."""
+        from topicsim.kernels.vectors import LANES
+
+        offsets, proportions = docs.indptr[rows.start : rows.stop + 1], np.zeros((theta.shape[1], LANES))
+        entries, proportions[:, : len(offsets) - 1] = slice(offsets[0], offsets[-1]), theta[rows].T
+        lengths = np.diff(np.append(0, np.cumsum(docs.data[entries]))[offsets - offsets[0]])
+        factors = np.zeros((lengths.max(), *proportions.shape))
+        lanes, places = np.nonzero(np.arange(len(factors)) < lengths[:, None])
+        factors[places, :, lanes] = words[np.repeat(docs.indices[entries], docs.data[entries])]
+        cumulative = np.cumsum(factors * proportions, axis=1)
+        points = cumulative[:, -1:] * rng.random((len(factors), 1, LANES))
+        return cls(factors, (cumulative <= points).sum(axis=1, dtype=np.float64))
+
+    def __add__(self, other: "_WordBatch") -> "_WordBatch":
+        return _WordBatch(np.concatenate([self.factors, other.factors]), np.concatenate([self.topics, other.topics]))
+
+
+class _GibbsChains:
+    """Markov chains on the topics of a batch's words. Each method estimates E[θᵀ·form·θ] for each document."""
+
+    def __init__(self, alpha: Floats, form: Floats, n_sweeps: int) -> None:
+        cooling = np.maximum(1 - np.arange(n_sweeps) / (n_sweeps / 3), 0)
+        self.alpha, self.form, self._steady = alpha, form, np.tile(alpha, (n_sweeps, 1))
+        self._cooled = dirichlet.annealed(alpha, cooling)
+
+    def given_topics(self, words: _WordBatch) -> Floats:
+        """The exact mean, given the words' true topics."""
+        counts = (words.topics[:, None] == np.arange(len(self.alpha))[:, None]).sum(axis=0)
+        return self._given_counts(counts[None])
+
+    def from_words(self, words: _WordBatch, rng: np.random.Generator) -> Floats:
+        """The mean along a chain that never sees the true topics, and starts from an annealed α."""
+        return self._chain_mean(words.factors, np.full_like(words.topics, len(self.alpha)), self._cooled, rng)
+
+    def from_topics(self, words: _WordBatch, rng: np.random.Generator) -> Floats:
+        """The mean along a chain that starts at the true topics, and so is stationary."""
+        return self._chain_mean(words.factors, words.topics.copy(), self._steady, rng)
+
+    def _chain_mean(self, factors: Floats, topics: Floats, priors: Floats, rng: np.random.Generator) -> Floats:
+        """Run a chain, and average over the second half of its sweeps."""
+        from topicsim.kernels.assignments import gibbs_sweeps
+
+        counts = np.empty(((len(priors) + 1) // 2, *factors.shape[1:]))
+        gibbs_sweeps(factors.reshape(-1, factors.shape[2]), topics, priors, rng, counts)
+        return self._given_counts(counts)
+
+    def _given_counts(self, counts: Floats) -> Floats:
+        """The mean over the first axis of [sweep, k, document]. Given its topics' counts, θ is Dirichlet."""
+        seen = counts + self.alpha[:, None]
+        total = seen.sum(axis=1, keepdims=True)
+        values = seen / total * (self.form @ seen + np.diag(self.form)[:, None]) / (total + 1)
+        return np.asarray(values.sum(axis=(0, 1)) / len(counts))
+
+
+class _BracketSampler:
+    """Draws documents, and gives each one's contribution to the two limits."""
+
     def __init__(self, bound: BoundLabel, model: LDA, lengths: tuple[Length, Length], n_sweeps: int) -> None:
         self.bound, self.model, self.lengths = bound, model, lengths
         self.weights = bound.label.x_weight, bound.label.z_weight
         form = bound.form - bound.form[0, 0]  # a constant would only cost digits
-        self.of_both = Chains(model.alpha, form, n_sweeps)
+        self.of_both = _GibbsChains(model.alpha, form, n_sweeps)
         # A view's own term is unknown to the other view, and given θ its mean is linear in θ.
         scores = [chance_of_a_word(length) * (model.topics @ bound.word) for length in lengths]
-        self.of_one = [Chains(model.alpha, form + self.weights[other] * scores[other], n_sweeps) for other in (1, 0)]
+        self.of_one = [
+            _GibbsChains(model.alpha, form + self.weights[other] * scores[other], n_sweeps) for other in (1, 0)
+        ]
 
     def terms(self, n_docs: int, cost_of_each: float, rng: np.random.Generator) -> Floats:
         """[document, view, limit]: values whose means are the lower and upper limits on ε_X and on ε_Z."""
@@ -172,27 +193,27 @@ class _Sampler:
         def work(piece: slice) -> None:
             for start in range(piece.start, piece.stop, LANES):
                 rows, own = slice(start, start + LANES), np.random.default_rng([root, start])
-                x, z = (Words.drawn(view, rows, self.model._routes.words, theta, own) for view in views)
+                x, z = (_WordBatch.drawn(view, rows, self.model._routes.words, theta, own) for view in views)
                 shared = self.of_both.given_topics(both := x + z)
-                joined = _variance(shared, both, self.of_both, own)
+                joined = _variance_terms(shared, both, self.of_both, own)
                 for view, words in enumerate((x, z)):
-                    alone = _variance(shared + private[1 - view, rows], words, self.of_one[view], own)
+                    alone = _variance_terms(shared + private[1 - view, rows], words, self.of_one[view], own)
                     result[rows, view] = alone - joined[:, ::-1]
 
         in_pieces(work, n_docs, cost_of_each, multiple=LANES)
         return result[:n_docs] * weights[:, None, None]
 
 
-def _variance(truth: Floats, words: Words, chains: Chains, rng: np.random.Generator) -> Floats:
+def _variance_terms(truth: Floats, words: _WordBatch, chains: _GibbsChains, rng: np.random.Generator) -> Floats:
     """[document, limit]: values whose means are the lower and upper limits on V."""
-    first, second = truth - chains.from_nothing(words, rng), truth - chains.from_nothing(words, rng)
+    first, second = truth - chains.from_words(words, rng), truth - chains.from_words(words, rng)
     return np.column_stack([(first + second) / 2 * (truth - chains.from_topics(words, rng)), first * second])
 
 
 def _draw_theta(alpha: Floats, n_docs: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
-    """θ, and the weights that lead back to the prior. A plain sample would miss rare topics, and rare mixtures.
+    """Draws of θ and their importance weights. A plain sample would miss rare topics, and rare mixtures.
 
-    So some draws have 1 added to the α of a random topic, and as many to those of two.
+    So some draws have 1 added to the α of one random topic, and as many have it added to the α of two.
     """
     n_topics = len(alpha)
     if n_topics == 1:
@@ -207,16 +228,16 @@ def _draw_theta(alpha: Floats, n_docs: int, rng: np.random.Generator) -> tuple[F
 
 
 def _limits(lows: Floats, highs: Floats, label_range: float) -> tuple[Estimate, Estimate]:
-    """The columns are the views."""
+    """The two limits on ε, from their terms. Each argument has a row for each document and a column for each view."""
     # The larger of two noisy means is biased upwards. So each half of the sample picks the view for the other.
     first, second = np.array_split(lows, 2)
     picked = first[:, second.mean(axis=0).argmax()], second[:, first.mean(axis=0).argmax()]
     low, high = Estimate.mean_of(np.concatenate(picked)), Estimate.mean_of(highs[:, highs.mean(axis=0).argmax()])
-    # What one document of a kind that the sample missed could add. If few carry the mean, their spread is no guide.
+    # One document of a kind that the sample missed could add this much. It widens the standard error when a few
+    # documents make up the mean, since their spread then understates the error.
     unseen = label_range**2 / _PLAIN_SHARE / len(lows)
     stderr = math.hypot(high.stderr, unseen) if high.value < max(5 * unseen, 10 * high.stderr) else high.stderr
     # Noise can make close limits cross, and to exchange them only widens the bracket.
     lower, upper = sorted((max(low.value, 0.0), max(high.value, 0.0)))
-    return Estimate(lower, low.stderr, len(lows)), Estimate(
-        upper, stderr, len(lows), Tails(above=Tail(unseen), floor=0)
-    )
+    tails = Tails(above=Tail(unseen), floor=0)
+    return Estimate(lower, low.stderr, len(lows)), Estimate(upper, stderr, len(lows), tails)

@@ -15,11 +15,24 @@ _PAIRS_AT_ONCE = 2**16
 
 
 def shared_words(problem: Problem, n_shared: int) -> Table:
-    """The exact table of views of `problem.lengths` words, of which `n_shared` are the very same tokens.
+    """The exact table of two views of which some words are the very same tokens.
 
     Each view is a bag, so which tokens are shared is hidden, and f = E[Y | x, z] averages over that.
-    The g* of these views is the table's own (`critic=None`), and no longer the model's `log_odds`.
 
+    Parameters
+    ----------
+    problem : Problem
+        The model, the label and the lengths of the views, which must be fixed.
+    n_shared : int
+        How many tokens are in both views.
+
+    Returns
+    -------
+    Table
+        Its g* is the table's own (`critic=None`), and no longer the model's `log_odds`.
+
+    Examples
+    --------
     >>> import topicsim
     >>> problem = topicsim.with_redundancy(0.2, "single", lengths=(2, 2))
     >>> [round(shared_words(problem, n).eps_x().value, 9) for n in (0, 2)]
@@ -44,9 +57,7 @@ def shared_words(problem: Problem, n_shared: int) -> Table:
         weighted[cells] += mass * from_theta[rows]
     if not abs(joint.sum() - 1) < 1e-9:
         raise ValueError(f"model: log_prob gives a joint law that sums to {joint.sum():.10g}, not 1")
-    label = problem.label
-    f = weighted / np.where(joint > 0, joint, 1.0)
-    f += label.x_weight * _score(problem, x)[:, None] + label.z_weight * _score(problem, z)
+    f = weighted / np.where(joint > 0, joint, 1.0) + _private_terms(problem, x, z)
     kept_x, kept_z = joint.any(axis=1), joint.any(axis=0)
     kept = np.ix_(kept_x, kept_z)
     return Table(joint[kept], f[kept], sparse.csr_array(x[kept_x]), sparse.csr_array(z[kept_z]))
@@ -88,12 +99,13 @@ def _whole_documents(problem: Problem, first: Ints, second: Ints) -> tuple[Float
         if len(possible):
             from_theta[part.start + possible] = problem.f(left[rows[possible]], right[columns[possible]])
     # Problem.f took the two bags for the views, and added their private terms.
-    private = problem.label.x_weight * _score(problem, first)[:, None] + problem.label.z_weight * _score(
-        problem, second
-    )
+    private = _private_terms(problem, first, second)
     return log_prob.reshape(private.shape), from_theta.reshape(private.shape) - private
 
 
-def _score(problem: Problem, bags: Ints) -> Floats:
-    word = problem.label.word
-    return np.zeros(len(bags)) if word is None else np.asarray(bags @ word / np.maximum(bags.sum(axis=1), 1))
+def _private_terms(problem: Problem, x: Ints, z: Ints) -> Floats:
+    """The terms of the label that depend on one view's words, for every pair of bags."""
+    label = problem.label
+    word = np.zeros(x.shape[1]) if label.word is None else label.word
+    of_x, of_z = (bags @ word / np.maximum(bags.sum(axis=1), 1) for bags in (x, z))
+    return np.asarray(label.x_weight * of_x[:, None] + label.z_weight * of_z)

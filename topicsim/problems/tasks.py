@@ -12,9 +12,8 @@ import numpy as np
 
 from topicsim.data import Floats
 from topicsim.lda.model import LDA
-from topicsim.models.base import TopicModel
-from topicsim.models.single_topic import SingleTopic
-from topicsim.models.topics import separated_topics
+from topicsim.models.base import TopicModel, separated_topics
+from topicsim.models.finite_priors import SingleTopic
 from topicsim.population.label import Label
 from topicsim.population.problem import Problem
 
@@ -109,8 +108,20 @@ TASKS: Mapping[str, str] = MappingProxyType({name: recipe.description for name, 
 
 
 def task(name: str) -> Task:
-    """A fresh copy of the problem with this name. `TASKS` maps each name to a description.
+    """A named problem, whose meaning never changes.
 
+    Parameters
+    ----------
+    name : str
+        A key of `TASKS`, which maps each name to a description. Case and surrounding spaces are ignored.
+
+    Returns
+    -------
+    Problem
+        A fresh copy, which also has its `name`.
+
+    Examples
+    --------
     >>> task("single-20")  # doctest: +ELLIPSIS
     single-20: Problem(SingleTopic(K=20, V=5000), lengths=(4, 4), ...
     """

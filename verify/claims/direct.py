@@ -23,8 +23,7 @@ from topicsim import Critic, Problem, Table, with_redundancy
 from topicsim.data import Floats
 from topicsim.logspace import log
 from topicsim.parameters import check_array, check_number
-from topicsim.precision import precision_of
-from topicsim.roundoff import of_a_square
+from topicsim.roundoff import of_a_square, precision_of
 from topicsim.streams import stream
 from verify.claims import monomials
 from verify.core import decision

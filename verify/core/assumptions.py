@@ -6,8 +6,8 @@ import numpy as np
 
 from topicsim import LDA, Estimate, Poisson, Problem, Table, TopicModel
 from topicsim.combinatorics import n_compositions
-from topicsim.lda import lattice
 from topicsim.lda.model import time_of_pairs
+from topicsim.models import lattice
 from topicsim.population.base import Population
 from topicsim.roundoff import ROUNDOFF
 from topicsim.streams import stream

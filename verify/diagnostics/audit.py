@@ -9,11 +9,10 @@ import numpy as np
 
 from topicsim import Critic, Estimate, Problem, Table, task
 from topicsim.data import NegativeOdds, check_integer
-from topicsim.display import Displayed
+from topicsim.display import Displayed, waiting
 from topicsim.limits import within_memory
 from topicsim.population.landmarks import MOST_FITTED_LANDMARKS, USUAL_DRAWS
 from topicsim.population.table import TableComparison
-from topicsim.progress import waiting
 from topicsim.roundoff import ROUNDOFF
 from verify.claims.central import error_transform
 from verify.core.assumptions import check_subject

@@ -8,10 +8,9 @@ import numpy as np
 
 from topicsim import Critic, Estimate, Problem, Table
 from topicsim.data import Floats, check_integer
-from topicsim.display import Displayed
+from topicsim.display import Displayed, waiting
 from topicsim.limits import within_memory
 from topicsim.parameters import check_number
-from topicsim.progress import waiting
 from topicsim.roundoff import ROUNDOFF
 from verify.claims.central import error_transform
 from verify.core.assumptions import check_subject

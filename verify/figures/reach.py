@@ -9,7 +9,7 @@ from matplotlib.patches import Patch
 
 from topicsim import LDA, counts, dirichlet_topics, separated_topics
 from topicsim.data import Floats
-from topicsim.lda.routes import NAMES, Routes
+from topicsim.lda.routes import NAMES, Router
 from topicsim.limits import MAX_COST
 from verify.output import style
 
@@ -29,7 +29,7 @@ def measure() -> pd.DataFrame:
         for n_topics in _TOPICS:
             model = LDA(topics(n_topics), _ALPHA)
             docs = counts([np.arange(length) % model.vocab_size for length in _LENGTHS], model.vocab_size)
-            routes = Routes(model.topics, model.alpha, model.route, model.max_cost).plan(docs).routes
+            routes = Router(model.topics, model.alpha, model.route, model.max_cost).plan(docs).routes
             columns = {"words": _LENGTHS, "route": np.take(NAMES, routes), "cost": model.cost(docs)}
             tables.append(pd.DataFrame({"documents": kind, "n_topics": n_topics, **columns}))
     return pd.concat(tables)

@@ -9,7 +9,7 @@ from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
-from topicsim.threads import single_threaded
+from topicsim.limits import single_threaded
 
 _LIBRARIES = ("OMP", "OPENBLAS", "MKL", "NUMBA")
 WORKER_ENVIRONMENT = {f"{library}_NUM_THREADS": "1" for library in _LIBRARIES} | {"VECLIB_MAXIMUM_THREADS": "1"}

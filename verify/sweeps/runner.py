@@ -9,7 +9,7 @@ from functools import partial
 from itertools import groupby
 from operator import attrgetter
 
-from topicsim.progress import waiting
+from topicsim.display import waiting
 from verify import provenance
 from verify.claims import in_catalogue
 from verify.core.claim import Claim

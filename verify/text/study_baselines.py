@@ -8,8 +8,8 @@ from sklearn.decomposition import LatentDirichletAllocation, TruncatedSVD
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.preprocessing import normalize
 
+from topicsim.limits import n_threads
 from topicsim.streams import stream
-from topicsim.threads import n_threads
 from verify.text.study import Study, shown
 from verify.text.study_probe import Features
 

@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 import verify
 from tests.verify.sweeps.test_own import ESTIMATOR
 from tests.verify.sweeps.test_resuming import wait_until
-from topicsim.threads import n_threads
+from topicsim.limits import n_threads
 from verify import provenance
 from verify.runner import engines
 from verify.runner.tasks import Failure, attempt
@@ -43,7 +43,7 @@ def test_a_worker_has_one_thread_of_each_kind(monkeypatch):
 def test_a_cell_in_this_process_has_one_thread_and_gives_the_others_back(monkeypatch):
     import torch
 
-    monkeypatch.setattr("topicsim.threads.os", SimpleNamespace(environ={"OMP_NUM_THREADS": "2"}))
+    monkeypatch.setattr("topicsim.limits.os", SimpleNamespace(environ={"OMP_NUM_THREADS": "2"}))
     numba.get_num_threads()  # starts its pool, as a user's parallel kernel does
     before = torch.get_num_threads()
     with threadpool_limits(2):

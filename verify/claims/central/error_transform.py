@@ -22,10 +22,10 @@ from typing import Any
 import numpy as np
 
 from topicsim import Estimate, task
+from topicsim.display import waiting
 from topicsim.estimate import has_no_upper_limit
 from topicsim.population.critics import Perturbed
 from topicsim.population.landmarks import DrawnRisks
-from topicsim.progress import waiting
 from topicsim.roundoff import ROUNDOFF, of_a_square
 from verify.core import decision
 from verify.core.assumptions import Inapplicable, bag_of_words_control, require_signal, table_for, topic_problem

@@ -23,10 +23,10 @@ import numpy as np
 
 from topicsim import Estimate, task, with_redundancy
 from topicsim.data import check_integer
+from topicsim.display import waiting
 from topicsim.parameters import check_choice, check_share, check_sizes
 from topicsim.population.critics import is_bounded
 from topicsim.population.landmarks import MOST_FITTED_LANDMARKS, USUAL_DRAWS, PlugInExcess, TableDraws
-from topicsim.progress import waiting
 from topicsim.roundoff import ROUNDOFF, of_a_square
 from verify.claims import shares
 from verify.core import decision

@@ -1,4 +1,4 @@
-"""One run of sequential Monte Carlo over the topics of a document's words, with θ integrated out."""
+"""Samplers of the topic of each word in a document under LDA, with θ integrated out: Gibbs, and particles."""
 
 import math
 
@@ -6,16 +6,54 @@ import numpy as np
 
 from topicsim.data import Floats, Ints
 from topicsim.kernels.compiling import kernel
+from topicsim.kernels.vectors import LANES, add, filled, is_at_most, is_equal, load, multiply_add, store, subtract
 
 
 @kernel
-def run(
+def gibbs_sweeps(factors: Floats, chosen: Floats, priors: Floats, rng: np.random.Generator, out: Floats) -> None:
+    """Collapsed Gibbs sampling, for LANES documents at once.
+
+    Each row of `priors` is the α of one sweep, which goes through the words forwards and then backwards.
+    Row i·K + k of `factors` is the probability of word i in topic k, and row i of `chosen` is its topic. K stands for
+    none, which a word of no probability keeps. `out` gets the counts of the topics after each of the last sweeps.
+    """
+    n_words, (n_sweeps, n_topics) = len(chosen), priors.shape
+    counts, cumulative, uniforms = np.zeros((n_topics, LANES)), np.empty((n_topics, LANES)), np.empty((1, LANES))
+    for word in range(n_words):
+        for k in range(n_topics):
+            store(counts, k, add(load(counts, k), is_equal(load(chosen, word), filled(float(k)))))
+    for index in range(n_sweeps):
+        for step in range(2 * n_words - 1):
+            word = min(step, 2 * n_words - 2 - step)
+            for lane in range(LANES):
+                uniforms[0, lane] = rng.random()
+            topic, total = load(chosen, word), filled(0.0)
+            for k in range(n_topics):
+                others = subtract(load(counts, k), is_equal(topic, filled(float(k))))
+                total = multiply_add(add(others, filled(priors[index, k])), load(factors, word * n_topics + k), total)
+                store(counts, k, others)
+                store(cumulative, k, total)
+            point, topic, passed = multiply_add(total, load(uniforms, 0), filled(0.0)), filled(0.0), filled(1.0)
+            for k in range(n_topics):
+                passed_before, passed = passed, is_at_most(load(cumulative, k), point)
+                store(counts, k, add(load(counts, k), subtract(passed_before, passed)))
+                topic = add(topic, passed)
+            store(chosen, word, topic)
+        kept = index - (n_sweeps - len(out))
+        if kept >= 0:
+            for k in range(n_topics):
+                store(out[kept], k, load(counts, k))
+
+
+@kernel
+def particle_filter(
     factors: Floats, alpha: Floats, priors: Floats, n_particles: int, rng: np.random.Generator, out: Floats
 ) -> None:
-    """`out` gets the log of an unbiased estimate of P, and then the particles' mean of E[θ | topics].
+    """One run of sequential Monte Carlo over the words of a document.
 
-    Row i of `factors` is word i's probability in each topic. Until that word is in, the prior is priors[i], and
-    after the last it is α. The weights follow each change of prior, which so moves the variance and not the mean.
+    `out` gets the log of an unbiased estimate of P, and then the particles' mean of E[θ | topics].
+    Row i of `factors` is word i's probability in each topic. Until that word is in, the prior is priors[i], and after
+    the last it is α. The weights correct for each change of prior, so the changes affect the variance but not the mean.
     """
     n_words, n_topics = factors.shape
     counts, chosen = np.zeros((n_particles, n_topics)), np.zeros((n_particles, n_words), np.int64)
@@ -80,7 +118,7 @@ def pick(chances: Floats, point: float) -> int:
 
 @kernel
 def _change_prior(old: Floats, new: Floats, counts: Floats, n_words: int, weights: Floats) -> float:
-    """Multiply the weights by the ratio of the two priors' moments, but for a factor whose log is returned."""
+    """Multiply the weights by the ratio of the priors' moments. Return the log of a common factor that is left out."""
     rising, logs, common = np.zeros((len(old), n_words + 1)), np.zeros(len(counts)), 0.0
     for step in range(n_words):
         common += math.log((old.sum() + step) / (new.sum() + step))
@@ -99,7 +137,7 @@ def _change_prior(old: Floats, new: Floats, counts: Floats, n_words: int, weight
 
 @kernel
 def _resample(weights: Floats, counts: Floats, chosen: Ints, uniform: float) -> None:
-    """Systematic resampling, for weights of mean 1. Those that are drawn again replace those that are not drawn."""
+    """Systematic resampling, for weights of mean 1. Extra copies of a particle overwrite those that were not drawn."""
     copies, reached, source = np.zeros(len(weights), np.int64), weights[0], 0
     for particle in range(len(weights)):
         while reached <= particle + uniform and source < len(weights) - 1:

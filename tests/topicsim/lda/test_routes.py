@@ -1,4 +1,4 @@
-"""The two exact routes, against brute force, closed forms and each other, out to the promised reach."""
+"""The lattice and subset routes, against brute force, closed forms and each other, out to the promised reach."""
 
 import mpmath
 import numpy as np
@@ -136,8 +136,8 @@ def test_the_limit_is_a_setting():
 def test_a_refusal_comes_before_any_work(call, message, monkeypatch):
     """Each view is in reach, and so is the costliest joined to itself."""
     x, z = counts([[0], range(13), range(13, 26)], 30), counts([[1], range(13, 26), [2]], 30)
-    monkeypatch.setattr("topicsim.lda.pair_odds._PAIRS_AT_ONCE", 1)
-    for route in ("topicsim.lda.routes.in_pieces", "topicsim.lda.lattice.in_pieces"):
+    monkeypatch.setattr("topicsim.lda.routes._PAIRS_AT_ONCE", 1)
+    for route in ("topicsim.lda.routes.in_pieces", "topicsim.models.lattice.in_pieces"):
         monkeypatch.setattr(route, lambda *_, **__: pytest.fail("it computed something"))
     with pytest.raises(OutOfReach, match=message):
         call(LDA(dirichlet_topics(20, 30, seed=0), 0.1), x, z)
@@ -145,7 +145,7 @@ def test_a_refusal_comes_before_any_work(call, message, monkeypatch):
 
 def test_the_posterior_is_the_same_in_blocks(monkeypatch):
     topics, docs = dirichlet_topics(3, 4, seed=0), np.random.default_rng(0).multinomial(6, [0.25] * 4, 30)
-    monkeypatch.setattr("topicsim.lda.model.BLOCK_ENTRIES", 4 * 28)
+    monkeypatch.setattr("topicsim.models.lattice.BLOCK_ENTRIES", 4 * 28)
     first, second = (LDA(topics, 0.3, route=route).posterior(docs, 3) for route in ROUTES)
     assert first == pytest.approx(second, rel=1e-12)
 

@@ -1,5 +1,7 @@
 """Each library is fitted to documents of known topics, so a column or an α out of place shows."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 from sklearn.decomposition import NMF, LatentDirichletAllocation
@@ -16,6 +18,7 @@ def scikit_learn():
     return LatentDirichletAllocation(2, doc_topic_prior=0.2, random_state=0).fit(DOCS.astype(np.float32)), None
 
 
+@cache
 def gensim():
     library = pytest.importorskip("gensim")
     words = library.corpora.Dictionary(TOKENS)

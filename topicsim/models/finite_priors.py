@@ -1,4 +1,4 @@
-"""A topic model whose prior is any finite set of weighted points on the simplex."""
+"""Topic models whose prior has finitely many points: the corners of the simplex, or any weighted points."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -7,22 +7,127 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from topicsim.data import Counts, CountsLike, Floats, Ints, check_integer, chunks
-from topicsim.lda.model import LDA
+from topicsim.data import Counts, CountsLike, Floats, Ints, chunks
+from topicsim.limits import require_memory
 from topicsim.logspace import draw_columns, log, log_inner, log_sum
 from topicsim.models.base import TopicModel, require_possible, require_room_for_moments
 from topicsim.models.documents import Length
+from topicsim.models.lattice import MonomialBasis
 from topicsim.parameters import check_array, check_distribution
 
 _BLOCK_ENTRIES = 2**20
 
 
+class SingleTopic(TopicModel):
+    """Each document takes all its words from one topic.
+
+    π(x) is P(topic | x) and λ(z) is P(z | topic). Both have K columns at every `order`. `TopicModel` describes the
+    methods.
+
+    Parameters
+    ----------
+    topics : array-like of shape (K, V)
+        Each row is a distribution over the words.
+    prior : array-like of shape (K,), optional
+        The probability of each topic. By default they are equal.
+
+    Examples
+    --------
+    >>> model = SingleTopic([[0.5, 0.5, 0], [0, 0.5, 0.5]])
+    >>> model.posterior([[1, 1, 0]]).tolist()
+    [[1.0, 0.0]]
+    """
+
+    prior: Floats
+    _PARAMETERS = ("topics", "prior")
+
+    def __init__(self, topics: ArrayLike, prior: ArrayLike | None = None) -> None:
+        super().__init__(topics)
+        self._set(prior=prior)
+        self._derive()
+
+    def _check_parameter(self, name: str, value: Any) -> Any:
+        if name != "prior":
+            return super()._check_parameter(name, value)
+        uniform = np.full(self.n_topics, 1 / self.n_topics)
+        prior = check_distribution(uniform if value is None else value, "prior", ndim=1)
+        if len(prior) != self.n_topics:
+            raise ValueError(f"prior has {len(prior)} entries, but topics has {self.n_topics} rows")
+        return prior
+
+    def _derive(self) -> None:
+        self._log_topics = np.ascontiguousarray(log(self.topics).T)
+
+    def __repr__(self) -> str:
+        return f"SingleTopic(K={self.n_topics}, V={self.vocab_size})"
+
+    def log_prob(self, x: CountsLike) -> Floats:
+        return log_sum(self._check(x, "x") @ self._log_topics + log(self.prior))
+
+    def posterior_mean(self, x: CountsLike) -> Floats:
+        return np.exp(self._log_posterior(x, "x"))
+
+    def posterior(self, x: CountsLike, order: int | None = None) -> Floats:
+        return self.posterior_mean(x)
+
+    def log_likelihood(self, z: CountsLike, order: int | None = None) -> Floats:
+        return np.asarray(self._check(z, "z") @ self._log_topics)
+
+    def exponents(self, order: int | None = None) -> Ints:
+        require_memory(f"the exponents of {self.n_topics} topics", 8 * self.n_topics**2)
+        return np.eye(self.n_topics, dtype=np.int64)
+
+    def log_odds(self, x: CountsLike, z: CountsLike) -> Floats:
+        x, z = self._check_all_pairs(x, z)
+        return log_inner(self._log_posterior(x, "x"), self._log_lift(z, "z"))
+
+    def _log_lift(self, docs: CountsLike, name: str) -> Floats:
+        """log P(doc | topic)/P(doc)."""
+        log_likelihood: Floats = self._check(docs, name) @ self._log_topics
+        return log_likelihood - require_possible(log_sum(log_likelihood + log(self.prior)), name)[:, None]
+
+    def _log_posterior(self, docs: CountsLike, name: str) -> Floats:
+        joint: Floats = self._check(docs, name) @ self._log_topics + log(self.prior)
+        # The largest comes off first, so that a long document loses no digits and a certain topic gets exactly 1.
+        joint -= require_possible(joint.max(axis=1), name)[:, None]
+        return joint - log(np.exp(joint).sum(axis=1, keepdims=True))
+
+    def _draw_theta(self, n_docs: int, rng: np.random.Generator) -> Floats:
+        return self._corners(rng.choice(self.n_topics, n_docs, p=self.prior))
+
+    def _draw_posterior(self, x: Counts, rng: np.random.Generator) -> Floats:
+        return self._corners(draw_columns(self._log_posterior(x, "x"), rng))
+
+    def _corners(self, topics: Ints) -> Floats:
+        return np.equal.outer(topics, np.arange(self.n_topics)).astype(np.float64)
+
+    def _odds_bound(self, lengths: tuple[Length, Length]) -> float:
+        return 1 / float(self.prior[self.prior > 0].min())
+
+    def _quadratic_mean(self, x: Counts, form: Floats, name: str) -> Floats:
+        return np.asarray(np.exp(self._log_posterior(x, name)) @ np.diag(form))
+
+    def _log_weighted_odds(self, x: Counts, z: Counts, form: Floats) -> Floats:
+        return log_inner(self._log_posterior(x, "x") + log(np.diag(form)), self._log_lift(z, "z"))
+
+
 class PointPrior(TopicModel):
-    """θ is a row of `points`, shape (P, K), drawn with probabilities `weights` (equal by default).
+    """A topic model whose θ is drawn from a finite set of weighted points on the simplex.
 
-    Every quantity is an exact sum over the points. If they are draws from a continuous prior, it is
-    exact for them and only approximates that prior's. π and λ are in the monomial basis of `LDA`.
+    Every quantity is an exact sum over the points. If they are draws from a continuous prior, it is exact for them and
+    only approximates that prior's. π and λ are in the monomial basis of `LDA`. `TopicModel` describes the methods.
 
+    Parameters
+    ----------
+    topics : array-like of shape (K, V)
+        Each row is a distribution over the words.
+    points : array-like of shape (P, K)
+        The values that θ can take. Each row sums to 1.
+    weights : array-like of shape (P,), optional
+        The probability of each point. By default they are equal.
+
+    Examples
+    --------
     >>> model = PointPrior([[1, 0], [0, 1]], points=[[0.9, 0.1], [0.3, 0.7]])
     >>> model.posterior_mean([[1, 0]]).round(12).tolist()
     [[0.75, 0.25]]
@@ -56,7 +161,7 @@ class PointPrior(TopicModel):
     def _derive(self) -> None:
         self._log_topics, self._log_points, self._log_weights = log(self.topics).T, log(self.points), log(self.weights)
         # λ and its monomials depend on the topics alone, so any α serves.
-        self._basis = LDA(self.topics, 1.0)
+        self._basis = MonomialBasis(self.topics, np.ones(self.n_topics))
 
     def __repr__(self) -> str:
         return f"PointPrior(K={self.n_topics}, V={self.vocab_size}, P={len(self.points)})"
@@ -82,10 +187,10 @@ class PointPrior(TopicModel):
         return np.exp(result, out=result)
 
     def log_likelihood(self, z: CountsLike, order: int | None = None) -> Floats:
-        return self._basis.log_likelihood(z, _check_order(order))
+        return self._basis.log_likelihood(self._check(z, "z"), order)
 
     def exponents(self, order: int | None = None) -> Ints:
-        return self._basis.exponents(_check_order(order))
+        return self._basis.exponents(order)
 
     def log_odds(self, x: CountsLike, z: CountsLike) -> Floats:
         return self._log_pair_sums(*self._check_all_pairs(x, z), self._log_weights)
@@ -111,7 +216,7 @@ class PointPrior(TopicModel):
             given = self._log_given_points(docs[rows])
             log_prob = require_possible(log_sum(given + self._log_weights), name, np.arange(rows.start, rows.stop))
             lift = given - log_prob[:, None]
-            # Again: a long document's log P is so large that its round-off would leave the posterior's sum off 1.
+            # Normalise again, since the round-off in a long document's log P would leave the posterior's sum off 1.
             yield rows, lift - log_sum(lift + self._log_weights)[:, None]
 
     def _log_given_points(self, docs: Counts) -> Floats:
@@ -123,7 +228,7 @@ class PointPrior(TopicModel):
         return result
 
     def _blocks(self, total: int) -> Iterator[slice]:
-        # With few points, it is a block of pairs that must stay small.
+        # The second limit keeps a block of pairs small when there are few points.
         return chunks(total, min(_BLOCK_ENTRIES // len(self.points), 2**11))
 
     def _draw_theta(self, n_docs: int, rng: np.random.Generator) -> Floats:
@@ -157,7 +262,3 @@ def _check_points(values: ArrayLike, n_topics: int) -> Floats:
     for row in (points.min(axis=1).argmin(), np.abs(sums - 1).argmax()):
         check_distribution(points[row], f"points: row {row}", ndim=1)
     return check_array(points / sums[:, None], "points")
-
-
-def _check_order(order: int | None) -> int:
-    return check_integer(order, "order (the degree of the moments)")

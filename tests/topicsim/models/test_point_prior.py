@@ -101,7 +101,7 @@ def test_blocks_change_nothing(monkeypatch):
         return model.log_prob(x), model.posterior_mean(x), model.posterior(x, 4), model.log_odds(x, z)
 
     whole = answers()
-    monkeypatch.setattr("topicsim.models.point_prior._BLOCK_ENTRIES", 16)
+    monkeypatch.setattr("topicsim.models.finite_priors._BLOCK_ENTRIES", 16)
     for found, wanted in zip(answers(), whole, strict=True):
         np.testing.assert_allclose(found, wanted, rtol=0, atol=1e-13)
     with pytest.raises(ValueError, match="x: row 20 has probability 0"):

@@ -13,10 +13,27 @@ def coverage(estimates, truth):
     return ((low <= truth) & (truth <= high)).mean()
 
 
+@pytest.fixture
+def shared_runs(monkeypatch):
+    """With one seed, every method starts with the same runs on x. This does them once, and changes no digit."""
+    compute, done = SequentialMonteCarlo._runs, {}
+
+    def runs(estimator, docs, rng):
+        key = estimator, docs.toarray().tobytes(), str(rng.bit_generator.state)
+        if key not in done:
+            done[key] = compute(estimator, docs, rng), rng.bit_generator.state
+        result, rng.bit_generator.state = done[key]
+        return result.copy()
+
+    monkeypatch.setattr(SequentialMonteCarlo, "_runs", runs)
+
+
+@pytest.mark.usefixtures("shared_runs")
 @pytest.mark.parametrize(("n_topics", "length", "alpha"), [(20, 5, 0.1), (4, 15, 0.03), (3, 12, 1.0)])
 def test_the_intervals_cover_the_exact_values_and_are_not_too_wide(n_topics, length, alpha):
     model = LDA(dirichlet_topics(n_topics, 100, 0.3, seed=0), alpha)
-    corpus, estimator = model.sample(400, (length, length), seed=1), SequentialMonteCarlo(model, n_particles=32, seed=2)
+    corpus = model.sample(400, (length, length), seed=1)
+    estimator = SequentialMonteCarlo(model, n_particles=32, n_runs=8, seed=2)
     x, z = corpus.x, corpus.z
     assert 0.9 <= coverage(estimator.estimate_log_prob(x), model.log_prob(x)) <= 0.99
     assert 0.9 <= coverage(estimator.estimate_posterior_mean(x), model.posterior_mean(x)) <= 0.99
@@ -48,7 +65,9 @@ def test_it_reaches_what_no_exact_route_does():
 def test_the_result_depends_on_the_seed_and_not_on_the_threads(monkeypatch):
     def values(seed, threads):
         monkeypatch.setenv("NUMBA_NUM_THREADS", threads)
-        return SequentialMonteCarlo(SMALL, seed=seed).estimate_log_prob([[9, 3, 9, 0]] * 3).value.tolist()
+        return (
+            SequentialMonteCarlo(SMALL, n_particles=64, seed=seed).estimate_log_prob([[9, 3, 9, 0]] * 3).value.tolist()
+        )
 
     assert values(0, "1") == values(0, "3") != values(1, "1")
     assert len(set(values(0, "1"))) == 3
@@ -69,6 +88,7 @@ def test_too_few_particles_give_a_warning():
         SequentialMonteCarlo(model, n_particles=2, seed=0).estimate_log_prob(np.ones((1, 200)))
 
 
+@pytest.mark.usefixtures("shared_runs")
 @pytest.mark.parametrize("alpha", [1e-8, 1e-4])
 def test_runs_that_may_have_missed_much_of_p_give_it_no_upper_limit(alpha):
     topics = dirichlet_topics(10, 200, 0.1, 0)

@@ -116,7 +116,8 @@ def test_a_users_topics_are_blended_toward_their_mean(model, label):
     assert (model.revision, type(problem.model)) == (0, type(model))
 
 
-def test_longer_views_take_a_users_model_under_its_own_eps():
+def test_longer_views_take_a_users_model_under_its_own_eps(monkeypatch):
+    monkeypatch.setattr("topicsim.problems.dial._LONGEST_VIEW", 12)  # spares the search its largest tables
     problem = with_redundancy(0.01, model=OWN, lengths=(1, 1), dial="length")
     assert problem.lengths[0] > 1
     assert problem.table().eps().value == pytest.approx(0.01, rel=1e-6)

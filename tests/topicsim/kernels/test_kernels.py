@@ -17,10 +17,11 @@ from scipy.special import logsumexp
 
 import topicsim
 from topicsim.kernels import compiling
-from topicsim.kernels.words import invert
+from topicsim.kernels.lattice import best_splits
+from topicsim.kernels.multinomial import invert
 from topicsim.logspace import log_inner
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 
 
 @given(st.integers(0, 1000), st.sampled_from([1, 30, 300, 3000]), st.sampled_from([0, 0.3, 0.9]), st.integers(1, 70))
@@ -66,17 +67,16 @@ def test_kernels_are_cached_and_also_work_where_nothing_can_be_written(tmp_path)
     shutil.copytree(ROOT / "topicsim", tmp_path / "topicsim", ignore=shutil.ignore_patterns("__pycache__"))
     code = """
 import numba.core.event, numpy, topicsim
-model = topicsim.LDA([[0.7, 0.2, 0.1], [0.1, 0.3, 0.6]], 0.5, route="subsets")
 with numba.core.event.install_recorder("numba:compile") as compiled:
-    print(numpy.exp(model.log_prob([[1, 0, 1]])[0]).round(12), int(not compiled.buffer))
+    print(round(topicsim.LDA(numpy.eye(3), 1).odds_bound((1, 1)), 6), int(not compiled.buffer))
 """
     # Files in the place of the folders stop even root from writing.
     for blocked in (tmp_path / "topicsim" / "kernels" / "__pycache__", tmp_path / "home"):
         blocked.touch()
     nowhere = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "LOCALAPPDATA", "NUMBA_CACHE_DIR"], str(tmp_path / "home" / "x"))
-    assert run_python(code, tmp_path, **nowhere) == ["0.1025", "0"]
-    topicsim.LDA([[0.7, 0.2, 0.1], [0.1, 0.3, 0.6]], 0.5, route="subsets").log_prob([[1, 0, 1]])
-    assert run_python(code, ROOT) == ["0.1025", "1"]
+    assert run_python(code, tmp_path, **nowhere) == ["1.5", "0"]
+    best_splits(np.zeros((2, 2)), np.zeros((2, 2)))  # so that it is in the cache
+    assert run_python(code, ROOT) == ["1.5", "1"]
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 import mpmath
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import topicsim
@@ -34,7 +34,6 @@ def brute_force(model, docs, exponent=None):
     return oracles.single_moment(model.topics.tolist(), model.prior.tolist(), words, exponent)
 
 
-@settings(max_examples=60)
 @given(models(), st.integers(0, 3), st.integers(0, 3), st.integers(0, 1000))
 def test_agrees_with_brute_force(model, x_length, z_length, seed):
     x, z = model.sample(1, (x_length, 0), seed).x, model.sample(1, (0, z_length), seed + 1).z
@@ -46,7 +45,6 @@ def test_agrees_with_brute_force(model, x_length, z_length, seed):
         np.testing.assert_allclose(found[0], wanted, rtol=1e-12)
 
 
-@settings(max_examples=60)
 @given(models(), st.integers(0, 1000))
 def test_three_routes_to_the_odds_agree_on_mixed_lengths(model, seed):
     corpus = model.sample(12, (Poisson(3), Poisson(2)), seed)
@@ -58,7 +56,6 @@ def test_three_routes_to_the_odds_agree_on_mixed_lengths(model, seed):
     np.testing.assert_allclose(model.log_odds(corpus.x, corpus.z), joined, rtol=0, atol=1e-11)
 
 
-@settings(max_examples=60)
 @given(models(), st.integers(0, 1000))
 def test_relabelling_topics_and_words_and_swapping_views_changes_nothing(model, seed):
     rng = np.random.default_rng(seed)

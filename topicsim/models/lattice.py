@@ -1,25 +1,75 @@
-"""The lattice route: multiply a document's linear forms θ·β_w one by one, keeping every monomial."""
+"""The likelihood of a document as a polynomial in θ, whose monomials θ^a of one degree form a lattice.
+
+The document's linear forms θ·β_w are multiplied one by one, and every monomial is kept. The coefficients are λ for
+both `LDA` and `PointPrior`. Weighted by the Dirichlet moments, they are LDA's lattice route.
+"""
 
 import math
 from functools import lru_cache
 
 import numpy as np
 
-from topicsim.combinatorics import compositions, kept_if_small, n_compositions, predecessors
-from topicsim.data import Floats, Ints, Rows, chunks
-from topicsim.limits import Cost
+from topicsim.combinatorics import cached_if_small, compositions, n_compositions, predecessors
+from topicsim.data import Counts, CsrArrays, Floats, Ints, check_integer, chunks, csr_arrays, doc_lengths
+from topicsim.limits import MAX_COST, Cost, in_pieces, out_of_reach, require_memory
 from topicsim.logspace import draw_columns, log, log_sum
 from topicsim.models import dirichlet
-from topicsim.threads import in_pieces
+from topicsim.models.base import require_room_for_moments
 
 BLOCK_ENTRIES = 2**22
 # Numbers within e^±600 of 1 leave 40 digits between them and the ends of float64.
 _LOG_RANGE = 600.0
 _LARGEST_IN_LANES = 2**16
-# What a multiplication costs in lanes, alone, and in logs; and an entry of the tables of monomials.
+# The steps for a multiplication in vector lanes, for one alone, for one in logs, and for an entry of `_tables`.
 _IN_LANES, _ALONE, _IN_LOGS, _SETUP = 0.1, 1.0, 8.0, 40.0
 # The tables' time and memory for each word, which outweigh the rest only with one topic.
 _PER_STEP = Cost(400.0, 48.0)
+
+
+class MonomialBasis:
+    """The monomials of each order, and the likelihood's coefficients in them, for one set of topics.
+
+    Row w of `words` holds word w's probability in each topic, scaled to a largest of 1. After the vocabulary come K
+    more words, one that each topic alone has with weight 1. Adding them to a document multiplies its likelihood by a
+    monomial in θ, and so gives any posterior moment. The coefficients do not depend on `alpha`, but their cost does.
+    """
+
+    def __init__(self, topics: Floats, alpha: Floats, max_cost: float = MAX_COST) -> None:
+        self.alpha, self.max_cost = alpha.copy(), max_cost
+        self.n_topics, self.vocab_size = topics.shape
+        require_memory(f"LDA with {self.n_topics} topics", 16 * self.n_topics * (self.vocab_size + self.n_topics))
+        words = np.vstack([topics.T, np.eye(self.n_topics)])
+        largest = words.max(axis=1, keepdims=True)
+        self.words: Floats = np.divide(words, largest, out=np.ones(words.shape), where=largest > 0)
+        self._log_scales = log(largest[:, 0])
+
+    def log_scales(self, docs: Counts) -> Floats:
+        """What the scaling takes out of each document's probability: −inf if it has a word that no topic has."""
+        return np.asarray(docs @ self._log_scales[: docs.shape[1]])
+
+    def fits_float64(self, degree: int) -> bool:
+        return _fits_float64(tuple(self.alpha.tolist()), degree)
+
+    def lattice_cost(self, degree: int) -> Cost:
+        return cost(degree, self.n_topics, in_logs=not self.fits_float64(degree))
+
+    def exponents(self, order: int | None) -> Ints:
+        return compositions(self._check_order(order), self.n_topics)
+
+    def log_likelihood(self, z: Counts, order: int | None) -> Floats:
+        order, lengths = self._check_order(order), doc_lengths(z)
+        if (lengths > order).any():
+            row = lengths.argmax()
+            raise ValueError(f"z: row {row} has {lengths[row]} words, more than order={order}")
+        require_room_for_moments(z.shape[0], n_compositions(order, self.n_topics), order)
+        return log_coefficients(csr_arrays(z), np.arange(z.shape[0]), self.words, order) + self.log_scales(z)[:, None]
+
+    def _check_order(self, order: int | None) -> int:
+        order = check_integer(order, "order (the degree of the moments)")
+        if (total := self.lattice_cost(min(order, 10**100)).total) > self.max_cost:
+            what = f"order: listing the monomials of degree {order} in {self.n_topics} topics"
+            raise out_of_reach(what, total, self.max_cost, "Use a lower order, or raise LDA's max_cost")
+        return order
 
 
 def size_of(degree: int, n_topics: int) -> float:
@@ -38,7 +88,7 @@ def cost(degree: int, n_topics: int, in_logs: bool) -> Cost:
 
 
 @lru_cache(maxsize=4096)
-def fits_float64(alpha: tuple[float, ...], degree: int) -> bool:
+def _fits_float64(alpha: tuple[float, ...], degree: int) -> bool:
     """Whether plain floats give every digit of P, for any document of this length whose words are scaled to 1.
 
     Some coefficient is then at least 1, so P is at least the smallest moment. None is over K^degree.
@@ -47,10 +97,10 @@ def fits_float64(alpha: tuple[float, ...], degree: int) -> bool:
     return spread < _LOG_RANGE and spread - dirichlet.log_least_moment(np.array(alpha), degree) < _LOG_RANGE
 
 
-def evaluate(docs: Rows, rows: Ints, words: Floats, alpha: Floats, degree: int) -> Floats:
+def evaluate(docs: CsrArrays, rows: Ints, words: Floats, alpha: Floats, degree: int) -> Floats:
     """A row for each document: log P, and then the posterior mean."""
     exponents, key = compositions(degree, len(alpha)), tuple(alpha.tolist())
-    if fits_float64(key, degree):
+    if _fits_float64(key, degree):
         result = coefficients(docs, rows, words, degree, _moment_weights(degree, len(alpha), key))
         result[:, 1:] /= result[:, :1]
         result[:, 0] = np.log(result[:, 0])
@@ -65,7 +115,7 @@ def evaluate(docs: Rows, rows: Ints, words: Floats, alpha: Floats, degree: int) 
     return result
 
 
-def draw(docs: Rows, rows: Ints, words: Floats, alpha: Floats, degree: int, rng: np.random.Generator) -> Ints:
+def draw(docs: CsrArrays, rows: Ints, words: Floats, alpha: Floats, degree: int, rng: np.random.Generator) -> Ints:
     """For each document, how many of its words came from each topic: a, drawn in proportion to λ_a·E[θ^a]."""
     exponents, chosen = compositions(degree, len(alpha)), np.empty(len(rows), np.int64)
     moments = dirichlet.log_moments(alpha, exponents)
@@ -74,8 +124,11 @@ def draw(docs: Rows, rows: Ints, words: Floats, alpha: Floats, degree: int, rng:
     return exponents[chosen]
 
 
-def coefficients(docs: Rows, rows: Ints, words: Floats, degree: int, weights: Floats | None = None) -> Floats:
-    """Those of θ^a in ∏(θ·β_w), padded to `degree` with Σθ; or their product with `weights`. Small ones underflow."""
+def coefficients(docs: CsrArrays, rows: Ints, words: Floats, degree: int, weights: Floats | None = None) -> Floats:
+    """The coefficients of θ^a in ∏(θ·β_w) for each document, or their matrix product with `weights`.
+
+    A document of fewer than `degree` words is multiplied by powers of Σθ = 1. Small coefficients underflow.
+    """
     from topicsim.kernels.lattice import in_lanes
     from topicsim.kernels.vectors import LANES
 
@@ -96,7 +149,7 @@ def coefficients(docs: Rows, rows: Ints, words: Floats, degree: int, weights: Fl
     return result
 
 
-def log_coefficients(docs: Rows, rows: Ints, words: Floats, degree: int) -> Floats:
+def log_coefficients(docs: CsrArrays, rows: Ints, words: Floats, degree: int) -> Floats:
     """The logs of `coefficients`, with every digit of even the smallest."""
     # Only these rows' words are looked at, since callers go through a large corpus in blocks.
     starts, sizes = docs.offsets[rows], docs.offsets[rows + 1] - docs.offsets[rows]
@@ -113,7 +166,7 @@ def log_coefficients(docs: Rows, rows: Ints, words: Floats, degree: int) -> Floa
     return result
 
 
-def _one_by_one(docs: Rows, rows: Ints, words: Floats, degree: int, in_logs: bool) -> Floats:
+def _one_by_one(docs: CsrArrays, rows: Ints, words: Floats, degree: int, in_logs: bool) -> Floats:
     from topicsim.kernels.lattice import one_by_one
 
     sizes, lower = _tables(degree, words.shape[1])
@@ -126,12 +179,13 @@ def _one_by_one(docs: Rows, rows: Ints, words: Floats, degree: int, in_logs: boo
     return result
 
 
-@kept_if_small
+@cached_if_small
 def _tables(degree: int, n_topics: int) -> tuple[Ints, Ints]:
+    """The number of monomials after each word, and the position of each monomial's predecessors."""
     return np.array([n_compositions(step, n_topics) for step in range(degree + 1)]), predecessors(degree, n_topics)
 
 
-@kept_if_small
+@cached_if_small
 def _moment_weights(degree: int, n_topics: int, alpha: tuple[float, ...]) -> Floats:
     """E[θ^a], and its products with the topic counts a."""
     exponents = compositions(degree, n_topics)

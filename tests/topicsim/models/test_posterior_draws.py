@@ -25,7 +25,7 @@ def test_draws_have_the_posterior_moments(name):
 
 
 def test_draws_in_logarithms_have_the_posterior_mean(monkeypatch):
-    monkeypatch.setattr("topicsim.lda.home_topics._LONGEST_TRIED_PLAIN", 0)
+    monkeypatch.setattr("topicsim.lda.routes._LONGEST_TRIED_PLAIN", 0)
     doc, n = [[9, 3, 12, 5]], 5000
     theta, wanted = (
         MODELS["home"].sample_posterior(doc * n, seed=0),
