@@ -1,6 +1,7 @@
 import sys
 import threading
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
@@ -23,10 +24,15 @@ def slowed(monkeypatch, progress):
     monkeypatch.setattr(display, "_LOG_SECONDS", 0.02)
 
     def slow(function, stage=""):
+        def write(original, text):
+            original(text)
+            if stage in text:
+                display._LOG_SECONDS = 60  # so that this line is the last
+                written.set()
+
         def call(*arguments):
-            write = sys.stderr.write
             with display.waiting(stage):
-                monkeypatch.setattr(sys.stderr, "write", lambda text: (write(text), stage in text and written.set()))
+                monkeypatch.setattr(sys.stderr, "write", partial(write, sys.stderr.write))
                 written.wait(10 if progress else 0.2)
             return function(*arguments)
 
@@ -40,14 +46,14 @@ def test_a_slow_check_shows_its_stage_on_standard_error(capsys, slowed, progress
     verify.check(claim, topicsim.with_redundancy(0.1, "single", progress=False), progress=progress)
     out, err = capsys.readouterr()
     assert out == ""
-    assert " s] checking information: sampling\n" in err if progress else err == ""
+    assert err.endswith(" s] checking information: sampling\n") if progress else err == ""
 
 
 def test_a_slow_dial_says_what_it_is_doing(capsys, monkeypatch, slowed, progress):
     monkeypatch.setattr(dial, "_dial", slowed(dial._dial))
     topicsim.with_redundancy(0.1, "single", progress=progress)
     err = capsys.readouterr().err
-    assert " s] setting ε\n" in err if progress else err == ""
+    assert err.endswith(" s] setting ε\n") if progress else err == ""
 
 
 def test_a_slow_bracket_counts_its_documents(capsys, monkeypatch, slowed, progress):
@@ -55,7 +61,7 @@ def test_a_slow_bracket_counts_its_documents(capsys, monkeypatch, slowed, progre
     model = topicsim.LDA([[0.7, 0.2, 0.1], [0.1, 0.3, 0.6]], alpha=0.5)
     topicsim.bracket_redundancy(model, (2, 2), topicsim.Label([-1, 1]), n_docs=100, progress=progress)
     err = capsys.readouterr().err
-    assert " s] bracketing ε: 0 of 100 documents done\n" in err if progress else err == ""
+    assert err.endswith(" s] bracketing ε: 0 of 100 documents done\n") if progress else err == ""
 
 
 def test_quick_work_is_silent_and_leaves_no_thread(capsys):

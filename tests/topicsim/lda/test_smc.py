@@ -29,11 +29,14 @@ def shared_runs(monkeypatch):
 
 
 @pytest.mark.usefixtures("shared_runs")
-@pytest.mark.parametrize(("n_topics", "length", "alpha"), [(20, 5, 0.1), (4, 15, 0.03), (3, 12, 1.0)])
-def test_the_intervals_cover_the_exact_values_and_are_not_too_wide(n_topics, length, alpha):
+@pytest.mark.parametrize(
+    ("n_topics", "length", "alpha", "n_runs"), [(20, 5, 0.1, 8), (4, 15, 0.03, 32), (3, 12, 1.0, 8)]
+)
+def test_the_intervals_cover_the_exact_values_and_are_not_too_wide(n_topics, length, alpha, n_runs):
+    """The least α has the default number of runs, since with few the floor on a mean's error sets the width."""
     model = LDA(dirichlet_topics(n_topics, 100, 0.3, seed=0), alpha)
     corpus = model.sample(400, (length, length), seed=1)
-    estimator = SequentialMonteCarlo(model, n_particles=32, n_runs=8, seed=2)
+    estimator = SequentialMonteCarlo(model, n_particles=32, n_runs=n_runs, seed=2)
     x, z = corpus.x, corpus.z
     assert 0.9 <= coverage(estimator.estimate_log_prob(x), model.log_prob(x)) <= 0.99
     assert 0.9 <= coverage(estimator.estimate_posterior_mean(x), model.posterior_mean(x)) <= 0.99

@@ -108,8 +108,9 @@ def test_blocks_change_nothing(monkeypatch):
         PointPrior(np.eye(2), [[1, 0]]).posterior_mean([[1, 0]] * 20 + [[0, 1]])
 
 
-def test_memory_does_not_grow_with_documents_or_words_times_points():
-    points = np.random.default_rng(0).dirichlet(np.ones(3), 10_000)
+def test_memory_does_not_grow_with_documents_or_words_times_points(monkeypatch):
+    monkeypatch.setattr("topicsim.models.finite_priors._BLOCK_ENTRIES", 2**16)
+    points = np.random.default_rng(0).dirichlet(np.ones(3), 1000)
     tracemalloc.start()
     try:
         model = PointPrior(topicsim.dirichlet_topics(3, 2000, seed=0), points)
