@@ -11,7 +11,7 @@ whose name holds a digest of everything that the machine code depends on. A file
 import hashlib
 import inspect
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, wraps
 from pathlib import Path
@@ -37,7 +37,7 @@ def kernel(function: F, **options: Any) -> F:
 
     The result takes positional arguments only, and other kernels may call it too.
     """
-    options, compiled = _OPTIONS | options, dict[Hashable, Callable[..., Any]]()
+    options, compiled = _OPTIONS | options, dict[object, Callable[..., Any]]()
     # Read on import, like the code itself, in case the files are edited while this process runs.
     sources = _digest(Path(inspect.getfile(function)).parent)
 
@@ -58,7 +58,7 @@ def inlined(function: F) -> F:
     return cast(F, register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
-def _type_key(value: Any) -> Hashable:
+def _type_key(value: Any) -> object:
     """Differs wherever `numba.typeof` does, and takes a small part of its time."""
     if isinstance(value, np.ndarray):
         return value.dtype, value.ndim, value.flags.num

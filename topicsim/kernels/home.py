@@ -16,7 +16,6 @@ from typing import NamedTuple
 import numpy as np
 
 from topicsim.data import CsrArrays, Floats, Ints
-from topicsim.kernels.assignments import pick
 from topicsim.kernels.compiling import inlined, kernel
 from topicsim.kernels.vectors import (
     LANES,
@@ -234,14 +233,23 @@ def _draw(
 
 @inlined
 def _pick(work: Floats, at: int, size: int, uniform: float, in_logs: bool | None) -> int:
-    """Draw one of these `size` entries in proportion to its value, which is overwritten."""
-    top, total = -math.inf, 0.0
+    """Draw one of these `size` entries in proportion to its value, which is overwritten.
+
+    A slice for `assignments.pick` would make numba count references in the inner loop.
+    """
+    top, total, last = -math.inf, 0.0, 0
     for i in range(size):
         top = max(top, work[at + i])
     for i in range(size):
         work[at + i] = _share(work[at + i], top, in_logs)
         total += work[at + i]
-    return pick(work[at : at + size], uniform * total)
+    point = uniform * total
+    for i in range(size):
+        if work[at + i] > 0:
+            last, point = i, point - work[at + i]
+            if point < 0:
+                break
+    return last
 
 
 @inlined
