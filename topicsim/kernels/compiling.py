@@ -21,7 +21,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from llvmlite.binding import get_host_cpu_name
-from numba.extending import overload, register_jitable
+from numba.extending import overload
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -55,7 +55,8 @@ def kernel(function: F, **options: Any) -> F:
 
 def inlined(function: F) -> F:
     """A step of a kernel, which is compiled into its caller."""
-    return cast(F, register_jitable(forceinline=True, **_OPTIONS)(function))
+    # With `register_jitable` in place of `njit`, the home route takes a tenth longer.
+    return cast(F, numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
 
 
 def _type_key(value: Any) -> object:
