@@ -8,7 +8,8 @@ from matplotlib.figure import Figure
 from topicsim import Estimate
 from topicsim.display import flat
 from verify.diagnostics import readouts
-from verify.diagnostics.trials import BAG_OF_WORDS, Trials
+from verify.diagnostics.bounded import BAG_OF_WORDS
+from verify.diagnostics.ridge import Trials
 from verify.figures.families import by_family, tabled_problem, trained_critic
 from verify.output.style import BLUE, GREY, ORANGE, PURPLE, Ax, panels, points, shared_legend
 from verify.problems.critics import RandomMixture

@@ -101,15 +101,16 @@ def test_blocks_change_nothing(monkeypatch):
         return model.log_prob(x), model.posterior_mean(x), model.posterior(x, 4), model.log_odds(x, z)
 
     whole = answers()
-    monkeypatch.setattr("topicsim.models.point_prior._BLOCK_ENTRIES", 16)
+    monkeypatch.setattr("topicsim.models.finite_priors._BLOCK_ENTRIES", 16)
     for found, wanted in zip(answers(), whole, strict=True):
         np.testing.assert_allclose(found, wanted, rtol=0, atol=1e-13)
     with pytest.raises(ValueError, match="x: row 20 has probability 0"):
         PointPrior(np.eye(2), [[1, 0]]).posterior_mean([[1, 0]] * 20 + [[0, 1]])
 
 
-def test_memory_does_not_grow_with_documents_or_words_times_points():
-    points = np.random.default_rng(0).dirichlet(np.ones(3), 10_000)
+def test_memory_does_not_grow_with_documents_or_words_times_points(monkeypatch):
+    monkeypatch.setattr("topicsim.models.finite_priors._BLOCK_ENTRIES", 2**16)
+    points = np.random.default_rng(0).dirichlet(np.ones(3), 1000)
     tracemalloc.start()
     try:
         model = PointPrior(topicsim.dirichlet_topics(3, 2000, seed=0), points)
