@@ -16,9 +16,9 @@ from timing import against
 from contrastive import ContrastiveEmbedding
 from topicsim.streams import stream
 from topicsim.threads import n_threads
-from verify.cli.study_files import read_split
+from verify.cli.study import read_split
 from verify.text.study import Study
-from verify.text.study_baselines import tfidf
+from verify.text.study_methods import tfidf
 
 QUICK = {"width": 128, "epochs": 6}  # chosen on held-out training articles of AG News
 
@@ -36,7 +36,10 @@ def main(train, test):
     sentences = split.sentences(stream(0, "word order"))
     model, theirs = timed(lambda: Word2Vec(sentences, sg=1, min_count=1, workers=n_threads()))
     embedding, ours = timed(lambda: ContrastiveEmbedding(**QUICK, random_state=0).fit(split.train.counts))
-    features = normalize(tfidf(study) @ model.wv[list(split.vocabulary)]), embedding.transform(study.documents)
+    features = (
+        normalize(tfidf(study.inputs) @ model.wv[list(split.vocabulary)]),
+        embedding.transform(study.inputs.documents),
+    )
     to_reach, reached = (study.probe(matrix, size, 10)["accuracy"].mean() for matrix in features)
     print(f"{len(split.train):,} training documents, {size:,} labels, {n_threads()} threads")
     print(f"word2vec (skip-gram, 5 epochs, window 5): {theirs:.1f} s, accuracy {to_reach:.4f}")

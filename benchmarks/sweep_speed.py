@@ -17,12 +17,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from verify.runner.threads import WORKER_ENVIRONMENT
-from verify.sweeps.columns import OF_THE_PROBLEM
+from verify.runner import WORKER_ENVIRONMENT
+from verify.sweeps.cells import PROBLEM_QUANTITIES
 
 EPS = ",".join(f"{eps:.3g}" for eps in np.geomspace(0.005, 0.4, 20))
 SIZES = ",".join(str(2**power) for power in range(10))
-EXACT = [*OF_THE_PROBLEM, "bound", "alpha", "separation", "odds_bound"]
+EXACT = [*PROBLEM_QUANTITIES, "bound", "alpha", "separation", "odds_bound"]
 # The client's own peak, without its workers'. Linux would carry ru_maxrss over from the process that started it.
 MEASURED_COMMAND = """
 import atexit, pathlib, resource, sys

@@ -24,8 +24,8 @@ if TYPE_CHECKING:
     from verify.proving.checker import check_certificate
     from verify.proving.prove import Proof, prove
     from verify.search.tightening import WorstCase, tighten
-    from verify.sweeps.api import sweep
-    from verify.sweeps.drawing import plot_sweep
+    from verify.sweeps.plot import plot_sweep
+    from verify.sweeps.sweep import sweep
     from verify.testing import as_test
     from verify.text.embedder_transformer import TextEmbedding
 
@@ -80,8 +80,8 @@ _HOMES = {
     "plot_error_transform": "figures.critic_error",
     "GaussianTable": "problems.gaussian",
     "load_model": "problems.model_files",
-    "sweep": "sweeps.api",
-    "plot_sweep": "sweeps.drawing",
+    "sweep": "sweeps.sweep",
+    "plot_sweep": "sweeps.plot",
     "TextEmbedding": "text.embedder_transformer",
     "Part": "core.result",
     "Result": "core.result",

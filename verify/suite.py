@@ -1,16 +1,13 @@
-"""Run the cases of `topic-verify run` and the pytest suite, or other checks, in this process or in workers."""
+"""The checks of `topic-verify run` and of the pytest suite: the catalogue's cases, or claims on a user's model."""
 
-import json
 from collections.abc import Callable, Hashable, Sequence
-from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import cloudpickle
 import numpy as np
-from pydantic import BaseModel
 
 from topicsim import Table
 from topicsim.data import Counts, Floats
@@ -26,56 +23,11 @@ from verify.core.claim import Case, Claim
 from verify.core.intervals import FALSE_ALARM
 from verify.core.result import Part, Result, Verdict
 from verify.core.statement import Statement
-from verify.output.files import folder_lock, keep_earlier, replacing
-from verify.output.plain import plain
-from verify.output.records import Record
+from verify.output.files import REPORT_FILES, Record, publish
 from verify.problems import model_files
-from verify.runner.engines import start_engine
-from verify.runner.tasks import Failure
+from verify.runner import Failure, Runner, Work
 from verify.search.confirmation import Confirmed
 from verify.search.tightening import find_bound
-
-# run.json: what `run --out` stores, for `report`.
-
-NAME = "run.json"
-
-
-class StoredResult(BaseModel):
-    claim: str
-    model: str
-    twin: str | None
-    seed: int
-    verdict: Verdict
-    expected: Verdict
-    why: str
-    false_alarm: float
-    parts: tuple[Part, ...]
-    details: dict[str, Any]
-
-    def result(self) -> Result:
-        return Result(**{name: value for name, value in self if name != "verdict"})
-
-
-class RunRecord(Record):
-    format_version: int = 1
-    own_model: bool
-    results: list[StoredResult]
-    errors: list[str]
-
-    def as_bytes(self) -> bytes:
-        """Infinity is "inf", as `run --json` prints it. Pydantic's "Infinity" is still read."""
-        text = json.dumps(plain(self.model_dump()), indent=1, ensure_ascii=False, allow_nan=False)
-        return f"{text}\n".encode(errors="backslashreplace")
-
-
-def write(
-    folder: Path, arguments: Sequence[str], results: Sequence[Result], errors: list[str], own_model: bool
-) -> None:
-    record = RunRecord.of(arguments, own_model=own_model, results=[r.to_dict() for r in results], errors=errors)
-    with folder_lock(folder), replacing(folder / NAME) as partial:
-        partial.write_bytes(record.as_bytes())
-        keep_earlier(folder / NAME, partial, beside=("report.html", "tables.tex"))
-
 
 CASES = tuple(case for claim in CLAIMS.values() for case in claim.cases)
 SCALE_CASES = tuple(case for claim in CLAIMS.values() for case in claim.scale_cases)
@@ -91,12 +43,29 @@ class Planned(NamedTuple):
     batch: Hashable = None
 
 
-class Fault(NamedTuple):
-    """A check that gave no result. `refused` means a ValueError, which is what bad input raises."""
+class FailedCheck(NamedTuple):
+    """A check that gave no result. `is_bad_input` means a ValueError, which is what bad input raises."""
 
     claim: str
     message: str
-    refused: bool = False
+    is_bad_input: bool
+
+
+@dataclass(frozen=True)
+class RunRecord(Record):
+    """run.json, which `run --out` writes and `report` reads."""
+
+    FILE = "run.json"
+
+    own_model: bool
+    results: list[Result]
+    errors: list[str]
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"results": [result.to_dict() for result in self.results]}
+
+    def publish(self, folder: Path) -> None:
+        publish(folder / self.FILE, lambda path: path.write_bytes(self.as_bytes()), REPORT_FILES)
 
 
 def plan_cases(cases: Sequence[Case], seed: int, effort: int) -> list[Planned]:
@@ -123,46 +92,31 @@ class _Once:
         return self._built
 
 
-def run_checks(checks: Sequence[Planned], jobs: int, progress: bool) -> tuple[list[Result], list[Fault]]:
-    """The results in order, and the faults. An exception or a dead worker costs its own check alone."""
-    by_batch: dict[Hashable, list[int]] = {_TRAINING: []}  # the longest starts first
+def run_checks(checks: Sequence[Planned], jobs: int, progress: bool) -> tuple[list[Result], list[FailedCheck]]:
+    """The results in order, and the checks that gave none. An exception or a dead worker costs its own check alone."""
+    batches: dict[Hashable, list[tuple[int, Work]]] = {}
+    for index, planned in sorted(enumerate(checks), key=lambda each: each[1].batch != _TRAINING):  # the longest first
+        batches.setdefault(planned.batch, []).append((index, planned.check))
+    outcomes: dict[int, Result | Failure] = {}
+
+    def record(index: int, outcome: Result | Failure) -> None:
+        outcomes[index] = outcome
+        retitle(f"{len(outcomes)} of {len(checks)} checks done")
+
+    with waiting(f"0 of {len(checks)} checks done", progress) as retitle:
+        Runner(jobs).run(batches.values(), len(batches), record)
+    results, failed = [], []
     for index, planned in enumerate(checks):
-        by_batch.setdefault(planned.batch, []).append(index)
-    batches = [batch for batch in by_batch.values() if batch] if jobs != 1 else [[i] for i in range(len(checks))]
-    outcomes: dict[int, Result | Fault] = {}
-    engine, title = start_engine(jobs, None, len(batches)), f"{{}} of {len(checks)} checks done"
-    with closing(engine), waiting(title.format(0), progress) as retitle:
-        while batches:
-            tasks = [(batch, partial(_attempt_each, [checks[index] for index in batch])) for batch in batches]
-            batches = []
-            for batch, found in engine.outcomes(tasks):
-                if not isinstance(found, Failure):
-                    outcomes.update(zip(batch, found, strict=True))
-                elif len(batch) > 1:  # find which of them killed the worker
-                    batches += [[index] for index in batch]
-                else:
-                    outcomes[batch[0]] = Fault(checks[batch[0]].claim, f"{checks[batch[0]].name}: {found.error}")
-                retitle(title.format(len(outcomes)))
-    ordered = [outcomes[index] for index in range(len(checks))]
-    return [each for each in ordered if isinstance(each, Result)], [each for each in ordered if isinstance(each, Fault)]
-
-
-def _attempt_each(checks: Sequence[Planned]) -> list[Result | Fault]:
-    return list(map(_attempt, checks))
-
-
-def _attempt(planned: Planned) -> Result | Fault:
-    try:
-        with waiting("", enabled=False):  # a worker leaves progress to the client
-            return planned.check()
-    except ValueError as error:
-        return Fault(planned.claim, f"{planned.name}: {error}", refused=True)
-    except (Exception, SystemExit) as error:
-        return Fault(planned.claim, f"{planned.name}: {type(error).__name__}: {error}")
+        if isinstance(outcome := outcomes[index], Failure):
+            cause = outcome.message if outcome.is_bad_input else outcome
+            failed.append(FailedCheck(planned.claim, f"{planned.name}: {cause}", outcome.is_bad_input))
+        else:
+            results.append(outcome)
+    return results, failed
 
 
 def run_case(case: Case, seed: int = 0, effort: int = 1) -> Result:
-    """Each case has an even share of one false-alarm budget, whichever others are run."""
+    """Check one case. Each has an even share of one false-alarm budget, whichever others are run."""
     problem = case.problem()
     critic = None if case.critic is None else case.critic(problem)
     share = FALSE_ALARM / (len(CASES) + len(SCALE_CASES))
@@ -172,10 +126,12 @@ def run_case(case: Case, seed: int = 0, effort: int = 1) -> Result:
 
 # Claims on a named task, or on the model in a file, which may be the witness of a search.
 
-_SETTINGS = ("n_landmarks", "delta", "shift", "landmark_law")
+_WITNESS_SETTINGS = ("n_landmarks", "delta", "shift", "landmark_law")
 
 
 class TaskRun:
+    """The subject of `run --task`. It has the same members as a `ModelRun`."""
+
     notes = ()
 
     def __init__(self, name: str) -> None:
@@ -189,6 +145,8 @@ class TaskRun:
 
 
 class ModelRun:
+    """The subject of `run --model`. `notes` are for the user to read."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.subject, self.document = model_files.read(path)
@@ -211,9 +169,11 @@ class ModelRun:
         return [claim, *([CLAIMS[claim.repaired_by]] if claim.repaired_by else [])]
 
     def check(self, claim: Claim, seed: int, effort: int, false_alarm: float) -> Result:
-        """A witness lends its settings to any claim, and has its own bound checked exactly as well."""
+        """A witness's settings apply to any claim. The bound that it was found for is also checked exactly."""
         own = claim.name == self.witness.get("claim")
-        settings = {name: self.witness[name] for name in _SETTINGS if name in self.witness and name in claim.settings}
+        settings = {
+            name: self.witness[name] for name in _WITNESS_SETTINGS if name in self.witness and name in claim.settings
+        }
         exact = [self._exact_part(claim)] if own else []
         critic = None
         if own and claim.takes_critic and "odds_factor" in self.witness and self._bound(claim).lends_critic:

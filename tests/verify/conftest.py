@@ -17,3 +17,9 @@ def command(monkeypatch, capsys, tmp_path):
         return stop.value.code, *capsys.readouterr()
 
     return call
+
+
+@pytest.fixture
+def no_plots(monkeypatch):
+    """Drawing takes longer than a small sweep does."""
+    monkeypatch.setattr("verify.sweeps.sweep._save_plot", lambda folder: None)

@@ -14,8 +14,8 @@ from topicsim.data import check_integer, chunks
 from verify.cli.corpus_flags import Reading, print_notes
 from verify.corpora import Corpus, limits, read_corpus
 from verify.output.files import prepare_folder, replacing, write_bytes
-from verify.output.progress import progress_steps
 from verify.output.spreadsheets import without_formula
+from verify.output.terminal import progress_steps
 from verify.text import embedder_storage
 
 if TYPE_CHECKING:

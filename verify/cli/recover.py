@@ -1,16 +1,18 @@
 """topic-verify recover."""
 
 import sys
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from verify.recovery.published import N_RUNS, PUBLISHED
+if TYPE_CHECKING:
+    import pandas as pd
 
-_HARDEST = max(PUBLISHED)
-_SEEDS_HELP = f"Runs for each cell, with the seeds 0 to N − 1. Default: {N_RUNS}, or 1 with --quick."
+_PUBLISHED_RUNS = 5
+_SEEDS_HELP = f"Runs for each cell, with the seeds 0 to N − 1. Default: {_PUBLISHED_RUNS}, or 1 with --quick."
+# The columns of the printed table, each with the prefix of its scores in results.csv.
+_PREFIXES = {"trained critic": "", "published": "published_", "true topics": "reference_", "spectral start": "start_"}
 
 
 def recover(
@@ -21,36 +23,45 @@ def recover(
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
 ) -> None:
     """Run the published topic recovery experiment. Repeat the command to resume it."""
-    from topicsim.data import check_integer  # slow to import
+    import pandas as pd  # these are slow to import
 
-    n_seeds = check_integer((1 if quick else N_RUNS) if seeds is None else seeds, "--seeds", minimum=1)
+    from topicsim.data import check_integer
+    from verify.output.files import prepare_results_folder
+    from verify.recovery import PUBLISHED, Run, RunStore, Sizes, publish_recovery
+    from verify.runner import Runner
+
+    n_seeds = check_integer((1 if quick else _PUBLISHED_RUNS) if seeds is None else seeds, "--seeds", minimum=1)
+    cells = [max(PUBLISHED)] if quick else list(PUBLISHED)
+    runner, store = Runner(jobs, scheduler), RunStore(prepare_results_folder(out))
+    # Seed by seed, so that an interrupted experiment already holds the table for a smaller --seeds.
+    runs = [Run(*cell, seed, Sizes()) for seed in range(n_seeds) for cell in cells]
+    missing = [run for run in runs if store.get(run) is None]
     try:
-        failures = _run([_HARDEST] if quick else list(PUBLISHED), n_seeds, out, jobs, scheduler)
+        failures = store.compute(missing, runner) if missing else []
     except KeyboardInterrupt:
         print(f"interrupted: the finished runs are in {out}, and the same command does the rest", file=sys.stderr)
         raise typer.Exit(130) from None
+    if rows := [row for run in runs if (row := store.get(run))]:
+        publish_recovery(table := pd.DataFrame(rows), path := out / "results.csv")
+        _print_means(table)
+        print(f"wrote {path}: {len(missing) - len(failures)} computed, {len(runs) - len(missing)} reused")
     for line in failures:
         print(line, file=sys.stderr)
-    raise typer.Exit(int(bool(failures)))
+    raise typer.Exit(1 if failures else 0)
 
 
-def _run(cells: Sequence[tuple[float, float]], n_seeds: int, out: Path, jobs: int, scheduler: str | None) -> list[str]:
-    import pandas as pd  # these are slow to import
+def _print_means(table: "pd.DataFrame") -> None:
+    from verify.output.terminal import console, plain_table
 
-    from verify.output.files import prepare_results_folder
-    from verify.recovery import protocol, publishing
-    from verify.recovery.stored_runs import StoredRuns, fill
-    from verify.runner.engines import check_engine
+    cells = table.groupby(["concentration", "alpha"])
+    means, n_runs = cells.mean(numeric_only=True), cells.size()
+    lines = plain_table("c", "α", "runs", *_PREFIXES)
+    for (concentration, alpha), scores in means.iterrows():
+        lines.add_row(f"{concentration:g}", f"{alpha:g}", str(n_runs.loc[concentration, alpha]), *_pairs(scores))
+    if len(means) > 1:
+        lines.add_row("mean", "", "", *_pairs(means.mean()), style="bold")
+    console().print("The share of documents whose top topic is right / the mean l2 distance to θ", lines, sep="\n")
 
-    check_engine(jobs, scheduler)
-    store = StoredRuns(prepare_results_folder(out))
-    # Seed by seed, so that an interrupted experiment already holds the table for a smaller --seeds.
-    runs = [protocol.Run(*cell, seed, protocol.Sizes()) for seed in range(n_seeds) for cell in cells]
-    missing = [run for run in runs if store.get(run) is None]
-    failures = fill(store, missing, jobs, scheduler)
-    if rows := [row for run in runs if (row := store.get(run))]:
-        publishing.publish(table := pd.DataFrame(rows), out)
-        publishing.print_summary(table)
-        print(f"wrote {out / publishing.TABLE}: {len(missing) - len(failures)} computed, ", end="")
-        print(f"{len(runs) - len(missing)} reused")
-    return failures
+
+def _pairs(scores: "pd.Series[float]") -> list[str]:
+    return [f"{scores[f'{who}accuracy']:.3f} / {scores[f'{who}l2']:.3f}" for who in _PREFIXES.values()]

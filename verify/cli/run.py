@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from verify.core.claim import Case, Claim
     from verify.suite import Planned
 
-_WORTH_WORKERS = 20
+# Fewer cases than this are done before workers would have started.
+_LEAST_CASES_FOR_WORKERS = 20
 
 
 def run(
@@ -33,12 +34,11 @@ def run(
 ) -> None:
     """Check the claims and their false twins."""
     from topicsim.data import check_integer  # these are slow to import
-    from verify import suite
     from verify.checking import named_claim
     from verify.cli import run_summary
     from verify.output.files import prepare_results_folder
-    from verify.runner.engines import check_jobs
-    from verify.suite import plan_cases, run_checks
+    from verify.runner import check_jobs
+    from verify.suite import RunRecord, plan_cases, run_checks
 
     chosen = [named_claim(name) for name in dict.fromkeys(claims or [])]
     seed, effort = check_integer(seed, "--seed"), check_integer(effort, "--effort", minimum=1)
@@ -51,7 +51,7 @@ def run(
     else:
         cases = _cases(chosen, quick, scale)
         checks = plan_cases(cases, seed, effort)
-        if len(cases) < _WORTH_WORKERS and not scale and not any(case.trains for case in cases):
+        if len(cases) < _LEAST_CASES_FOR_WORKERS and not scale and not any(case.trains for case in cases):
             workers = 1
     folder = None if out is None else prepare_results_folder(out)
     results, faults = run_checks(checks, workers, progress=not as_json or sys.stderr.isatty())
@@ -67,9 +67,10 @@ def run(
         flags = ["--model", str(model)] if model else ["--task", task] if task else []
         flags += ["--quick"] * quick + ["--scale"] * scale
         arguments = ["run", *(claims or []), *flags, "--seed", str(seed), "--effort", str(effort), "--out", str(out)]
-        suite.write(folder, arguments, results, [fault.message for fault in faults], own_model)
+        errors = [fault.message for fault in faults]
+        RunRecord.of(arguments, own_model=own_model, results=results, errors=errors).publish(folder)
     # Our own cases are never bad input.
-    failed = any(not (fault.refused and own_model) for fault in faults)
+    failed = any(not (fault.is_bad_input and own_model) for fault in faults)
     raise typer.Exit(1 if failed or any(result.surprising(own_model) for result in results) else 2 if faults else 0)
 
 

@@ -11,7 +11,7 @@ from verify.claims.describing import in_words
 from verify.core.intervals import FALSE_ALARM
 from verify.core.result import MEANINGS, Result, Verdict
 from verify.output.terminal import console, plain_table, print_wrapped, unbroken
-from verify.suite import Fault
+from verify.suite import FailedCheck
 
 # The central claims, each with the case whose two sides are shown.
 _CENTRAL = {"factorisation": "lda", "redundancy": "lda eps=0.02", "error-transform": "lda perturbed"}
@@ -22,7 +22,7 @@ _ALARM = "bold red"
 
 
 def print_on_cases(
-    results: Sequence[Result], faults: Sequence[Fault], details: bool, every_model: bool = False
+    results: Sequence[Result], faults: Sequence[FailedCheck], details: bool, every_model: bool = False
 ) -> None:
     """The catalogue's own cases, each of which has an expected verdict. `every_model` shows the sides on each."""
     if details:
@@ -50,15 +50,15 @@ def print_on_cases(
             print_wrapped("", f"{result.claim} on {result.model}{twin}: {_marked(result, False)}", _ALARM)
             print_wrapped("    ", _both_sides(result))
     if n_vacuous := sum(result.verdict == Verdict.VACUOUS for result in results):
-        print_wrapped("", f"{_counted(n_vacuous, 'case')} came out {MEANINGS[Verdict.VACUOUS]}")
+        print_wrapped("", f"{_plural(n_vacuous, 'case')} came out {MEANINGS[Verdict.VACUOUS]}")
     if any(result.twin for result in results):
         print_wrapped("", "A false twin is a claim made wrong on purpose, to show that its check can fail.")
     if not details:
-        print_wrapped("", f"--details shows {'all ' * (len(results) > 1)}{_counted(len(results), 'case')}.")
+        print_wrapped("", f"--details shows {'all ' * (len(results) > 1)}{_plural(len(results), 'case')}.")
     print_wrapped("", _conclusion(outcomes, results, faults), "bold")
 
 
-def print_on_model(results: Sequence[Result], faults: Sequence[Fault], details: bool) -> None:
+def print_on_model(results: Sequence[Result], faults: Sequence[FailedCheck], details: bool) -> None:
     """The user's own model, of which nothing is known in advance."""
     if not results:
         return
@@ -107,7 +107,7 @@ def _marked(result: Result, own_model: bool) -> str:
     return f"{result.verdict}, as expected" if result.as_expected and result.why else str(result.verdict)
 
 
-def _conclusion(outcomes: dict[str, str], results: Sequence[Result], faults: Sequence[Fault]) -> str:
+def _conclusion(outcomes: dict[str, str], results: Sequence[Result], faults: Sequence[FailedCheck]) -> str:
     n_good = sum(not outcome.isupper() for outcome in outcomes.values())
     phrases = [f"{_share(n_good, len(outcomes), 'claim')} came out as expected"]
     twins = [result for result in results if result.twin and result.expected == Verdict.VIOLATED]
@@ -117,17 +117,17 @@ def _conclusion(outcomes: dict[str, str], results: Sequence[Result], faults: Seq
             f"{_share(n_twins - n_missed, n_twins, 'false twin')} {'was' if n_twins == 1 else 'were'} caught"
         )
     if faults:
-        phrases.append(f"{_counted(len(faults), 'case')} failed to run")
+        phrases.append(f"{_plural(len(faults), 'case')} failed to run")
     return "; ".join(phrases)
 
 
 def _share(some: int, total: int, noun: str) -> str:
     if some < total:
-        return f"{some} of {_counted(total, noun)}"
+        return f"{some} of {_plural(total, noun)}"
     return {1: f"the {noun}", 2: f"both {noun}s"}.get(total, f"all {total} {noun}s")
 
 
-def _counted(number: int, noun: str) -> str:
+def _plural(number: int, noun: str) -> str:
     return f"{number} {noun}{'s' * (number != 1)}"
 
 

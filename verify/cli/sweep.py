@@ -2,7 +2,9 @@
 
 import ast
 import sys
-from collections.abc import Callable, Iterable
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,14 +12,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from verify.cli.arguments import parse_list
-from verify.sweeps.columns import CRITICS, LOSSES, setting_name
 
 if TYPE_CHECKING:
-    from verify.runner.store import Row
+    from verify.runner import Row
     from verify.sweeps.grid import Grid
 
-_MOST_NAMED = 20
-_WORDS = {"true": True, "false": False, "none": None, "null": None}
+_MOST_PRINTED_CELLS, _MOST_NAMED_FAULTS = 60, 20
+_LITERALS = {"true": True, "false": False, "none": None, "null": None}
 _SIZES = "whole numbers, written as 1024,"
 
 
@@ -41,12 +42,12 @@ def sweep(
     alpha: Annotated[str | None, _axis("LDA's α, unless the dial has to lower it. Default: 0.3.")] = None,
     dial: Annotated[str | None, _axis("How LDA reaches a small ε: alpha (default), length.")] = None,
     label: Annotated[str | None, _axis("linear (default), quadratic, purity (LDA only).")] = None,
-    critic: Annotated[str | None, _axis(f"{', '.join(CRITICS)}. Default: exact, which is g*.")] = None,
+    critic: Annotated[str | None, _axis("exact, mixture, towers, pair. Default: exact, which is g*.")] = None,
     critic_grid: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME=LIST", help="A parameter of the critics, as in rank=8,32; repeat for more."),
     ] = None,
-    loss: Annotated[str | None, _axis(f"{', '.join(LOSSES)}. Default: logistic.")] = None,
+    loss: Annotated[str | None, _axis("logistic, spectral, infonce. Default: logistic.")] = None,
     n_train: Annotated[str | None, _axis("Numbers of training documents. Default: 20000.")] = None,
     seeds: Annotated[int | None, typer.Option(metavar="N", help="Use the seeds 0 to N − 1. Default: 1.")] = None,
     seed: Annotated[str | None, _axis("Use just these seeds.")] = None,
@@ -59,9 +60,10 @@ def sweep(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Count the cells, and write nothing.")] = False,
 ) -> None:
     """Check claims over a grid. Repeat the command to resume it."""
-    from verify.sweeps.files import read_axes  # these are slow to import
-    from verify.sweeps.grid import Grid
-    from verify.sweeps.problem_axes import SOURCES
+    from verify.output.files import prepare_results_folder  # these are slow to import
+    from verify.runner import Runner
+    from verify.sweeps.grid import PROBLEM_SOURCES, Grid, read_axes
+    from verify.sweeps.sweep import TABLE_FILE, Sweep
 
     if seed is not None and seeds is not None:
         raise ValueError("give --seeds or --seed, not both")
@@ -77,22 +79,27 @@ def sweep(
     }
     axes = {} if file is None else read_axes(file)
     if model or task is not None:
-        axes = {name: value for name, value in axes.items() if name not in SOURCES}
+        axes = {name: value for name, value in axes.items() if name not in PROBLEM_SOURCES}
     axes |= {name: value for name, value in flags.items() if value is not None}
     if critic_grid and isinstance(in_file := axes.get("critic_grid", {}), dict):
         axes["critic_grid"] = in_file | dict(map(_parameter, critic_grid))
-    if not axes.keys() & {"eps", *SOURCES}:
+    if not axes.keys() & {"eps", *PROBLEM_SOURCES}:
         raise ValueError("give --eps, --model or --task, or one of them in a sweep file")
-    grid = Grid(axes)
+    grid, runner = Grid(axes), Runner(jobs, scheduler)
     if dry_run:
-        return _count(grid, out, jobs, scheduler)
+        return _print_counts(grid, out)
     if out is None:
         raise ValueError("give --out, the folder for the results")
     try:
-        raise typer.Exit(_run(grid, out, jobs, scheduler))
+        work = Sweep(grid, prepare_results_folder(out), progress=True)
+        work.compute(runner)
+        work.publish()
     except KeyboardInterrupt:
         print(f"interrupted: the finished cells are in {out}, and the same command does the rest", file=sys.stderr)
         raise typer.Exit(130) from None
+    _print_cells(work.rows(), grid.label_axes())
+    print(f"wrote {out / TABLE_FILE}: {work.n_missing} computed, {len(grid) - work.n_missing} reused")
+    raise typer.Exit(1 if _print_faults(grid, work.rows()) else 0)
 
 
 def _parsed(convert: Callable[[str], Any], kind: str, **flags: str | None) -> dict[str, Any]:
@@ -122,50 +129,62 @@ def _parameter(text: str) -> tuple[str, list[Any]]:
         items = ast.parse(f"({values},)", mode="eval").body
         if isinstance(items, ast.Tuple):
             return name, [
-                _WORDS.get(item.id.lower(), item.id) if isinstance(item, ast.Name) else ast.literal_eval(item)
+                _LITERALS.get(item.id.lower(), item.id) if isinstance(item, ast.Name) else ast.literal_eval(item)
                 for item in items.elts
             ]
     raise ValueError(f"--critic-grid takes values such as rank=8,32 or hidden=[64],[64,64], not {text!r}")
 
 
-def _count(grid: "Grid", out: Path | None, jobs: int, scheduler: str | None) -> None:
-    from verify.runner.engines import check_engine
-    from verify.sweeps.runner import Missing
-    from verify.sweeps.stored_cells import StoredCells
+def _print_counts(grid: "Grid", out: Path | None) -> None:
+    from verify.sweeps.sweep import Sweep
 
-    check_engine(jobs, scheduler)
     if out is not None and out.is_file():
         raise ValueError(f"out: {out} is a file, and not a folder")
-    missing = Missing(grid, None if out is None else StoredCells(out, grid.claims), progress=True)
-    print(f"{len(grid)} cells: {len(grid) - len(missing)} stored, {len(missing)} to compute")
+    with tempfile.TemporaryDirectory() as empty:
+        n_missing = Sweep(grid, out or Path(empty), progress=True).n_missing
+    print(f"{len(grid)} cells: {len(grid) - n_missing} stored, {n_missing} to compute")
 
 
-def _run(grid: "Grid", out: Path, jobs: int, scheduler: str | None) -> int:
-    from verify.cli import printing
-    from verify.output.files import prepare_results_folder
-    from verify.runner.engines import check_engine
-    from verify.sweeps.publishing import TABLE, publish
-    from verify.sweeps.runner import Missing, fill
-    from verify.sweeps.stored_cells import StoredCells
+def _print_cells(rows: Iterable["Row"], axes: Sequence[str]) -> None:
+    """A line for each cell of a small sweep, with these of its axes, and the tally of any sweep."""
+    from verify.output.terminal import console, plain_table
+    from verify.sweeps.cells import SYMBOLS, axis_text
 
-    check_engine(jobs, scheduler)
-    store = StoredCells(prepare_results_folder(out), grid.claims)
-    missing = Missing(grid, store, progress=True)
-    fill(store, missing, jobs, scheduler, progress=True)
-    publish(grid, store, out)
-    printing.print_sweep(map(store.row, grid), grid.naming_axes())
-    print(f"wrote {out / TABLE}: {len(missing)} computed, {len(grid) - len(missing)} reused")
-    return int(_name_faults(grid, map(store.row, grid)) > 0)
+    out, tally = console(), Counter[str]()
+    table = plain_table(*(SYMBOLS.get(axis, axis) for axis in axes), "measured", "against", "verdict")
+    for row in rows:
+        tally[row["verdict"] or "failed"] += 1
+        if row["verdict"] and tally.total() <= _MOST_PRINTED_CELLS:
+            table.add_row(*(axis_text(row[axis]) for axis in axes), *_sides(row), row["verdict"])
+    if tally.total() <= _MOST_PRINTED_CELLS:
+        out.print(table)
+        out.print()
+    out.print(f"{tally.total()} cells: " + ", ".join(f"{count} {verdict}" for verdict, count in tally.most_common()))
 
 
-def _name_faults(grid: "Grid", rows: Iterable["Row"]) -> int:
+def _sides(row: "Row") -> tuple[str, str]:
+    from verify.sweeps.table import PLOTTED
+
+    if row["bound"] is not None and row["verdict"] in ("holds", "vacuous"):
+        # The verdict's interval, and not the standard error, which is 0 when every draw agrees.
+        interval = f"[{row['best_linear_risk_low']:.3g}, {row['best_linear_risk_high']:.3g}]"
+        bound = PLOTTED[row["claim"]].partition(" ≤ ")[2]
+        return f"best linear risk {row['best_linear_risk']:.4g} {interval}", f"{bound} = {row['bound']:.4g}"
+    left, right = ("" if row[side] is None else f"{row[side]:.4g}" for side in ("left", "right"))
+    return f"{row['part']}: {left}".removesuffix(": "), right
+
+
+def _print_faults(grid: "Grid", rows: Iterable["Row"]) -> int:
+    """Name the cells that failed or were unexpectedly violated, and return their number."""
+    from verify.sweeps.cells import setting_name
+
     n_faults = 0
     for row in rows:
         if row["error"] or (row["verdict"] == "violated" and not grid.claims[row["claim"]].repaired_by):
             n_faults += 1
-            if n_faults <= _MOST_NAMED:
+            if n_faults <= _MOST_NAMED_FAULTS:
                 cause = row["error"] or f"violated: {row['part']}"
-                print(f"{setting_name(row, grid.naming_axes())}: {cause}", file=sys.stderr)
-    if n_faults > _MOST_NAMED:
-        print(f"and {n_faults - _MOST_NAMED} more: see the table", file=sys.stderr)
+                print(f"{setting_name(row, grid.label_axes())}: {cause}", file=sys.stderr)
+    if n_faults > _MOST_NAMED_FAULTS:
+        print(f"and {n_faults - _MOST_NAMED_FAULTS} more: see the table", file=sys.stderr)
     return n_faults

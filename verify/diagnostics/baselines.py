@@ -13,8 +13,7 @@ from topicsim.estimate import Tail, Tails
 from topicsim.problems.tasks import Task
 from verify.diagnostics.bounded import aligned, show
 from verify.output.plain import Plain
-from verify.problems.copies import without_caches
-from verify.runner.fingerprint import code_of
+from verify.provenance import code_of, without_caches
 
 FILE = "task_baselines.json"
 QUANTITIES = ("eps", "landmark_variance", "bayes_cross_entropy", "label_variance")

@@ -7,8 +7,8 @@ from matplotlib.patches import Patch, Rectangle
 
 from verify.output.style import EPS, LANDMARKS, Ax, panels, shared_legend
 from verify.problems.toys import FAMILY_NAMES
-from verify.sweeps.api import sweep
-from verify.sweeps.pooling import pool
+from verify.sweeps.sweep import sweep
+from verify.sweeps.table import pool
 
 
 def measure_map() -> pd.DataFrame:

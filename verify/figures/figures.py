@@ -29,7 +29,7 @@ from verify.figures import (
 )
 from verify.output import style
 from verify.output.files import prepare_folder, write_table
-from verify.output.progress import progress_steps
+from verify.output.terminal import progress_steps
 
 Draw = Callable[[pd.DataFrame], Figure]
 

@@ -1,1 +1,1 @@
-"""Files, progress and the look of tables and figures."""
+"""What leaves the program: files of results, spreadsheets, plain data, terminal text and the look of figures."""

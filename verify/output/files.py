@@ -1,20 +1,27 @@
-"""Writing results without losing any, and what the readers of files share."""
+"""Files: writing results without losing earlier ones, and reading with errors that name the file."""
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator
+import shlex
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from itertools import chain, count
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from filelock import FileLock
 
 from topicsim.replacing import LOCK_ERRORS, scratch_for
 from topicsim.replacing import replacing as replacing
+from verify import provenance
+from verify.output.plain import Plain
 
 if TYPE_CHECKING:
     import pandas as pd
+
+# What `topic-verify report` makes from a folder's results.
+REPORT_FILES = ("report.html", "tables.tex")
 
 
 def prepare_folder(out: str | Path) -> Path:
@@ -31,7 +38,7 @@ def prepare_folder(out: str | Path) -> Path:
 
 
 def prepare_results_folder(out: str | Path) -> Path:
-    """The same for a command that ends by taking the `folder_lock`."""
+    """Make a folder to `publish` into, and prove that it can be written and locked."""
     with folder_lock(folder := prepare_folder(out)):
         return folder
 
@@ -43,11 +50,18 @@ def unused_path(path: Path, contents: bytes) -> Path:
 
 
 def write_bytes(path: Path, contents: bytes) -> None:
+    """Write the file whole or not at all."""
+    with _new_file(path) as partial:
+        partial.write_bytes(contents)
+
+
+@contextmanager
+def _new_file(path: Path) -> Iterator[Path]:
     try:
         with replacing(path) as partial:
-            partial.write_bytes(contents)
-    except OSError as error:  # a full disk names no file
-        raise OSError(f"cannot write {path}: {error.strerror}") from error
+            yield partial
+    except OSError as error:  # the error of a full disk does not name the file
+        raise OSError(f"cannot write {path}: {error.strerror or error}") from error
 
 
 def write_table(table: "pd.DataFrame", path: Path) -> None:
@@ -61,10 +75,10 @@ def checksum(path: Path) -> str:
 
 @contextmanager
 def folder_lock(folder: Path) -> Iterator[None]:
-    """Held while a folder's results are replaced or read together. It dies with its process."""
+    """Held while a folder's results are replaced or read together. The lock is released if its process dies."""
     with ExitStack() as stack:
         try:
-            # An unused name first, since some versions of filelock wait for ever where nothing can be locked.
+            # Try a lock that nobody holds first: some versions of filelock wait for ever where locks do not work.
             with scratch_for(folder / "probe") as probe, FileLock(probe, timeout=0):
                 stack.enter_context(FileLock(folder / ".lock"))
         except LOCK_ERRORS as error:
@@ -73,25 +87,68 @@ def folder_lock(folder: Path) -> Iterator[None]:
         yield
 
 
-def keep_earlier(path: Path, successor: Path, beside: Iterable[str] = ()) -> None:
-    """If `path` differs from its `successor`, move it and the files `beside` it to a new folder earlier-N."""
-    if not path.exists() or checksum(path) == checksum(successor):
-        return
-    archive = next(folder for n in count(1) if not (folder := path.with_name(f"earlier-{n}")).exists())
+def publish(
+    path: Path,
+    write: Callable[[Path], object],
+    companions: Iterable[str],
+    write_companions: Callable[[], object] | None = None,
+    recorded_checksum: Callable[[], str | None] | None = None,
+) -> None:
+    """Put a command's results into their folder. Different results that were there move to a new folder earlier-N.
+
+    Parameters
+    ----------
+    path
+        The main file, such as results.csv. Results differ if this file does.
+    write
+        Writes the main file's contents to the path that it is given.
+    companions
+        The names of the files that belong with the main one, such as its plots. They move with it.
+    write_companions
+        Called once the main file is in place, while the folder is still locked.
+    recorded_checksum
+        If the main file has been deleted, this says what checksum it had, or None if there never was one.
+        Its companions then cannot pass for those of other results.
+    """
+    with folder_lock(path.parent):
+        with _new_file(path) as partial:
+            write(partial)
+            earlier = checksum(path) if path.exists() else recorded_checksum and recorded_checksum()
+            if earlier and earlier != checksum(partial):
+                _archive(path.parent, [path.name, *companions])
+        if write_companions:
+            write_companions()
+
+
+def _archive(folder: Path, names: Iterable[str]) -> None:
+    archive = next(path for n in count(1) if not (path := folder / f"earlier-{n}").exists())
     archive.mkdir()
-    for name in (path.name, *beside):
-        if path.with_name(name).exists():
-            path.with_name(name).rename(archive / name)
+    for name in names:
+        if (folder / name).exists():
+            (folder / name).rename(archive / name)
+
+
+def check_format_version(version: object, newest: int, oldest: int = 1) -> None:
+    """Refuse a file of a version that this release cannot read. Call it inside `naming`.
+
+    >>> check_format_version(5, newest=4, oldest=2)
+    Traceback (most recent call last):
+    ValueError: format_version is 5, and this release reads versions 2 to 4
+    """
+    if version not in range(oldest, newest + 1):
+        known = f"version {newest}" if oldest == newest else f"versions {oldest} to {newest}"
+        advice = ": write it without quotes" if isinstance(version, str) else ""
+        raise ValueError(f"format_version is {version!r:.40}, and this release reads {known}{advice}")
 
 
 def text_of(data: bytes, errors: str = "strict") -> str:
-    """A model, sweep or topic file: UTF-8, 16 or 32, with or without a byte-order mark."""
+    """Decode a text file that is UTF-8, 16 or 32, with or without a byte-order mark."""
     return data.decode(json.detect_encoding(data), errors)
 
 
 @contextmanager
 def naming(path: Path | str) -> Iterator[None]:
-    """Whatever goes wrong inside is said of this file."""
+    """Turn an error in reading this file into a ValueError whose message starts with the file's name."""
     try:
         yield
     except UnicodeDecodeError as error:
@@ -105,3 +162,40 @@ def naming(path: Path | str) -> Iterator[None]:
         raise ValueError(f"{path}: its lists are nested too deeply") from None
     except MemoryError:
         raise ValueError(f"{path}: too large for the memory available") from None
+
+
+@dataclass(frozen=True)
+class Record(Plain):
+    """The JSON file that says which command and which code made a folder's results. Subclasses add fields."""
+
+    NEWEST_VERSION: ClassVar[int] = 1
+    OLDEST_VERSION: ClassVar[int] = 1
+
+    format_version: int
+    command: str
+    versions: str
+
+    @classmethod
+    def of(cls, arguments: Sequence[str], **fields: Any) -> Self:
+        return cls(cls.NEWEST_VERSION, shlex.join(["topic-verify", *arguments]), provenance.versions(), **fields)
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        from pydantic import TypeAdapter, ValidationError  # slow to import
+
+        try:
+            document = json.loads(path.read_bytes())
+            version = document["format_version"]
+        except (ValueError, KeyError, TypeError):
+            raise ValueError(f"{path} is damaged: repeat the command that wrote it") from None
+        with naming(path):
+            check_format_version(version, cls.NEWEST_VERSION, cls.OLDEST_VERSION)
+        try:
+            return TypeAdapter(cls).validate_python(document)
+        except ValidationError as error:
+            place = ".".join(map(str, error.errors()[0]["loc"]))
+            raise ValueError(f"{path} is damaged at {place}: repeat the command that wrote it") from None
+
+    def as_bytes(self) -> bytes:
+        text = json.dumps(self.to_dict(), indent=1, ensure_ascii=False, allow_nan=False)
+        return f"{text}\n".encode(errors="backslashreplace")

@@ -6,37 +6,48 @@ from collections.abc import Collection, Iterable
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
-import xlsxwriter
-
 if TYPE_CHECKING:
     import pandas as pd
 
-_FORMULA = re.compile(r"\s*[=+\-@'＝＋－＠]")  # and our own mark, so that it can be taken off again
+# The apostrophe is escaped too, so that a reader can always take one off again.
+_FORMULA = re.compile(r"\s*[=+\-@'＝＋－＠]")
 _SIGNED_NUMBER = re.compile(r"[+-][0-9]+(\.[0-9]+)?")
-_ROWS_IN_A_SHEET = 2**20 - 1
+_NUMBER_DATE_OR_TRUTH = re.compile(r"[\d.][\d\s.,:/e%+-]*|true|false", re.IGNORECASE)
 _LEAST_INEXACT = 10**15  # a spreadsheet keeps 15 digits
 
 
-def without_formula(text: str) -> str:
-    """For a cell of a CSV file: behind an apostrophe if a spreadsheet would run it.
+def without_formula(text: str, keep_as_text: bool = False) -> str:
+    """Text for a cell of a CSV file, behind an apostrophe if a spreadsheet would run it as a formula.
 
-    >>> print(without_formula("=1+1"), without_formula("-1"), without_formula("sport"))
-    '=1+1 -1 sport
+    With `keep_as_text`, the same goes for text that a spreadsheet would turn into a number, a date or a truth value.
+
+    >>> print(*map(without_formula, ["=1+1", "-1", "1/2", "sport"]))
+    '=1+1 -1 1/2 sport
+    >>> print(*(without_formula(text, keep_as_text=True) for text in ["=1+1", "-1", "1/2", "4ε"]))
+    '=1+1 '-1 '1/2 4ε
     """
     text = text.replace("\r", "\\r")  # csv leaves it unquoted, and what follows would start a row
-    return f"'{text}" if _FORMULA.match(text) and not _SIGNED_NUMBER.fullmatch(text) else text
+    if keep_as_text:
+        escaped = _FORMULA.match(text) or _NUMBER_DATE_OR_TRUTH.fullmatch(text)
+    else:
+        escaped = None if _SIGNED_NUMBER.fullmatch(text) else _FORMULA.match(text)
+    return f"'{text}" if escaped else text
 
 
 def workbook(parts: Iterable["pd.DataFrame"], as_text: Collection[str] = ()) -> bytes:
-    """An .xlsx file of a table that comes in parts. The same table gives the same bytes."""
+    """An .xlsx file of a table that comes in parts. The same table gives the same bytes.
+
+    The columns `as_text` are stored as text. The one sheet has room for 2²⁰ rows, which is more than any sweep has.
+    """
+    import xlsxwriter  # slow to import
+
     file = io.BytesIO()
     with xlsxwriter.Workbook(file, {"constant_memory": True}) as book:
         book.set_properties({"created": datetime(2000, 1, 1)})
-        rows = (row for part in parts for row in part.to_dict("records"))
-        for number, row in enumerate(rows):
-            if (line := number % _ROWS_IN_A_SHEET + 1) == 1:
-                sheet = book.add_worksheet()
-                sheet.freeze_panes(1, 0)
+        sheet = book.add_worksheet()
+        sheet.freeze_panes(1, 0)
+        for line, row in enumerate((row for part in parts for row in part.to_dict("records")), start=1):
+            if line == 1:
                 for column, name in enumerate(row):
                     sheet.set_column(column, column, max(len(name) + 2, 22 if name in as_text else 12))
                     _write_cell(sheet, 0, column, name)

@@ -16,7 +16,7 @@ from verify.core.claim import Claim
 from verify.core.shapes import TABLES, Shape, growing
 from verify.core.statement import Statement
 from verify.output.files import write_bytes
-from verify.output.progress import progress_steps
+from verify.output.terminal import progress_steps
 from verify.problems import model_files
 from verify.search.searching import POLISHED, search
 

@@ -1,15 +1,92 @@
-"""What a cell is: a problem, a critic for it, and one check.
+"""A sweep's cell: a problem, a critic for it, and one check. Its row of the table, and how a worker measures it.
 
 A cell's `identity` is made of names and numbers, and gives its seed. Its `key` adds digests of the user's problem and
 estimator, and gives its place in the store. So an edit changes the key and keeps the random numbers.
 """
 
-from typing import NamedTuple
+import copy
+import tempfile
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from topicsim.streams import derive_seed
+from topicsim import LDA, Problem
+from topicsim.data import NegativeOdds
+from topicsim.display import flat
+from topicsim.population.base import Population
+from topicsim.population.critics import Clipped
+from topicsim.streams import derive_seed, stream
+from verify.checking import check, find_claim
+from verify.core.assumptions import bag_of_words_control
+from verify.core.claim import Claim
 from verify.core.intervals import FALSE_ALARM
-from verify.runner.store import Row
-from verify.sweeps.columns import EXACT_CRITIC
+from verify.core.result import Result, Verdict
+from verify.runner import Row, SharedInput
+
+# The columns of results.csv.
+
+TABLE_VERSION = 4
+EXACT_CRITIC = "exact"
+# Each parameter of a critic's grid has a column with this prefix, after all the others.
+PARAMETER_PREFIX = "param_"
+
+# Together with the seed, these tell one cell from another.
+AXES = (
+    "claim", "problem", "family", "label", "dial", "n_topics", "vocab_size", "asked_lengths", "asked_alpha", "eps",
+    "critic", "critic_settings", "loss", "n_train", "n_landmarks",
+)  # fmt: skip
+SYMBOLS = {
+    "eps": "ε", "n_landmarks": "M", "n_topics": "K", "vocab_size": "V", "asked_alpha": "asked α",
+    "asked_lengths": "lengths", "critic_settings": "settings",
+}  # fmt: skip
+PROBLEM_QUANTITIES = (
+    "label_variance",
+    "eps_x",
+    "eps_z",
+    "surrogate_risk",
+    "landmark_variance",
+    "bayes_cross_entropy",
+)
+_DRAW_QUANTITIES = ("plug_in_risk", "plug_in_excess", "best_linear_risk")
+_ESTIMATES = (*PROBLEM_QUANTITIES, "bag_of_words_risk", "excess_cross_entropy", *_DRAW_QUANTITIES)
+_LEADING = ("claim", "family", "eps", "n_landmarks", "seed", "verdict")
+# New columns go at the end, so that a spreadsheet that refers to the others by position keeps working.
+COLUMNS = (
+    *_LEADING, "label", "dial", "n_topics", "vocab_size", "asked_lengths", "asked_alpha", "critic", "loss", "n_train",
+    *(name + suffix for name in _ESTIMATES for suffix in ("", "_stderr")),
+    "best_linear_risk_low", "best_linear_risk_high", "bound", "best_linear_risk_samples", "plug_in_excess_samples",
+    "part", "left", "left_low", "left_high", "right", "exact", "note", "more_samples", "false_alarm", "n_draws",
+    "alpha", "separation", "x_length", "z_length", "odds_bound",
+    "error", "cell_seed", "code", "versions", "format_version", "problem", "critic_settings",
+    "learned_surrogate_risk", "learned_surrogate_risk_stderr", "learned_landmark_variance",
+    "learned_landmark_variance_stderr", "clipped_at",
+)  # fmt: skip
+# The columns that can hold text which a user wrote.
+FREE_TEXT = ("claim", "part", "note", "error", "problem", "critic", "critic_settings", "loss")
+# The axes whose values need no name in front of them.
+_SELF_EVIDENT = ("claim", "problem", "family", "critic_settings")
+
+
+def axis_text(value: Any) -> str:
+    """An axis's value as text, which is empty where the axis does not apply."""
+    if value is None or value != value:
+        return ""
+    return f"{value:.12g}" if isinstance(value, float) else str(value)
+
+
+def setting_name(row: Mapping[str, Any], axes: list[str]) -> str:
+    """Name a row to the user by its values on these axes.
+
+    >>> setting_name({"family": "lda", "eps": 0.1, "loss": None}, ["family", "eps", "loss"])
+    'lda ε=0.1'
+    """
+    values = {axis: text for axis in axes if (text := axis_text(row[axis]))}
+    return " ".join(
+        text if axis in _SELF_EVIDENT else f"{SYMBOLS.get(axis, axis)}={text}" for axis, text in values.items()
+    )
+
 
 # Every cell has the same share of the budget in any grid, so its verdict never depends on the others.
 MOST_CELLS = 1_000_000
@@ -17,7 +94,10 @@ CELL_FALSE_ALARM = FALSE_ALARM / MOST_CELLS
 
 
 class Setting(NamedTuple):
-    """The arguments of `with_redundancy`, None where they do not apply. `problem` names one of the user's."""
+    """A cell's problem, as the arguments of `with_redundancy`. Those that do not apply are None.
+
+    For a problem of the user's, `problem` is its name and `digest` stands for its contents.
+    """
 
     family: str | None
     label: str | None
@@ -35,7 +115,7 @@ class Setting(NamedTuple):
 
 
 class Learner(NamedTuple):
-    """`settings` is the point of the critic's grid, as text."""
+    """A critic to train. `settings` is its point of `critic_grid` as text, and `digest` stands for its code."""
 
     critic: str
     loss: str | None
@@ -48,7 +128,7 @@ class Learner(NamedTuple):
 
 
 class Training(NamedTuple):
-    """One critic. Every claim and every M shares it."""
+    """The training of one critic, which every claim and every M share."""
 
     setting: Setting
     learner: Learner
@@ -85,6 +165,7 @@ class Cell(NamedTuple):
         return None if self.learner is None else Training(self.setting, self.learner, self.seed)
 
     def columns(self) -> Row:
+        """The part of the cell's row that is known before it is measured."""
         row, learner = self.setting._asdict(), self.learner
         del row["digest"]
         lengths = row.pop("lengths")
@@ -94,3 +175,105 @@ class Cell(NamedTuple):
             row |= {"loss": learner.loss, "n_train": learner.n_train, "critic_settings": learner.settings or None}
         row |= {name: getattr(self, name) for name in ("claim", "n_landmarks", "seed", "n_draws")}
         return row | {"cell_seed": self.own_seed(), "false_alarm": CELL_FALSE_ALARM}
+
+
+# What a worker does: train a critic, or measure a cell. Workers never see the store.
+
+
+def train(training: Training, problem: SharedInput, estimator: SharedInput) -> SharedInput:
+    """The trained critic or, if it `is_storable`, the bytes of its file."""
+    from sklearn.base import clone  # slow to import
+
+    seed, n_train = derive_seed(training.seed, training.identity()), training.learner.n_train
+    source, critic = problem.open(), clone(estimator.open(), safe=False)
+    corpus = source.model.sample(n_train, source.lengths, stream(seed, "training documents", n_train))
+    for name, value in critic.get_params().items() if hasattr(critic, "get_params") else ():
+        if name.rpartition("__")[2] == "random_state" and value is None:
+            critic.set_params(**{name: derive_seed(seed, "training", name) % 2**32})  # scikit-learn's limit
+    critic.fit(corpus.x, corpus.z)
+    if not is_storable(critic):
+        return SharedInput.of(critic, "the fitted critic", for_workers=estimator.is_pickled)
+    with tempfile.TemporaryDirectory() as folder:
+        critic.save(path := Path(folder, "critic.npz"), allow_documents=True)  # its documents are simulated
+        return SharedInput(path.read_bytes())
+
+
+def is_storable(estimator: Any) -> bool:
+    """Our architectures are saved as plain arrays. Any other critic would need a pickle, and so is never stored."""
+    return type(estimator).__module__ == "contrastive.estimator" and isinstance(estimator.architecture, str)
+
+
+def load_critic(path: Path) -> Any:
+    from contrastive import OddsEstimator  # here, since cells with g* do without torch
+
+    return OddsEstimator.load(path)
+
+
+def measure(cell: Cell, claim: SharedInput, problem: SharedInput, trained: SharedInput | None) -> Row:
+    """The measured part of a cell's row. `trained` is what `train` returned, or None for g*."""
+    found, subject, critic = _open_claim(claim), _open_problem(problem), trained and _open_critic(trained)
+    offered: dict[str, Any] = {"n_landmarks": cell.n_landmarks, "n_draws": cell.n_draws}
+    settings = {name: value for name, value in offered.items() if value is not None}
+    settings |= found.in_sweeps.settings if found.in_sweeps else {}
+    result = check(found, subject, critic, cell.own_seed(), false_alarm=CELL_FALSE_ALARM, progress=False, **settings)
+    row = _verdict_columns(result)
+    # A problem that is too costly for the claim may be too costly for these as well.
+    if result.verdict != Verdict.NOT_APPLICABLE or subject.has_table(merge=True):
+        row |= _problem_columns(problem) | _critic_columns(problem, trained)
+        row |= {"eps": max(row["eps_x"], row["eps_z"])} if cell.setting.eps is None else {}
+    return row | flat(found.in_sweeps.columns(result.details)) if found.in_sweeps and result.details else row
+
+
+@lru_cache(maxsize=16)
+def _open_claim(claim: SharedInput) -> Claim:
+    return find_claim(claim.open())
+
+
+@lru_cache(maxsize=2)
+def _open_problem(problem: SharedInput) -> Population:
+    """A copy, which keeps its table or its sample for the cells that follow, until it leaves this cache."""
+    subject: Population = copy.deepcopy(problem.open())
+    return subject
+
+
+@lru_cache(maxsize=8)
+def _open_critic(trained: SharedInput) -> Any:
+    if not isinstance(critic := trained.open(), bytes):
+        return critic
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "critic.npz")).write_bytes(critic)
+        return load_critic(path)
+
+
+@lru_cache(maxsize=2)
+def _problem_columns(shared: SharedInput) -> Row:
+    problem = _open_problem(shared)
+    row = flat({name: getattr(problem, name)() for name in PROBLEM_QUANTITIES} | bag_of_words_control(problem))
+    row["odds_bound"] = problem.odds_bound()
+    if isinstance(problem, Problem):
+        alphas = set(problem.model.alpha.tolist()) if isinstance(problem.model, LDA) else set()
+        row["alpha"] = alphas.pop() if len(alphas) == 1 else None
+        row["separation"] = getattr(problem, "separation", None)
+        row["x_length"], row["z_length"] = (n if isinstance(n, int) else n.mean for n in problem.lengths)
+    return row
+
+
+@lru_cache(maxsize=64)
+def _critic_columns(problem: SharedInput, trained: SharedInput | None) -> Row:
+    if trained is None:
+        return {"excess_cross_entropy": 0.0, "excess_cross_entropy_stderr": 0.0}
+    with suppress(NegativeOdds):  # then there is no cross-entropy
+        subject = _open_problem(problem)
+        critic = subject.clipped(_open_critic(trained))
+        clipping = {"clipped_at": critic.bound} if isinstance(critic, Clipped) else {}
+        return flat({"excess_cross_entropy": subject.excess_cross_entropy(critic)} | clipping)
+    return {}
+
+
+def _verdict_columns(result: Result) -> Row:
+    part = result.deciding_part
+    low, high = part.interval or (None, None)
+    sides = {"left": part.left, "left_low": low, "left_high": high, "right": part.right}
+    row: Row = {name: float(side) for name, side in sides.items() if side is not None}
+    row |= {"exact": bool(part.exact), "note": part.note, "more_samples": part.more_samples}
+    return row | {"verdict": str(result.verdict), "part": part.name}

@@ -1,9 +1,10 @@
-"""What the methods of one study share: documents, labelled sets, the trained embedding, and finished work."""
+"""The study of text embeddings: its four tables, whose pieces are stored as they finish, and its files."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property, partial
-from importlib import metadata
+import json
+from collections.abc import Callable
+from functools import cache, partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -11,65 +12,153 @@ import numpy as np
 import pandas as pd
 import torch
 from scipy import stats
+from sklearn import config_context
+from sklearn.manifold import TSNE
 
-from contrastive import ContrastiveEmbedding
-from contrastive.documents import are_documents
-from topicsim.streams import derive_seed, stream
-from verify.output.files import prepare_folder, write_table
-from verify.output.progress import progress_steps
-from verify.provenance import versions
-from verify.runner.store import Store
+from contrastive.cosine import CosineCritic, CosineTrainer
+from contrastive.documents import unit_odds
+from contrastive.loss import balanced_logistic
+from contrastive.torch_state import own_torch_state
+from contrastive.views import split_words
+from topicsim.data import Counts, chunks
+from topicsim.streams import stream
+from verify import provenance
+from verify.output import style
+from verify.output.files import publish, write_bytes, write_table
+from verify.output.terminal import progress_steps
+from verify.runner import Store
 from verify.text.study_data import Split, stratified_order
-from verify.text.study_probe import Features, predict
+from verify.text.study_methods import FEATURES, Features, MethodInputs, landmark, probe_classes, with_progress
+from verify.text.study_plots import DRAWINGS
+
+# Each M of the curve, with its name in the store. Two of them are methods, and so are scored only once.
+_LANDMARK_METHODS = {10: "landmark-10", 30: "landmark-30", 100: "landmark-100", 300: "landmark-300", 1000: "landmark"}
+_WIDTHS = (16, 64, 256)
+_CHECKPOINTS = np.array([0, 1, 2, 4, 8, 16, 30]) / 30  # shares of the whole training
+_CHECKPOINT_LANDMARKS, _CHECKPOINT_DRAWS = 100, 3
+_LOSS_BATCH = 512
+_MAP_POINTS = 2000
 
 
 class Study:
-    """A method's features have a row for each of `documents`: those that some draw labels, then the test documents."""
+    """Compares methods by the probe's test accuracy, on `n_draws` labelled sets of each of the `sizes`.
+
+    Features are computed only for the training documents that some draw labels, and then for the test documents.
+    """
 
     def __init__(
         self, split: Split, sizes: list[int], n_draws: int, seed: int, device: torch.device, folder: Path
     ) -> None:
-        self.split, self.sizes, self.n_draws, self.seed, self.device = split, sizes, n_draws, seed, device
+        self.sizes, self.n_draws, self.folder = sizes, n_draws, folder
         draws = [stratified_order(split.train.labels, stream(seed, "labels", draw)) for draw in range(n_draws)]
         labelled = np.array(draws)[:, : max(sizes)]
         rows = np.unique(labelled)
         self._draws, self._labels = np.searchsorted(rows, labelled), split.train.labels[rows]
-        self.documents = split.documents(rows)
-        identity = f"{split.digest} {seed} {device.type} {all_versions()}"
-        self._store = Store(prepare_folder(folder / "store" / hashlib.sha256(identity.encode()).hexdigest()[:16]))
+        self._versions = f"{provenance.versions()} gensim={provenance.library_version('gensim')}"
+        identity = f"{split.digest} {seed} {device.type} {self._versions}"
+        self._store = Store(folder / "store" / hashlib.sha256(identity.encode()).hexdigest()[:16])
+        self._store.prepare()
+        self.inputs = MethodInputs(split, split.documents(rows), seed, device, self._store)
 
-    def seed_for(self, purpose: str) -> int:
-        return derive_seed(self.seed, purpose) % 2**32  # the most that scikit-learn and gensim take
+    def measure(self, methods: list[str], curves: bool) -> dict[str, pd.DataFrame]:
+        """The tables, by the names of their figures."""
+        with config_context(transform_output="default"):  # matrices, even if the caller has asked for frames
+            tables = {"study_labels": pd.concat(map(self._by_labels, methods), ignore_index=True)}
+            if curves and "landmark" in methods:
+                tables["study_landmarks"] = self._by_landmarks()
+                tables["study_loss"] = self._by_loss()
+                tables["study_map"] = self._map()
+        return tables
 
-    @cached_property
-    def embedding(self) -> ContrastiveEmbedding:
-        embedding = self._store.get("embedding.npz", partial(ContrastiveEmbedding.load, device=self.device))
-        if embedding is None:
-            embedding = ContrastiveEmbedding(random_state=self.seed_for("critic"), device=self.device, verbose=True)
-            embedding.fit(self.split.train.counts)
-            if not are_documents(embedding.landmarks_):  # a tiny corpus takes seconds to train on again
-                embedding.save(self._store.place("embedding.npz"))
-        return embedding
+    def publish(self, tables: dict[str, pd.DataFrame], about: dict[str, Any]) -> None:
+        """Write results.csv, each table with its figure, and study.json, which starts with the entries of `about`."""
+        split, folder = self.inputs.split, self.folder
+        sizes = {"n_train": len(split.train), "n_test": len(split.test)}
+        tables = {name: table.assign(**sizes) for name, table in tables.items()}
+        record = {"format_version": 1, **about, **sizes, "vocabulary": len(split.vocabulary), "classes": split.classes}
+        record |= {"seed": self.inputs.seed, "device": str(self.inputs.device), "versions": self._versions}
 
-    def stored(self, name: str, measure: Callable[[], pd.DataFrame]) -> pd.DataFrame:
-        """The table of an earlier run with the same documents, seed and code, or else a new one."""
-        if self._store.get(f"{name}.csv", pd.read_csv) is None:
-            write_table(measure(), self._store.place(f"{name}.csv"))
-        return self._store.get(f"{name}.csv", pd.read_csv)
+        def write_companions() -> None:
+            write_bytes(folder / "study.json", (json.dumps(record, indent=1) + "\n").encode())
+            for name, table in tables.items():
+                write_table(table, folder / f"{name}.csv")
+                style.save(DRAWINGS[name](table), folder / name)
 
-    def has_scored(self, name: str, size: int) -> bool:
-        return self._store.get(f"{name}-{size}x{self.n_draws}.csv", pd.read_csv) is not None
-
-    def scored(self, name: str, features: Callable[[], Features], size: int) -> dict[str, Any]:
-        """A summary of the accuracy over the draws. `features` is called only if that is not stored."""
-        table = self.stored(f"{name}-{size}x{self.n_draws}", lambda: self.probe(features(), size, self.n_draws))
-        return {"n_labels": size, "dimension": int(table["dimension"][0]), **summary(table["accuracy"])}
+        companions = ["study.json", *(f"{name}.{kind}" for name in DRAWINGS for kind in ("csv", "png", "pdf"))]
+        publish(folder / "results.csv", partial(write_table, tables["study_labels"]), companions, write_companions)
 
     def probe(self, features: Features, size: int, n_draws: int) -> pd.DataFrame:
-        test, truth = features[len(self._labels) :], self.split.test.labels
+        """The test accuracy for each of the first `n_draws` labelled sets of this size."""
+        test, truth = features[len(self._labels) :], self.inputs.split.test.labels
         draws = self._draws[:n_draws, :size]
-        accuracy = [np.mean(predict(features[rows], self._labels[rows], test) == truth) for rows in draws]
+        accuracy = [np.mean(probe_classes(features[rows], self._labels[rows], test) == truth) for rows in draws]
         return pd.DataFrame({"dimension": features.shape[1], "accuracy": accuracy})
+
+    def _stored(self, name: str, measure: Callable[[], pd.DataFrame]) -> pd.DataFrame:
+        """The table of an earlier run with the same documents, seed and code, or else a new one."""
+        if self._store.get(f"{name}.csv", pd.read_csv) is None:
+            write_table(measure(), self._store.folder / f"{name}.csv")
+        return self._store.get(f"{name}.csv", pd.read_csv)
+
+    def _scored(self, name: str, features: Callable[[], Features], size: int) -> dict[str, Any]:
+        """A summary of the accuracy over the draws. `features` is called only if that is not stored."""
+        table = self._stored(f"{name}-{size}x{self.n_draws}", lambda: self.probe(features(), size, self.n_draws))
+        return {"n_labels": size, "dimension": int(table["dimension"][0]), **summary(table["accuracy"])}
+
+    def _by_labels(self, method: str) -> pd.DataFrame:
+        features, rows = cache(partial(FEATURES[method], self.inputs)), []
+        if any(self._store.get(f"{method}-{size}x{self.n_draws}.csv", pd.read_csv) is None for size in self.sizes):
+            features()  # before the probes' progress bar, since training shows its own
+        with progress_steps(len(self.sizes)) as step:
+            for size in self.sizes:
+                rows.append({"method": method} | self._scored(method, features, size))
+                step(f"{method}: {rows[-1]['accuracy']:.3f} with {size:,} labels")
+        return pd.DataFrame(rows)
+
+    def _by_landmarks(self) -> pd.DataFrame:
+        rows = []
+        with progress_steps(len(_LANDMARK_METHODS)) as step:
+            for n_landmarks, name in _LANDMARK_METHODS.items():
+                features = cache(partial(landmark, self.inputs, n_landmarks))
+                rows += [self._scored(name, features, size) for size in sorted({self.sizes[0], self.sizes[-1]})]
+                step(f"{n_landmarks:,} landmarks")
+        return pd.DataFrame(rows).rename(columns={"dimension": "n_landmarks"})
+
+    def _by_loss(self) -> pd.DataFrame:
+        name = f"{self.sizes[-1]}x{self.n_draws}"
+        return pd.concat(self._stored(f"width-{width}-{name}", partial(self._checkpoints, width)) for width in _WIDTHS)
+
+    def _map(self) -> pd.DataFrame:
+        """Some test documents, placed in the plane by t-SNE of their embeddings."""
+
+        def measure() -> pd.DataFrame:
+            test = self.inputs.split.test
+            rows = stream(self.inputs.seed, "picture").permutation(len(test))[:_MAP_POINTS]
+            features, places = self.inputs.embedding.transform(test.counts[rows]), np.zeros((len(rows), 2))
+            if len(np.unique(features, axis=0)) > 1:
+                model = TSNE(perplexity=min(30, len(rows) / 3), random_state=self.inputs.seed_for("picture"))
+                places = model.fit_transform(features).round(2)
+            return pd.DataFrame({"x": places[:, 0], "y": places[:, 1], "label": test.labels[rows]})
+
+        table = self._stored("picture", measure)
+        return table.assign(label=[self.inputs.split.classes[label] for label in table["label"]])
+
+    def _checkpoints(self, width: int) -> pd.DataFrame:
+        """The contrastive loss and the accuracy of a critic of this width, as its training goes on."""
+        trainer = CosineTrainer(
+            self.inputs.split.train.counts, width, None, stream(self.inputs.seed, "width", width), self.inputs.device
+        )
+        kept, size, rows = np.round(_CHECKPOINTS * trainer.epochs), self.sizes[-1], []
+        landmarks = self.inputs.embedding.landmarks_[:_CHECKPOINT_LANDMARKS]
+        views = split_words(self.inputs.split.test.counts, stream(self.inputs.seed, "test views"))
+        for epoch in chain([0], with_progress(trainer.run(), trainer.epochs, f"width {width}")):
+            if epoch in kept:
+                critic = trainer.critic()
+                features = unit_odds(critic, self.inputs.documents, critic.encode(landmarks))
+                accuracy = summary(self.probe(features, size, _CHECKPOINT_DRAWS)["accuracy"])
+                loss = round(_contrastive_loss(critic, *views, stream(self.inputs.seed, "false pairs")), 6)
+                rows.append({"width": width, "epoch": epoch, "loss": loss, "n_labels": size} | accuracy)
+        return pd.DataFrame(rows)
 
 
 def summary(accuracies: "pd.Series[float]") -> dict[str, Any]:
@@ -80,15 +169,14 @@ def summary(accuracies: "pd.Series[float]") -> dict[str, Any]:
     return {name: round(float(value), 6) for name, value in values.items()} | {"n_draws": len(accuracies)}
 
 
-def shown(epochs: Iterable[int], total: int, name: str) -> Iterator[int]:
-    with progress_steps(total, most_lines=10) as step:
-        for epoch in epochs:
-            step(f"{name}: training")
-            yield epoch
-
-
-def all_versions() -> str:
-    try:
-        return f"{versions()} gensim={metadata.version('gensim')}"
-    except metadata.PackageNotFoundError:
-        return f"{versions()} gensim=none"
+@own_torch_state()
+def _contrastive_loss(critic: CosineCritic, x: Counts, z: Counts, rng: np.random.Generator) -> float:
+    """The balanced logistic loss. False pairs come from anywhere in the file, which may be sorted by class."""
+    order = rng.permutation(x.shape[0])
+    x_codes, z_codes = critic.encode(x[order]), critic.encode(z[order])
+    positives, negatives = [], []
+    for rows in chunks(len(order), _LOSS_BATCH):
+        scores = critic.scores(x_codes[rows], z_codes[rows]).cpu()
+        positives.append(scores.diagonal())
+        negatives.append(scores[~torch.eye(len(scores), dtype=torch.bool)])
+    return float(balanced_logistic(torch.cat(positives), torch.cat(negatives)))

@@ -14,7 +14,7 @@ from verify.corpora import Corpus, tokenise
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
+class LabelledDocuments:
     """Documents with their classes, −1 where there is none. Count files have no `texts`."""
 
     counts: Counts
@@ -22,7 +22,7 @@ class Part:
     texts: Sequence[str] | None
 
     @classmethod
-    def of(cls, corpus: Corpus, name: object) -> "Part":
+    def of(cls, corpus: Corpus, name: object) -> "LabelledDocuments":
         if corpus.labels is None:
             raise ValueError(f"{name} has no labels: name their column with --label, or give --label-file")
         return cls(corpus.counts, corpus.labels, corpus.texts)
@@ -30,11 +30,11 @@ class Part:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def take(self, rows: Ints) -> "Part":
-        return Part(self.counts[rows], self.labels[rows], self.texts and [self.texts[row] for row in rows])
+    def take(self, rows: Ints) -> "LabelledDocuments":
+        return LabelledDocuments(self.counts[rows], self.labels[rows], self.texts and [self.texts[row] for row in rows])
 
     def bags(self) -> list[bytes]:
-        """Equal for documents with the same counts."""
+        """A key for each document, which is equal for documents with the same counts."""
         docs = self.counts.sorted_indices()
         entries = np.column_stack([docs.indices, docs.data]).astype(np.int64)
         return [bag.tobytes() for bag in np.split(entries, docs.indptr[1:-1])]
@@ -42,13 +42,15 @@ class Part:
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    train: Part
-    test: Part
+    """A study's training and test documents, over the vocabulary of the training documents."""
+
+    train: LabelledDocuments
+    test: LabelledDocuments
     vocabulary: tuple[str, ...]
     classes: tuple[str, ...]
 
     @classmethod
-    def of(cls, train: Part, test: Part, corpus: Corpus, min_count: int) -> "Split":
+    def of(cls, train: LabelledDocuments, test: LabelledDocuments, corpus: Corpus, min_count: int) -> "Split":
         """Keeps the words that the training part has `min_count` times, and the test documents that have a label."""
         if len(set(train.labels) - {-1}) < 2:
             raise ValueError("the training documents have fewer than two classes, so there is nothing to tell apart")
@@ -57,7 +59,7 @@ class Split:
         kept = np.flatnonzero(train.counts.sum(axis=0) >= min_count)
         if len(kept) < 2:
             raise ValueError(f"fewer than two words occur {min_count} times in training: lower --min-count")
-        train, test = (Part(part.counts[:, kept], part.labels, part.texts) for part in (train, test))
+        train, test = (LabelledDocuments(part.counts[:, kept], part.labels, part.texts) for part in (train, test))
         words = tuple(corpus.vocabulary[column] for column in kept)
         return cls(train, test.take(np.flatnonzero(test.labels >= 0)), words, corpus.classes)
 
@@ -85,7 +87,7 @@ class Split:
         return digest.hexdigest()
 
 
-def hold_out(whole: Part, share: float, seed: int) -> tuple[Part, Part]:
+def hold_out(whole: LabelledDocuments, share: float, seed: int) -> tuple[LabelledDocuments, LabelledDocuments]:
     """A training part, and a test part with this share of each class. Copies of a document stay on one side."""
     first: dict[bytes, int] = {}
     original = np.array([first.setdefault(bag, row) for row, bag in enumerate(whole.bags())])

@@ -6,7 +6,7 @@ import pytest
 
 import verify
 from verify.output.files import prepare_folder, prepare_results_folder, write_bytes
-from verify.sweeps.files import read_axes
+from verify.sweeps.grid import read_axes
 
 
 def test_a_folder_that_refuses_a_file_is_asked_once(tmp_path, monkeypatch):

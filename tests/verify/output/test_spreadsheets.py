@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 from verify.output import spreadsheets
+from verify.sweeps.cells import MOST_CELLS
 
 SWEEP = Path(__file__).parents[2] / "formats" / "sweep-2"
 
@@ -26,13 +27,15 @@ def test_text_stays_text(text):
     assert sheets(spreadsheets.workbook([pd.DataFrame({"=name": [text]})])) == [[("=name",), (text,)]]
 
 
-def test_numbers_stay_numbers_unless_a_spreadsheet_would_change_them(monkeypatch):
-    monkeypatch.setattr(spreadsheets, "_ROWS_IN_A_SHEET", 2)
+def test_numbers_stay_numbers_unless_a_spreadsheet_would_change_them():
     table = pd.DataFrame({"x": [1e300, np.nan, -np.inf], "n": [7, 2**63 - 1, 0], "exact": [True, None, False]})
     assert sheets(spreadsheets.workbook([table[:1], table[1:]])) == [
-        [("x", "n", "exact"), (1e300, 7, True), (None, "9223372036854775807", None)],
-        [("x", "n", "exact"), ("-inf", 0, False)],
+        [("x", "n", "exact"), (1e300, 7, True), (None, "9223372036854775807", None), ("-inf", 0, False)],
     ]
+
+
+def test_one_sheet_has_room_for_the_largest_sweep():
+    assert MOST_CELLS < 2**20
 
 
 def test_report_writes_a_sweeps_table_for_spreadsheets(command, tmp_path):

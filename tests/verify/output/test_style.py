@@ -7,8 +7,8 @@ from matplotlib.figure import Figure
 
 import topicsim
 import verify
-from verify.recovery import drawing as recovery
-from verify.text.study_drawing import DRAWINGS
+from verify.recovery import draw_recovery
+from verify.text.study_plots import DRAWINGS
 
 ROOT = Path(__file__).parents[3]
 
@@ -36,7 +36,7 @@ def test_axes_in_a_subfigure_give_the_whole_figure():
     assert all(axes.has_data() for axes in pair)
 
 
-@pytest.mark.parametrize(("name", "draw"), [*DRAWINGS.items(), ("recovery", recovery.draw)])
+@pytest.mark.parametrize(("name", "draw"), [*DRAWINGS.items(), ("recovery", draw_recovery)])
 def test_the_experiments_drawings_take_axes(name, draw):
     data = pd.read_csv(ROOT / "figures" / f"{name}.csv")
     grid = Figure().subplots(1, len(draw(data).axes), squeeze=False)

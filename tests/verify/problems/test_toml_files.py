@@ -4,7 +4,7 @@ import pytest
 
 import verify
 from verify.problems.toml_files import read_toml
-from verify.sweeps.files import read_axes
+from verify.sweeps.grid import read_axes
 
 OVERSIZE = {
     "dotted key": ("a." * 12000 + "b = 1", "dotted parts in a key: the limit is 16"),

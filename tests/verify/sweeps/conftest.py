@@ -4,8 +4,6 @@ from pathlib import Path
 
 import pytest
 
-from verify.sweeps import publishing
-
 ROOT = Path(__file__).parents[3]
 # A user's claim, with a helper in a second module. Files in the folder $TRAPS make its third cell go wrong.
 CLAIMS = """
@@ -41,12 +39,6 @@ def visit(size):
     while (traps / "hang").exists():
         time.sleep(0.05)
 """
-
-
-@pytest.fixture
-def no_plots(monkeypatch):
-    """Drawing takes longer than these sweeps do."""
-    monkeypatch.setattr(publishing, "_plot", lambda folder: None)
 
 
 class OwnClaim:

@@ -6,11 +6,13 @@ import pytest
 
 import topicsim
 import verify
-from verify.sweeps import columns, problem_axes, work
+from topicsim.display import flat
+from verify.sweeps import grid
 from verify.sweeps.cells import CELL_FALSE_ALARM, MOST_CELLS
 from verify.sweeps.grid import Grid
 
 SAMPLE = Path(__file__).parents[2] / "formats" / "sweep-file-1" / "study.toml"
+TOPICS = topicsim.separated_topics(2, 4, 0.8)
 
 
 def quiet(*arguments, **settings):
@@ -39,6 +41,30 @@ def test_a_row_for_each_cell_with_the_problems_own_numbers(tmp_path):
     assert again.deciding_part.left == pytest.approx(row["left"], rel=1e-12)
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "results.csv"), table, check_dtype=False)
     assert {"sweep.png", "sweep.pdf", "sweep.json"} <= {path.name for path in tmp_path.iterdir()}
+
+
+@pytest.mark.parametrize(
+    ("claim", "problem"),
+    [
+        ("redundancy", topicsim.with_redundancy(0.1, "lda")),
+        ("redundancy", topicsim.Problem(topicsim.SingleTopic(TOPICS), (3, 3), max_cells=0, n_samples=500)),
+        ("error-transform", topicsim.Problem(topicsim.SingleTopic(TOPICS), (2, 2))),
+    ],
+    ids=["table", "sample", "another claim"],
+)
+def test_each_cell_reports_exactly_what_check_does_with_its_seed(claim, problem):
+    for row in quiet(None, [4, 16], claim=claim, problems={"mine": problem}).to_dict("records"):
+        settings = {"n_landmarks": row["n_landmarks"]} | (
+            {"n_draws": 64, "rate": False} if claim == "redundancy" else {}
+        )
+        result = verify.check(claim, problem, seed=row["cell_seed"], false_alarm=row["false_alarm"], **settings)
+        part = result.deciding_part
+        assert (row["verdict"], row["part"], row["exact"]) == (result.verdict, part.name, part.exact)
+        assert (row["left"], row["left_low"], row["left_high"], row["right"]) == (part.left, *part.interval, part.right)
+        if claim == "redundancy":
+            columns = flat(verify.CLAIMS[claim].in_sweeps.columns(result.details))
+            assert "best_linear_risk" in columns
+            assert {name: row[name] for name in columns} == columns
 
 
 def test_a_row_depends_on_its_cell_alone():
@@ -99,8 +125,8 @@ def test_a_critic_is_trained_once_for_every_m_and_claim(tmp_path, monkeypatch, n
 
 
 def test_a_problem_is_built_once(monkeypatch):
-    built, build = [], problem_axes.with_redundancy
-    monkeypatch.setattr(problem_axes, "with_redundancy", lambda **settings: built.append(settings) or build(**settings))
+    built, build = [], grid.with_redundancy
+    monkeypatch.setattr(grid, "with_redundancy", lambda **settings: built.append(settings) or build(**settings))
     assert len(quiet(0.1234, [1, 2, 3], family="single", seeds=2)) == 6
     assert len(built) == 1
 
@@ -114,10 +140,12 @@ def test_a_failed_training_fails_only_its_own_cells(monkeypatch):
 
 
 @pytest.mark.slow
-def test_the_critics_and_losses_are_the_learners():
+def test_the_critics_and_losses_are_the_learners(command):
     from contrastive import architectures, loss
 
-    assert (columns.CRITICS[1:], columns.LOSSES) == (tuple(architectures._DEFAULTS), tuple(loss._LOSSES))
+    assert (grid.CRITICS[1:], grid.LOSSES) == (tuple(architectures._DEFAULTS), tuple(loss._LOSSES))
+    help_text = " ".join(command("sweep --help")[1].split())
+    assert all(", ".join(names) in help_text for names in (grid.CRITICS, grid.LOSSES))
 
 
 @pytest.mark.parametrize(
@@ -140,7 +168,7 @@ def test_the_critics_and_losses_are_the_learners():
     ],
 )
 def test_bad_input_is_refused_before_any_cell_runs(settings, message, monkeypatch):
-    monkeypatch.setattr(work, "measure", lambda *arguments: pytest.fail("a cell ran"))
+    monkeypatch.setattr("verify.sweeps.sweep.measure", lambda *arguments: pytest.fail("a cell ran"))
     with pytest.raises(ValueError, match=message):
         quiet(**{"eps": 0.1, "n_landmarks": 4} | settings)
 

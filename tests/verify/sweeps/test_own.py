@@ -13,12 +13,11 @@ import pytest
 import topicsim
 import verify
 from topicsim import LDA, Label, PointPrior, Problem, SingleTopic, Table
-from verify.problems.copies import without_caches
-from verify.reports import of_sweeps
-from verify.runner.fingerprint import code_of
-from verify.sweeps import saved_critics, work
+from verify.provenance import code_of, without_caches
+from verify.reports.sweeps import sweep_report
+from verify.sweeps import sweep as sweep_module
 from verify.sweeps.grid import Grid
-from verify.sweeps.stored_cells import StoredCells
+from verify.sweeps.sweep import CellStore
 
 FORMATS = Path(__file__).parents[2] / "formats"
 TOPICS = topicsim.separated_topics(2, 4, 0.8)
@@ -61,8 +60,8 @@ def calls(monkeypatch, no_plots):
     """Returns the numbers of critics trained and of cells measured since it was last called."""
     seen = []
     for name in ("train", "measure"):
-        real = getattr(work, name)
-        monkeypatch.setattr(work, name, lambda *a, name=name, real=real: seen.append(name) or real(*a))
+        real = getattr(sweep_module, name)
+        monkeypatch.setattr(sweep_module, name, lambda *a, name=name, real=real: seen.append(name) or real(*a))
 
     def take():
         counts = seen.count("train"), seen.count("measure")
@@ -82,7 +81,7 @@ def test_own_problems_get_their_own_numbers_a_plot_and_a_report(tmp_path):
         assert row["bound"] == pytest.approx(4 * row["eps"] + own.landmark_variance().value / row["n_landmarks"])
     assert pd.read_csv(tmp_path / "results.csv")["problem"].tolist()[:3:2] == ["'=mine", "'007"]
     assert [axes.get_title() for axes in verify.plot_sweep(table).axes] == list(problems)
-    report = of_sweeps.describe(tmp_path)
+    report = sweep_report(tmp_path)
     assert [row[2] for row in report.listings[0].rows] == list(problems)  # a slope in M for each
     assert any("No flag can give" in remark for remark in report.remarks)
 
@@ -159,18 +158,26 @@ def test_a_changed_estimator_never_reuses_a_cell_or_a_critic(calls, tmp_path):
     cells = notebook()
     runs = [sweep(cells["Matches"]()), sweep(cells["Matches"](slope=0.2))]
     runs.append(sweep(notebook(ESTIMATOR.replace("self.slope * x", "3 * self.slope * x"))["Matches"]()))
-    cells["FLOOR"] = 0.6  # copying a critic must not have cut the class off from its globals
+    cells["FLOOR"] = 0.6  # a sweep must not have cut the class off from its globals
     runs.append(sweep(cells["Matches"]()))
     assert [counts for counts, _ in runs] == [(1, 1)] * 4
     assert len({delta for _, delta in runs if delta > 0}) == 4
     assert sweep(notebook()["Matches"]()) == ((0, 0), runs[0][1])
 
 
-def test_workers_give_the_rows_of_this_process():
-    axes = {"problems": {"a": problem()}, "critic": {"mine": notebook()["Matches"]()}, "n_train": 50}
+def test_workers_give_the_rows_of_this_process_and_leave_the_users_class_as_it_was():
+    cells = notebook()
+    axes = {"problems": {"a": problem()}, "critic": {"mine": cells["Matches"]()}, "n_train": 50}
     here = quiet(**axes)
     assert here["verdict"].count() == 1
     pd.testing.assert_frame_equal(quiet(**axes, jobs=2), here, check_exact=True)
+    assert cells["Matches"].log_odds.__globals__ is cells
+
+
+def test_what_cannot_be_sent_to_a_worker_is_refused_before_any_work():
+    locked = notebook(ESTIMATOR.replace("FLOOR = 0.5", "import threading; FLOOR = threading.Lock()"))["Matches"]()
+    with pytest.raises(ValueError, match="the critic 'Matches' cannot be sent to a worker, and needs jobs=1"):
+        quiet(problems={"a": problem()}, critic=locked, n_train=50, jobs=2)
 
 
 @pytest.mark.slow
@@ -199,7 +206,7 @@ def test_a_file_with_a_grid_and_the_command_that_reproduces_it(command, calls, t
     assert {(c.architecture, c.hidden, c.loss, c.max_epochs) for c in saved} == {
         ("towers", hidden, loss, 1) for hidden in ((4,), (4, 4)) for loss in ("logistic", "infonce")
     }
-    words = shlex.split(of_sweeps.describe(tmp_path / "s").record.command)
+    words = shlex.split(sweep_report(tmp_path / "s").record.command)
     assert command("sweep --dry-run", *words[2:])[1] == "16 cells: 16 stored, 0 to compute\n"
 
 
@@ -219,7 +226,7 @@ def test_a_pickle_in_the_place_of_a_critic_is_never_opened(critic, calls, tmp_pa
     axes |= {"critic_grid": {"max_epochs": [1]}} if critic == "mixture" else {}
     first = quiet(**axes, out=tmp_path)
     grid = Grid(axes | {"n_landmarks": 4})
-    store, mark = StoredCells(tmp_path, grid.claims), tmp_path / "mark"
+    store, mark = CellStore(tmp_path, grid.claims), tmp_path / "mark"
     with zipfile.ZipFile(zipped := io.BytesIO(), "w") as archive:  # as version 0.1.0 stored a user's estimator
         archive.writestr("critic.pickle", bare := pickle.dumps(LeavesAMark(mark)))
     np.savez(arrays := io.BytesIO(), header=np.array([LeavesAMark(mark)]))
@@ -241,7 +248,7 @@ def test_an_estimator_that_fails_in_training_fails_its_own_cells_alone(calls):
     assert set(table["error"].dropna()) == {"training failed: MemoryError: no room"}
 
 
-def test_training_documents_are_neither_scored_nor_any_that_a_user_draws(no_plots, monkeypatch):
+def test_training_documents_are_neither_scored_nor_any_that_a_user_draws():
     from sklearn.dummy import DummyClassifier
 
     def documents(view):
@@ -257,8 +264,6 @@ def test_training_documents_are_neither_scored_nor_any_that_a_user_draws(no_plot
 
     trained, states, scored = [], [], set()
     spy = type("Spy", (notebook()["Matches"],), {"fit": fit, "log_odds": log_odds})(slope=DummyClassifier())
-    monkeypatch.setattr(saved_critics, "to_bytes", lambda critic: b"")  # a copy would record into lists of its own
-    monkeypatch.setattr(saved_critics, "from_bytes", lambda saved, estimator: spy)
     # Views of this length never repeat by chance.
     long = problem(topicsim.separated_topics(2, 60, 0.2), (30, 30), n_samples=200)
     table = quiet(problems={"a": long}, critic=spy, n_train=200, seeds=2)

@@ -13,8 +13,7 @@ import psutil
 import pytest
 
 from verify import provenance
-from verify.runner.fingerprint import code_of
-from verify.sweeps import work
+from verify.provenance import code_of
 
 
 def stored(folder):
@@ -182,7 +181,7 @@ def test_a_store_of_another_format_is_left_alone(command, own, tmp_path):
     (tmp_path / "s/store").mkdir(parents=True)
     (tmp_path / "s/store/format.json").write_text('{"format_version": 2}')
     status, _, err = command(f"{own.line} --out s")
-    assert (status, "format_version 2" in err) == (2, True)
+    assert (status, "format_version is 2" in err) == (2, True)
     assert [path.name for path in (tmp_path / "s/store").rglob("*")] == ["format.json"]
 
 
@@ -202,7 +201,7 @@ def test_a_store_of_an_earlier_release_is_kept_whole_and_lends_no_number(command
 def test_a_folder_that_cannot_take_the_results_is_refused_before_any_cell(
     obstacle, cause, command, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(work, "measure", lambda *_: pytest.fail("a cell ran"))
+    monkeypatch.setattr("verify.sweeps.sweep.measure", lambda *_: pytest.fail("a cell ran"))
     (tmp_path / "s" / obstacle).mkdir(parents=True)
     if obstacle == "store":
         (tmp_path / "s/store" / code_of()).touch()

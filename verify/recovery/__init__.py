@@ -1,1 +1,0 @@
-"""The topic recovery experiment of Tosh, Krishnamurthy and Hsu (JMLR 2021, Figure 2)."""

@@ -1,0 +1,138 @@
+"""What a report holds, and how it is written as HTML or LaTeX. Its text is plain, and is latex_text on the way out."""
+
+import base64
+import io
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.figure import Figure
+from pylatexenc.latexencode import RULE_DICT, UnicodeToLatexConversionRule, UnicodeToLatexEncoder
+
+from verify import provenance
+from verify.output.files import Record
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A table of text."""
+
+    title: str
+    note: str
+    headers: list[str]
+    rows: list[list[str]]
+
+
+@dataclass(frozen=True)
+class Report:
+    """`faults` need the reader's attention, and come first. `figures` are by caption."""
+
+    title: str
+    record: Record
+    tally: Counter[str]
+    summary: str
+    faults: list[Listing]
+    figures: dict[str, Figure]
+    listings: list[Listing]
+    remarks: list[str] = field(default_factory=list)
+
+    def warnings(self) -> list[str]:
+        if changed := provenance.differences(self.record.versions):
+            return [f"These results are not current: other code made them ({changed}). Repeat the command."]
+        return []
+
+
+def number(value: float | None, digits: int = 4) -> str:
+    return "" if value is None or value != value else f"{value:.{digits}g}"
+
+
+def interval(low: float, high: float) -> str:
+    return f"[{number(low)}, {number(high)}]" if number(low) else ""
+
+
+# Reports as one HTML page that loads nothing and runs nothing.
+
+_MOST_HTML_ROWS = 1000
+
+
+def to_html(reports: Sequence[Report]) -> str:
+    environment = Environment(
+        loader=PackageLoader("verify.reports", "."), autoescape=True, undefined=StrictUndefined, trim_blocks=True
+    )
+    return environment.get_template("page.html").render(reports=reports, most_rows=_MOST_HTML_ROWS, inline=_inline)
+
+
+def _inline(figure: Figure) -> str:
+    figure.savefig(image := io.BytesIO(), format="png", dpi=200)
+    return "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()
+
+
+# A report's tables as LaTeX, in ASCII, for a document that loads amssymb, booktabs and longtable.
+
+_SYMBOLS = {"−": "-", "√": r"\surd", "|": "|", "‖": r"\|", "′": "'", "ᵀ": r"^\top", "⊗": r"\otimes", "ℓ": r"\ell"}
+_SCRIPTS = {"<super>": "^", "<sub>": "_"}
+_ACCENTS = {"\u0302": r"\hat", "\u0303": r"\tilde"}
+_WRAPPED_FROM = 24
+
+
+def _scripts_and_fractions() -> dict[str, str]:
+    """LaTeX for superscripts, subscripts and fractions, worked out from their Unicode decompositions."""
+    found = {}
+    for character in "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻ⁿ₀₁₂₃₄₅₆₇₈₉₊₋ᵢⱼₖ":
+        kind, base = unicodedata.decomposition(character).split()
+        found[character] = _SCRIPTS[kind] + "{" + chr(int(base, 16)).replace("−", "-") + "}"
+    for character in "½¼¾⅓⅔⅕⅖⅗⅘⅙⅚⅛⅜⅝⅞":
+        found[character] = r"\frac{{{}}}{{{}}}".format(*unicodedata.normalize("NFKC", character).split("⁄"))
+    return found
+
+
+_MATH = {ord(character): rf"\ensuremath{{{math}}}" for character, math in (_SYMBOLS | _scripts_and_fractions()).items()}
+_ENCODER = UnicodeToLatexEncoder(
+    conversion_rules=[UnicodeToLatexConversionRule(RULE_DICT, _MATH | {ord('"'): "''"}), "defaults"],
+    unknown_char_policy="unihex",
+    unknown_char_warning=False,
+)
+
+
+def latex_text(text: str) -> str:
+    r"""Any text as LaTeX in ASCII.
+
+    >>> print(latex_text("μ̂ & 5%"))
+    \ensuremath{\hat{\mbox{\ensuremath{\mu}}}} \& 5\%
+    """
+    pieces = re.split(f"(.[{''.join(_ACCENTS)}])", " ".join(text.split()))  # the odd pieces have an accent
+    return "".join(
+        rf"\ensuremath{{{_ACCENTS[piece[1]]}{{\mbox{{{_ENCODER.unicode_to_latex(piece[0])}}}}}}}"
+        if i % 2
+        else str(_ENCODER.unicode_to_latex(piece))
+        for i, piece in enumerate(pieces)
+    )
+
+
+def to_latex(reports: Sequence[Report]) -> str:
+    lines = [r"% Needs \usepackage{amssymb,booktabs,longtable}"]
+    for report in reports:
+        lines += ["% " + " ".join(text.split()) for text in (report.record.command, report.record.versions)]
+        lines += [rf"\textbf{{{latex_text(warning)}}}" for warning in report.warnings()]
+        lines += [_latex_table(listing) for listing in (*report.faults, *report.listings) if listing.rows]
+    return "\n".join(lines) + "\n"
+
+
+def _latex_table(listing: Listing) -> str:
+    def line(texts: list[str]) -> str:
+        # The braces keep a leading [ or * from the \\ before it.
+        return "{}" + " & ".join(map(latex_text, texts)) + r" \\"
+
+    widths = [max(map(len, column)) for column in zip(listing.headers, *listing.rows, strict=True)]
+    # The columns that wrap share what the others leave of the line, at about half an em a character.
+    narrow = [width for width in widths if width <= _WRAPPED_FROM]
+    room = rf"(\linewidth-{2 * len(widths)}\tabcolsep-{0.52 * sum(narrow):.1f}em)/{len(widths) - len(narrow)}"
+    wrapped = rf"p{{\dimexpr\ifdim\dimexpr{room}<8em 8em\else{room}\fi\relax}}"
+    columns = "".join(wrapped if width > _WRAPPED_FROM else "l" for width in widths)
+    head = [r"\toprule", line(listing.headers), r"\midrule"]
+    caption = rf"\caption{{{latex_text(f'{listing.title}. {listing.note}')}}} \\"
+    body = [caption, *head, r"\endfirsthead", *head, r"\endhead", *map(line, listing.rows), r"\bottomrule"]
+    return "\n".join(["", rf"\begin{{longtable}}{{{columns}}}", *body, r"\end{longtable}"])

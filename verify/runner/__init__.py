@@ -1,1 +1,0 @@
-"""Long work: where it runs, and the store that lets it resume."""

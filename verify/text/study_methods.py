@@ -1,0 +1,248 @@
+"""The methods that a study compares, each of which turns documents into features, and the probe that scores them."""
+
+import math
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, TypeAlias
+
+import numpy as np
+import sklearn
+import torch
+from scipy import sparse
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax
+from sklearn.decomposition import LatentDirichletAllocation, TruncatedSVD
+from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import normalize
+
+from contrastive import ContrastiveEmbedding
+from contrastive.documents import are_documents, unit_odds
+from contrastive.joined import JoinedTrainer
+from contrastive.torch_state import own_torch_state
+from topicsim.data import Counts, Floats, Ints
+from topicsim.streams import derive_seed, stream
+from topicsim.threads import n_threads
+from verify.output.terminal import progress_steps
+from verify.runner import Store
+from verify.text.study_data import Split
+
+Features: TypeAlias = Any  # a dense or a sparse matrix, a row per document
+
+
+@dataclass(frozen=True, eq=False)
+class MethodInputs:
+    """A method learns from the training part of `split`, without its labels, and gives features for `documents`."""
+
+    split: Split
+    documents: Counts
+    seed: int
+    device: torch.device
+    store: Store
+
+    def seed_for(self, purpose: str) -> int:
+        return derive_seed(self.seed, purpose) % 2**32  # the most that scikit-learn and gensim take
+
+    @cached_property
+    def embedding(self) -> ContrastiveEmbedding:
+        embedding = self.store.get("embedding.npz", partial(ContrastiveEmbedding.load, device=self.device))
+        if embedding is None:
+            embedding = ContrastiveEmbedding(random_state=self.seed_for("critic"), device=self.device, verbose=True)
+            embedding.fit(self.split.train.counts)
+            if not are_documents(embedding.landmarks_):  # a tiny corpus's own documents are never stored
+                embedding.save(self.store.folder / "embedding.npz")
+        return embedding
+
+
+def with_progress(epochs: Iterable[int], total: int, name: str) -> Iterator[int]:
+    with progress_steps(total, most_lines=10) as step:
+        for epoch in epochs:
+            step(f"{name}: training")
+            yield epoch
+
+
+# The contrastive methods' features.
+
+_PAIR_EPOCHS, _PAIR_LEAST_STEPS, _PAIR_LANDMARKS = 20, 300, 100
+
+
+def landmark(inputs: MethodInputs, n_landmarks: int = 1000) -> Features:
+    critic, landmarks = inputs.embedding.critic_, inputs.embedding.landmarks_
+    return unit_odds(critic, inputs.documents, critic.encode(landmarks[:n_landmarks]))
+
+
+def direct(inputs: MethodInputs) -> Features:
+    return inputs.embedding.critic_.encode(inputs.documents).cpu().numpy()
+
+
+def pair(inputs: MethodInputs) -> Features:
+    """log ĝ of the critic in Hsu's talk. Its odds are heavy-tailed, and probe worse."""
+    docs, rng, device = inputs.split.train.counts, stream(inputs.seed, "pair"), inputs.device
+    with own_torch_state(inputs.seed_for("pair"), device):
+        trainer = JoinedTrainer(docs.shape[1], device)
+        epochs = max(_PAIR_EPOCHS, math.ceil(_PAIR_LEAST_STEPS / max(1, docs.shape[0] // trainer.batch_size)))
+        deque(with_progress(trainer.run(docs, epochs, rng), epochs, "pair"), maxlen=0)
+    landmarks = docs[np.resize(rng.permutation(docs.shape[0]), _PAIR_LANDMARKS)]
+    return trainer.critic().log_odds(inputs.documents, landmarks)
+
+
+# The baselines' features. Their settings were chosen on held-out training articles of AG News.
+
+_SVD_RANK = 300
+_LDA_TOPICS, _LDA_BATCH, _LDA_PASSES, _LDA_LEAST_PASSES_OF = 20, 8192, 5, 40_000
+_COMMON_SHARE, _MOST_COMMON_WORDS = 0.05, 0.01
+WORD2VEC = {"vector_size": 100, "window": 15, "sample": 1e-4, "epochs": 10}
+_WORD2VEC_LEAST_TOKENS, _MOST_EPOCHS = 10**7, 50
+
+
+def bow(inputs: MethodInputs) -> Features:
+    return normalize(inputs.documents.sqrt())
+
+
+def tfidf(inputs: MethodInputs) -> Features:
+    return _fit_tfidf(inputs).transform(inputs.documents)
+
+
+def svd(inputs: MethodInputs) -> Features:
+    weighted = _fit_tfidf(inputs).transform(inputs.split.train.counts)
+    model = TruncatedSVD(min(_SVD_RANK, min(weighted.shape) - 1), random_state=inputs.seed_for("svd"))
+    return normalize(model.fit(weighted).transform(tfidf(inputs))).astype(np.float32)
+
+
+def lda(inputs: MethodInputs) -> Features:
+    """Topic proportions. The commonest words are left out, as a stop list would do."""
+    docs, rng = inputs.split.train.counts, stream(inputs.seed, "lda")
+    n_docs, vocab_size = docs.shape
+    frequency = np.bincount(docs.indices, minlength=vocab_size)
+    kept = frequency <= max(_COMMON_SHARE * n_docs, np.quantile(frequency, 1 - _MOST_COMMON_WORDS, method="higher"))
+    model = LatentDirichletAllocation(
+        _LDA_TOPICS,
+        doc_topic_prior=0.5,
+        topic_word_prior=0.05,
+        batch_size=min(_LDA_BATCH, max(16, n_docs // 8)),
+        learning_offset=1.01,
+        learning_decay=0.51,
+        total_samples=n_docs,
+        max_doc_update_iter=30,
+        random_state=inputs.seed_for("lda"),
+    )
+    passes = int(np.clip(_LDA_LEAST_PASSES_OF // n_docs, _LDA_PASSES, _MOST_EPOCHS))
+    for _ in with_progress(range(passes), passes, "lda"):
+        model.partial_fit(docs[rng.permutation(n_docs)][:, kept])
+    return model.transform(inputs.documents[:, kept])
+
+
+def word2vec(inputs: MethodInputs) -> Features:
+    """Skip-gram vectors, summed with TF-IDF weights. With more than one thread, gensim is not repeatable."""
+    from gensim.models import Word2Vec
+    from gensim.models.callbacks import CallbackAny2Vec
+
+    sentences = inputs.split.sentences(stream(inputs.seed, "word order"))
+    needed = min(_MOST_EPOCHS, math.ceil(_WORD2VEC_LEAST_TOKENS / sum(map(len, sentences))))
+    epochs = max(int(WORD2VEC["epochs"]), needed)
+    progress = with_progress(range(epochs), epochs, "word2vec")
+
+    class Report(CallbackAny2Vec):  # type: ignore[misc]
+        def on_epoch_end(self, model: object) -> None:
+            next(progress)
+
+    # The threshold is a share of the corpus, and would thin every word of a small vocabulary to nothing.
+    settings = WORD2VEC | {"epochs": epochs, "sample": max(WORD2VEC["sample"], 1 / len(inputs.split.vocabulary))}
+    seed = inputs.seed_for("word2vec")
+    model = Word2Vec(sentences, sg=1, min_count=1, workers=n_threads(), seed=seed, callbacks=[Report()], **settings)
+    next(progress, None)
+    return normalize(tfidf(inputs) @ model.wv[list(inputs.split.vocabulary)]).astype(np.float32)
+
+
+def _fit_tfidf(inputs: MethodInputs) -> Any:
+    """TF-IDF, fitted to the training documents."""
+    return TfidfTransformer(sublinear_tf=True).fit(inputs.split.train.counts)
+
+
+FEATURES: dict[str, Callable[[MethodInputs], Features]] = {
+    "landmark": landmark,
+    "landmark-100": partial(landmark, n_landmarks=100),
+    "direct": direct,
+    "pair": pair,
+    "word2vec": word2vec,
+    "lda": lda,
+    "svd": svd,
+    "tfidf": tfidf,
+    "bow": bow,
+}
+
+
+# The probe that every method gets: l2 multinomial logistic regression, its strength by 3-fold cross-validation.
+
+
+_FOLDS = 3
+_INVERSE_STRENGTHS = 4.0 ** np.arange(-2, 7)
+_PATIENCE = 2
+# Before 1.9, scikit-learn's newton-cg can raise on float32, which is otherwise the quicker.
+_TAKES_FLOAT32 = tuple(map(int, sklearn.__version__.split(".")[:2])) >= (1, 9)
+
+
+def probe_classes(labelled: Features, labels: Ints, test: Features) -> Ints:
+    """Fit the probe to the labelled rows, and predict the classes of the test rows. It learns nothing from those."""
+    labelled, test = _rescaled(labelled if _TAKES_FLOAT32 else labelled.astype(np.float64), test)
+    with warnings.catch_warnings():
+        # In float32 the line search can stall at the optimum; and few labels look like a regression to scikit-learn.
+        warnings.filterwarnings("ignore", message=".*(line search|Line Search|Rounding errors|unique classes)")
+        model = _logistic_regression().set_params(C=_cross_validate(labelled, labels)).fit(labelled, labels)
+    return np.asarray(model.probe_classes(test))
+
+
+def _logistic_regression() -> Any:
+    return LogisticRegression(solver="newton-cg", tol=3e-5, warm_start=True)
+
+
+def _rescaled(labelled: Features, test: Features) -> tuple[Features, Features]:
+    """One scale for all columns, so that one grid of strengths suits every method and keeps its geometry."""
+    if sparse.issparse(labelled):
+        seen = np.union1d(labelled.indices, [0])  # the other columns would get no weight
+        labelled, test = labelled[:, seen].astype(np.float64), test[:, seen]
+        variance = labelled.power(2).sum() / labelled.shape[0] - np.square(labelled.mean(axis=0)).sum()
+    else:
+        centre = labelled.mean(axis=0)
+        labelled, test = labelled - centre, test - centre
+        variance = np.square(labelled).sum() / len(labelled)
+    scale = float(variance) ** -0.5 if variance > 0 else 1.0
+    return labelled * scale, test * scale
+
+
+def _cross_validate(features: Features, labels: Ints) -> float:
+    """The best inverse strength C. The penalty is weakened until the held-out loss has stopped falling."""
+    fold_of = np.argsort(np.argsort(labels, kind="stable")) % _FOLDS
+    folds = []
+    for fold in range(_FOLDS):
+        fitted = np.flatnonzero(fold_of != fold)
+        held_out = np.flatnonzero((fold_of == fold) & np.isin(labels, labels[fitted]))
+        if len(held_out) and len(set(labels[fitted])) > 1:
+            folds.append(
+                (_logistic_regression(), features[fitted], labels[fitted], features[held_out], labels[held_out])
+            )
+    if not folds:
+        return 1.0
+    losses: list[float] = []
+    for inverse_strength in _INVERSE_STRENGTHS:
+        scored = []
+        for model, x, y, held_x, held_y in folds:
+            scores = model.set_params(C=inverse_strength).fit(x, y).decision_function(held_x)
+            scores = np.c_[np.zeros(len(scores)), scores] if scores.ndim == 1 else scores
+            scored.append((scores, np.searchsorted(model.classes_, held_y)))
+        losses.append(_calibrated_loss(scored))
+        if len(losses) - 1 - np.argmin(losses) >= _PATIENCE:
+            break
+    return float(_INVERSE_STRENGTHS[np.argmin(losses)])
+
+
+def _calibrated_loss(scored: list[tuple[Floats, Ints]]) -> float:
+    """Log loss at the best temperature: like accuracy it ignores the scores' scale, and it is far less noisy."""
+
+    def loss(log_scale: float) -> float:
+        return -sum(float(log_softmax(s * np.exp(log_scale), axis=1)[np.arange(len(y)), y].sum()) for s, y in scored)
+
+    return float(minimize_scalar(loss, bounds=(-3, 5), method="bounded", options={"xatol": 0.02}).fun)
