@@ -56,6 +56,6 @@ def in_pieces(
 
 @cache
 def _n_cores() -> int:
-    from loky import cpu_count  # it heeds a container's quota, and is slow to import
+    from joblib import cpu_count  # it heeds a container's quota, and is slow to import
 
     return int(cpu_count())

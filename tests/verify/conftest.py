@@ -21,5 +21,7 @@ def command(monkeypatch, capsys, tmp_path):
 
 @pytest.fixture
 def no_plots(monkeypatch):
-    """Drawing takes longer than a small sweep does."""
+    """No figure is rendered, since that takes longer than the small computations behind it."""
     monkeypatch.setattr("verify.sweeps.sweep._save_plot", lambda folder: None)
+    monkeypatch.setattr("verify.output.style.save", lambda figure, stem: None)
+    monkeypatch.setattr("verify.reports.formats._inline", lambda figure: "")

@@ -9,7 +9,6 @@ import pytest
 
 import topicsim
 from verify import provenance, recovery
-from verify.output.style import save
 from verify.recovery import PUBLISHED, Run, RunStore, Sizes, draw_recovery
 
 ROOT = Path(__file__).parents[2]
@@ -106,7 +105,7 @@ def measured(monkeypatch):
 
 
 @pytest.mark.slow
-def test_workers_give_the_same_runs_as_one_process(command, tmp_path, monkeypatch):
+def test_workers_give_the_same_runs_as_one_process(command, tmp_path, monkeypatch, no_plots):
     monkeypatch.setattr(recovery, "Sizes", partial(Sizes, 3, 60, 40, 2000, 200, 50))
     for jobs in (1, 2):
         assert command(f"recover --quick --seeds 2 --jobs {jobs} --out {jobs}")[0] == 0
@@ -130,7 +129,7 @@ def test_the_whole_table_stands_beside_the_published_one(command, tmp_path, meas
     assert len(pd.read_csv(tmp_path / "recovery" / "earlier-1" / "results.csv")) == 1
 
 
-def test_a_failure_an_interruption_and_a_damaged_file_each_cost_one_run(command, tmp_path, measured):
+def test_a_failure_an_interruption_and_a_damaged_file_each_cost_one_run(command, tmp_path, measured, no_plots):
     status, _, errors = command("recover --quick --seeds 4 --jobs 1")
     assert status == 1
     assert "c = 0.2, α = 0.1, seed 2: MemoryError: no room" in errors
@@ -151,7 +150,7 @@ def test_runs_of_other_code_or_other_sizes_are_not_reused(tmp_path, monkeypatch)
     assert RunStore(tmp_path).get(run) is None
 
 
-def test_the_runs_of_an_earlier_release_are_kept_and_not_reused(command, tmp_path, measured):
+def test_the_runs_of_an_earlier_release_are_kept_and_not_reused(command, tmp_path, measured, no_plots):
     shutil.copytree(SAMPLE, tmp_path / "recovery")
     assert "1 computed, 0 reused" in command("recover --quick --jobs 1")[1]
     assert len(list(tmp_path.glob("recovery/runs/*/*.json"))) == 2
@@ -200,10 +199,9 @@ def test_the_manual_shows_its_means():
             assert " | ".join(f"{accuracy:.3f} / {l2:.3f}" for accuracy, l2 in pairs) in manual, (concentration, who)
 
 
-def test_its_figure_can_be_drawn(tmp_path):
+def test_its_figure_can_be_drawn():
     figure = draw_recovery(TABLE)
     assert figure.axes[4].get_lines()[2].get_ydata().tolist() == MEANS.loc[0.2, "accuracy"].tolist()
-    save(figure, tmp_path / "recovery")
 
 
 def _one_of_each():

@@ -236,12 +236,16 @@ def _open_problem(problem: SharedInput) -> Population:
     return subject
 
 
-@lru_cache(maxsize=8)
 def _open_critic(trained: SharedInput) -> Any:
-    if not isinstance(critic := trained.open(), bytes):
-        return critic
+    """A user's critic is unpickled every time. Its class is shared, and holds the state of the last one loaded."""
+    critic = trained.open()
+    return _load_saved_critic(critic) if isinstance(critic, bytes) else critic
+
+
+@lru_cache(maxsize=8)
+def _load_saved_critic(saved: bytes) -> Any:
     with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, "critic.npz")).write_bytes(critic)
+        (path := Path(folder, "critic.npz")).write_bytes(saved)
         return load_critic(path)
 
 

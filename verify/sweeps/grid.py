@@ -131,9 +131,7 @@ class ProblemAxes:
             for dial, label, lengths, eps in product(self.axes["dial"] if "eps" in asked else [None], *axes):
                 yield Setting(family, label, dial, n_topics, n_words, lengths, None, eps, name, self._digests[name])
         for family in [] if self.own else self.axes["family"]:
-            chosen = (
-                self.axes if family == "lda" else self.axes | {"alpha": [None], "dial": [_PROBLEM_DEFAULTS["dial"]]}
-            )
+            chosen = self.axes if family == "lda" else self.axes | {"alpha": [None], "dial": [DEFAULTS["dial"]]}
             for others in product(*(chosen[name] for name in [*_PROBLEM_DEFAULTS, "eps"][1:])):
                 yield Setting(family, *others)
 
@@ -338,24 +336,24 @@ def _critic_grid(given: object) -> dict[str, dict[str, Any]]:
         raise ValueError(f"critic_grid must map parameters to lists, as in {{'rank': [8, 32]}}, not {given!r}")
     grid = {}
     for name, choices in given.items():
-        if not (choices := [_plain(choice) for choice in _as_list(choices)]):
+        if not (choices := [_normalised(choice) for choice in _as_list(choices)]):
             raise ValueError(f"critic_grid: {name} is empty")
         distinct = list({code_of(choice): choice for choice in choices}.values())
-        grid[name] = dict(zip(_number_repeats(list(map(_text, distinct))), distinct, strict=True))
+        grid[name] = dict(zip(_number_repeats(list(map(_parameter_text, distinct))), distinct, strict=True))
     return grid
 
 
-def _plain(value: Any) -> Any:
+def _normalised(value: Any) -> Any:
     """The same value from NumPy, from Python or from a file makes the same cell."""
     if isinstance(value, np.generic):
         return value.item()
-    return tuple(map(_plain, value)) if type(value) in (list, tuple) else value
+    return tuple(map(_normalised, value)) if type(value) in (list, tuple) else value
 
 
-def _text(value: Any) -> str:
+def _parameter_text(value: Any) -> str:
     """A parameter's value in the table. It is never an object's repr, which may hold its address."""
     if isinstance(value, tuple):
-        return f"[{','.join(map(_text, value))}]"
+        return f"[{','.join(map(_parameter_text, value))}]"
     if value is None or isinstance(value, str | int | float):
         return str(value)
     return str(getattr(value, "__name__", type(value).__name__))
@@ -363,6 +361,9 @@ def _text(value: Any) -> str:
 
 def _as_flag(value: Any) -> str:
     return json.dumps(value, separators=(",", ":"), default=lambda _: UNKNOWN_ESTIMATOR)
+
+
+# The grid.
 
 
 class Grid:

@@ -38,7 +38,7 @@ def test_one_sheet_has_room_for_the_largest_sweep():
     assert MOST_CELLS < 2**20
 
 
-def test_report_writes_a_sweeps_table_for_spreadsheets(command, tmp_path):
+def test_report_writes_a_sweeps_table_for_spreadsheets(command, tmp_path, no_plots):
     folder = shutil.copytree(SWEEP, tmp_path / "s")
     assert command("report s")[0] == 0
     assert (folder / "results.csv").read_bytes() == (SWEEP / "results.csv").read_bytes()

@@ -41,7 +41,8 @@ class Page(HTMLParser):
         ]
 
 
-def test_a_sweeps_page_has_its_slopes_and_the_command_that_reproduces_it(command, tmp_path, no_plots):
+def test_a_sweeps_page_has_its_slopes_and_the_command_that_reproduces_it(command, tmp_path, monkeypatch):
+    monkeypatch.setattr("verify.sweeps.sweep._save_plot", lambda folder: None)
     axes = {"family": "lda", "lengths": (3, 4), "alpha": 0.2, "seeds": [2, 5], "n_draws": 64}
     table = verify.sweep(0.2, [4, 16, 64], **axes, jobs=1, out=tmp_path / "s")
     assert command("report s --latex")[0] == 0
@@ -164,7 +165,7 @@ def test_the_error_of_a_sample_that_the_seeds_share_is_not_averaged_away():
 
 
 @pytest.mark.parametrize("sample", ["sweep-2", "sweep-3", "sweep-4", "run-1"])
-def test_a_stored_sample_is_reported_but_not_as_current(sample, command, tmp_path, monkeypatch):
+def test_a_stored_sample_is_reported_but_not_as_current(sample, command, tmp_path, monkeypatch, no_plots):
     monkeypatch.setattr("verify.provenance.versions", lambda: "source=edited")
     shutil.copytree(FORMATS / sample, tmp_path / "s")
     status, _, err = command("report s")

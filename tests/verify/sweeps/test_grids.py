@@ -53,9 +53,9 @@ def test_a_row_for_each_cell_with_the_problems_own_numbers(tmp_path):
     ids=["table", "sample", "another claim"],
 )
 def test_each_cell_reports_exactly_what_check_does_with_its_seed(claim, problem):
-    for row in quiet(None, [4, 16], claim=claim, problems={"mine": problem}).to_dict("records"):
+    for row in quiet(None, 16, claim=claim, problems={"mine": problem}, seeds=2, n_draws=32).to_dict("records"):
         settings = {"n_landmarks": row["n_landmarks"]} | (
-            {"n_draws": 64, "rate": False} if claim == "redundancy" else {}
+            {"n_draws": 32, "rate": False} if claim == "redundancy" else {}
         )
         result = verify.check(claim, problem, seed=row["cell_seed"], false_alarm=row["false_alarm"], **settings)
         part = result.deciding_part

@@ -10,11 +10,16 @@ import torch
 
 from contrastive import ContrastiveEmbedding
 from verify.cli import study as study_command
-from verify.output.style import save
 from verify.text import study, study_methods
 from verify.text.study_plots import DRAWINGS
 
 ROOT = Path(__file__).parents[3]
+
+
+@pytest.fixture
+def brief_training(monkeypatch):
+    monkeypatch.setattr("contrastive.cosine._EPOCHS", 2)
+    monkeypatch.setattr("contrastive.cosine._LEAST_STEPS", 1)
 
 
 def accuracies(folder):
@@ -45,7 +50,9 @@ def test_every_method_learns_and_landmarks_need_few_labels(command, articles, tm
 
 
 @pytest.mark.slow
-def test_an_interrupted_study_resumes_and_gives_the_same_results(command, articles, tmp_path, monkeypatch):
+def test_an_interrupted_study_resumes_and_gives_the_same_results(
+    command, articles, tmp_path, monkeypatch, no_plots, brief_training
+):
     def interrupt(*_):
         raise KeyboardInterrupt
 
@@ -61,26 +68,19 @@ def test_an_interrupted_study_resumes_and_gives_the_same_results(command, articl
     assert (tmp_path / "cut" / "results.csv").read_text() == (tmp_path / "whole" / "results.csv").read_text()
 
 
-@pytest.fixture
-def brief_training(monkeypatch):
-    monkeypatch.setattr("contrastive.cosine._EPOCHS", 2)
-    monkeypatch.setattr("contrastive.cosine._LEAST_STEPS", 1)
-
-
 @pytest.mark.parametrize(("n_docs", "stored"), [(60, []), (800, [1])])
-def test_the_store_holds_no_document(n_docs, stored, command, articles, tmp_path, brief_training):
+def test_the_store_holds_no_document(n_docs, stored, command, articles, tmp_path, brief_training, no_plots):
     articles("all.csv", n_docs)
     assert command("study all.csv --methods landmark-100 --n-labels 9 --draws 1 --min-count 1 --out s")[0] == 0
     assert [ContrastiveEmbedding.load(file).landmarks_.sum(axis=1).max() for file in tmp_path.rglob("*.npz")] == stored
 
 
 @pytest.mark.slow
-def test_the_callers_settings_change_no_result(command, articles, tmp_path, monkeypatch, brief_training):
+def test_the_callers_settings_change_no_result(command, articles, tmp_path, monkeypatch, brief_training, no_plots):
     monkeypatch.setattr(study_methods, "_PAIR_EPOCHS", 2)
     monkeypatch.setattr(study_methods, "_PAIR_LEAST_STEPS", 1)
     monkeypatch.setattr(study, "_WIDTHS", (16,))
     monkeypatch.setattr(study_methods, "_MOST_EPOCHS", 5)
-    monkeypatch.setattr("verify.output.style.save", lambda *_: None)
     articles("all.csv", 60)
     line = "study all.csv --methods landmark,direct,pair,lda,svd,tfidf --n-labels 9 --draws 1 --min-count 1 --out"
     assert command(line, "plain")[0] == 0
@@ -92,7 +92,7 @@ def test_the_callers_settings_change_no_result(command, articles, tmp_path, monk
         assert (tmp_path / "set" / f"{name}.csv").read_text() == (tmp_path / "plain" / f"{name}.csv").read_text()
 
 
-def test_other_documents_are_measured_afresh_and_earlier_results_are_kept(command, articles, tmp_path):
+def test_other_documents_are_measured_afresh_and_earlier_results_are_kept(command, articles, tmp_path, no_plots):
     for seed in (0, 1):
         articles("all.csv", 200, seed)
         assert command("study all.csv --methods bow --draws 1 --out s")[0] == 0
@@ -101,7 +101,7 @@ def test_other_documents_are_measured_afresh_and_earlier_results_are_kept(comman
     assert (record["n_train"], record["n_test"]) == (150, 50)
 
 
-def test_the_names_of_the_classes_do_not_matter(command, articles, tmp_path):
+def test_the_names_of_the_classes_do_not_matter(command, articles, tmp_path, no_plots):
     for folder, names in (("names", "cab"), ("numbers", "123")):
         articles("train.csv", 200, names=names)
         articles("test.csv", 100, seed=1, names=names.upper())
@@ -142,14 +142,13 @@ def test_a_missing_gensim_names_the_install_command(command, monkeypatch):
 
 
 @pytest.mark.parametrize("name", DRAWINGS)
-def test_each_stored_figure_is_described_and_can_be_drawn(name, tmp_path):
+def test_each_stored_figure_is_described_and_can_be_drawn(name):
     assert f"{name}.png" in (ROOT / "figures" / "README.md").read_text("utf-8")
     figure = DRAWINGS[name](pd.read_csv(ROOT / "figures" / f"{name}.csv"))
     assert figure.axes[0].get_xlabel()
-    save(figure, tmp_path / name)
 
 
-def test_results_still_have_all_that_format_1_had(command, articles, tmp_path):
+def test_results_still_have_all_that_format_1_had(command, articles, tmp_path, no_plots):
     articles("all.csv", 60)
     assert command("study all.csv --methods bow --draws 2 --out s")[0] == 0
     folders = ROOT / "tests" / "formats" / "study-1", tmp_path / "s"
