@@ -1,4 +1,4 @@
-"""What a report holds, and how it is written as HTML or LaTeX. Its text is plain, and is latex_text on the way out."""
+"""What a report holds, and how it is written as HTML or LaTeX. Its text is plain, and is escaped on the way out."""
 
 import base64
 import io

@@ -145,18 +145,17 @@ class Study:
 
     def _checkpoints(self, width: int) -> pd.DataFrame:
         """The contrastive loss and the accuracy of a critic of this width, as its training goes on."""
-        trainer = CosineTrainer(
-            self.inputs.split.train.counts, width, None, stream(self.inputs.seed, "width", width), self.inputs.device
-        )
+        split, seed = self.inputs.split, self.inputs.seed
+        trainer = CosineTrainer(split.train.counts, width, None, stream(seed, "width", width), self.inputs.device)
         kept, size, rows = np.round(_CHECKPOINTS * trainer.epochs), self.sizes[-1], []
         landmarks = self.inputs.embedding.landmarks_[:_CHECKPOINT_LANDMARKS]
-        views = split_words(self.inputs.split.test.counts, stream(self.inputs.seed, "test views"))
+        views = split_words(split.test.counts, stream(seed, "test views"))
         for epoch in chain([0], with_progress(trainer.run(), trainer.epochs, f"width {width}")):
             if epoch in kept:
                 critic = trainer.critic()
                 features = unit_odds(critic, self.inputs.documents, critic.encode(landmarks))
                 accuracy = summary(self.probe(features, size, _CHECKPOINT_DRAWS)["accuracy"])
-                loss = round(_contrastive_loss(critic, *views, stream(self.inputs.seed, "false pairs")), 6)
+                loss = round(_contrastive_loss(critic, *views, stream(seed, "false pairs")), 6)
                 rows.append({"width": width, "epoch": epoch, "loss": loss, "n_labels": size} | accuracy)
         return pd.DataFrame(rows)
 

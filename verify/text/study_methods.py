@@ -192,7 +192,7 @@ def probe_classes(labelled: Features, labels: Ints, test: Features) -> Ints:
         # In float32 the line search can stall at the optimum; and few labels look like a regression to scikit-learn.
         warnings.filterwarnings("ignore", message=".*(line search|Line Search|Rounding errors|unique classes)")
         model = _logistic_regression().set_params(C=_cross_validate(labelled, labels)).fit(labelled, labels)
-    return np.asarray(model.probe_classes(test))
+    return np.asarray(model.predict(test))
 
 
 def _logistic_regression() -> Any:

@@ -131,7 +131,7 @@ def test_a_slopes_interval_covers_the_truth_as_often_as_it_says(shared_critic):
         value = truth * (1 + 0.02 * rng.standard_normal(len(cells)))
         if shared_critic:  # an error of each seed's own, which no cell's standard error shows
             value *= cells["n_landmarks"] ** np.repeat(0.05 * rng.standard_normal(n_seeds), len(sizes))
-        group = cells.assign(value=value, stderr=0.02 * truth, n_train=100 if shared_critic else np.nan)
+        group = cells.assign(value=value, eps_x_stderr=0, stderr=0.02 * truth, n_train=100 if shared_critic else np.nan)
         _, slope, half_width = _fit_slope(group, "n_landmarks")
         covered += abs(slope + 1) <= half_width
     assert abs(covered - 0.95 * n_trials) <= 3.3 * np.sqrt(n_trials * 0.95 * 0.05)
@@ -142,7 +142,7 @@ def test_a_slopes_interval_covers_the_truth_as_often_as_it_says(shared_critic):
 )
 def test_no_interval_is_made_up(values, reason):
     group = pd.DataFrame({"seed": [0, 0, 1, 1], "eps": [0.1, 0.2] * 2, "value": values, "stderr": 0, "n_train": np.nan})
-    method, _, half_width = _fit_slope(group, "eps")
+    method, _, half_width = _fit_slope(group.assign(eps_x_stderr=0), "eps")
     assert (reason in method, np.isnan(half_width)) == (True, True)
 
 

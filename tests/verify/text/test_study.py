@@ -17,6 +17,15 @@ ROOT = Path(__file__).parents[3]
 
 
 @pytest.fixture
+def short_curves(monkeypatch):
+    """The ends of each curve, for one small critic."""
+    monkeypatch.setattr(study, "_WIDTHS", (16,))
+    monkeypatch.setattr(study, "_CHECKPOINTS", np.array([0, 1]))
+    monkeypatch.setattr(study, "_LANDMARK_METHODS", {100: "landmark-100", 1000: "landmark"})
+    monkeypatch.setattr(study, "_MAP_POINTS", 60)
+
+
+@pytest.fixture
 def brief_training(monkeypatch):
     monkeypatch.setattr("contrastive.cosine._EPOCHS", 2)
     monkeypatch.setattr("contrastive.cosine._LEAST_STEPS", 1)
@@ -27,10 +36,9 @@ def accuracies(folder):
 
 
 @pytest.mark.slow
-def test_every_method_learns_and_landmarks_need_few_labels(command, articles, tmp_path, monkeypatch):
+def test_every_method_learns_and_landmarks_need_few_labels(command, articles, tmp_path, monkeypatch, short_curves):
     monkeypatch.setattr(study_methods, "_PAIR_LEAST_STEPS", 1)
-    monkeypatch.setattr(study, "_WIDTHS", (16,))
-    monkeypatch.setattr(study, "_MAP_POINTS", 60)
+    monkeypatch.setattr("contrastive.cosine._LEAST_STEPS", 1)
     monkeypatch.setattr(study_methods, "_MOST_EPOCHS", 12)
     articles("train.csv", 1000)
     articles("test.csv", 300, seed=1)
@@ -76,10 +84,11 @@ def test_the_store_holds_no_document(n_docs, stored, command, articles, tmp_path
 
 
 @pytest.mark.slow
-def test_the_callers_settings_change_no_result(command, articles, tmp_path, monkeypatch, brief_training, no_plots):
+def test_the_callers_settings_change_no_result(
+    command, articles, tmp_path, monkeypatch, brief_training, no_plots, short_curves
+):
     monkeypatch.setattr(study_methods, "_PAIR_EPOCHS", 2)
     monkeypatch.setattr(study_methods, "_PAIR_LEAST_STEPS", 1)
-    monkeypatch.setattr(study, "_WIDTHS", (16,))
     monkeypatch.setattr(study_methods, "_MOST_EPOCHS", 5)
     articles("all.csv", 60)
     line = "study all.csv --methods landmark,direct,pair,lda,svd,tfidf --n-labels 9 --draws 1 --min-count 1 --out"
