@@ -93,7 +93,7 @@ MOST_CELLS = 1_000_000
 CELL_FALSE_ALARM = FALSE_ALARM / MOST_CELLS
 
 
-class Setting(NamedTuple):
+class ProblemSetting(NamedTuple):
     """A cell's problem, as the arguments of `with_redundancy`. Those that do not apply are None.
 
     For a problem of the user's, `problem` is its name and `digest` stands for its contents.
@@ -130,7 +130,7 @@ class Learner(NamedTuple):
 class Training(NamedTuple):
     """The training of one critic, which every claim and every M share."""
 
-    setting: Setting
+    setting: ProblemSetting
     learner: Learner
     seed: int
 
@@ -144,7 +144,7 @@ class Training(NamedTuple):
 class Cell(NamedTuple):
     """`learner` is None for g*. `n_landmarks` and `n_draws` are None if the claim has no use for them."""
 
-    setting: Setting
+    setting: ProblemSetting
     learner: Learner | None
     claim: str
     n_landmarks: int | None

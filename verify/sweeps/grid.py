@@ -24,7 +24,7 @@ from verify.output.files import check_format_version, naming
 from verify.problems.toml_files import read_toml
 from verify.provenance import code_of, import_name, without_caches
 from verify.runner import Row
-from verify.sweeps.cells import AXES, EXACT_CRITIC, MOST_CELLS, PARAMETER_PREFIX, Cell, Learner, Setting
+from verify.sweeps.cells import AXES, EXACT_CRITIC, MOST_CELLS, PARAMETER_PREFIX, Cell, Learner, ProblemSetting
 
 T = TypeVar("T")
 
@@ -120,7 +120,7 @@ class ProblemAxes:
             if "eps" not in given and isinstance(source, TopicModel):
                 raise ValueError(f"{name} is a model with no label: give eps, or put it in a topicsim.Problem")
 
-    def __iter__(self) -> Iterator[Setting]:
+    def __iter__(self) -> Iterator[ProblemSetting]:
         for name, source in self.own.items():
             model = source.model if isinstance(source, Problem) else source
             family = "lda" if isinstance(model, LDA) else "single" if isinstance(model, SingleTopic) else None
@@ -129,13 +129,15 @@ class ProblemAxes:
             asked = {"eps", *_AXES_FOR_OWN_TOPICS} if isinstance(source, TopicModel) else self._given
             axes = (self.axes[axis] if axis in asked else [None] for axis in ("label", "lengths", "eps"))
             for dial, label, lengths, eps in product(self.axes["dial"] if "eps" in asked else [None], *axes):
-                yield Setting(family, label, dial, n_topics, n_words, lengths, None, eps, name, self._digests[name])
+                yield ProblemSetting(
+                    family, label, dial, n_topics, n_words, lengths, None, eps, name, self._digests[name]
+                )
         for family in [] if self.own else self.axes["family"]:
             chosen = self.axes if family == "lda" else self.axes | {"alpha": [None], "dial": [DEFAULTS["dial"]]}
             for others in product(*(chosen[name] for name in [*_PROBLEM_DEFAULTS, "eps"][1:])):
-                yield Setting(family, *others)
+                yield ProblemSetting(family, *others)
 
-    def build(self, setting: Setting) -> Population:
+    def build(self, setting: ProblemSetting) -> Population:
         source = self.own.get(setting.problem or "")
         if isinstance(source, Population) and setting.eps is None:
             return source

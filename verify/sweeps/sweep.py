@@ -38,7 +38,7 @@ from verify.sweeps.cells import (
     COLUMNS,
     TABLE_VERSION,
     Cell,
-    Setting,
+    ProblemSetting,
     Training,
     is_storable,
     load_critic,
@@ -243,8 +243,8 @@ class Sweep:
         is_new = not (folder / "store").exists()
         self._is_missing = bytes(is_new or not self.store.has(cell) for cell in grid)  # there may be a million
         self.n_missing = sum(self._is_missing)
-        self.problems: dict[Setting, Population] = {}
-        axes = [axis for axis in grid.label_axes() if axis.removeprefix("asked_") in Setting._fields]
+        self.problems: dict[ProblemSetting, Population] = {}
+        axes = [axis for axis in grid.label_axes() if axis.removeprefix("asked_") in ProblemSetting._fields]
         with waiting("", progress) as retitle:
             for setting, cells in groupby(self.missing(), attrgetter("setting")):
                 name = setting_name(next(cells).columns(), axes)
