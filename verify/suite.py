@@ -26,8 +26,8 @@ from verify.core.statement import Statement
 from verify.output.files import REPORT_FILES, Record, publish
 from verify.problems import model_files
 from verify.runner import Failure, Runner, Work
-from verify.search.confirmation import Confirmed
-from verify.search.tightening import find_bound
+from verify.search.tighten import find_bound
+from verify.search.witness import Confirmed
 
 CASES = tuple(case for claim in CLAIMS.values() for case in claim.cases)
 SCALE_CASES = tuple(case for claim in CLAIMS.values() for case in claim.scale_cases)

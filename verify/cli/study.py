@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from verify.cli.arguments import parse_list
-from verify.cli.corpus_flags import Reading, print_notes, reading_flags
+from verify.cli.corpus import Reading, print_notes, reading_flags
 
 if TYPE_CHECKING:
     from verify.text.study_data import Split

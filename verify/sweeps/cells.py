@@ -211,7 +211,8 @@ def load_critic(path: Path) -> Any:
 
 def measure(cell: Cell, claim: SharedInput, problem: SharedInput, trained: SharedInput | None) -> Row:
     """The measured part of a cell's row. `trained` is what `train` returned, or None for g*."""
-    found, subject, critic = _open_claim(claim), _open_problem(problem), trained and _open_critic(trained)
+    found, subject = _open_claim(claim), _open_problem(problem)
+    critic = None if trained is None else _open_critic(trained)
     offered: dict[str, Any] = {"n_landmarks": cell.n_landmarks, "n_draws": cell.n_draws}
     settings = {name: value for name, value in offered.items() if value is not None}
     settings |= found.in_sweeps.settings if found.in_sweeps else {}

@@ -30,7 +30,7 @@ def visit(size):
     if size != 16:
         return
     if (traps / "raise").exists():
-        raise MemoryError("no room")
+        raise RuntimeError("no room")
     if (traps / "die-once").exists():
         (traps / "die-once").unlink()
         os._exit(9)

@@ -114,7 +114,7 @@ def test_a_changed_problem_never_reuses_a_cell(change, calls, tmp_path):
             LDA([[0.5, 0.3, 0.2], [0.1, 0.2, 0.7], [0.2, 0.7, 0.1]], 0.3), (2, 2), max_cells=0, n_samples=500
         ),
         lambda: Problem(PointPrior(TOPICS, [[0.2, 0.8], [0.9, 0.1]]), (2, 2)),
-        lambda: Table(TABLE.joint, TABLE.f),
+        lambda: Table(TABLE.joint, TABLE.f, x_views=np.eye(2, dtype=int)),
     ],
 )
 def test_using_a_problem_does_not_change_its_digest(make):

@@ -66,7 +66,7 @@ def test_a_cell_that_raises_is_named_and_tried_again(command, own, finish, tmp_p
     status, out, err = command(f"{own.line} --jobs 1 --out s")
     assert status == 1
     assert "4 cells: 3 holds, 1 failed" in out
-    assert "single ε=0.1 M=16 seed=0: MemoryError: no room" in err
+    assert "single ε=0.1 M=16 seed=0: RuntimeError: no room" in err
     assert pd.read_csv(tmp_path / "s/results.csv")["verdict"].count() == 3
     (own.traps / "raise").unlink()
     assert finish() == [16]
@@ -222,7 +222,7 @@ def test_the_plot_and_report_of_a_deleted_table_do_not_pass_for_the_next_ones(co
 
 def test_a_claim_that_exits_fails_its_cell_and_not_the_sweep(command, own, tmp_path):
     helpers = tmp_path / "sweep_helpers.py"
-    helpers.write_text(helpers.read_text().replace('MemoryError("no room")', "SystemExit(0)"))
+    helpers.write_text(helpers.read_text().replace('RuntimeError("no room")', "SystemExit(0)"))
     (own.traps / "raise").touch()
     status, out, _ = command(f"{own.line} --jobs 1 --out s")
     assert (status, "3 holds, 1 failed" in out) == (1, True)
