@@ -97,10 +97,10 @@ def prove(
 
 def _check(path: Path) -> int:
     """Check a certificate, and return the exit status."""
-    from verify.output.files import naming
+    from verify.output.files import errors_name_file
     from verify.proving.checker import TooLarge, check_certificate, read_certificate
 
-    with naming(path):
+    with errors_name_file(path):
         certificate = read_certificate(str(path))
     try:
         print(f"{path} proves, for every distribution: {check_certificate(certificate)}")

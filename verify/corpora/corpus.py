@@ -28,7 +28,7 @@ from verify.corpora.files import (
 from verify.corpora.matrices import BANNER, find_labels, find_vocabulary, match_labels, read_counts, read_labels
 from verify.corpora.tables import SEPARATORS, Choice, class_key, is_none, read_json_lines, read_table, table_evidence
 from verify.corpora.tokens import UNSPACED, check_size, common_words, count_words, in_vocabulary, recount
-from verify.output.files import naming
+from verify.output.files import errors_name_file
 
 COUNT_FORMATS = ("lda-c", "uci", "matrix-market")
 FORMATS = ("csv", "tsv", "jsonl", "lines", "folder", *COUNT_FORMATS)
@@ -168,7 +168,7 @@ def read_corpus(
     if label is not None and label_file is not None:
         raise ValueError("give --label or --label-file, not both")
     unlabelled = is_none(label)
-    with naming(path):
+    with errors_name_file(path):
         forced = format is not None
         lines = [] if format == "folder" or (path.is_dir() and not forced) else read_lines(path, encoding, notes)
         format = format or ("folder" if path.is_dir() else _find_format(path, lines))
@@ -283,7 +283,7 @@ def _read_folder(folder: Path, encoding: str | None, forced: bool, notes: list[s
         notes.append(f"skipped {amount(len(passed), 'hidden, system or README file')} ({listed(passed)})")
     texts, size = [], 0
     for file in files:
-        with naming(file):
+        with errors_name_file(file):
             data = read_bytes(folder / file)
             texts.append(decode(data, encoding).replace("\r\n", "\n"))
             limits.check(len(texts[-1]), limits.FIELD_CHARACTERS, "characters")

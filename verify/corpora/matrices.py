@@ -16,7 +16,7 @@ from verify.corpora import limits
 from verify.corpora.files import Contents, amount, filled_lines, plain_name, quoted, read_lines, skipped
 from verify.corpora.tables import FEWEST_ADDED, TOTALS_ADVICE
 from verify.corpora.tokens import are_numbered
-from verify.output.files import naming
+from verify.output.files import errors_name_file
 
 
 def read_counts(
@@ -247,7 +247,7 @@ def _first_beside(path: Path, names: list[str]) -> Path | None:
 def _read_entries(path: Path, encoding: str | None, notes: list[str]) -> list[str]:
     """Read a file with one entry a line. Blank lines are kept, since one may stand for a missing entry."""
     own: list[str] = []
-    with naming(path.name):
+    with errors_name_file(path.name):
         entries = [line.strip() for line in read_lines(path, encoding, own)]
     notes += [f"{path.name}: {note}" for note in own]
     is_quoted = all(len(entry) > 1 and entry[0] == entry[-1] == '"' for entry in entries if entry)  # as R writes

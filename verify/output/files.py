@@ -129,7 +129,7 @@ def _archive(folder: Path, names: Iterable[str]) -> None:
 
 
 def check_format_version(version: object, newest: int, oldest: int = 1) -> None:
-    """Refuse a file of a version that this release cannot read. Call it inside `naming`.
+    """Refuse a file of a version that this release cannot read. Call it inside `errors_name_file`.
 
     >>> check_format_version(5, newest=4, oldest=2)
     Traceback (most recent call last):
@@ -147,7 +147,7 @@ def text_of(data: bytes, errors: str = "strict") -> str:
 
 
 @contextmanager
-def naming(path: Path | str) -> Iterator[None]:
+def errors_name_file(path: Path | str) -> Iterator[None]:
     """Turn an error in reading this file into a ValueError whose message starts with the file's name."""
     try:
         yield
@@ -188,7 +188,7 @@ class Record(Plain):
             version = document["format_version"]
         except (ValueError, KeyError, TypeError):
             raise ValueError(f"{path} is damaged: repeat the command that wrote it") from None
-        with naming(path):
+        with errors_name_file(path):
             check_format_version(version, cls.NEWEST_VERSION, cls.OLDEST_VERSION)
         try:
             return TypeAdapter(cls).validate_python(document)

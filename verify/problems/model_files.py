@@ -16,7 +16,7 @@ from topicsim.parameters import check_array, check_topics
 from topicsim.population.table import LabelledTable
 from verify.core.assumptions import Subject
 from verify.corpora import limits
-from verify.output.files import naming, text_of
+from verify.output.files import errors_name_file, text_of
 from verify.problems.toml_files import LARGEST_FILE, read_toml
 from verify.problems.topic_files import as_probabilities, read_topics, without_totals
 
@@ -166,13 +166,13 @@ def load_model(path: str | Path) -> Subject:
 
 def read(path: Path) -> tuple[Subject, dict[str, Any]]:
     """Return the problem or table in a model file, and the file's validated contents."""
-    with naming(path):
+    with errors_name_file(path):
         document = _decode(path)
         given = document.get("topics") if isinstance(document, dict) else None
         if not isinstance(given, str):
             return parse(document)
         topics = read_topics(path.parent, given, weights := document.get("normalise") is True)
-        with naming(f"in {given}"):
+        with errors_name_file(f"in {given}"):
             topics = check_topics(as_probabilities(topics, weights, given))
             limits.check(len(topics), _MOST_TOPICS, "topics")
         return parse(document | {"topics": []}, topics)
@@ -207,7 +207,7 @@ def parse(document: Any, topics: Floats | None = None) -> tuple[Subject, dict[st
 def _written_topics(file: _TopicFile) -> Floats:
     """The topics written in the model file itself. No program adds means there, so only totals are looked for."""
     values, weights = check_array(file.topics, "topics", ndim=2), bool(file.normalise)
-    with naming("topics"):
+    with errors_name_file("topics"):
         values = without_totals(values, means=False) if weights else values
     return as_probabilities(values, weights, "the topics")
 

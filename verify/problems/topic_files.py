@@ -22,7 +22,7 @@ from topicsim.parameters import SUM_TOLERANCE, check_array
 from verify.corpora import limits
 from verify.corpora.files import listed, quoted
 from verify.corpora.tables import TOTALS_ADVICE, Row, class_key, find_separator, name_key, names_a_total, split_rows
-from verify.output.files import naming, text_of
+from verify.output.files import errors_name_file, text_of
 
 _MOST_ENTRIES = 25_000_000
 _LARGEST_TEXT, _MOST_LINES, _LARGEST_HEADER = 256 * 2**20, 2_000_000, 2**14
@@ -37,7 +37,7 @@ def read_topics(folder: Path, name: str, weights: bool) -> Floats:
         raise ValueError(f"topics: {name} must be in the model file's folder, or under it")
     if (kind := Path(name).suffix.lower()) not in _SUFFIXES:
         raise ValueError(f"topics: {name!r:.60} is neither a list of rows nor a file ending in {', '.join(_SUFFIXES)}")
-    with naming(f"topics: {name}"), (folder / name).open("rb") as file:
+    with errors_name_file(f"topics: {name}"), (folder / name).open("rb") as file:
         try:
             return (
                 _read_npy(file) if kind == ".npy" else _read_npz(file) if kind == ".npz" else _read_text(file, weights)

@@ -20,7 +20,7 @@ from topicsim.problems.dial import DIALS, FAMILIES, LABELS
 from verify.checking import find_claim, named_claim
 from verify.claims import in_catalogue
 from verify.core.claim import Claim
-from verify.output.files import check_format_version, naming
+from verify.output.files import check_format_version, errors_name_file
 from verify.problems.toml_files import read_toml
 from verify.provenance import code_of, import_name, without_caches
 from verify.runner import Row
@@ -471,7 +471,7 @@ def _seeds(value: Any) -> Sequence[int]:
 
 def read_axes(path: Path) -> dict[str, Any]:
     """The file's keys, which `Grid` then checks as it does arguments and flags."""
-    with naming(path):
+    with errors_name_file(path):
         axes = _check_keys(read_toml(path))
     return axes | {key: _beside(path, axes[key]) for key in ("model", "problems") if key in axes}
 

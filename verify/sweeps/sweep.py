@@ -26,7 +26,7 @@ from verify.output.files import (
     Record,
     check_format_version,
     checksum,
-    naming,
+    errors_name_file,
     prepare_results_folder,
     publish,
     write_bytes,
@@ -183,7 +183,7 @@ class CellStore:
         self._codes = {name: code_of() if in_catalogue(claim) else code_of(claim) for name, claim in claims.items()}
         marker = self._store.get("format.json", lambda path: json.loads(path.read_bytes()))
         if isinstance(marker, dict):
-            with naming(self._store.folder):
+            with errors_name_file(self._store.folder):
                 check_format_version(marker.get("format_version", _STORE_VERSION), _STORE_VERSION)
 
     def prepare(self) -> None:

@@ -21,7 +21,7 @@ from topicsim.data import Counts, doc_lengths
 from verify.corpora import Corpus
 from verify.corpora.files import amount, places
 from verify.corpora.tokens import check_size, common_words, count_words, in_vocabulary, recount
-from verify.output.files import naming
+from verify.output.files import errors_name_file
 from verify.text import embedder_defaults, embedder_storage
 
 Documents: TypeAlias = Iterable[str] | Corpus
@@ -95,7 +95,7 @@ class TextEmbedding(Transformer):
     def load(cls, path: str | PathLike[str], *, device: str = "cpu") -> Self:
         """Read what `save` or the embed command wrote. No code is run from the file."""
         check_device(device)
-        with naming(Path(path)):
+        with errors_name_file(Path(path)):
             saved = embedder_storage.read(Path(path))
             size = check_size(saved.settings.get("min_count"), saved.settings.get("max_words"))
             embedding = contrastive.ContrastiveEmbedding.load(io.BytesIO(saved.embedding), device=device)
