@@ -7,7 +7,7 @@ import re
 import sys
 from pathlib import Path
 
-from joblib import Parallel, delayed
+from sklearn.utils.parallel import Parallel, delayed
 
 import verify
 from verify.search.tighten import at_least

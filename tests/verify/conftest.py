@@ -17,3 +17,11 @@ def command(monkeypatch, capsys, tmp_path):
         return stop.value.code, *capsys.readouterr()
 
     return call
+
+
+@pytest.fixture
+def no_plots(monkeypatch):
+    """No figure is rendered, since that takes longer than the small computations behind it."""
+    monkeypatch.setattr("verify.sweeps.sweep._save_plot", lambda folder: None)
+    monkeypatch.setattr("verify.output.style.save", lambda figure, stem: None)
+    monkeypatch.setattr("verify.reports.formats._inline", lambda figure: "")

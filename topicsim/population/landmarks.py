@@ -284,6 +284,7 @@ class SampledDraws(LandmarkDraws):
             self._floor + found.with_tails(Tails(Tail(found.value / n_draws), tail, floor=0.0))
             for found, tail in ((_grouped_mean(fitted, n_groups), Tail()), (_grouped_mean(held_out, n_groups), above))
         )
+        lower = lower.with_tails(replace(lower.tails or Tails(), at_least=self._floor))
         mean = between(lower, capped(upper if self._is_bounded else unbounded(upper), self._zero))
         return DrawnRisks(mean, self._floor.value + held_out, np.zeros(n_draws), ceiling, n_groups=n_groups)
 

@@ -23,7 +23,7 @@ from verify.core.assumptions import Inapplicable, Subject
 from verify.core.claim import Claim
 from verify.core.shapes import TABLES, Coordinates, Shape, growing
 from verify.core.statement import Statement, TooFewViews
-from verify.output.progress import progress_steps
+from verify.output.terminal import progress_steps
 from verify.problems import model_files
 from verify.search.witness import Confirmed, inputs_of, json_text, save_json, witness_document
 

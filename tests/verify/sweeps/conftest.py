@@ -4,8 +4,6 @@ from pathlib import Path
 
 import pytest
 
-from verify.sweeps import publishing
-
 ROOT = Path(__file__).parents[3]
 # A user's claim, with a helper in a second module. Files in the folder $TRAPS make its third cell go wrong.
 CLAIMS = """
@@ -32,7 +30,7 @@ def visit(size):
     if size != 16:
         return
     if (traps / "raise").exists():
-        raise MemoryError("no room")
+        raise RuntimeError("no room")
     if (traps / "die-once").exists():
         (traps / "die-once").unlink()
         os._exit(9)
@@ -41,12 +39,6 @@ def visit(size):
     while (traps / "hang").exists():
         time.sleep(0.05)
 """
-
-
-@pytest.fixture
-def no_plots(monkeypatch):
-    """Drawing takes longer than these sweeps do."""
-    monkeypatch.setattr(publishing, "_plot", lambda folder: None)
 
 
 class OwnClaim:

@@ -13,8 +13,7 @@ import psutil
 import pytest
 
 from verify import provenance
-from verify.runner.fingerprint import code_of
-from verify.sweeps import work
+from verify.provenance import code_of
 
 
 def stored(folder):
@@ -67,7 +66,7 @@ def test_a_cell_that_raises_is_named_and_tried_again(command, own, finish, tmp_p
     status, out, err = command(f"{own.line} --jobs 1 --out s")
     assert status == 1
     assert "4 cells: 3 holds, 1 failed" in out
-    assert "single ε=0.1 M=16 seed=0: MemoryError: no room" in err
+    assert "single ε=0.1 M=16 seed=0: RuntimeError: no room" in err
     assert pd.read_csv(tmp_path / "s/results.csv")["verdict"].count() == 3
     (own.traps / "raise").unlink()
     assert finish() == [16]
@@ -182,7 +181,7 @@ def test_a_store_of_another_format_is_left_alone(command, own, tmp_path):
     (tmp_path / "s/store").mkdir(parents=True)
     (tmp_path / "s/store/format.json").write_text('{"format_version": 2}')
     status, _, err = command(f"{own.line} --out s")
-    assert (status, "format_version 2" in err) == (2, True)
+    assert (status, "format_version is 2" in err) == (2, True)
     assert [path.name for path in (tmp_path / "s/store").rglob("*")] == ["format.json"]
 
 
@@ -202,7 +201,7 @@ def test_a_store_of_an_earlier_release_is_kept_whole_and_lends_no_number(command
 def test_a_folder_that_cannot_take_the_results_is_refused_before_any_cell(
     obstacle, cause, command, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(work, "measure", lambda *_: pytest.fail("a cell ran"))
+    monkeypatch.setattr("verify.sweeps.sweep.measure", lambda *_: pytest.fail("a cell ran"))
     (tmp_path / "s" / obstacle).mkdir(parents=True)
     if obstacle == "store":
         (tmp_path / "s/store" / code_of()).touch()
@@ -223,7 +222,7 @@ def test_the_plot_and_report_of_a_deleted_table_do_not_pass_for_the_next_ones(co
 
 def test_a_claim_that_exits_fails_its_cell_and_not_the_sweep(command, own, tmp_path):
     helpers = tmp_path / "sweep_helpers.py"
-    helpers.write_text(helpers.read_text().replace('MemoryError("no room")', "SystemExit(0)"))
+    helpers.write_text(helpers.read_text().replace('RuntimeError("no room")', "SystemExit(0)"))
     (own.traps / "raise").touch()
     status, out, _ = command(f"{own.line} --jobs 1 --out s")
     assert (status, "3 holds, 1 failed" in out) == (1, True)
