@@ -13,11 +13,10 @@ from matplotlib.figure import Figure
 
 import topicsim
 import verify
-from verify.figures.figures import FIGURES
+from verify.figures.catalogue import FIGURES
 from verify.output.style import save
 
 ROOT = Path(__file__).parents[1]
-NOT_STORED = ROOT / "tests" / "verify" / "plots" / "toy_tables"
 PAGES = [
     page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if "```python" in page.read_text("utf-8")
 ]
@@ -104,13 +103,9 @@ def test_the_sweep_example(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("name", FIGURES)
 def test_each_figure_is_described_and_can_be_drawn_from_its_stored_data(name, tmp_path):
-    page, data = (ROOT / "figures" / "README.md").read_text("utf-8"), NOT_STORED / f"{name}.csv"
-    if data.exists():
-        assert f"`{name}`" in page
-    else:
-        assert f"{name}.png" in page
-        assert all((ROOT / "figures" / f"{name}.{kind}").exists() for kind in ("png", "pdf"))
-        data = ROOT / "figures" / f"{name}.csv"
+    page, data = (ROOT / "figures" / "README.md").read_text("utf-8"), ROOT / "figures" / f"{name}.csv"
+    assert f"{name}.png" in page
+    assert all((ROOT / "figures" / f"{name}.{kind}").exists() for kind in ("png", "pdf"))
     figure = FIGURES[name][1](pd.read_csv(data))
     assert figure.axes[0].get_ylabel()
     assert any(axes.get_xlabel() for axes in figure.axes)

@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     from verify.diagnostics.audit import Audit, audit
     from verify.diagnostics.baselines import Baselines, baselines
     from verify.diagnostics.decomposition import Decomposition, decompose
-    from verify.figures.critic_error import plot_error_transform
     from verify.figures.decomposition import plot_decomposition
+    from verify.figures.error_transform import plot_error_transform
     from verify.inequalities import inequality
     from verify.problems.gaussian import GaussianTable
     from verify.problems.model_files import load_model
@@ -77,7 +77,7 @@ _HOMES = {
     "decompose": "diagnostics.decomposition",
     "Quantities": "core.quantities",
     "plot_decomposition": "figures.decomposition",
-    "plot_error_transform": "figures.critic_error",
+    "plot_error_transform": "figures.error_transform",
     "GaussianTable": "problems.gaussian",
     "load_model": "problems.model_files",
     "sweep": "sweeps.api",

@@ -14,7 +14,7 @@ import typer
 import topicsim
 import verify
 from verify.cli import app
-from verify.figures.figures import FIGURES
+from verify.figures.catalogue import FIGURES
 
 SNAPSHOT = Path(__file__).with_name("interface.json")
 PACKAGES = ("topicsim", "contrastive", "verify", "verify.corpora")

@@ -23,7 +23,7 @@ def figures(
 ) -> None:
     """Measure and draw the figures, as PNG and PDF beside their data."""
     import topicsim  # these are slow to import
-    from verify.figures.figures import redraw, redraw_on
+    from verify.figures.catalogue import redraw, redraw_on
 
     check_one_subject(model, task)
     if model is not None:

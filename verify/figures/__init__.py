@@ -1,1 +1,1 @@
-"""Each figure is a pair: `measure` returns a table, and `draw` sees nothing but that table."""
+"""The named figures. Each has a function that measures a table, and one that draws from nothing but that table."""

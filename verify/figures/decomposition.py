@@ -1,19 +1,23 @@
-"""Where the error comes from: the four terms of the risk, beside their bounds and the controls."""
+"""The risk of a readout that is fitted to a few labels: its four terms, and how it falls with more labels."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from topicsim import Estimate
+from topicsim import Critic, Estimate, Problem, with_redundancy
 from topicsim.display import flat
+from verify.core.measurement import Measurement
+from verify.diagnostics.bounded import BAG_OF_WORDS
 from verify.diagnostics.decomposition import TERMS, Decomposition, decompose
-from verify.diagnostics.trials import BAG_OF_WORDS
-from verify.figures.families import tabled_problem, trained_critic
+from verify.diagnostics.ridge import Trials
+from verify.figures.conventions import RISK_LABEL, by_family, count_axis, look_of, plain_ticks
 from verify.output.style import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, Ax, ink, panels, points, shared_legend
-from verify.problems.toys import FAMILY_NAMES
+from verify.problems.critics import UNTRAINED, RandomMixture, fit_mixture
+from verify.problems.toys import FAMILY_NAMES, needs_embedding
 
 _FILLS: dict[str, dict[str, Any]] = {
     "redundancy": {"color": "#CCCCCC", "label": "redundancy"},
@@ -23,29 +27,46 @@ _FILLS: dict[str, dict[str, Any]] = {
 }
 _MARKS: dict[str, dict[str, Any]] = {
     "critic": {"color": BLUE, "marker": "o"},
-    "untrained": {"color": GREY, "marker": "*", "markersize": 6},
+    UNTRAINED: {"color": GREY, "marker": "*", "markersize": 6},
     BAG_OF_WORDS: {"color": PURPLE, "marker": "D"},
 }
-# In units of Var f: the lower axis is linear under the first, and ends at the second.
+# The axis of the terms is linear under the first of these multiples of Var f, and ends at the second.
 _LINEAR_UNDER, _TOP = 1e-3, 30.0
+_LABEL_NOISE = 0.5
 
 
 def plot_decomposition(result: Decomposition, ax: Ax = None) -> Figure:
-    """The figure of one `decompose` call. Keep it with `.savefig(path)`.
+    """Plot the four terms of a risk: stacked beside those of the controls, and each beside its bound.
 
-    `ax` is a pair of matplotlib Axes to draw into: for the stacked terms, and for the terms beside their bounds.
+    Parameters
+    ----------
+    result : Decomposition
+        What `decompose` returned.
+    ax : pair of matplotlib Axes, optional
+        Where to draw the stacked terms, and the terms beside their bounds. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure that was drawn into. Keep it with ``savefig(path)``.
+
+    Examples
+    --------
+    >>> import topicsim, verify
+    >>> result = verify.decompose(topicsim.with_redundancy(0.1, "single", lengths=(2, 2)), n_draws=4)
+    >>> plot_decomposition(result).axes[0].get_title()
+    'Where the risk comes from'
     """
     if not isinstance(result, Decomposition):
         raise ValueError(f"result must come from verify.decompose, and a {type(result).__name__} does not")
     return draw_decomposition(pd.DataFrame(_rows(result, "Where the risk comes from")), ax)
 
 
-def measure_decomposition() -> pd.DataFrame:
+def measure_decomposition(n_docs: int = 20_000, n_draws: int = 192) -> pd.DataFrame:
     rows = []
     for family, name in FAMILY_NAMES.items():
-        problem = tabled_problem(family)
-        critic = trained_critic(problem)
-        result = decompose(problem, critic, n_landmarks=32, n_labels=100, noise=0.5, n_draws=192)
+        problem, critic = _trained(family, n_docs)
+        result = decompose(problem, critic, n_landmarks=32, n_labels=100, noise=_LABEL_NOISE, n_draws=n_draws)
         excess = problem.excess_cross_entropy(critic).value
         title = f"{name}, $V$ = {problem.model.vocab_size}, quadratic label\ntrained critic, Δ = {excess:.2g}"
         rows += [{"family": family} | row for row in _rows(result, title)]
@@ -59,8 +80,8 @@ def draw_decomposition(table: pd.DataFrame, ax: Ax = None) -> Figure:
     ceiling = max(_TOP * unit, 3 * terms["risk"].max())
     with panels(2, len(groups), height=6.6, sharey="row", ax=ax) as (figure, grid):
         for (top, bottom), (title, rows) in zip(grid.T, groups, strict=True):
-            _stack(top, rows)
-            _beside_bounds(bottom, rows[rows["term"] != "total"], ceiling)
+            _draw_stacked(top, rows)
+            _draw_beside_bounds(bottom, rows[rows["term"] != "total"], ceiling)
             top.set_title(title)
         grid[1, 0].set_yscale("symlog", linthresh=10.0 ** round(math.log10(_LINEAR_UNDER * unit)), linscale=0.7)
         grid[1, 0].set_ylim(min(2 * (terms["risk"] - reach).min(), -_LINEAR_UNDER * unit / 2), ceiling)
@@ -89,7 +110,7 @@ def _rows(result: Decomposition, title: str) -> list[dict[str, Any]]:
     return rows
 
 
-def _stack(axes: Axes, rows: pd.DataFrame) -> None:
+def _draw_stacked(axes: Axes, rows: pd.DataFrame) -> None:
     axes.use_sticky_edges = False
     names = list(rows["features"].unique())
     for place, features in enumerate(names):
@@ -106,7 +127,7 @@ def _stack(axes: Axes, rows: pd.DataFrame) -> None:
     axes.set_xlim(-0.5, len(names) - 0.3)
 
 
-def _beside_bounds(axes: Axes, terms: pd.DataFrame, ceiling: float) -> None:
+def _draw_beside_bounds(axes: Axes, terms: pd.DataFrame, ceiling: float) -> None:
     for shift, (features, look) in zip((-0.2, 0.03, 0.26), _MARKS.items(), strict=True):
         if (own := terms[terms["features"] == features]).empty:
             continue
@@ -123,3 +144,57 @@ def _beside_bounds(axes: Axes, terms: pd.DataFrame, ceiling: float) -> None:
     axes.axhline(0, color=GREY, linewidth=0.6)
     axes.set_xticks(range(len(TERMS)), TERMS)
     axes.set(xlabel="source of error", xlim=(-0.6, len(TERMS) - 0.5))
+
+
+def measure_risk_vs_labels(
+    sizes: Sequence[int] = (4, 8, 16, 32, 64, 128, 256, 512, 1024), n_docs: int = 20_000, n_draws: int = 64
+) -> pd.DataFrame:
+    rows = []
+    for family in FAMILY_NAMES:
+        problem, trained = _trained(family, n_docs)
+        q = Measurement(problem, n_landmarks=64, n_draws=n_draws)
+        critics = {"g*": None, "trained": trained, UNTRAINED: RandomMixture(q.seed)}
+        best = {name: q.with_critic(critic).learned.best_linear_risk for name, critic in critics.items()}
+        best[BAG_OF_WORDS] = problem.bag_of_words_risk()
+        settings = {"family": family, "vocab_size": problem.model.vocab_size, "n_landmarks": q.n_landmarks}
+        settings |= {"noise": _LABEL_NOISE, "eps_x": q.eps_x.value}
+        trials = Trials(problem, critics, q.n_landmarks, n_draws, _LABEL_NOISE, q.seed)
+        for (name, size), fit in trials.fitted(sizes, penalty=None).items():
+            risks = {"risk": q.eps_x + Estimate.mean_of(fit.excess), "best_linear_risk": best[name]}
+            rows.append(settings | {"features": name, "n_labels": size, "ridge": fit.penalty} | flat(risks))
+    return pd.DataFrame(rows)
+
+
+def draw_risk_vs_labels(table: pd.DataFrame, ax: Ax = None) -> Figure:
+    looks: dict[str, dict[str, Any]] = {
+        "g*": {"color": BLUE, "marker": "o", "label": "$g^*$"},
+        "trained": {"color": ORANGE, "marker": "s", "ms": 6, "mfc": "none", "ls": "--", "label": "trained critic"},
+        UNTRAINED: look_of(UNTRAINED, ls="-"),
+        BAG_OF_WORDS: look_of("bag_of_words", marker="D"),
+    }
+    with panels(1, 2, height=3.7, sharey=True, ax=ax) as (figure, grid):
+        for axes, name, own in by_family(grid[0], table):
+            for features, look in looks.items():
+                rows = own[own["features"] == features]
+                points(axes, rows["n_labels"], rows, "risk", **look)
+            axes.axhline(own["eps_x"].iloc[0], **look_of("eps_x"))
+            axes.set(title=f"{name}, $V$ = {own['vocab_size'].iloc[0]}, quadratic label", yscale="log")
+            count_axis(axes, "labels $n$")
+        grid[0, 0].set_ylabel(RISK_LABEL)
+        plain_ticks(grid[0, 0].yaxis)
+        first = table.iloc[0]
+        note = f"Ridge regression with a tuned penalty; $M$ = {first['n_landmarks']}, label noise {first['noise']:g}"
+        shared_legend(figure, 5, f"{note}; 95% intervals", ax=ax)
+    return figure
+
+
+def _trained(family: str, n_docs: int) -> tuple[Problem, Critic]:
+    """A problem whose label a bag of words cannot express, and a critic trained on it.
+
+    Under LDA there are only as many words as topics, so that every critic can be measured on a table.
+    """
+    if family == "lda":
+        problem = with_redundancy(0.1, "lda", vocab_size=3, dial="length", label="purity")
+    else:
+        problem = needs_embedding(family)
+    return problem, fit_mixture(problem, n_docs, learning_rate=0.015, max_epochs=12)

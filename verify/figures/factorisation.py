@@ -1,16 +1,16 @@
-"""φ* against Lπ, and the spectrum of L."""
+"""The factorisation φ* = Lπ: its two sides against each other, and the singular values of L."""
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
 from verify.claims.central import factorisation
-from verify.figures.families import by_family
+from verify.figures.conventions import by_family
 from verify.output.style import BLUE, GREEN, GREY, ORANGE, RED, Ax, panels
 from verify.problems.toys import FAMILY_NAMES, random_topics
 
 
-def measure_sides() -> pd.DataFrame:
+def measure_factorisation() -> pd.DataFrame:
     tables = []
     for family in FAMILY_NAMES:
         sides = factorisation.measure(random_topics(family), n_docs=25, n_landmarks=20, seed=0)
@@ -20,13 +20,12 @@ def measure_sides() -> pd.DataFrame:
     return pd.concat(tables)
 
 
-def draw_sides(table: pd.DataFrame, ax: Ax = None) -> Figure:
+def draw_factorisation(table: pd.DataFrame, ax: Ax = None) -> Figure:
     with panels(1, 2, height=3.3, ax=ax) as (figure, grid):
         for axes, name, rows in by_family(grid[0], table):
             ends = [rows["l_pi"].min(), rows["l_pi"].max()]
-            axes.loglog(
-                rows["l_pi"], rows["phi"], "o", color=BLUE, alpha=0.4, mec="none", label=f"{len(rows)} pairs $(x, l)$"
-            )
+            label = f"{len(rows)} pairs $(x, l)$"
+            axes.loglog(rows["l_pi"], rows["phi"], "o", color=BLUE, alpha=0.4, mec="none", label=label)
             axes.loglog(ends, ends, color="black", linewidth=0.7, label="equality")
             axes.set(title=name, xlabel=r"$L\pi(x)$", ylabel=r"$\phi^*(x) = P(x\,l)\,/\,(P(x)\,P(l))$")
             worst = f"largest relative error {rows['relative_error'].max():.1e}"
@@ -35,35 +34,26 @@ def draw_sides(table: pd.DataFrame, ax: Ax = None) -> Figure:
     return figure
 
 
-def measure_spectrum() -> pd.DataFrame:
+def measure_spectrum(n_landmarks: int = 256) -> pd.DataFrame:
     rows = []
-    n_landmarks = 256
     for family in FAMILY_NAMES:
         for length in (1, 3, 6, 10):
             sides = factorisation.measure(random_topics(family, (1, length)), 1, n_landmarks, seed=0)
-            for index, value in enumerate(np.linalg.svd(sides.matrix, compute_uv=False), start=1):
-                rows.append(
-                    {
-                        "family": family,
-                        "z_length": length,
-                        "n_landmarks": n_landmarks,
-                        "index": index,
-                        "singular_value": value,
-                    }
-                )
+            values = np.linalg.svd(sides.matrix, compute_uv=False)
+            settings = {"family": family, "z_length": length, "n_landmarks": n_landmarks}
+            rows += [settings | {"index": index, "singular_value": value} for index, value in enumerate(values, 1)]
     return pd.DataFrame(rows)
 
 
 def draw_spectrum(table: pd.DataFrame, ax: Ax = None) -> Figure:
     with panels(1, 2, height=3.0, sharey=True, ax=ax) as (figure, grid):
-        for axes, (family, name) in zip(grid[0], FAMILY_NAMES.items(), strict=True):
-            by_length = table[table["family"] == family].groupby("z_length")
+        for axes, name, own in by_family(grid[0], table):
+            by_length = own.groupby("z_length")
             for (length, rows), colour, marker in zip(by_length, (BLUE, ORANGE, GREEN, RED), "os^D", strict=True):
                 relative = rows["singular_value"] / rows["singular_value"].max()
                 label = f"$m_z$ = {length}, $D$ = {len(rows)}"
                 axes.semilogy(rows["index"], relative, marker=marker, markersize=2.5, color=colour, label=label)
-            title = f"{name}, $M$ = {table['n_landmarks'].iloc[0]}"
-            axes.set(title=title, xlabel="index $i$")
+            axes.set(title=f"{name}, $M$ = {table['n_landmarks'].iloc[0]}", xlabel="index $i$")
             axes.xaxis.get_major_locator().set_params(integer=True)
             axes.legend(title="words in a landmark", title_fontsize="small", loc="lower left")
         grid[0, 0].set_ylabel(r"singular value of $L$, $\sigma_i / \sigma_1$")

@@ -1,6 +1,6 @@
 """Which documents exact LDA reaches, by which route, and at what estimated cost."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -15,27 +15,28 @@ from verify.output import style
 
 _TOPICS = (2, 3, 4, 5, 6, 8, 10, 15, 20, 30, 50, 100)
 _LENGTHS = (2, 4, 8, 12, 16, 18, 20, 24, 30, 40, 60, 100, 200, 500, 1000, 2000, 10_000, 100_000)
-_KINDS: dict[str, Callable[[int], Floats]] = {
-    "any topics, all words differ": lambda n_topics: dirichlet_topics(n_topics, max(_LENGTHS), seed=0),
-    "any topics, four words repeated": lambda n_topics: dirichlet_topics(n_topics, 4, seed=0),
-    "home topics, all words differ": lambda n_topics: separated_topics(n_topics, max(_LENGTHS), 0.8),
+# The topics for each kind of document, given their number and the length of the longest document.
+_KINDS: dict[str, Callable[[int, int], Floats]] = {
+    "any topics, all words differ": lambda n_topics, longest: dirichlet_topics(n_topics, longest, seed=0),
+    "any topics, four words repeated": lambda n_topics, _: dirichlet_topics(n_topics, 4, seed=0),
+    "home topics, all words differ": lambda n_topics, longest: separated_topics(n_topics, longest, 0.8),
 }
 _ALPHA = 0.3
 
 
-def measure() -> pd.DataFrame:
+def measure_reach(topic_counts: Sequence[int] = _TOPICS, lengths: Sequence[int] = _LENGTHS) -> pd.DataFrame:
     tables = []
     for kind, topics in _KINDS.items():
-        for n_topics in _TOPICS:
-            model = LDA(topics(n_topics), _ALPHA)
-            docs = counts([np.arange(length) % model.vocab_size for length in _LENGTHS], model.vocab_size)
+        for n_topics in topic_counts:
+            model = LDA(topics(n_topics, max(lengths)), _ALPHA)
+            docs = counts([np.arange(length) % model.vocab_size for length in lengths], model.vocab_size)
             routes = Routes(model.topics, model.alpha, model.route, model.max_cost).plan(docs).routes
-            columns = {"words": _LENGTHS, "route": np.take(NAMES, routes), "cost": model.cost(docs)}
+            columns = {"words": lengths, "route": np.take(NAMES, routes), "cost": model.cost(docs)}
             tables.append(pd.DataFrame({"documents": kind, "n_topics": n_topics, **columns}))
     return pd.concat(tables)
 
 
-def draw(table: pd.DataFrame) -> Figure:
+def draw_reach(table: pd.DataFrame) -> Figure:
     with style.panels(1, 3, 4.4, sharey=True) as (figure, grid):
         for axes, (kind, rows) in zip(grid[0], table.groupby("documents", sort=False), strict=True):
             cost, route = (rows.pivot(index="words", columns="n_topics", values=name) for name in ("cost", "route"))

@@ -94,9 +94,9 @@ def _share(grid: NDArray[Any], sharing: dict[str, Any]) -> None:
                     getattr(axes, f"share{name}")(first)
 
 
-def points(axes: Axes, x: Any, rows: pd.DataFrame, column: str, unit: Any = 1, **look: Any) -> None:
-    """A sampled column with its 95% intervals."""
-    axes.errorbar(x, rows[column] / unit, _Z_95 * rows[f"{column}_stderr"] / unit, capsize=1.5, elinewidth=0.8, **look)
+def points(axes: Axes, x: Any, rows: pd.DataFrame, column: str, **look: Any) -> None:
+    """Plot a sampled column, with bars of 1.96 times the standard errors in its `_stderr` column."""
+    axes.errorbar(x, rows[column], _Z_95 * rows[f"{column}_stderr"], capsize=1.5, elinewidth=0.8, **look)
 
 
 def resolved(table: pd.DataFrame, column: str) -> pd.DataFrame:
