@@ -1,6 +1,7 @@
 """Every figure is measured at a tiny size, must show what its caption says, and is then drawn."""
 
 import io
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -71,7 +72,7 @@ def test_the_command_stores_what_a_figure_measures(command, tmp_path):
 
 
 def assert_ordered(*values):
-    for smaller, larger in zip(values, values[1:], strict=False):
+    for smaller, larger in pairwise(values):
         assert np.size(difference := np.asarray(larger) - np.asarray(smaller))
         assert (difference >= -ROUNDOFF).all()
 
