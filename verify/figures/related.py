@@ -1,6 +1,7 @@
 """The figures of the claims beside the three central ones: direct embeddings, examples, losses and older methods."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -75,10 +76,10 @@ def draw_direct(table: pd.DataFrame, ax: Ax = None) -> Figure:
 # The second moments that set the number of landmarks in the topic and Gaussian examples.
 
 
-def measure_examples() -> pd.DataFrame:
+def measure_examples(topic_counts: Sequence[int] = (2, 4, 8, 16, 32, 64)) -> pd.DataFrame:
     rows: list[tuple[str, float, float, float]] = []
     for regime, (power, _, _) in _REGIMES.items():
-        for size in (2, 4, 8, 16, 32, 64):
+        for size in topic_counts:
             alpha = float(size) ** -power
             measured = topic_example.measure(toys.disjoint_words(size, alpha))[1]
             rows.append((f"alpha={regime}", size, measured, 1 + (size - 1) / (size * alpha + 1) ** 2))

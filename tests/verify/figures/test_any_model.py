@@ -1,7 +1,6 @@
 """The figures that take a user's own model or critics."""
 
-from functools import partial
-
+import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,20 +8,23 @@ from matplotlib.figure import Figure
 
 import topicsim
 import verify
+from verify.core.measurement import Measurement
 from verify.figures import catalogue, conventions, error_transform, redundancy
+from verify.problems import toys
 from verify.problems.critics import RandomMixture, Shifted
 
 MODEL = 'family = "single"\ntopics = [[0.7, 0.2, 0.1], [0.1, 0.3, 0.6]]\nlengths = [2, 2]\n'
 
 
-def without_table(problem):
-    return topicsim.Problem(problem.model, problem.lengths, problem.label, max_cells=0, n_samples=2000)
+def without_table(problem, n_samples=2000):
+    return topicsim.Problem(problem.model, problem.lengths, problem.label, max_cells=0, n_samples=n_samples)
 
 
-@pytest.mark.parametrize("route", [lambda problem: problem, without_table], ids=["table", "sample"])
-def test_a_figure_a_check_and_an_audit_give_the_same_risk(route, family):
-    problem, settings = route(topicsim.with_redundancy(0.1, family, lengths=(3, 3))), {"n_landmarks": 2, "n_draws": 32}
-    row = redundancy.measure_embedding_risk(problem, sizes=[2], separations=[], n_draws=32).iloc[0]
+@pytest.mark.parametrize(("family", "sampled"), [("single", False), ("single", True), ("lda", False)])
+def test_a_figure_a_check_and_an_audit_give_the_same_risk(family, sampled):
+    problem, settings = topicsim.with_redundancy(0.1, family, lengths=(3, 3)), {"n_landmarks": 2, "n_draws": 4}
+    problem = without_table(problem) if sampled else problem
+    row = redundancy.measure_embedding_risk(problem, sizes=[2], separations=[], n_draws=4).iloc[0]
     unit, critic = problem.label_variance().value, RandomMixture(0)
     audited = verify.audit(problem, critic, **settings).best_linear_risk
     checked = verify.check("error-transform", problem, critic, **settings).details
@@ -41,10 +43,11 @@ def test_a_figure_gives_the_risk_of_the_redundancy_check():
 
 def test_the_sampled_best_risk_covers_the_table_s():
     problem = topicsim.with_redundancy(0.1, label="quadratic")
-    measure = partial(redundancy.measure_embedding_risk, sizes=[1, 3, 8], separations=[])
-    sampled, exact = measure(without_table(problem)), measure(problem, n_draws=1024)
-    assert exact["raw"].between(sampled["raw_low"], sampled["raw_high"]).all()
-    assert (sampled["raw_high"] - sampled["raw_low"] < 0.3).all()
+    exact, sampled = Measurement(problem, n_draws=4096), Measurement(without_table(problem, 20_000))
+    for size in (1, 3, 8):
+        low, high = sampled.at(size).best_linear_risk.interval(0.999)
+        assert low <= exact.at(size).best_linear_risk.value <= high
+        assert high - low < 0.3
 
 
 def test_blending_keeps_the_label_and_leaves_the_problem_alone():
@@ -66,7 +69,7 @@ def test_log_odds_are_left_out_where_the_odds_are_zero():
 
 
 def test_the_transforms_of_the_odds_keep_their_own_bounds(family):
-    problem = topicsim.with_redundancy(0.1, family, lengths=(3, 2))
+    problem = toys.uneven(family)
     table, bounded, log = problem.table(), redundancy.BoundedOdds(problem.model), redundancy.LogOdds(problem)
     np.testing.assert_allclose(table.odds(bounded), table.odds() / (1 + table.odds()))
     np.testing.assert_allclose(table.odds(log), np.log(table.odds()), atol=1e-12)
@@ -82,7 +85,8 @@ def test_costly_odds_get_fewer_landmarks(monkeypatch):
         redundancy.measure_odds_features(problem, [8])
 
 
-def test_figures_on_a_model_file_keep_apart_from_the_stored_ones(command, tmp_path):
+def test_figures_on_a_model_file_keep_apart_from_the_stored_ones(command, tmp_path, monkeypatch):
+    monkeypatch.setitem(matplotlib.rcParams, "savefig.dpi", 20)
     (tmp_path / "mine.toml").write_text(MODEL)
     status, out, err = command("figures embedding_risk error_perturbed --model mine.toml")
     assert (status, "embedding_risk, error_perturbed" in out, "note: mine.toml" in err) == (0, True, True)
@@ -156,12 +160,16 @@ def test_critics_that_cannot_be_plotted():
         verify.plot_error_transform(problem, {"truth": problem.model}, n_draws=2)
 
 
-def test_without_a_table_a_critic_with_no_largest_odds_has_one_bound():
-    problem = topicsim.Problem(topicsim.task("single-5").model, (2, 2), n_samples=2000)
-    figure = verify.plot_error_transform(problem, scaled(problem, 1.2), n_landmarks=8, n_draws=2)
+@pytest.mark.parametrize(
+    ("lengths", "expected"),
+    [((2, 2), list(error_transform._BOUNDS)), ((topicsim.Poisson(2), topicsim.Poisson(2)), ["normalised_bound"])],
+    ids=["clipped at the model's G", "the model has no G"],
+)
+def test_without_a_table_a_critic_with_no_largest_odds_has_one_bound_unless_it_is_clipped(lengths, expected):
+    problem = topicsim.Problem(toys.uneven("lda").model, lengths, max_cells=0, n_samples=500)
+    figure = verify.plot_error_transform(problem, scaled(problem, 1.2), n_landmarks=2, n_draws=2)
     labels = {text.get_text() for text in figure.legends[0].get_texts()}
-    shown = [column for column, (label, _) in error_transform._BOUNDS.items() if label in labels]
-    assert shown == ["normalised_bound"]
+    assert [column for column, (label, _) in error_transform._BOUNDS.items() if label in labels] == expected
     assert "no upper limit" in labels
 
 

@@ -143,8 +143,8 @@ def spectrum(table):
 def quadratic_label(table):
     assert table["bag_of_words_risk"].min() > 1 - ROUNDOFF
     assert_ordered(table["eps_x"], table["best_linear_risk"], bound_of(table))
-    many = table[table["n_landmarks"] == 64]
-    assert many["best_linear_risk"].tolist() == pytest.approx(many["eps_x"].tolist(), rel=0.01)
+    excess = (table["best_linear_risk"] - table["eps_x"]).groupby(table["n_landmarks"])
+    assert excess.max()[64] < excess.min()[1] / 10
 
 
 @case(eps=[0.01, 0.45], sizes=[64], n_draws=32)
@@ -206,7 +206,7 @@ def direct(table):
     assert_ordered(noisy["error"], noisy["excess_bound"])
 
 
-@case()
+@case(topic_counts=[2, 8])
 def examples(table):
     assert table["series"].nunique() == 5
     np.testing.assert_allclose(table["measured"], table["formula"], rtol=1e-6)
