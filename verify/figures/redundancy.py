@@ -201,10 +201,7 @@ def _draw_controls(axes: Axes, x: str, rows: pd.DataFrame, bottom: float, top: f
 def _exact_risks(q: Measurement) -> dict[str, Any]:
     exact = {name: getattr(q, name).value for name in ("eps", "eps_x", "surrogate_risk", "landmark_variance")}
     exact["bag_of_words_risk"] = q.population.bag_of_words_risk().value
-    risks = q.drawn_risks
-    assert risks.plug_in is not None
-    drawn = {"best_linear_risk": q.best_linear_risk, "plug_in_risk": risks.mean_of(risks.plug_in)}
-    return {"n_landmarks": q.n_landmarks} | exact | flat(drawn)
+    return {"n_landmarks": q.n_landmarks} | exact | flat({"best_linear_risk": q.best_linear_risk})
 
 
 def measure_quadratic_label(sizes: Sequence[int] = (1, 2, 4, 8, 16, 32, 64), n_draws: int = 4096) -> pd.DataFrame:
@@ -238,8 +235,10 @@ def measure_shared_words(length: int = 6, n_draws: int = 1024) -> pd.DataFrame:
             table = shared_words(problem, n_shared)
             # Fewer distinct tokens say less about Y, so f is scaled back to the variance 1.
             table = Table(table.joint, table.f / table.label_variance().value ** 0.5, table.x_views, table.z_views)
-            risks = _exact_risks(Measurement(table, n_landmarks=64, n_draws=n_draws))
-            rows.append({"family": family, "length": length, "n_shared": n_shared} | risks)
+            q = Measurement(table, n_landmarks=64, n_draws=n_draws)
+            assert q.drawn_risks.plug_in is not None
+            plug_in = flat({"plug_in_risk": q.drawn_risks.mean_of(q.drawn_risks.plug_in)})
+            rows.append({"family": family, "length": length, "n_shared": n_shared} | _exact_risks(q) | plug_in)
     return pd.DataFrame(rows)
 
 
