@@ -12,9 +12,9 @@ from topicsim import Estimate
 from topicsim.display import flat
 from topicsim.streams import stream
 from verify.checking import check
-from verify.claims import topic_example
-from verify.claims.co_training_experiment import Experiment
-from verify.claims.sampled_hidden_values import HiddenValues
+from verify.claims.alt2021 import topic_example
+from verify.claims.alt2021.hidden_values import HiddenValues
+from verify.claims.related.co_training import Experiment
 from verify.figures.conventions import by_family
 from verify.output.style import BLUE, GREEN, GREY, ORANGE, RED, Ax, panels, points, shared_legend
 from verify.problems import toys
