@@ -66,15 +66,13 @@ def by_family(panels: Iterable[Any], table: pd.DataFrame) -> Iterator[tuple[Any,
         yield axes, name, table[table["family"] == family]
 
 
-def bars(axes: Axes, x: str, y: str, rows: pd.DataFrame, **look: Any) -> None:
-    """Plot one column against another, with the intervals that `with_limits` stored for them.
+def bars(axes: Axes, x: str, y: str, rows: pd.DataFrame, with_x: bool = False, **look: Any) -> None:
+    """Plot the column `y` against `x`, with the intervals that `with_limits` stored for it, and `with_x` for both.
 
     Where an interval has no upper limit, a short arrow takes the place of that half of its bar.
     """
-    lengths = {}
-    for keyword, column, tip in (("xerr", x, (_ARROW_POINTS, 0)), ("yerr", y, (0, _ARROW_POINTS))):
-        if f"{column}_high" not in rows:
-            continue
+    vertical, horizontal, lengths = ("yerr", y, (0, _ARROW_POINTS)), ("xerr", x, (_ARROW_POINTS, 0)), {}
+    for keyword, column, tip in (vertical, horizontal) if with_x else (vertical,):
         reach = np.clip([rows[column] - rows[f"{column}_low"], rows[f"{column}_high"] - rows[column]], 0, None)
         lengths[keyword] = np.nan_to_num(reach, posinf=0.0)
         arrow = {"arrowstyle": "<-", "color": look["color"], "lw": 0.8, "shrinkA": 0}

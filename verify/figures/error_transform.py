@@ -163,9 +163,9 @@ def draw_errors(table: pd.DataFrame, ax: Ax = None) -> Figure:
             look = look_of(UNTRAINED)
             if series != UNTRAINED:
                 look = {"color": next(colours), "marker": next(markers), "ls": "none", "label": rows["label"].iloc[0]}
-            bars(left, _DELTA, "surrogate_error", rows, **look)
+            bars(left, _DELTA, "surrogate_error", rows, with_x=True, **look)
             bars(left, _DELTA, "normalised_error", rows, **look | {"mfc": "none", "ms": 8, "mew": 0.6, "label": None})
-            bars(right, _DELTA, risk, rows, **look | {"label": None})
+            bars(right, _DELTA, risk, rows, with_x=True, **look | {"label": None})
         _draw_bounds(left, table)
         _draw_references(right, table, risk)
         left.set(ylabel=r"$E[(\hat\mu - \mu)^2]$ / Var $f$; open: with $\hat g$ normalised")

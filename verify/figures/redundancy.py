@@ -140,7 +140,7 @@ def draw_embedding_risk(table: pd.DataFrame, ax: Ax = None) -> Figure:
         for axes, x, rows, dashes in ((left, "eps", by_eps, "none"), (right, "n_landmarks", by_size, "-")):
             _draw_bound(axes, x, rows)
             axes.plot(rows[x], 2 * rows["eps"], "--", color=GREY, linewidth=0.8, label=f"2{EPS}")
-            bars(axes, x, "raw", rows, **look_of("best_linear_risk", ls=dashes))
+            bars(axes, x, "raw", rows, with_x=axes is left, **look_of("best_linear_risk", ls=dashes))
             _draw_controls(axes, x, rows, bottom=table["eps_x"].min(), top=max(4, 2 * table[UNTRAINED].max()))
         bars(left, "eps", "surrogate_risk", by_eps, **look_of("surrogate_risk"))
         label = f"redundancy {EPS} / Var $f$, at $M$ = {by_eps['n_landmarks'].iloc[0]}"

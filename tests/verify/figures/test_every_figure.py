@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import topicsim
+import verify
 from verify.figures import catalogue
 from verify.figures.catalogue import FIGURES, ON_ANY_MODEL
 
@@ -106,7 +107,7 @@ def embedding_risk(table):
     assert (table[["raw_draws", "untrained_draws"]] == 16).all(axis=None)
 
 
-@case(n_docs=400, n_landmarks=8, n_draws=2)
+@case(n_docs=160, n_landmarks=8, n_draws=2)
 def critic_error(table):
     assert_errors_are_under_their_bounds(table)
     assert_ordered(table["surrogate_error"], table["printed_bound"])
@@ -147,12 +148,18 @@ def quadratic_label(table):
     assert excess.max()[64] < excess.min()[1] / 10
 
 
-@case(eps=[0.01, 0.45], sizes=[64], n_draws=32)
+@case(eps=[0.01, 0.45], sizes=[8], n_draws=32)
 def bound_map(table):
     assert len(table) == 4
     assert table["bound"].tolist() == pytest.approx(bound_of(table).tolist())
     assert_ordered(table["eps_x"], table["best_linear_risk"], table["bound"])
     assert ((table["bound"] >= table["label_variance"]) == (table["eps"] == 0.45)).all()
+    cell = table.query("family == 'lda' and eps == 0.01").iloc[0]
+    assert cell["best_linear_risk"] > 1.01 * cell["eps_x"]  # so the number depends on which landmarks were drawn
+    problem = topicsim.with_redundancy(cell["eps"], cell["family"])
+    settings = {"n_landmarks": 8, "n_draws": cell["best_linear_risk_samples"], "seed": cell["cell_seed"]}
+    audited = verify.audit(problem, problem.model, **settings)
+    assert cell["best_linear_risk"] == pytest.approx(audited.best_linear_risk["g*"].value, rel=ROUNDOFF)
 
 
 @case(n_landmarks=8, n_draws=2)
