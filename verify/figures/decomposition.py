@@ -193,6 +193,7 @@ def _trained(family: str, n_docs: int) -> tuple[Problem, Critic]:
 
     Under LDA there are only as many words as topics, so that every critic can be measured on a table.
     """
+    problem: Problem
     if family == "lda":
         problem = with_redundancy(0.1, "lda", vocab_size=3, dial="length", label="purity")
     else:

@@ -164,8 +164,10 @@ def draw_errors(table: pd.DataFrame, ax: Ax = None) -> Figure:
             if series != UNTRAINED:
                 look = {"color": next(colours), "marker": next(markers), "ls": "none", "label": rows["label"].iloc[0]}
             bars(left, _DELTA, "surrogate_error", rows, with_x=True, **look)
-            bars(left, _DELTA, "normalised_error", rows, **look | {"mfc": "none", "ms": 8, "mew": 0.6, "label": None})
-            bars(right, _DELTA, risk, rows, with_x=True, **look | {"label": None})
+            look["label"] = None
+            bars(right, _DELTA, risk, rows, with_x=True, **look)
+            look.update(mfc="none", ms=8, mew=0.6)
+            bars(left, _DELTA, "normalised_error", rows, **look)
         _draw_bounds(left, table)
         _draw_references(right, table, risk)
         left.set(ylabel=r"$E[(\hat\mu - \mu)^2]$ / Var $f$; open: with $\hat g$ normalised")
@@ -283,6 +285,6 @@ def _draw_costs(axes: Axes, x: str, rows: pd.DataFrame, look: dict[str, Any]) ->
     shown = style.resolved(rows, "best_linear_cost")
     points(axes, shown[x], shown, "best_linear_cost", **look)
     if len(rest := rows.drop(shown.index)[x]):
-        on_edge = look | {"label": None, "ls": "none", "mfc": "none", "clip_on": False}
+        on_edge: dict[str, Any] = look | {"label": None, "ls": "none", "mfc": "none", "clip_on": False}
         axes.plot(rest, [0] * len(rest), transform=axes.get_xaxis_transform(), **on_edge)
     axes.set_yscale("log")
