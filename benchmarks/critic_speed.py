@@ -16,9 +16,8 @@ from timing import against, best_times
 from torch import nn
 
 from contrastive import ContrastiveEmbedding
-from contrastive.cosine import CosineTrainer
-from contrastive.joined import JoinedTrainer
-from contrastive.views import halves, split
+from contrastive.text.critics import CosineTrainer, PairTrainer
+from contrastive.views import split
 from topicsim.data import tally
 
 VOCABULARY, LENGTH, BATCH, LANDMARKS = 16_700, 38, 512, 100
@@ -47,7 +46,7 @@ class Dense:
         self.network.train()
         truth = (torch.arange(2 * BATCH, device=self.device) < BATCH).float()
         for rows in rng.permutation(docs.shape[0]).reshape(-1, BATCH):
-            x, z = map(self.tensor, split(docs[rows], halves(docs[rows], rng), rng))
+            x, z = map(self.tensor, split(docs[rows], np.full(BATCH, LENGTH // 2), rng))
             scores = self.network(torch.cat([torch.cat([x, z], dim=1), torch.cat([x, z.roll(1, dims=0)], dim=1)]))
             self.optimiser.zero_grad()
             nn.functional.binary_cross_entropy_with_logits(scores[:, 0], truth).backward()
@@ -76,15 +75,15 @@ def compare(title, target, device, contenders):
 def speed(device):
     rng = np.random.default_rng(0)
     docs = zipf_documents(32 * BATCH, VOCABULARY, rng)
-    dense, joined, few = Dense(device), JoinedTrainer(VOCABULARY, device), docs[: 4 * BATCH]
+    dense, pair, few = Dense(device), PairTrainer(docs, 1, rng, device), docs[: 4 * BATCH]
     cosine = CosineTrainer(docs, 256, 1, rng, device)
     training = {
         "dense pair critic": (few.shape[0], lambda: dense.train(few, rng)),
-        "pair critic": (docs.shape[0], lambda: list(joined.run(docs, 1, rng))),
+        "pair critic": (docs.shape[0], lambda: list(pair.run())),
         "cosine critic": (cosine.steps_per_epoch * cosine.batch_size, lambda: list(cosine.run())),
     }
     compare("Training, true pairs a second (false pairs are not counted)", 5, device, training)
-    critic, landmarks = joined.critic(), docs[-LANDMARKS:]
+    critic, landmarks = pair.critic(), docs[-LANDMARKS:]
     embedding = ContrastiveEmbedding(LANDMARKS, epochs=1, device=device).fit(docs)
     scoring = {
         "dense pair critic": (32 * LANDMARKS, lambda: dense.embed(docs[:32], landmarks)),

@@ -1,24 +1,24 @@
 """The learner: counts in, ĝ and embeddings out. It never sees the true model."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from contrastive.embedding import ClippingWarning, LandmarkEmbedding
-
 if TYPE_CHECKING:
-    from contrastive.documents import ContrastiveEmbedding
+    from contrastive.embedding import ClippingWarning, LandmarkEmbedding
     from contrastive.estimator import OddsEstimator
+    from contrastive.text.embedding import ContrastiveEmbedding
 
 __all__ = ["ClippingWarning", "ContrastiveEmbedding", "LandmarkEmbedding", "OddsEstimator"]
 
+# Each name is imported when first used. torch takes seconds to import, and embedding with g* does not need it.
+_MODULES = {"OddsEstimator": "estimator", "ContrastiveEmbedding": "text.embedding"}
+
 
 def __getattr__(name: str) -> Any:
-    # Importing torch takes seconds, and embedding with g* does not need it.
-    if name == "OddsEstimator":
-        from contrastive.estimator import OddsEstimator
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES.get(name, 'embedding')}"), name)
 
-        return OddsEstimator
-    if name == "ContrastiveEmbedding":
-        from contrastive.documents import ContrastiveEmbedding
 
-        return ContrastiveEmbedding
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,8 +1,10 @@
-"""What scikit-learn's users expect of a transformer, for ours."""
+"""scikit-learn's conventions for our transformers: checks of settings, seeds, column names and base classes."""
 
 import functools
+import math
 import warnings
 from collections.abc import Callable, Iterable
+from numbers import Real
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -16,8 +18,26 @@ from topicsim.streams import stream
 RandomStateLike: TypeAlias = int | np.random.RandomState | np.random.Generator | None
 
 
+def check_flag(value: object, name: str) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
+def check_fraction(value: object, name: str) -> float:
+    if not isinstance(value, Real) or not 0 <= float(value) < 1:
+        raise ValueError(f"{name} must be at least 0 and less than 1, not {value!r}")
+    return float(value)
+
+
+def check_rate(value: object, name: str) -> float:
+    if not isinstance(value, Real) or not 0 < float(value) < math.inf:
+        raise ValueError(f"{name} must be a positive number, not {value!r}")
+    return float(value)
+
+
 def generator_of(random_state: RandomStateLike) -> np.random.Generator:
-    """A RandomState or a Generator is drawn from, so each use of it gives other numbers."""
+    """The learner's own stream. Given a RandomState or a Generator, each call draws a new seed from it."""
     if isinstance(random_state, np.random.RandomState | np.random.Generator):
         return np.random.default_rng(int.from_bytes(random_state.bytes(16)))
     if random_state is None:
@@ -26,7 +46,7 @@ def generator_of(random_state: RandomStateLike) -> np.random.Generator:
 
 
 def check_columns(docs: CountsLike, name: str, expected: Iterable[str] | None, whose: str) -> None:
-    """Refuse a data frame whose words are not where `expected` has them. Unnamed words are known by their numbers."""
+    """Refuse a data frame whose words are not where `expected` has them. Unnamed columns count as 0, 1, …."""
     if not hasattr(docs, "columns"):
         return
     given = [str(column) for column in docs.columns]
@@ -69,7 +89,7 @@ def column_names(docs: CountsLike) -> list[str] | None:
     return None if all(name == str(place) for place, name in enumerate(names)) else names
 
 
-def _taking_x(method: Callable[..., Any]) -> Callable[..., Any]:
+def _accept_lowercase_x(method: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(method)
     def wrapped(self: object, *args: Any, **kwargs: Any) -> Any:
         return method(self, kwargs.pop("x"), *args, **kwargs) if "x" in kwargs else method(self, *args, **kwargs)
@@ -78,19 +98,22 @@ def _taking_x(method: Callable[..., Any]) -> Callable[..., Any]:
 
 
 class Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
-    """scikit-learn wraps two methods in a function whose argument is `X`. Here they also take `x`, as they say."""
+    """A transformer whose documents may be passed by the name `x`, as its signatures say.
+
+    scikit-learn wraps `transform` and `fit_transform` in a function that would accept only `X`.
+    """
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         for name in {"transform", "fit_transform"} & vars(cls).keys():
-            setattr(cls, name, _taking_x(vars(cls)[name]))
+            setattr(cls, name, _accept_lowercase_x(vars(cls)[name]))
 
 
 class CountTransformer(Transformer):
     """A transformer of count matrices, which remembers the column names of a data frame that it was fitted on."""
 
     def fit_transform(self, x: CountsLike, y: object = None, **fit_params: Any) -> Any:
-        """`fit`, then `transform`."""
+        """`fit(x, y, **fit_params)`, then `transform(x)`."""
         return self.fit(x, y, **fit_params).transform(x)
 
     def _check(self, docs: CountsLike, name: str) -> Counts:
@@ -109,7 +132,7 @@ class CountTransformer(Transformer):
         return self
 
     def _stored_settings(self) -> dict[str, Any]:
-        """The settings as JSON can hold them: of `random_state`, only a number."""
+        """The settings in a form that JSON can hold. `random_state` is kept only if it is a number."""
         drawn_from = isinstance(self.random_state, np.random.RandomState | np.random.Generator)
         plain = {"device": str(self.device), "random_state": None if drawn_from else self.random_state}
         return dict(self.get_params(deep=False)) | plain

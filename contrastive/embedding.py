@@ -26,16 +26,33 @@ from topicsim.precision import epsilon_of_critic
 
 
 class ClippingWarning(UserWarning):
-    """Not issued: odds that float64 cannot hold are a ValueError."""
+    """Never issued, since odds that float64 cannot hold are a ValueError. Warning filters may still name it."""
 
 
 class LandmarkEmbedding(CountTransformer):
     """Embed documents by their odds (not log odds) against fixed landmark documents.
 
-    `critic` is any object with `log_odds`: a topic model gives φ*, and a fitted estimator gives φ.
-    One with `odds` is scored through that method, and its features may be negative.
-    It is shown `chunk_size` documents at a time. There is nothing to fit.
+    There is nothing to fit.
 
+    Parameters
+    ----------
+    critic : object with `log_odds(x, z)` or `odds(x, z)`
+        A topic model gives φ*, and a fitted estimator gives φ. A critic that has `odds` is scored through that
+        method, and its features may be negative.
+    landmarks : array, sparse matrix or data frame of shape (n_landmarks, vocab_size)
+        The landmarks' word counts.
+    chunk_size : int
+        How many documents the critic scores at a time.
+
+    Attributes
+    ----------
+    n_features_in_ : int
+        The size of the vocabulary.
+    odds_precision : float
+        The machine epsilon of the arithmetic behind the features.
+
+    Examples
+    --------
     >>> import topicsim
     >>> model = topicsim.SingleTopic([[0.5, 0.5, 0], [0, 0.5, 0.5]])
     >>> LandmarkEmbedding(model, [[1, 0, 0], [0, 0, 1]]).transform([[1, 0, 0]]).round(9).tolist()
@@ -70,7 +87,18 @@ class LandmarkEmbedding(CountTransformer):
             raise AttributeError(f"odds_precision needs a score from the critic: {error}") from error
 
     def transform(self, x: CountsLike) -> Floats:
-        """The (n_docs, n_landmarks) embedding, in float64."""
+        """Embed documents.
+
+        Parameters
+        ----------
+        x : array, sparse matrix or data frame of shape (n_docs, vocab_size)
+            Word counts.
+
+        Returns
+        -------
+        float64 array of shape (n_docs, n_landmarks)
+            The odds. One that overflows is a ValueError, which names the row and the landmark.
+        """
         x, landmarks = self._checked(x)
         features = np.empty((x.shape[0], landmarks.shape[0]))
         for rows, chunk in self._chunks(x, landmarks):
@@ -78,7 +106,18 @@ class LandmarkEmbedding(CountTransformer):
         return features
 
     def transform_chunks(self, x: CountsLike) -> Iterator[Floats]:
-        """The same rows, `chunk_size` at a time, for an embedding too large to hold."""
+        """Embed documents a chunk at a time, for an embedding too large to hold.
+
+        Parameters
+        ----------
+        x : array, sparse matrix or data frame of shape (n_docs, vocab_size)
+            Word counts.
+
+        Returns
+        -------
+        iterator of float64 arrays
+            The rows of `transform(x)`, `chunk_size` at a time.
+        """
         return (chunk for _, chunk in self._chunks(*self._checked(x)))
 
     def _chunks(self, x: Counts, landmarks: Counts) -> Iterator[tuple[slice, Floats]]:
@@ -126,7 +165,7 @@ class LandmarkEmbedding(CountTransformer):
         try:
             n_landmarks, vocab_size = self._checked_landmarks().shape
         except ValueError as error:
-            raise NotFittedError(str(error)) from error  # also an AttributeError, as dir() needs of a property
+            raise NotFittedError(str(error)) from error  # an AttributeError too, which scikit-learn's dir() allows
         return n_landmarks, vocab_size
 
     def _critics_words(self) -> Iterable[str] | None:

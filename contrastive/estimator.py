@@ -1,11 +1,12 @@
-"""Learning the odds ratio from pairs of views."""
+"""`OddsEstimator`, which learns the odds ratio from pairs of views, and the scoring of its trained network."""
 
 import copy
 import functools
 import math
 import warnings
-from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import KW_ONLY, asdict, dataclass
 from pathlib import Path
 from typing import Any, Self, TypeVar, cast
 
@@ -16,36 +17,40 @@ from rich.progress import Progress
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
-from torch import nn
+from torch import Tensor, nn
 
-from contrastive import storage
-from contrastive.architectures import Layout, check_device, check_flag, check_fraction, check_rate, defaults_of
-from contrastive.conventions import (
-    CountTransformer,
-    RandomStateLike,
-    check_columns,
-    check_same_words,
-    column_names,
-    generator_of,
+from contrastive import conventions, storage
+from contrastive.conventions import CountTransformer, RandomStateLike, check_flag, check_same_words, generator_of
+from contrastive.losses import BLIND_LOSSES, check_loss, is_signed, loss_of
+from contrastive.mixture.start import best_start
+from contrastive.networks import (
+    Bags,
+    Layout,
+    Mixture,
+    Network,
+    State,
+    TwoSided,
+    UserModule,
+    check_device,
+    defaults_of,
+    own_torch_state,
 )
-from contrastive.loss import BLIND_LOSSES, check_loss, is_signed, loss_of
-from contrastive.networks import Mixture, Network, TwoSided, UserModule
-from contrastive.scoring import NO_EMBEDDING, POOLED, Scorer
-from contrastive.start import best_start
-from contrastive.torch_state import own_torch_state
-from contrastive.training import Pairs, State, Trainer, mean_loss, state_of
-from topicsim.data import Counts, CountsLike, Floats, check_counts, check_integer, check_pairs
+from contrastive.training import Trainer, deal_views, mean_loss
+from contrastive.views import ViewPairs
+from topicsim.data import Counts, CountsLike, Floats, check_counts, check_integer, check_pairs, chunks
 from topicsim.streams import derive_seed
 
-_ROUND_OFF = 1e-12  # so that the odds as computed stay under their bound too
-_LEAST_GAIN = 1e-6  # the round-off of a loss in float32
-_FEWEST_POOLED = 32  # a mean over fewer views is too near to the code of one
+_BOUND_MARGIN = 1e-12  # so that the odds stay under their bound after round-off too
+_MIN_LOSS_GAIN = 1e-6  # the round-off of a loss in float32
+_MIN_POOLED_VIEWS = 32  # the mean code of fewer views is too near to the code of one of them to be saved
+_POOLED = "pooled_reference"  # that mean code's name among the weights
+_CHUNK = 1024
 
 _Fit = TypeVar("_Fit", bound=Callable[..., Any])
 
 
-def _taking_z_after_labels(fit: _Fit) -> _Fit:
-    """A Pipeline calls `fit(x, labels, z=z)`, even where it has no labels."""
+def _drop_labels_if_z_is_named(fit: _Fit) -> _Fit:
+    """A Pipeline calls `fit(x, labels, z=z)`, even where it has no labels. That would pass z twice."""
 
     @functools.wraps(fit)
     def wrapped(self: object, *args: Any, **kwargs: Any) -> Any:
@@ -54,92 +59,122 @@ def _taking_z_after_labels(fit: _Fit) -> _Fit:
     return cast(_Fit, wrapped)
 
 
+@dataclass(eq=False, repr=False)
 class OddsEstimator(CountTransformer):
     """Learns ĝ ≈ g* = P(x, z)/(P(x)P(z)) by telling true pairs of views from independent ones.
 
+    Views are word counts with a row for each document: an array, a sparse matrix or a data frame.
+
     Parameters
     ----------
-    architecture : "mixture", "towers", "pair", or a torch module. The module's forward(x, z) takes dense
-        counts and returns log odds, for all pairs or row by row. A copy of it is trained.
-    rank : the size of the direct embedding (mixture and towers).
-    loss : "logistic", "spectral" or "infonce". Under the spectral loss the output of towers, of the pair critic
-        and of your module is the odds itself, and may be negative. An InfoNCE critic is normalised.
-    n_reference : the most training views z′ that an InfoNCE critic keeps, to divide by its mean odds over them.
-        None takes the architecture's default.
-    hidden, dropout, learning_rate : None takes the architecture's default.
-    resplit : deal each document's words to the views afresh each epoch, keeping the views' lengths.
-    batch_size, max_epochs : `max_epochs=0` gives the untrained control.
-    patience, validation_fraction : stop after this many epochs without a gain on this held-out share.
-    checkpoint_every : keep the weights of every such epoch, from epoch 0, for `checkpoint`.
-    device, verbose : where to compute, and whether to show progress.
-    random_state : a seed, or a NumPy RandomState or Generator to draw one from.
-    start_from_counts : epoch 1 of a mixture with no hidden layer is then not a pass on the loss, but a start
-        computed from the counts by SVD, k-means and EM. Training goes on from it. Other critics have no such start.
+    architecture : "mixture", "towers", "pair" or torch.nn.Module
+        The form of the critic. A module's forward(x, z) takes dense counts and returns log odds, for all pairs or
+        row by row. A copy of it is trained.
+    rank : int
+        The size of the direct embedding of a mixture or of towers.
+    loss : "logistic", "spectral" or "infonce"
+        Under the spectral loss the output of towers, of the pair critic and of your module is the odds itself, and
+        may be negative. An InfoNCE critic is normalised.
+    n_reference : int, optional
+        The most training views z′ that an InfoNCE critic keeps, to divide by its mean odds over them. The default
+        depends on the architecture.
+    hidden : tuple of int, optional
+        The widths of the hidden layers. The default depends on the architecture.
+    dropout : float, optional
+        The share of hidden units dropped in training. The default depends on the architecture.
+    resplit : bool
+        Whether to deal each document's words to the views afresh each epoch, keeping the views' lengths.
+    learning_rate : float, optional
+        The optimiser's first rate. The default depends on the architecture.
+    batch_size : int
+        The number of true pairs in a step.
+    max_epochs : int
+        The most passes over the documents. 0 gives the untrained control.
+    patience : int
+        Training stops after this many epochs without a gain on the held-out documents.
+    validation_fraction : float
+        The share of the documents that is held out.
+    checkpoint_every : int, optional
+        Keep the weights of every such epoch, from epoch 0, for `checkpoint`.
+    device : str or torch.device
+        Where to train and score: "cpu", "cuda" or "cuda:N".
+    random_state : int, RandomState or Generator, optional
+        A seed, or a generator to draw one from.
+    verbose : bool
+        Whether to show a progress bar.
+    start_from_counts : bool
+        Whether epoch 1 of a mixture with no hidden layer is a start computed from the counts by SVD, k-means and EM,
+        and not a pass on the loss. Training goes on from it. Other critics have no such start.
 
     Attributes
     ----------
-    history_ : a dict for each epoch: `epoch`, `train_loss`, `validation_loss` and `learning_rate`.
-    best_epoch_ : the epoch whose weights are in use.
-    start_ : the critic at that start, before any step on the loss. None if it had none: the start is also left out
-        where it does not beat the untrained critic on the held-out pairs.
-    weights_ : a mixture's w, in ĝ = Σ_r a_r(x) b_r(z)/w_r. None for other architectures.
-    checkpoint_epochs_ : the epochs that `checkpoint` accepts.
-    module_ : the trained torch module.
-    odds_precision : the machine epsilon of the arithmetic behind the scores, which are always returned as float64.
-    n_features_in_ : the size of the vocabulary.
-    feature_names_in_ : its words, if it was fitted on a data frame. Later data frames must have them in that order.
+    history_ : list of dict
+        For each epoch: `epoch`, `train_loss`, `validation_loss` and `learning_rate`.
+    best_epoch_ : int
+        The epoch whose weights are in use.
+    start_ : OddsEstimator or None
+        The critic at its start from the counts, before any step on the loss. None if it had no start, or if the start
+        did not beat the untrained critic on the held-out pairs.
+    weights_ : array of shape (rank,) or None
+        A mixture's w, in ĝ = Σ_r a_r(x) b_r(z)/w_r. None for other architectures.
+    checkpoint_epochs_ : list of int
+        The epochs that `checkpoint` accepts.
+    module_ : torch.nn.Module
+        The trained module.
+    odds_precision : float
+        The machine epsilon of the arithmetic behind the scores, which are always returned as float64.
+    n_features_in_ : int
+        The size of the vocabulary.
+    feature_names_in_ : array of str
+        Its words, if it was fitted on a data frame. Later data frames must have them in that order.
+
+    Examples
+    --------
+    The words 0 and 1 occur together, and so do 2 and 3.
+
+    >>> x, z = [[2, 1, 0, 0], [0, 0, 1, 2]] * 100, [[1, 2, 0, 0], [0, 0, 2, 1]] * 100
+    >>> critic = OddsEstimator(rank=2, max_epochs=1, random_state=0).fit(x, z)
+    >>> (critic.odds(x[:2], z[:2]) > 1).tolist()
+    [[True, False], [False, True]]
     """
 
-    # For pickles from before there was a start.
-    start_from_counts = False
-    _start: State | None = None
+    architecture: str | nn.Module = "mixture"
+    rank: int = 16
+    _: KW_ONLY
+    loss: str = "logistic"
+    n_reference: int | None = None
+    hidden: Sequence[int] | None = None
+    dropout: float | None = None
+    resplit: bool = False
+    learning_rate: float | None = None
+    batch_size: int = 256
+    max_epochs: int = 100
+    patience: int = 8
+    validation_fraction: float = 0.1
+    checkpoint_every: int | None = None
+    device: str | torch.device = "cpu"
+    random_state: RandomStateLike = None
+    verbose: bool = False
+    start_from_counts: bool = True
 
-    def __init__(
-        self,
-        architecture: str | nn.Module = "mixture",
-        rank: int = 16,
-        *,
-        loss: str = "logistic",
-        n_reference: int | None = None,
-        hidden: Sequence[int] | None = None,
-        dropout: float | None = None,
-        resplit: bool = False,
-        learning_rate: float | None = None,
-        batch_size: int = 256,
-        max_epochs: int = 100,
-        patience: int = 8,
-        validation_fraction: float = 0.1,
-        checkpoint_every: int | None = None,
-        device: str | torch.device = "cpu",
-        random_state: RandomStateLike = None,
-        verbose: bool = False,
-        start_from_counts: bool = True,
-    ) -> None:
-        self.architecture = architecture
-        self.rank = rank
-        self.loss = loss
-        self.n_reference = n_reference
-        self.hidden = hidden
-        self.dropout = dropout
-        self.resplit = resplit
-        self.learning_rate = learning_rate
-        self.batch_size = batch_size
-        self.max_epochs = max_epochs
-        self.patience = patience
-        self.validation_fraction = validation_fraction
-        self.checkpoint_every = checkpoint_every
-        self.device = device
-        self.random_state = random_state
-        self.verbose = verbose
-        self.start_from_counts = start_from_counts
-
-    @_taking_z_after_labels
+    @_drop_labels_if_z_is_named
     def fit(self, x: CountsLike, z: CountsLike = None, y: object = None) -> Self:
-        """Train on paired views or, without `z`, on whole documents halved afresh each epoch.
+        """Train on paired views or, without `z`, on whole documents that are halved afresh each epoch.
 
         Where the lengths of x and z depend on each other, as those of halves do, the views are thinned to independent
-        lengths, so that the target is g*. A Pipeline passes its labels in the place of `z`, so a flat list there is
-        ignored, as is `y`. It warns if no epoch on the loss learned anything.
+        lengths, so that the target is g*. It warns if no epoch on the loss learned anything.
+
+        Parameters
+        ----------
+        x : counts of shape (n_docs, vocab_size)
+            The first views, or whole documents.
+        z : counts of the same shape, optional
+            The second views. A Pipeline passes its labels in this place, so a flat list is ignored.
+        y : ignored
+
+        Returns
+        -------
+        self
         """
         device, defaults, pairs = check_device(self.device), defaults_of(self.architecture), self._pairs(x, z)
         layout = Layout(
@@ -149,18 +184,18 @@ class OddsEstimator(CountTransformer):
             defaults.dropout if self.dropout is None else self.dropout,
             tied=pairs.x is None or pairs.resplit,
         )
-        rate = check_rate(defaults.learning_rate if self.learning_rate is None else self.learning_rate, "learning_rate")
-        batch_size = check_integer(self.batch_size, "batch_size", minimum=2)
-        max_epochs, patience = (
-            check_integer(self.max_epochs, "max_epochs"),
-            check_integer(self.patience, "patience", 1),
+        rate = conventions.check_rate(
+            defaults.learning_rate if self.learning_rate is None else self.learning_rate, "learning_rate"
         )
+        batch_size = check_integer(self.batch_size, "batch_size", minimum=2)
+        max_epochs = check_integer(self.max_epochs, "max_epochs")
+        patience = check_integer(self.patience, "patience", minimum=1)
         every = None if self.checkpoint_every is None else check_integer(self.checkpoint_every, "checkpoint_every", 1)
         loss, rng, checkpoints = check_loss(self.loss), generator_of(self.random_state), {}
         n_reference = defaults.n_reference if self.n_reference is None else self.n_reference
         n_reference = check_integer(n_reference, "n_reference", minimum=1)
         wants_start = check_flag(self.start_from_counts, "start_from_counts") and max_epochs > 0 and not layout.hidden
-        # Streams of their own, so that neither depends on how long training runs.
+        # The reference views and the start have their own streams, so that neither depends on how long training runs.
         for_reference, for_start = rng.spawn(2)
         with (
             own_torch_state(int(rng.integers(2**63)), device),
@@ -169,16 +204,16 @@ class OddsEstimator(CountTransformer):
             network = layout.build(self.architecture).to(device)
             if not any(parameter.requires_grad for parameter in network.parameters()):
                 raise ValueError("architecture: the module has no weights to train, since none has requires_grad")
-            fraction = check_fraction(self.validation_fraction, "validation_fraction")
+            fraction = conventions.check_fraction(self.validation_fraction, "validation_fraction")
             trainer = Trainer(network, loss_of(loss, network), pairs, fraction, rng, device)
             task = progress.add_task("training", total=max_epochs)
             start = None
             if wants_start and isinstance(network, Mixture):
-                start = best_start(network, trainer, for_start)
+                start = best_start(network, trainer.training, trainer.held_out_loss, trainer.n_held_out, for_start)
 
             def after_epoch(epoch: int) -> None:
                 if every and epoch % every == 0:
-                    checkpoints[epoch] = state_of(trainer.averaged)
+                    checkpoints[epoch] = trainer.averaged.copy_state()
                 held_out = trainer.history[-1]["validation_loss"]
                 progress.update(task, completed=epoch, description=f"epoch {epoch}, held-out loss {held_out:.4f}")
 
@@ -188,14 +223,20 @@ class OddsEstimator(CountTransformer):
         self._start = start
         self._adopt(layout, loss, trainer.averaged, reference, trainer.history, trainer.best_epoch, checkpoints)
         self._warn_unless_learned()
-        return self._with_columns(column_names(x))
-
-    def fit_transform(self, x: CountsLike, y: Any = None, **fit_params: Any) -> Floats:
-        """`fit`, then `transform`. Unless `z` is given by name, `y` stands in its place."""
-        return self.fit(x, y, **fit_params).transform(x)
+        return self._with_columns(conventions.column_names(x))
 
     def odds(self, x: CountsLike, z: CountsLike) -> Floats:
-        """ĝ for all pairs, shape (N, M). Only the spectral loss can make it negative. It is inf where it overflows."""
+        """ĝ for all pairs of views.
+
+        Parameters
+        ----------
+        x, z : counts of shapes (N, vocab_size) and (M, vocab_size)
+
+        Returns
+        -------
+        float64 array of shape (N, M)
+            It is inf where it overflows. Only the spectral loss can make it negative.
+        """
         check_is_fitted(self)
         if self._signed:
             return self._scorer.all_pairs(*self._check_views(x, z))
@@ -204,40 +245,87 @@ class OddsEstimator(CountTransformer):
             return np.exp(log_odds)
 
     def log_odds(self, x: CountsLike, z: CountsLike) -> Floats:
-        """log ĝ for all pairs, shape (N, M). Negative odds are an error: `odds` gives those."""
+        """log ĝ for all pairs of views. Negative odds are a ValueError: `odds` gives those.
+
+        Parameters
+        ----------
+        x, z : counts of shapes (N, vocab_size) and (M, vocab_size)
+
+        Returns
+        -------
+        float64 array of shape (N, M)
+        """
         x, z = self._check_views(x, z)
         return self._as_logs(self._scorer.all_pairs(x, z))
 
     def unnormalised_log_odds(self, x: CountsLike, z: CountsLike) -> Floats:
-        """`log_odds` before normalising: under InfoNCE about log g* + c(x), and under other losses no different."""
+        """`log_odds` before normalising: about log g* + c(x) under InfoNCE, and no different under other losses.
+
+        Parameters
+        ----------
+        x, z : counts of shapes (N, vocab_size) and (M, vocab_size)
+
+        Returns
+        -------
+        float64 array of shape (N, M)
+        """
         x, z = self._check_views(x, z)
         return self._as_logs(self._scorer.all_pairs(x, z, raw=True))
 
     def paired_log_odds(self, x: CountsLike, z: CountsLike) -> Floats:
-        """log ĝ row by row, shape (N,)."""
+        """log ĝ of each row of x with the same row of z.
+
+        Parameters
+        ----------
+        x, z : counts of shape (N, vocab_size)
+
+        Returns
+        -------
+        float64 array of shape (N,)
+        """
         x, z = self._check_views(x, z)
         return self._as_logs(self._scorer.paired(*check_pairs(x, z)))
 
     def transform(self, x: CountsLike) -> Floats:
-        """The direct embedding, shape (N, rank): a(x) for the mixture, and h₁(x) for towers."""
+        """The direct embedding, which only a mixture and towers have.
+
+        Parameters
+        ----------
+        x : counts of shape (N, vocab_size)
+
+        Returns
+        -------
+        float64 array of shape (N, rank)
+            a(x) for a mixture, and h₁(x) for towers.
+        """
         x = self._check(x, "x")
         return self._scorer.embed(x, self._layout.rank)
 
     def transform_z(self, z: CountsLike) -> Floats:
-        """The other view's embedding, shape (N, rank): b(z)/w for the mixture, and h₂(z) for towers.
+        """The other view's embedding. For a mixture, `odds(x, z)` is `transform(x) @ transform_z(z).T`.
 
-        For the mixture, `odds(x, z)` is `transform(x) @ transform_z(z).T`.
+        Parameters
+        ----------
+        z : counts of shape (N, vocab_size)
+
+        Returns
+        -------
+        float64 array of shape (N, rank)
+            b(z)/w for a mixture, and h₂(z) for towers.
         """
         z = self._check(z, "z")
         return self._scorer.embed_z(z, self._layout.rank)
 
     def odds_bound(self) -> float:
-        """An upper bound on ĝ over every pair of views of any lengths, or inf if the architecture gives none.
+        """An upper bound on ĝ over every pair of views of any lengths.
 
-        A mixture's a(x) sums to 1 and its b(z) is at most 1, so ĝ is at most 1/min w.
+        Returns
+        -------
+        float
+            1/min w for a mixture, whose a(x) sums to 1 and whose b(z) is at most 1. inf for other architectures.
         """
         weights = self.weights_
-        return math.inf if weights is None or not weights.min() else (1 + _ROUND_OFF) / float(weights.min())
+        return math.inf if weights is None or not weights.min() else (1 + _BOUND_MARGIN) / float(weights.min())
 
     @property
     def odds_precision(self) -> float:
@@ -255,25 +343,45 @@ class OddsEstimator(CountTransformer):
         return None if self._start is None else self._at(1, self._start)
 
     def score(self, x: CountsLike, z: CountsLike = None) -> float:
-        """Minus the loss that it was trained with, on these documents, so that greater is better."""
+        """Minus the loss that the critic was trained with, so that greater is better.
+
+        Parameters
+        ----------
+        x, z : counts of shape (n_docs, vocab_size)
+            Paired views or, without `z`, whole documents, as in `fit`.
+
+        Returns
+        -------
+        float
+        """
         self._check(x, "x")
-        check_columns(z, "z", self._columns, "the training data")
+        conventions.check_columns(z, "z", self._columns, "the training data")
         pairs = self._pairs(x, z)
         if len(pairs) < 2:
             raise ValueError(f"x has {len(pairs)} documents, and a loss needs at least 2")
         with self._scorer.scoring():
-            views = pairs.views(generator_of(self.random_state), self._scorer.device)
+            views = deal_views(pairs, generator_of(self.random_state), self._scorer.device)
             return -mean_loss(self._network, loss_of(self._loss, self._network), *views)
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         """A name for each column of `transform`."""
         check_is_fitted(self)
-        if not isinstance(self._network, TwoSided):
-            raise ValueError(NO_EMBEDDING)
+        self._scorer.require_embedding()
         return super().get_feature_names_out(input_features)
 
     def checkpoint(self, epoch: int) -> Self:
-        """A fitted copy with the weights from the end of `epoch`."""
+        """The critic as it was at the end of an epoch.
+
+        Parameters
+        ----------
+        epoch : int
+            One of `checkpoint_epochs_`.
+
+        Returns
+        -------
+        OddsEstimator
+            A fitted copy with that epoch's weights.
+        """
         check_is_fitted(self)
         if epoch not in self._checkpoints:
             raise ValueError(f"epoch {epoch!r} was not kept (set checkpoint_every); kept: {self.checkpoint_epochs_}")
@@ -281,9 +389,15 @@ class OddsEstimator(CountTransformer):
 
     @own_torch_state()
     def save(self, path: str | Path, *, allow_documents: bool = False) -> None:
-        """Write the settings, weights, history and checkpoints to one file, at exactly `path`.
+        """Write the settings, weights, history and checkpoints to one file.
 
-        It holds no training view unless `allow_documents`, which InfoNCE critics other than the mixture need.
+        Parameters
+        ----------
+        path : str or Path
+            Where to write. No suffix is added.
+        allow_documents : bool
+            Whether the file may hold training views. An InfoNCE critic needs them, unless it is a mixture with at
+            least 32 reference views, and is otherwise refused with a ValueError.
         """
         check_is_fitted(self)
         header = {
@@ -296,12 +410,12 @@ class OddsEstimator(CountTransformer):
         states = {str(epoch): state for epoch, state in self._checkpoints.items()}
         if self._start is not None:
             states["start"] = self._start
-        states["weights"] = state_of(self._network)
+        states["weights"] = self._network.copy_state()
         reference, pooled = self._scorer.reference, self._scorer.pooled_state()
         check_flag(allow_documents, "allow_documents")
         if reference is None:
             states["weights"] |= pooled
-        elif pooled and reference.shape[0] >= _FEWEST_POOLED:
+        elif pooled and reference.shape[0] >= _MIN_POOLED_VIEWS:
             states = {name: state | self._at(0, state)._scorer.pooled_state() for name, state in states.items()}
         elif allow_documents:
             states["reference"] = storage.pack(reference)
@@ -309,17 +423,31 @@ class OddsEstimator(CountTransformer):
             raise ValueError(
                 f"this InfoNCE critic is normalised by {reference.shape[0]:,} of its training views, which could be "
                 "read from the file: pass allow_documents=True to save them. No view is saved with another loss, or "
-                f"with a mixture that has at least {_FEWEST_POOLED} reference views"
+                f"with a mixture that has at least {_MIN_POOLED_VIEWS} reference views"
             )
-        storage.write(Path(path), header, states)
+        storage.write(Path(path), "critic", header, states)
 
     @classmethod
     @own_torch_state(derive_seed(0, "loading"))
     def load(cls, path: str | Path, *, module: nn.Module | None = None, device: str | torch.device = "cpu") -> Self:
-        """Read a saved critic. Files hold no code, so one trained on your own module needs a `module` like it."""
+        """Read what `save` wrote. No code is run from the file.
+
+        Parameters
+        ----------
+        path : str or Path
+        module : torch.nn.Module, optional
+            For a critic trained on your own module, a module of the same form. Its copy gets the saved weights.
+        device : str or torch.device
+            Where the loaded critic scores.
+
+        Returns
+        -------
+        OddsEstimator
+            A fitted critic.
+        """
         target = check_device(device)
-        header, states = storage.read(Path(path))
-        try:
+        with storage.read(Path(path), "critic") as (header, states):
+            # Files of version 1 are from before there was a start.
             settings, layout = {"start_from_counts": False} | header["settings"], Layout(**header["layout"])
             own = settings["architecture"] is None
             if own != (module is not None):
@@ -328,25 +456,24 @@ class OddsEstimator(CountTransformer):
             architecture = module if own else settings["architecture"]
             estimator = cls(**settings | {"architecture": architecture, "hidden": hidden, "device": device})
             if not own:
-                n_stored = sum(value.numel() for name, value in states["weights"].items() if name != POOLED)
+                n_stored = sum(value.numel() for name, value in states["weights"].items() if name != _POOLED)
                 layout.require_weights(settings["architecture"], n_stored)
             network, loss, reference = layout.build(estimator.architecture), check_loss(estimator.loss), None
             if loss == "infonce" and ("reference" in states or not isinstance(network, Mixture)):
                 reference = storage.unpack(states.pop("reference"), "reference", layout.vocab_size)
             shape = (1, layout.rank) if loss == "infonce" and reference is None else None
-            if any((state[POOLED].shape if POOLED in state else None) != shape for state in states.values()):
-                raise ValueError(f"its {POOLED} does not fit its loss and rank")
+            if any((state[_POOLED].shape if _POOLED in state else None) != shape for state in states.values()):
+                raise ValueError(f"its {_POOLED} does not fit its loss and rank")
             pooled = _load_state(network, states.pop("weights"))
             estimator._start = states.pop("start", None)
             checkpoints = {int(epoch): state for epoch, state in states.items()}
             history, epoch = header["history"], header["best_epoch"]
             estimator._with_columns(header.get("columns"))
             return estimator._adopt(layout, loss, network.to(target), reference, history, epoch, checkpoints, pooled)
-        except (KeyError, RuntimeError, TypeError, ValueError) as error:
-            raise ValueError(f"{path} cannot be loaded: {error}") from error
 
     @own_torch_state()
     def _at(self, epoch: int, state: State) -> Self:
+        """A fitted copy with these weights, and the history up to this epoch."""
         network, earlier = copy.deepcopy(self._network), copy.copy(self)
         pooled = _load_state(network, state)
         earlier._start = self._start if epoch else None
@@ -363,8 +490,9 @@ class OddsEstimator(CountTransformer):
         history: list[dict[str, float]],
         epoch: int,
         checkpoints: dict[int, State],
-        pooled: torch.Tensor | None = None,
+        pooled: Tensor | None = None,
     ) -> Self:
+        """Sets the fitted attributes, after training or loading."""
         own = isinstance(network, UserModule)
         # Scoring in float64 makes a document's odds independent of the batch that it comes in.
         self._network = network.eval() if own else network.double().eval()
@@ -382,23 +510,24 @@ class OddsEstimator(CountTransformer):
         check_same_words(x, z)
         return views
 
-    def _pairs(self, x: CountsLike, z: Any) -> Pairs:
+    def _pairs(self, x: CountsLike, z: Any) -> ViewPairs:
+        """The training pairs. A flat `z` is a Pipeline's labels, and counts as none."""
         resplit, docs = check_flag(self.resplit, "resplit"), check_counts(x)
         shape = z.shape if hasattr(z, "shape") else np.asarray(z, dtype=object).shape
         if z is None or (not sparse.issparse(z) and len(shape) == 1 and all(map(np.isscalar, np.asarray(z, object)))):
-            return Pairs.of_documents(docs)
+            return ViewPairs.of_documents(docs)
         if len(shape) == 2 and shape[1] != docs.shape[1]:
             raise ValueError(
                 f"z has {shape[1]} columns and x has {docs.shape[1]}, but two views share one vocabulary. "
                 "If z is a Pipeline's table of labels, fit the critic on its own, or give labels as a flat list"
             )
         check_same_words(x, z)
-        return Pairs.of_views(*check_pairs(docs, z), resplit)
+        return ViewPairs.of_views(*check_pairs(docs, z), resplit)
 
     def _warn_unless_learned(self) -> None:
         untrained, *later = (epoch["validation_loss"] for epoch in self.history_)
         trained = later[self._start is not None :]
-        if trained and min(trained) > min(untrained, BLIND_LOSSES[self._loss]) - _LEAST_GAIN:
+        if trained and min(trained) > min(untrained, BLIND_LOSSES[self._loss]) - _MIN_LOSS_GAIN:
             kept = "the untrained one" if not self.best_epoch_ else "no better than a guess"
             warnings.warn(
                 "training diverged or found nothing: no epoch beat both the untrained critic and ĝ = 1 on held-out "
@@ -425,7 +554,109 @@ class OddsEstimator(CountTransformer):
             return np.log(scores)
 
 
-def _load_state(network: Network, state: State) -> torch.Tensor | None:
-    """Returns the pooled reference, if one is kept beside these weights."""
-    network.load_state_dict({name: value for name, value in state.items() if name != POOLED})
-    return state.get(POOLED)
+def _load_state(network: Network, state: State) -> Tensor | None:
+    """Loads the weights, and returns the pooled reference if one is kept beside them."""
+    network.load_state_dict({name: value for name, value in state.items() if name != _POOLED})
+    return state.get(_POOLED)
+
+
+class Scorer:
+    """A trained network's scores for count matrices, computed in chunks.
+
+    An InfoNCE critic has `reference` views z′, and log mean exp score(x, z′) is subtracted from each of its scores.
+    A mixture's odds are linear in b(z), so one mean code, `pooled`, can stand for all those views.
+    """
+
+    def __init__(self, network: Network, reference: Counts | None, pooled: Tensor | None = None) -> None:
+        self.network, self.reference = network, reference
+        self._pooled = None if pooled is None else pooled.to(self.device)
+        if reference is not None and isinstance(network, Mixture):
+            with self.scoring():
+                self._pooled = self._log_mean(reference, lambda z: network.encode_z(z).T)[None]
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.network.parameters()).device
+
+    def pooled_state(self) -> dict[str, Tensor]:
+        """The mean code, if there is one, as an entry to keep beside the weights."""
+        return {} if self._pooled is None else {_POOLED: self._pooled.cpu()}
+
+    @contextmanager
+    def scoring(self) -> Iterator[None]:
+        """Our own torch state, without gradients. It is seeded for a user's module, which may draw random numbers."""
+        seed = derive_seed(0, "scoring") if isinstance(self.network, UserModule) else None
+        with own_torch_state(seed, self.device), torch.no_grad():
+            yield
+
+    def all_pairs(self, x: Counts, z: Counts, raw: bool = False) -> Floats:
+        result = np.empty((x.shape[0], z.shape[0]))
+        shifts: dict[int, Tensor] = {}
+        with self.scoring():
+            for columns in chunks(z.shape[0], _CHUNK):
+                z_codes = self.network.encode_z(self._bags(z[columns]))
+                for rows in chunks(x.shape[0], _CHUNK):
+                    codes = self.network.encode_x(self._bags(x[rows]))
+                    if rows.start not in shifts:
+                        shifts[rows.start] = codes.new_zeros(1) if raw else self._log_normaliser(codes)
+                    scores = self.network.all_pairs(codes, z_codes) - shifts[rows.start][:, None]
+                    result[rows, columns] = scores.cpu().numpy()
+        return result
+
+    def paired(self, x: Counts, z: Counts) -> Floats:
+        def scores(x: Bags, z: Bags) -> Tensor:
+            codes = self.network.encode_x(x)
+            return self.network.paired(codes, self.network.encode_z(z)) - self._log_normaliser(codes)
+
+        return self._by_rows(scores, (), x, z)
+
+    def require_embedding(self) -> None:
+        if not isinstance(self.network, TwoSided):
+            raise ValueError("architecture: only mixture and towers have a direct embedding; use LandmarkEmbedding")
+
+    def embed(self, x: Counts, rank: int) -> Floats:
+        def factors(x: Bags) -> Tensor:
+            codes = self.network.encode_x(x)
+            if self._pooled is not None:
+                # The normalised critic is a mixture too, with these factors. It is not linear in the raw ones.
+                return torch.softmax(codes + self._pooled, dim=1)
+            return codes.exp() if isinstance(self.network, Mixture) else codes
+
+        self.require_embedding()
+        return self._by_rows(factors, (rank,), x)
+
+    def embed_z(self, z: Counts, rank: int) -> Floats:
+        self.require_embedding()
+        codes = self._by_rows(self.network.encode_z, (rank,), z)
+        if not isinstance(self.network, Mixture):
+            return codes
+        return np.exp(codes if self._pooled is None else codes - self._pooled.cpu().numpy())
+
+    def mixture_weights(self) -> Floats | None:
+        """w in ĝ = Σ_r a_r(x) b_r(z)/w_r. Normalising a mixture puts the mean of b over the reference in its place."""
+        if not isinstance(self.network, Mixture):
+            return None
+        logs = self.network.weight_logits.detach().log_softmax(dim=0)
+        return (logs if self._pooled is None else logs + self._pooled[0]).exp().cpu().numpy()
+
+    def _log_normaliser(self, codes: Tensor) -> Tensor:
+        if self._pooled is not None:
+            return self.network.paired(codes, self._pooled)
+        if self.reference is None:
+            return codes.new_zeros(1)
+        return self._log_mean(self.reference, lambda z: self.network.all_pairs(codes, self.network.encode_z(z)))
+
+    def _log_mean(self, views: Counts, columns_of: Callable[[Bags], Tensor]) -> Tensor:
+        """log mean exp over the views, given a function that has a column for each."""
+        sums = [columns_of(self._bags(views[part])).logsumexp(dim=1) for part in chunks(views.shape[0], _CHUNK)]
+        return torch.stack(sums).logsumexp(dim=0) - math.log(views.shape[0])
+
+    def _by_rows(self, function: Callable[..., Tensor], row_shape: tuple[int, ...], *views: Counts) -> Floats:
+        result = np.empty((views[0].shape[0], *row_shape))
+        with self.scoring():
+            for rows in chunks(len(result), _CHUNK):
+                result[rows] = function(*(self._bags(view[rows]) for view in views)).cpu().numpy()
+        return result
+
+    def _bags(self, docs: Counts) -> Bags:
+        return Bags.of(docs, self.device)

@@ -1,22 +1,83 @@
-"""The critics. Each encodes the two views once, then turns pairs of codes into scores.
+"""The critics' networks, their default settings, and the device and torch state in which they run.
 
-A score is log odds, except that the spectral loss reads any but the mixture's as the odds themselves.
+Each network encodes the two views once, and then turns pairs of codes into scores. A score is log odds, except that
+the spectral loss reads the score of any network but the mixture as the odds themselves.
 """
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
+from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor, nn
 
-from contrastive.bags import BagLinear, Bags
+from contrastive.conventions import check_fraction
+from topicsim.data import Counts, Floats, check_integer
 
+State: TypeAlias = dict[str, Tensor]
+
+_CPU = torch.device("cpu")
 _ROWS_AT_ONCE = 2**13
 # For each number type, how small a product of exponentials may be and still have all its digits.
 _SAFE_PRODUCTS = {torch.float32: 1e-30, torch.float64: 1e-290}
 _JITTER = 0.1
+
+
+def check_device(device: str | torch.device) -> torch.device:
+    try:
+        resolved = torch.device(device)
+    except (RuntimeError, TypeError):
+        resolved = None
+    if resolved is None or resolved.type not in ("cpu", "cuda"):
+        raise ValueError(f"device must be 'cpu', 'cuda' or 'cuda:N', not {device!r}")
+    if resolved.type == "cuda" and (resolved.index or 0) >= torch.cuda.device_count():
+        raise ValueError(
+            f"device={str(device)!r} is not available: torch sees {torch.cuda.device_count()} CUDA devices"
+        )
+    return resolved
+
+
+@contextmanager
+def own_torch_state(seed: int | None = None, device: torch.device = _CPU) -> Iterator[None]:
+    """Gradients on, autocast off, and new tensors in full float32 on the CPU, whatever the caller has set.
+
+    With a `seed`, torch's generators for the CPU and for `device` start from it. The number of threads and a request
+    for deterministic algorithms stay the caller's. It is also a decorator: `@own_torch_state()`.
+    """
+    with ExitStack() as stack:
+
+        def change(setter: Callable[[Any], object], found: object, *wanted: object) -> None:
+            # These settings are shared by all threads, so one is changed only if it has an unwanted value.
+            if found not in wanted:
+                stack.callback(setter, found)
+                setter(wanted[0])
+
+        stack.enter_context(torch.inference_mode(False))
+        stack.enter_context(torch.enable_grad())
+        # The cache is off, since a module that uses autocast itself would keep stale casts of its weights as it trains.
+        stack.enter_context(torch.autocast("cpu", enabled=False, cache_enabled=False))
+        if torch.is_autocast_enabled("cuda"):
+            stack.enter_context(torch.autocast("cuda", enabled=False))
+        if not torch.empty(0).is_cpu:
+            stack.enter_context(_CPU)
+        change(torch.set_default_dtype, torch.get_default_dtype(), torch.float32)
+        if hasattr(torch.backends.mkldnn, "matmul"):  # from torch 2.9, where the older getter below can raise
+            for backend in (torch.backends.mkldnn.matmul, torch.backends.cuda.matmul):
+                change(partial(setattr, backend, "fp32_precision"), backend.fp32_precision, "ieee", "none")
+        else:
+            change(torch.set_float32_matmul_precision, torch.get_float32_matmul_precision(), "highest")
+        if seed is not None:
+            stack.enter_context(torch.random.fork_rng(devices=[device] if device.type == "cuda" else []))
+            torch.default_generator.manual_seed(seed)
+            if device.type == "cuda":
+                with torch.cuda.device(device):
+                    torch.cuda.manual_seed(seed)
+        yield
 
 
 def widened(values: Tensor) -> Tensor:
@@ -24,7 +85,60 @@ def widened(values: Tensor) -> Tensor:
     return values.float() if values.dtype == torch.bfloat16 else values
 
 
+@dataclass(frozen=True)
+class Bags:
+    """The rows of a sparse matrix of word counts or word weights, on a device."""
+
+    words: Tensor
+    counts: Tensor
+    offsets: Tensor
+    vocab_size: int
+
+    @classmethod
+    def of(cls, docs: Counts, device: torch.device) -> "Bags":
+        words, offsets = (torch.as_tensor(a, dtype=torch.int64, device=device) for a in (docs.indices, docs.indptr))
+        return cls(words, torch.as_tensor(docs.data, device=device), offsets, docs.shape[1])
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, rows: slice) -> "Bags":
+        offsets = self.offsets[rows.start : rows.stop + 1]
+        entries = slice(int(offsets[0]), int(offsets[-1]))
+        return Bags(self.words[entries], self.counts[entries], offsets - offsets[0], self.vocab_size)
+
+    def dense(self, dtype: torch.dtype) -> Tensor:
+        matrix = torch.zeros(len(self), self.vocab_size, dtype=dtype, device=self.words.device)
+        matrix[torch.repeat_interleave(self.offsets.diff()), self.words] = self.counts.to(dtype)
+        return matrix
+
+    def __matmul__(self, vectors: Tensor) -> Tensor:
+        """Each row's weighted sum of word vectors. It costs time only for the words present."""
+        weights = self.counts.to(vectors.dtype)
+        return nn.functional.embedding_bag(
+            self.words, vectors, self.offsets, mode="sum", per_sample_weights=weights, include_last_offset=True
+        )
+
+
+class BagLinear(nn.Module):
+    """A linear layer on sparse counts."""
+
+    def __init__(self, vocab_size: int, width: int, bound: float) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.empty(vocab_size, width).uniform_(-bound, bound))
+        self.bias = nn.Parameter(torch.empty(width).uniform_(-bound, bound))
+
+    def forward(self, bags: Bags) -> Tensor:
+        return bags @ self.weight + self.bias
+
+
 class Network(nn.Module, ABC):
+    """What training and scoring need of every architecture."""
+
+    def copy_state(self) -> State:
+        """A copy of the weights on the CPU, which later steps do not change."""
+        return {name: widened(value.detach()).to("cpu", copy=True) for name, value in self.state_dict().items()}
+
     def precision(self) -> float:
         """The machine epsilon of the coarsest number type that a score passes through."""
         return max(torch.finfo(p.dtype).eps for p in self.parameters() if p.is_floating_point())
@@ -52,12 +166,12 @@ class Network(nn.Module, ABC):
         """Scores of a batch's true pairs, and of false pairs from one stratum: equally many for each x, in order."""
         scores, size = self.all_pairs(x, z), len(x)
         if n_strata > 1:
-            return scores.diagonal(), scores.gather(1, _others(x, n_strata, size // n_strata - 1))
+            return scores.diagonal(), scores.gather(1, _negative_rows(x, n_strata, size // n_strata - 1))
         return scores.diagonal(), scores.flatten()[1:].view(size - 1, size + 1)[:, :-1]
 
     def _contrast_by_shift(self, x: Tensor, z: Tensor, n_strata: int) -> tuple[Tensor, Tensor]:
-        # One pass for both classes: given a pass each, batch norm reads the class off the batch statistics.
-        scores = self.paired(torch.cat([x, x]), torch.cat([z, z[_others(x, n_strata, 1)[:, 0]]]))
+        # True and false pairs share one pass. With a pass each, batch norm could tell them apart by their statistics.
+        scores = self.paired(torch.cat([x, x]), torch.cat([z, z[_negative_rows(x, n_strata, 1)[:, 0]]]))
         return scores[: len(x)], scores[len(x) :]
 
 
@@ -68,9 +182,13 @@ class TwoSided(Network):
         super().__init__()
         self.encoders = nn.ModuleList(_encoder(vocab_size, widths, dropout) for _ in range(1 if tied else 2))
 
-    @abstractmethod
-    def embed(self, x: Bags) -> Tensor:
-        """The direct embedding."""
+    def encode_x(self, x: Bags) -> Tensor:
+        code: Tensor = self.encoders[0](x)
+        return code
+
+    def encode_z(self, z: Bags) -> Tensor:
+        code: Tensor = self.encoders[-1](z)
+        return code
 
 
 class Mixture(TwoSided):
@@ -81,19 +199,17 @@ class Mixture(TwoSided):
         self.weight_logits = nn.Parameter(torch.zeros(widths[-1]))
 
     def encode_x(self, x: Bags) -> Tensor:
-        return torch.log_softmax(self.encoders[0](x) + self.weight_logits, dim=1)
+        return torch.log_softmax(super().encode_x(x) + self.weight_logits, dim=1)
 
     def encode_z(self, z: Bags) -> Tensor:
-        log_factors = torch.log_softmax(self.encoders[-1](z) + self.weight_logits, dim=1)
+        log_factors = torch.log_softmax(super().encode_z(z) + self.weight_logits, dim=1)
         return log_factors - self.weight_logits.log_softmax(dim=0)
-
-    def embed(self, x: Bags) -> Tensor:
-        return self.encode_x(x).exp()
 
     def paired(self, x: Tensor, z: Tensor) -> Tensor:
         return torch.logsumexp(x + z, dim=1)
 
     def all_pairs(self, x: Tensor, z: Tensor) -> Tensor:
+        # A matrix product is much quicker than logsumexp, and is used unless it underflows or overflows.
         for dtype in dict.fromkeys([x.dtype, torch.float64]):
             odds, safe = x.to(dtype).exp() @ z.to(dtype).exp().T, _SAFE_PRODUCTS[dtype]
             low, high = torch.aminmax(odds.detach())
@@ -101,18 +217,19 @@ class Mixture(TwoSided):
                 return odds.log().to(x.dtype)
         return super().all_pairs(x, z)
 
-    def state_for(self, log_rates: Tensor, weights: Tensor) -> dict[str, Tensor]:
+    def state_for(self, log_rates: Floats, shares: Floats) -> State:
         """The state in which a critic with no hidden layer has the odds of a mixture of multinomials.
 
-        `log_rates` is (1, vocab_size, n_components), or has a table for each view. Spare places hold copies of the
-        heaviest components and share their weight, so none is left with a tiny one. A trace of the random weights
-        lets training tell the copies apart.
+        `log_rates` is (1, vocab_size, n_components), or has a table for each view, and `shares` has the components'
+        weights. If the rank is larger, the heaviest components are copied and divide their weight with the copies, so
+        that no weight is tiny. A tenth of the random initial weights is added to a copy, so that training can move it.
         """
+        tables, weights = torch.as_tensor(log_rates), torch.as_tensor(shares)
         sources = list(range(len(weights)))
         while len(sources) < len(self.weight_logits):
             sources.append(int((weights / torch.tensor(sources).bincount()).argmax()))
         state = {"weight_logits": (weights / torch.tensor(sources).bincount())[sources].log()}
-        centred = (log_rates - log_rates.mean(dim=2, keepdim=True))[..., sources]
+        centred = (tables - tables.mean(dim=2, keepdim=True))[..., sources]
         for view, table in enumerate(centred.expand(len(self.encoders), -1, -1)):
             jitter = _JITTER * self.get_parameter(f"encoders.{view}.0.weight").detach().cpu()
             jitter[:, : len(weights)] = 0
@@ -122,17 +239,6 @@ class Mixture(TwoSided):
 
 class Towers(TwoSided):
     """log ĝ = h₁(x)·h₂(z). The towers are never tied, which would force log ĝ(x, x) ≥ 0."""
-
-    def encode_x(self, x: Bags) -> Tensor:
-        code: Tensor = self.encoders[0](x)
-        return code
-
-    def encode_z(self, z: Bags) -> Tensor:
-        code: Tensor = self.encoders[1](z)
-        return code
-
-    def embed(self, x: Bags) -> Tensor:
-        return self.encode_x(x)
 
     def paired(self, x: Tensor, z: Tensor) -> Tensor:
         return (x * z).sum(dim=1)
@@ -168,8 +274,6 @@ class Pair(Network):
 
 class UserModule(Network):
     """A copy of a module whose forward(x, z) takes dense counts, and scores either all pairs or row by row."""
-
-    _output_dtype = torch.float64  # for pickles from before it was noted
 
     def __init__(self, module: nn.Module, vocab_size: int) -> None:
         super().__init__()
@@ -219,7 +323,7 @@ class UserModule(Network):
         return widened(scores.reshape(shape))
 
 
-def _others(batch: Tensor, n_strata: int, count: int) -> Tensor:
+def _negative_rows(batch: Tensor, n_strata: int, count: int) -> Tensor:
     """For each row, the `count` rows before it in its stratum, going round. Row i is in stratum i mod `n_strata`."""
     rows, steps = torch.arange(len(batch), device=batch.device)[:, None], torch.arange(count, device=batch.device) + 1
     stratum = rows % n_strata
@@ -245,3 +349,69 @@ def _encoder(vocab_size: int, widths: Sequence[int], dropout: float) -> nn.Seque
     for width, next_width in pairwise(widths):
         layers.extend([nn.ReLU(), nn.Dropout(dropout), nn.Linear(width, next_width)])
     return layers
+
+
+@dataclass(frozen=True)
+class ArchitectureDefaults:
+    hidden: tuple[int, ...]
+    dropout: float
+    learning_rate: float
+    optimiser: Callable[..., torch.optim.Optimizer]
+    n_reference: int  # fewer where each reference view costs more
+
+
+_DEFAULTS = {
+    "mixture": ArchitectureDefaults((), 0.0, 0.005, partial(torch.optim.Adam, fused=True), 32_768),
+    "towers": ArchitectureDefaults((64,), 0.0, 0.003, torch.optim.Adam, 8192),
+    "pair": ArchitectureDefaults((300, 300, 300), 0.5, 0.001, torch.optim.RMSprop, 1024),
+}
+_USER_DEFAULTS = ArchitectureDefaults((), 0.0, 0.003, torch.optim.Adam, 1024)
+
+
+def defaults_of(architecture: str | nn.Module) -> ArchitectureDefaults:
+    if isinstance(architecture, nn.Module):
+        return _USER_DEFAULTS
+    if not isinstance(architecture, str) or architecture not in _DEFAULTS:
+        raise ValueError(f"architecture must be one of {', '.join(_DEFAULTS)} or a torch module, not {architecture!r}")
+    return _DEFAULTS[architecture]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """All that fixes a network's shape. It is saved whole, so a file outlives any change of defaults."""
+
+    vocab_size: int
+    rank: int
+    hidden: Sequence[int]
+    dropout: float
+    tied: bool
+
+    def __post_init__(self) -> None:
+        check_integer(self.vocab_size, "the number of words in the vocabulary", minimum=1)
+        object.__setattr__(self, "rank", check_integer(self.rank, "rank", minimum=1))
+        if not isinstance(self.hidden, tuple | list):
+            raise ValueError(f"hidden must be a tuple of layer widths, not {self.hidden!r}")
+        object.__setattr__(self, "hidden", tuple(check_integer(width, "each of hidden", 1) for width in self.hidden))
+        check_fraction(self.dropout, "dropout")
+
+    def require_weights(self, architecture: str, n_stored: int) -> None:
+        """Refuses a file whose header declares more or fewer weights than it holds, without allocating them."""
+        with torch.device("meta"):
+            needed = sum(value.numel() for value in self.build(architecture).state_dict().values())
+        if needed != n_stored:
+            raise ValueError(f"its layout needs {needed:,} weights, and it holds {n_stored:,}")
+
+    def build(self, architecture: str | nn.Module) -> Network:
+        defaults_of(architecture)
+        if isinstance(architecture, nn.Module):
+            return UserModule(architecture, self.vocab_size)
+        if architecture == "pair":
+            if not self.hidden:
+                raise ValueError("hidden must have at least one layer for the pair critic")
+            return Pair(self.vocab_size, self.hidden, self.dropout)
+        if self.dropout and not self.hidden:
+            raise ValueError("dropout acts on hidden layers, and there are none: set hidden, such as hidden=(64,)")
+        widths = [*self.hidden, self.rank]
+        if architecture == "towers":
+            return Towers(self.vocab_size, widths, self.dropout, tied=False)
+        return Mixture(self.vocab_size, widths, self.dropout, self.tied)

@@ -1,10 +1,14 @@
-"""Critic and embedding files: a NumPy archive of weights and one JSON header, with nothing pickled."""
+"""Critic and embedding files: a NumPy archive of weights and one JSON header, with nothing pickled.
+
+No part of a file may declare more than it holds, so reading one takes memory in proportion to its size.
+"""
 
 import json
+import math
 import os
 import zipfile
-import zlib
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
@@ -12,8 +16,7 @@ import numpy as np
 import torch
 from scipy import sparse
 
-from contrastive.archives import array_shapes
-from contrastive.training import State
+from contrastive.networks import State
 from topicsim.data import Counts, check_counts
 from topicsim.replacing import replacing
 
@@ -22,12 +25,8 @@ File: TypeAlias = str | os.PathLike[str] | IO[bytes]
 _VERSIONS = {"critic": 3, "embedding": 1}
 
 
-def name_of(file: File) -> str:
-    return str(file if isinstance(file, str | os.PathLike) else getattr(file, "name", "the data"))
-
-
-def write(file: File, header: dict[str, Any], states: dict[str, State], kind: str = "critic") -> None:
-    """A path is written beside the target and renamed, so that a failed save leaves an earlier file whole."""
+def write(file: File, kind: str, header: dict[str, Any], states: dict[str, State]) -> None:
+    """Writes groups of tensors. A path is replaced atomically, so that a failed save leaves an earlier file whole."""
     arrays: dict[str, Any] = {
         f"{group}/{name}": value.numpy() for group, state in states.items() for name, value in state.items()
     }
@@ -44,31 +43,72 @@ def write(file: File, header: dict[str, Any], states: dict[str, State], kind: st
         raise OSError(error.errno, error.strerror or str(error), str(path)) from error
 
 
-def read(file: File, kind: str = "critic") -> tuple[dict[str, Any], dict[str, State]]:
-    states: dict[str, State] = {}
-    source, expected, latest = name_of(file), f"topic-verify {kind}", _VERSIONS[kind]
-    with Path(file).open("rb") if isinstance(file, str | os.PathLike) else nullcontext(file) as opened:
-        try:
-            with np.lib.npyio.NpzFile(opened, allow_pickle=False) as archive:
-                assert archive.zip is not None
-                array_shapes(archive.zip, opened.seek(0, os.SEEK_END))
-                header = json.loads(archive["header"].tobytes())
-                found, version = header["format"], header["format_version"]
-                if known := found == expected and version in range(1, latest + 1):
-                    for key in archive.files:
-                        if "/" in key:
-                            group, name = key.split("/", 1)
-                            states.setdefault(group, {})[name] = torch.from_numpy(archive[key])
-        except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, TypeError, ValueError) as error:
-            raise ValueError(f"{source} is not a whole {kind} file: {error}") from error
-    if found != expected:
+@contextmanager
+def read(file: File, kind: str) -> Iterator[tuple[dict[str, Any], dict[str, State]]]:
+    """Yields the header and the groups of tensors. An error while they are used is reported as the file's."""
+    source = file if isinstance(file, str | os.PathLike) else getattr(file, "name", "the data")
+    with (
+        Path(file).open("rb") if isinstance(file, str | os.PathLike) else nullcontext(file) as opened,
+        report_damage(f"{source} is not a whole {kind} file"),
+    ):
+        array_shapes(opened)
+        arrays = dict(np.lib.npyio.NpzFile(opened, allow_pickle=False))
+        header = json.loads(arrays["header"].tobytes())
+        found, version = header["format"], header["format_version"]
+    if found != f"topic-verify {kind}":
         article = "an" if kind[0] in "aeiou" else "a"
         raise ValueError(f"{source} is not {article} {kind} file: its format is {found!r}")
-    if not known:
+    check_version(version, _VERSIONS[kind], str(source))
+    with report_damage(f"{source} cannot be loaded"):
+        states: dict[str, State] = {}
+        for key in arrays:
+            if "/" in key:
+                group, name = key.split("/", 1)
+                states.setdefault(group, {})[name] = torch.from_numpy(arrays[key])
+        yield header, states
+
+
+def check_version(version: object, latest: int, source: str) -> None:
+    if version not in range(1, latest + 1):
         raise ValueError(
-            f"{source} has format version {version}, and this release reads up to {latest}: upgrade topic-verify"
+            f"{source} has format version {version!r}, and this release reads up to {latest}: upgrade topic-verify"
         )
-    return header, states
+
+
+@contextmanager
+def report_damage(prefix: str) -> Iterator[None]:
+    """Turns each error that a damaged file can cause into a ValueError that starts with `prefix`."""
+    try:
+        yield
+    except (zipfile.BadZipFile, EOFError, KeyError, RuntimeError, TypeError, ValueError) as error:
+        raise ValueError(f"{prefix}: {str(error) or 'cut short'}") from error
+
+
+def open_zip(file: IO[bytes]) -> zipfile.ZipFile:
+    """Opens a zip whose parts are uncompressed, and together no larger than the file."""
+    archive = zipfile.ZipFile(file)
+    parts = archive.infolist()
+    if any(part.compress_type != zipfile.ZIP_STORED for part in parts):
+        raise zipfile.BadZipFile("it has compressed parts, which are never written")
+    if sum(max(part.file_size, part.compress_size) for part in parts) > file.seek(0, os.SEEK_END):
+        raise zipfile.BadZipFile("its parts declare more bytes than it has")
+    return archive
+
+
+def array_shapes(npz: IO[bytes]) -> dict[str, tuple[int, ...]]:
+    """Each array's shape, checked against its bytes. NumPy would allocate what it declares before reading it."""
+    archive, shapes = open_zip(npz), {}
+    for part in archive.infolist():
+        with archive.open(part) as file:
+            if np.lib.format.read_magic(file) != (1, 0):
+                raise zipfile.BadZipFile(f"{part.filename!r} has a header of an unknown kind")
+            shape, _, dtype = np.lib.format.read_array_header_1_0(file)
+            if dtype.kind not in "biufc":
+                raise zipfile.BadZipFile(f"{part.filename!r} does not hold numbers")
+            if math.prod(shape) * dtype.itemsize != part.file_size - file.tell():
+                raise zipfile.BadZipFile(f"{part.filename!r} declares the shape {shape}, which it does not hold")
+        shapes[part.filename] = shape
+    return shapes
 
 
 def pack(docs: Counts) -> State:
@@ -78,6 +118,7 @@ def pack(docs: Counts) -> State:
 
 
 def unpack(state: State, name: str, vocab_size: int) -> Counts:
+    """The count matrix that `pack` stored."""
     counts, words, offsets = (state[key].numpy() for key in ("counts", "words", "offsets"))
     if len(offsets) < 2:
         raise ValueError(f"{name} has no documents")

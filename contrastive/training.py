@@ -1,88 +1,24 @@
-"""The training loop, stopped on held-out loss."""
+"""The training loop of `OddsEstimator`, which stops early on the held-out loss."""
 
 import copy
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import TypeAlias
 
 import numpy as np
 import torch
-from scipy import sparse
 from torch import Tensor
 
-from contrastive.bags import Bags
-from contrastive.lengths import are_dependent, independent_lengths
-from contrastive.loss import Loss
-from contrastive.mixture_loss import MixtureLoss
-from contrastive.networks import Network, widened
-from contrastive.views import split
-from topicsim.data import Counts, Ints, doc_lengths
+from contrastive.losses import Loss
+from contrastive.mixture.loss import MixtureLoss
+from contrastive.networks import Bags, Network, State, widened
+from contrastive.views import ViewPairs
 
-State = dict[str, Tensor]
-Views = tuple[Bags, Bags, int]  # x, z and the number of strata
+DealtViews: TypeAlias = tuple[Bags, Bags, int]  # x, z and the number of strata
 
 _HELD_OUT_SPLITS = 4
-_STRATA = 4
 _EVALUATION_BATCH = 256
-
-
-@dataclass(frozen=True)
-class Pairs:
-    """Documents with their views: `x` as given, or only its lengths if `resplit`, or halves if None.
-
-    With `mix_lengths`, the views that are dealt have independent lengths, although these have not.
-    """
-
-    docs: Counts
-    x: Counts | None
-    resplit: bool
-    mix_lengths: bool
-
-    @classmethod
-    def of_documents(cls, docs: Counts) -> "Pairs":
-        return cls(docs, None, resplit=True, mix_lengths=len(np.unique(doc_lengths(docs))) > 1)
-
-    @classmethod
-    def of_views(cls, x: Counts, z: Counts, resplit: bool) -> "Pairs":
-        return cls(x + z, x, resplit, mix_lengths=x.shape[0] > 0 and are_dependent(doc_lengths(x), doc_lengths(z)))
-
-    def __len__(self) -> int:
-        return int(self.docs.shape[0])
-
-    @property
-    def n_strata(self) -> int:
-        """A false pair joins rows that are a multiple of this apart. Halves need only one stratum."""
-        return min(_STRATA, len(self) // 2) if self.mix_lengths and self.x is not None else 1
-
-    def take(self, rows: Ints) -> "Pairs":
-        return replace(self, docs=self.docs[rows], x=None if self.x is None else self.x[rows])
-
-    def deal(self, rng: np.random.Generator) -> tuple[Counts, Counts]:
-        """Both views, in a new order of documents."""
-        shuffled = self.take(rng.permutation(len(self)))
-        docs, x, lengths = shuffled.docs, shuffled.x, doc_lengths(shuffled.docs)
-        # An odd word always goes to x. If it went to either view, a short x would tell of a long z.
-        x_lengths = (lengths + 1) // 2 if x is None else doc_lengths(x)
-        if not self.mix_lengths:
-            return split(docs, x_lengths, rng) if x is None or self.resplit else (x, docs - x)
-        rows, x_lengths, z_lengths = independent_lengths(
-            x_lengths, lengths - x_lengths, self.resplit, self.n_strata, rng
-        )
-        if x is None or self.resplit:
-            x, rest = split(docs[rows], x_lengths, rng)
-        else:
-            x, rest = split(x[rows], x_lengths, rng)[0], (docs - x)[rows]
-        return x, split(rest, z_lengths, rng)[0]
-
-    def reference(self, rng: np.random.Generator) -> Counts:
-        """Views z at lengths that an x of any length has been set against, which are those of the last stratum."""
-        step = self.n_strata
-        return sparse.vstack([self.deal(rng)[1][step - 1 :: step] for _ in range(step)], format="csr")
-
-    def views(self, rng: np.random.Generator, device: torch.device) -> Views:
-        x, z = self.deal(rng)
-        return Bags.of(x, device), Bags.of(z, device), self.n_strata
 
 
 class Trainer:
@@ -95,7 +31,7 @@ class Trainer:
         self,
         network: Network,
         loss: Loss,
-        pairs: Pairs,
+        pairs: ViewPairs,
         validation_fraction: float,
         rng: np.random.Generator,
         device: torch.device,
@@ -105,7 +41,7 @@ class Trainer:
             raise ValueError(f"x has {len(pairs)} documents: too few to hold out {n_held_out} and train on at least 2")
         order = rng.permutation(len(pairs))
         held_out = pairs.take(order[:n_held_out])
-        self._held_out = [held_out.views(rng, device) for _ in range(_HELD_OUT_SPLITS)]
+        self._held_out = [deal_views(held_out, rng, device) for _ in range(_HELD_OUT_SPLITS)]
         self.training = pairs.take(order[n_held_out:])
         self._network, self._loss, self._rng, self._device = network, loss, rng, device
         self.averaged = copy.deepcopy(network)
@@ -131,9 +67,9 @@ class Trainer:
 
         The learning rate halves after every second epoch without a gain.
         """
-        best_loss, best_state = math.inf, state_of(self.averaged)
+        best_loss, best_state = math.inf, self.averaged.copy_state()
         for epoch in range(max_epochs + 1):
-            views = self.training.views(self._rng, self._device)
+            views = deal_views(self.training, self._rng, self._device)
             if start is not None and epoch == 1:
                 self._network.load_state_dict(start)
                 self.averaged.load_state_dict(start)
@@ -157,18 +93,18 @@ class Trainer:
             )
             after_epoch(epoch)
             if held_out_loss < best_loss:
-                best_loss, best_state, self.best_epoch = held_out_loss, state_of(self.averaged), epoch
+                best_loss, best_state, self.best_epoch = held_out_loss, self.averaged.copy_state(), epoch
             elif epoch - self.best_epoch >= patience:
                 break
             elif (epoch - self.best_epoch) % 2 == 0:
                 optimiser.param_groups[0]["lr"] = rate / 2
         self.averaged.load_state_dict(best_state)
 
-    def _epoch(self, views: Views, optimiser: torch.optim.Optimizer, batch_size: int) -> float:
+    def _epoch(self, views: DealtViews, optimiser: torch.optim.Optimizer, batch_size: int) -> float:
         self._network.train()
         losses = []
         state = {name: self._widened.get(t, t).detach() for name, t in self._network.state_dict(keep_vars=True).items()}
-        # A mean for each name, so that a weight with two names is still averaged once.
+        # Each name has its own mean. A tied weight has two names, so a shared mean would be updated twice a step.
         means = {name: widened(value).clone() for name, value in state.items()}
         for loss in _batch_losses(self._network, self._loss, *views, batch_size, backward=True):
             self._step(optimiser)
@@ -189,8 +125,9 @@ class Trainer:
             narrow.detach().copy_(wide)
 
 
-def state_of(network: Network) -> State:
-    return {name: widened(value.detach()).to("cpu", copy=True) for name, value in network.state_dict().items()}
+def deal_views(pairs: ViewPairs, rng: np.random.Generator, device: torch.device) -> DealtViews:
+    x, z = pairs.deal(rng)
+    return Bags.of(x, device), Bags.of(z, device), pairs.n_strata
 
 
 def mean_loss(network: Network, loss: Loss, x: Bags, z: Bags, n_strata: int = 1) -> float:
@@ -204,7 +141,7 @@ def _batch_losses(
 ) -> Iterator[Tensor]:
     """With `backward`, the parameters hold a batch's gradient when its loss is yielded."""
     compiled = MixtureLoss.of(network, loss, x, z) if n_strata == 1 else None
-    # Even batches of at least 2 a stratum: a lone document has no negative, and breaks batch norm.
+    # Batches have equal sizes, and at least 2 rows of each stratum: a lone row has no negative, and breaks batch norm.
     n_batches = min(math.ceil(len(x) / batch_size), len(x) // (2 * n_strata))
     for start, stop in pairwise(len(x) * batch // n_batches for batch in range(n_batches + 1)):
         if compiled and (quick := compiled(start, stop, backward)) is not None:

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from verify.sweeps.api import sweep
     from verify.sweeps.drawing import plot_sweep
     from verify.testing import as_test
-    from verify.text.embedder_transformer import TextEmbedding
+    from verify.text.embedder import TextEmbedding
 
 __all__ = [
     "CLAIMS",
@@ -82,7 +82,7 @@ _HOMES = {
     "load_model": "problems.model_files",
     "sweep": "sweeps.api",
     "plot_sweep": "sweeps.drawing",
-    "TextEmbedding": "text.embedder_transformer",
+    "TextEmbedding": "text.embedder",
     "Part": "core.result",
     "Result": "core.result",
     "Verdict": "core.result",

@@ -14,8 +14,7 @@ from torch import nn
 import topicsim
 from benchmarks.critic_accuracy import SEEDS, TARGETS, share_of_gap
 from contrastive import OddsEstimator
-from contrastive.loss import balanced_logistic
-from contrastive.views import halves, split
+from contrastive.losses import balanced_logistic
 from tests.contrastive.modules import AllPairs, RowByRow
 
 MODEL = topicsim.SingleTopic(topicsim.separated_topics(3, 6, 0.7))
@@ -150,16 +149,6 @@ def test_views_stay_as_given_unless_resplit():
     assert np.exp(given[0, 2]) == pytest.approx(2, abs=0.2)
     assert not np.allclose(given, given.T, atol=0.1)
     np.testing.assert_allclose(dealt, dealt.T, atol=1e-12)
-
-
-def test_a_split_keeps_every_word_and_is_uniform():
-    docs, rng = topicsim.counts([[0, 1, 1, 2, 3], [], [2]] * 2000, 4), np.random.default_rng(0)
-    lengths = halves(docs, rng)
-    x, z = split(docs, lengths, rng)
-    assert ((x + z) != docs).nnz == 0
-    assert (x.sum(axis=1) == lengths).all()
-    assert set(lengths[::3]) == {2, 3}
-    np.testing.assert_allclose(x[::3].mean(axis=0), [0.5, 1, 0.5, 0.5], atol=0.06)
 
 
 def test_a_wrong_side_logit_of_100_costs_100():

@@ -5,7 +5,7 @@ from scipy.special import logsumexp
 
 import topicsim
 from contrastive import OddsEstimator
-from contrastive.loss import spectral
+from contrastive.losses import spectral
 from tests.contrastive.modules import AllPairs, RowByRow
 
 MODEL = topicsim.SingleTopic(topicsim.separated_topics(3, 6, 0.7), [0.6, 0.3, 0.1])
@@ -85,7 +85,7 @@ def test_odds_and_log_odds_agree_and_need_no_normalising(loss, name):
 
 @pytest.mark.parametrize("name", ARCHITECTURES)
 def test_infonce_is_divided_by_its_mean_over_the_stored_views(name, monkeypatch):
-    monkeypatch.setattr("contrastive.scoring._CHUNK", 16)
+    monkeypatch.setattr("contrastive.estimator._CHUNK", 16)
     critic = quick("infonce", name, n_reference=40, checkpoint_every=1, learning_rate=0.05)
     reference = critic._scorer.reference.toarray()
     assert len(reference) == 40

@@ -8,7 +8,7 @@ from scipy.optimize import nnls
 
 import topicsim
 from contrastive import LandmarkEmbedding, OddsEstimator
-from contrastive.multinomials import fitted_mixtures
+from contrastive.mixture.start import fitted_mixtures
 from tests.contrastive.modules import RowByRow
 
 SAMPLES = Path(__file__).parents[1] / "formats" / "critic-1"

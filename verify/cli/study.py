@@ -48,7 +48,7 @@ def study(
         raise ValueError(f"--hold-out must lie between 0 and 1, not {share:g}")
 
     # torch, pandas and matplotlib are slow to import.
-    from contrastive.architectures import check_device
+    from contrastive.networks import check_device
     from verify.cli.study_files import read_split
     from verify.text.study import Study
     from verify.text.study_publishing import measure, publish

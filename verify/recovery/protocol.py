@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from contrastive import LandmarkEmbedding
+from contrastive.mixture.word_critic import train
 from contrastive.views import split
-from contrastive.word_model.critic import train
 from topicsim import LDA, Critic, Poisson, SingleTopic, TopicModel, block_topics, dirichlet_topics
 from topicsim.data import Counts, Floats, doc_lengths
 from topicsim.streams import stream

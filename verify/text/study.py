@@ -13,7 +13,7 @@ import torch
 from scipy import stats
 
 from contrastive import ContrastiveEmbedding
-from contrastive.documents import are_documents
+from contrastive.text.embedding import are_documents
 from topicsim.streams import derive_seed, stream
 from verify.output.files import prepare_folder, write_table
 from verify.output.progress import progress_steps

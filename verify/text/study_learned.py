@@ -1,13 +1,12 @@
 """The contrastive methods' features."""
 
-import math
 from collections import deque
 
 import numpy as np
 
-from contrastive.documents import unit_odds
-from contrastive.joined import JoinedTrainer
-from contrastive.torch_state import own_torch_state
+from contrastive.networks import own_torch_state
+from contrastive.text.critics import PairTrainer
+from contrastive.text.embedding import unit_odds
 from topicsim.streams import stream
 from verify.text.study import Study, shown
 from verify.text.study_probe import Features
@@ -28,8 +27,7 @@ def pair(study: Study) -> Features:
     """log ĝ of the critic in Hsu's talk. Its odds are heavy-tailed, and probe worse."""
     docs, rng, device = study.split.train.counts, stream(study.seed, "pair"), study.device
     with own_torch_state(study.seed_for("pair"), device):
-        trainer = JoinedTrainer(docs.shape[1], device)
-        epochs = max(_PAIR_EPOCHS, math.ceil(_PAIR_LEAST_STEPS / max(1, docs.shape[0] // trainer.batch_size)))
-        deque(shown(trainer.run(docs, epochs, rng), epochs, "pair"), maxlen=0)
+        trainer = PairTrainer(docs, _PAIR_EPOCHS, rng, device, _PAIR_LEAST_STEPS)
+        deque(shown(trainer.run(), trainer.epochs, "pair"), maxlen=0)
     landmarks = docs[np.resize(rng.permutation(docs.shape[0]), _PAIR_LANDMARKS)]
     return trainer.critic().log_odds(study.documents, landmarks)

@@ -9,10 +9,10 @@ import pandas as pd
 import torch
 from sklearn.manifold import TSNE
 
-from contrastive.cosine import CosineCritic, CosineTrainer
-from contrastive.documents import unit_odds
-from contrastive.loss import balanced_logistic
-from contrastive.torch_state import own_torch_state
+from contrastive.losses import balanced_logistic
+from contrastive.networks import own_torch_state
+from contrastive.text.critics import CosineCritic, CosineTrainer
+from contrastive.text.embedding import unit_odds
 from contrastive.views import split_words
 from topicsim.data import Counts, chunks
 from topicsim.streams import stream

@@ -174,7 +174,7 @@ def unbalanced_classes(problem):
     def loss(positives, negatives):
         return (softplus(-positives).mean() + 2 * softplus(negatives).mean()) / 3
 
-    with mock.patch.dict("contrastive.loss._LOSSES", logistic=loss):
+    with mock.patch.dict("contrastive.losses._LOSSES", logistic=loss):
         return trained(problem)
 
 

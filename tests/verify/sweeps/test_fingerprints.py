@@ -78,7 +78,7 @@ def test_our_source_counts_wherever_it_lies_except_what_only_shows_results(tmp_p
         shutil.copytree(source, tmp_path / package, ignore=shutil.ignore_patterns("__pycache__"))
     monkeypatch.setattr(provenance, "__file__", str(tmp_path / "verify/provenance.py"))
     digests = [provenance.LOADED_SOURCE]
-    for name in ("verify/output/style.py", "topicsim/lda/model.py", "contrastive/loss.py", "verify/claims/cca.py"):
+    for name in ("verify/output/style.py", "topicsim/lda/model.py", "contrastive/losses.py", "verify/claims/cca.py"):
         (tmp_path / name).write_bytes((tmp_path / name).read_bytes() + b"x = 1\n")
         digests.append(provenance.source_digest())
     assert digests[0] == digests[1]

@@ -115,9 +115,9 @@ def test_a_failed_training_fails_only_its_own_cells(monkeypatch):
 
 @pytest.mark.slow
 def test_the_critics_and_losses_are_the_learners():
-    from contrastive import architectures, loss
+    from contrastive import losses, networks
 
-    assert (columns.CRITICS[1:], columns.LOSSES) == (tuple(architectures._DEFAULTS), tuple(loss._LOSSES))
+    assert (columns.CRITICS[1:], columns.LOSSES) == (tuple(networks._DEFAULTS), tuple(losses._LOSSES))
 
 
 @pytest.mark.parametrize(

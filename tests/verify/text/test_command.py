@@ -62,8 +62,8 @@ def test_an_interrupted_study_resumes_and_gives_the_same_results(command, articl
 
 @pytest.fixture
 def brief_training(monkeypatch):
-    monkeypatch.setattr("contrastive.cosine._EPOCHS", 2)
-    monkeypatch.setattr("contrastive.cosine._LEAST_STEPS", 1)
+    monkeypatch.setattr("contrastive.text.critics._EPOCHS", 2)
+    monkeypatch.setattr("contrastive.text.critics._LEAST_STEPS", 1)
 
 
 @pytest.mark.parametrize(("n_docs", "stored"), [(60, []), (800, [1])])

@@ -16,15 +16,11 @@ from sklearn.pipeline import make_pipeline
 
 import topicsim
 from contrastive import ContrastiveEmbedding, LandmarkEmbedding
-from contrastive.bags import Bags
-from contrastive.cosine import logistic_slopes
-from contrastive.joined import JoinedCritic, JoinedTrainer
-from contrastive.loss import balanced_logistic
-from contrastive.networks import Pair
-from contrastive.views import split_words
-from contrastive.words import AdagradWords, RMSPropWords
+from contrastive.losses import balanced_logistic
+from contrastive.networks import Bags, Pair
+from contrastive.text.critics import AdagradWords, PairCritic, PairTrainer, RMSPropWords, logistic_slopes
 
-FORMATS = Path(__file__).parents[1] / "formats"
+FORMATS = Path(__file__).parents[2] / "formats"
 CPU = torch.device("cpu")
 TOPICS = np.random.default_rng(0).dirichlet(np.full(200, 0.1), 3)
 CORPUS = topicsim.SingleTopic(TOPICS).sample(400, lengths=(20, 1), seed=0)
@@ -78,15 +74,6 @@ def test_the_slopes_are_those_of_the_balanced_loss():
     np.testing.assert_allclose(logistic_slopes(scores.detach()), 2 * 10 * scores.grad)
 
 
-def test_views_share_no_word_and_long_documents_are_thinned():
-    rng = np.random.default_rng(0)
-    x, z = split_words(DOCS, rng)
-    assert (x + z != DOCS).nnz == x.multiply(z).nnz == 0
-    x, z = split_words(sparse.csr_array(np.ones((100, 500), dtype=int)), rng)
-    assert x.multiply(z).nnz == 0
-    assert (x.nnz, z.nnz) == pytest.approx((3200, 3200), rel=0.08)
-
-
 def test_the_folded_pair_critic_scores_as_the_network_does():
     torch.manual_seed(0)
     network = Pair(200, (8, 8, 8), 0.3)
@@ -96,7 +83,7 @@ def test_the_folded_pair_critic_scores_as_the_network_does():
         balanced_logistic(*network.contrast(network.encode_x(x), network.encode_z(z))).backward()
         optimiser.step()
     vectors = torch.cat([network.first_x.weight, network.first_z.weight]).detach()
-    critic = JoinedCritic(vectors, network.first_x.bias + network.first_z.bias, copy.deepcopy(network.rest))
+    critic = PairCritic(vectors, network.first_x.bias + network.first_z.bias, copy.deepcopy(network.rest))
     expected = network.eval().all_pairs(network.encode_x(x), network.encode_z(z)).detach()
     np.testing.assert_allclose(critic.log_odds(DOCS[:30], DOCS[30:60]), expected, atol=1e-5)
 
@@ -107,11 +94,22 @@ def test_both_critics_learn_which_documents_share_a_topic(device):
     if device == "cuda" and not torch.cuda.is_available():
         pytest.skip("needs a CUDA device")
     torch.manual_seed(0)
-    trainer = JoinedTrainer(200, torch.device(device), batch_size=100)
-    list(trainer.run(DOCS[:300], 20, np.random.default_rng(0)))
+    trainer = PairTrainer(DOCS[:300], 20, np.random.default_rng(0), torch.device(device), batch_size=100)
+    list(trainer.run())
     same = CLASSES[300:350, None] == CLASSES[350:]
     for critic in (trainer.critic(), small(device=device).fit(DOCS[:300]).critic_):
         assert np.mean((critic.log_odds(DOCS[300:350], DOCS[350:]) > 0) == same) > 0.95
+
+
+def test_the_pair_critic_does_not_learn_the_lengths():
+    """All words are alike, so g* = 1. Telling lengths apart would give log 2 to equal ones, and −∞ to the others."""
+    rng = np.random.default_rng(0)
+    docs = sparse.csr_array(rng.multinomial(np.resize([4, 40], 1000), np.full(5, 0.2)))
+    torch.manual_seed(0)
+    list((trainer := PairTrainer(docs, 4, rng, CPU, batch_size=100)).run())
+    short, long = (rng.multinomial(length, np.full(5, 0.2), 30) for length in (2, 20))
+    means = [trainer.critic().log_odds(x, z).mean() for x in (short, long) for z in (short, long)]
+    np.testing.assert_allclose(means, 0, atol=np.log(2) / 2)
 
 
 def test_the_features_are_the_critics_odds_at_length_one(fitted):
@@ -241,8 +239,8 @@ def results_of_both_critics():
     loaded = ContrastiveEmbedding.load(io.BytesIO(file.getvalue()))
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)
-        trainer = JoinedTrainer(200, CPU)
-        list(trainer.run(DOCS[:20], 2, np.random.default_rng(0)))
+        trainer = PairTrainer(DOCS[:20], 2, np.random.default_rng(0), CPU)
+        list(trainer.run())
     return loaded.transform(DOCS), *(c.log_odds(DOCS[:5], DOCS[:5]) for c in (loaded.critic_, trainer.critic()))
 
 

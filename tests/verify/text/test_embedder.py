@@ -18,8 +18,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
+from tests.verify.corpora.conftest import write as write
 from tests.verify.corpora.samples import FORMS, lines, table
 from verify import TextEmbedding
+from verify.corpora import read_corpus
 
 SAMPLE = Path(__file__).parents[2] / "formats" / "embedder-1"
 QUICK = "--n-landmarks 8 --epochs 2"
@@ -60,9 +62,10 @@ def test_saving_and_pickling_change_nothing(fitted, tmp_path):
         assert np.array_equal(copy.transform(TEXTS), fitted.transform(TEXTS))
 
 
-def test_every_kind_of_column_of_texts(fitted, read):
+def test_every_kind_of_column_of_texts(fitted, write):
     expected = fitted.transform(TEXTS)
-    for texts in (iter(TEXTS), np.array(TEXTS), pd.DataFrame({"text": TEXTS}), read("c.txt", lines(TEXTS))):
+    corpus = read_corpus(write("c.txt", lines(TEXTS)))
+    for texts in (iter(TEXTS), np.array(TEXTS), pd.DataFrame({"text": TEXTS}), corpus):
         assert np.array_equal(fitted.transform(texts), expected)
     assert np.array_equal(TextEmbedding(8, epochs=2, random_state=0).fit_transform(iter(TEXTS)), expected)
     assert fitted.transform([]).shape == (0, 8)
@@ -224,7 +227,7 @@ def test_counts_and_their_text_give_one_embedding(command, write, tmp_path):
 
 
 def test_vectors_written_in_pieces_are_the_same(command, write, tmp_path, monkeypatch):
-    monkeypatch.setattr("verify.cli.embed_files._NUMBERS_AT_ONCE", 300)
+    monkeypatch.setattr("verify.cli.embed._NUMBERS_AT_ONCE", 300)
     assert command("embed --out v.npy --load", SAMPLE / "small.embedder", write("c.txt", lines(TEXTS)))[0] == 0
     whole = TextEmbedding.load(SAMPLE / "small.embedder").transform(TEXTS)
     assert np.load(tmp_path / "v.npy") == pytest.approx(whole, abs=1e-5)

@@ -1,4 +1,4 @@
-"""Whatever the views' lengths, the critic's target is g*."""
+"""Splitting documents. Whatever the views' lengths, the critic's target is g*."""
 
 from collections import Counter
 
@@ -10,7 +10,7 @@ from scipy import sparse
 import topicsim
 from contrastive import OddsEstimator
 from contrastive.networks import Towers
-from contrastive.training import Pairs
+from contrastive.views import ViewPairs, split, split_words
 from topicsim.data import doc_lengths
 
 MODEL = topicsim.SingleTopic(topicsim.separated_topics(3, 6, 0.5))
@@ -25,6 +25,26 @@ def views(lengths, n_docs=3000):
 def share_of_gap(critic, lengths):
     table = topicsim.Problem(MODEL, lengths).table()
     return table.excess_cross_entropy(critic).value / (np.log(2) - table.bayes_cross_entropy().value)
+
+
+def test_a_split_keeps_every_word_and_is_uniform():
+    docs, rng = topicsim.counts([[0, 1, 1, 2, 3], [], [2]] * 2000, 4), np.random.default_rng(0)
+    lengths = (doc_lengths(docs) + rng.integers(0, 2, 6000)) // 2
+    x, z = split(docs, lengths, rng)
+    assert ((x + z) != docs).nnz == 0
+    assert (x.sum(axis=1) == lengths).all()
+    assert set(doc_lengths(x)[::3]) == {2, 3}
+    np.testing.assert_allclose(x[::3].mean(axis=0), [0.5, 1, 0.5, 0.5], atol=0.06)
+
+
+def test_views_share_no_word_and_long_documents_are_thinned():
+    rng = np.random.default_rng(0)
+    docs = topicsim.SingleTopic(topicsim.dirichlet_topics(3, 200, 0.1, seed=0)).sample(400, (20, 1), seed=0).x
+    x, z = split_words(docs, rng)
+    assert (x + z != docs).nnz == x.multiply(z).nnz == 0
+    x, z = split_words(sparse.csr_array(np.ones((100, 500), dtype=int)), rng)
+    assert x.multiply(z).nnz == 0
+    assert (x.nnz, z.nnz) == pytest.approx((3200, 3200), rel=0.08)
 
 
 @pytest.mark.parametrize(
@@ -50,7 +70,7 @@ def test_a_critic_learns_most_of_the_odds_at_every_length(lengths, given, settin
 @pytest.mark.parametrize("kind", ["documents", "resplit", "given"])
 def test_true_and_false_pairs_have_the_same_lengths(lengths, kind):
     x, z = views(lengths, 12_000)
-    pairs = Pairs.of_documents(x + z) if kind == "documents" else Pairs.of_views(x, z, kind == "resplit")
+    pairs = ViewPairs.of_documents(x + z) if kind == "documents" else ViewPairs.of_views(x, z, kind == "resplit")
     m, n = map(doc_lengths, pairs.deal(np.random.default_rng(0)))
     true, false = (Counter(zip(m, np.roll(n, shift), strict=True)) for shift in (0, pairs.n_strata))
     for cell in true | false:
@@ -64,7 +84,7 @@ def test_a_thinned_pair_comes_from_one_document(resplit):
     x, z = (
         sparse.csr_array(lengths[:, None] * np.eye(200, 400, k, dtype=int)) for lengths, k in ((m, 0), (8 - m, 200))
     )
-    dealt_x, dealt_z = (view.toarray() for view in Pairs.of_views(x, z, resplit).deal(np.random.default_rng(0)))
+    dealt_x, dealt_z = (view.toarray() for view in ViewPairs.of_views(x, z, resplit).deal(np.random.default_rng(0)))
     owners = dealt_x.argmax(axis=1) % 200
     assert (dealt_x + dealt_z <= (x + z).toarray()[owners]).all()
     assert dealt_x[:, 200:].any() == resplit
@@ -72,7 +92,7 @@ def test_a_thinned_pair_comes_from_one_document(resplit):
 
 def test_views_of_independent_lengths_stay_as_given():
     x, z = views([(topicsim.Poisson(4), topicsim.Poisson(9))])
-    dealt = sparse.hstack(Pairs.of_views(x, z, resplit=False).deal(np.random.default_rng(0)))
+    dealt = sparse.hstack(ViewPairs.of_views(x, z, resplit=False).deal(np.random.default_rng(0)))
     assert sorted(dealt.toarray().tolist()) == sorted(sparse.hstack([x, z]).toarray().tolist())
 
 

@@ -1,6 +1,6 @@
 """The logistic loss of a mixture with no hidden layer, and its gradient, in one compiled pass.
 
-So small a network spends most of a step in autograd's bookkeeping. The tests hold the two routes to each other.
+Through autograd, so small a network spends most of a step on bookkeeping. The tests check that the two routes agree.
 """
 
 import math
@@ -9,19 +9,20 @@ from typing import TypeAlias
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
-from contrastive.bags import Bags
-from contrastive.loss import Loss, balanced_logistic
-from contrastive.networks import Mixture, Network
-from contrastive.word_model.kernels import Singles
+from contrastive.losses import Loss, balanced_logistic
+from contrastive.networks import Bags, Mixture, Network
 from topicsim.data import Floats, Ints
 from topicsim.kernels.compiling import kernel
 
+Singles: TypeAlias = NDArray[np.float32]
 Docs: TypeAlias = tuple[Ints, Ints, Ints]  # words, counts and offsets
 Layer: TypeAlias = tuple[Singles, Singles]  # a row for each word, and the bias
 
-# ĝ ≤ 1/min w. Within this spread of log w, a run of factors 1 + ĝ can be multiplied before their logarithm is taken.
+# To save logarithms, `_RUN` factors 1 + ĝ are multiplied before one is taken. Since ĝ ≤ 1/min w, the product cannot
+# overflow while the range of log w is under `_WIDEST_SPREAD`.
 _WIDEST_SPREAD, _RUN = 10.0, 32
 _NEGLIGIBLE = 1e-15  # a smaller share adds nothing to 1 + ĝ, and its products would be slow subnormal numbers
 
@@ -84,12 +85,12 @@ def _loss(
         for i in range(size):
             left[r, i] = a[r, i] if a[r, i] > _NEGLIGIBLE else 0
             right[r, i] = b[r, i] / w[r] if b[r, i] > _NEGLIGIBLE else 0
-    # These become the slopes of the loss in log a and log b.
+    # These collect the loss's gradient in log a and log b.
     pull_a, pull_b = np.zeros((rank, size), np.float32), np.zeros((rank, size), np.float32)
     total = _negatives(left, right, pull_a, pull_b, backward) + _positives(log_a, log_b, w, pull_a, pull_b)
     if backward:
-        _push_back(x, a, pull_a, x_slopes, logits_slope)
-        _push_back(z, b, pull_b, z_slopes, logits_slope)
+        _backpropagate(x, a, pull_a, x_slopes, logits_slope)
+        _backpropagate(z, b, pull_b, z_slopes, logits_slope)
         pull = pull_b.sum()
         for r in range(rank):
             logits_slope[r] += w[r] * pull - pull_b[r].sum()
@@ -171,8 +172,8 @@ def _positives(log_a: Floats, log_b: Floats, w: Floats, pull_a: Singles, pull_b:
 
 
 @kernel
-def _push_back(docs: Docs, shares: Floats, pull: Singles, slopes: Layer, logits_slope: Singles) -> None:
-    """From the slopes in the log shares, through the softmax, to those in the weights."""
+def _backpropagate(docs: Docs, shares: Floats, pull: Singles, slopes: Layer, logits_slope: Singles) -> None:
+    """Backpropagates `pull`, the gradient in the log shares, through the softmax to the weights."""
     (words, counts, offsets), (table, bias) = docs, slopes
     rank, size = shares.shape
     slope = np.empty(rank, np.float32)

@@ -14,7 +14,7 @@ Loss: TypeAlias = Callable[[Tensor, Tensor], Tensor]
 
 
 def balanced_logistic(positives: Tensor, negatives: Tensor) -> Tensor:
-    """Least at log g*. Each class weighs ½ however many pairs it has; any other weights would shift the log odds."""
+    """Minimised by log g*. Each class weighs ½ however many pairs it has; other weights would shift the log odds."""
     return (softplus(-positives).mean() + softplus(negatives).mean()) / 2
 
 
@@ -30,7 +30,7 @@ def infonce(positives: Tensor, negatives: Tensor) -> Tensor:
 
 
 _LOSSES: dict[str, Loss] = {"logistic": balanced_logistic, "spectral": spectral, "infonce": infonce}
-BLIND_LOSSES = {"logistic": math.log(2), "spectral": -1.0, "infonce": 0.0}  # those of ĝ = 1
+BLIND_LOSSES = {"logistic": math.log(2), "spectral": -1.0, "infonce": 0.0}  # the losses of ĝ = 1
 
 
 def check_loss(name: object) -> str:

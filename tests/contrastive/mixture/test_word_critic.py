@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 import topicsim
-from contrastive.word_model import kernels as kernels
-from contrastive.word_model.critic import WordCritic, train
+from contrastive.mixture.word_critic import WordCritic, add_push, mixing_weights, paired_odds, tokens_of, train
 
 FACTORS = np.random.default_rng(0).gamma(0.5, 2, (7, 3)).astype(np.float32)
 CRITIC = WordCritic(FACTORS, 0.1)
@@ -27,10 +26,10 @@ def excess_loss(truth, odds):
 def test_the_kernels_match_plain_arithmetic_at_every_padding():
     rng = np.random.default_rng(1)
     docs = [rng.integers(7, size=n) for n in (70, 0, 1, 31, 32, 33, 2)]
-    tokens = kernels.tokens_of(topicsim.counts(docs, 7))
+    tokens = tokens_of(topicsim.counts(docs, 7))
     pull, push, plain_pull, plain_push = np.zeros((4, 7, 3), np.float32)
-    weights = kernels.mixing_weights(tokens, FACTORS, 0.1, 6, pull)
-    kernels.add_push(weights, tokens, FACTORS, push)
+    weights = mixing_weights(tokens, FACTORS, 0.1, 6, pull)
+    add_push(weights, tokens, FACTORS, push)
     for words, found in zip(docs, weights, strict=True):
         shares, of_the_rest = plain_shares(words, 6)
         np.testing.assert_allclose(found, (0.1 + shares.sum(axis=0)) / (len(words) + 0.3), rtol=1e-4)
@@ -39,7 +38,7 @@ def test_the_kernels_match_plain_arithmetic_at_every_padding():
         np.add.at(plain_push, words, found / (1 + FACTORS[words] @ found)[:, None])
     np.testing.assert_allclose([pull, push], [plain_pull, plain_push], rtol=1e-4)
     paired = np.concatenate([FACTORS[np.sort(words)] @ found for words, found in zip(docs, weights, strict=True)])
-    np.testing.assert_allclose(kernels.paired_odds(weights, tokens, FACTORS), paired, rtol=1e-5)
+    np.testing.assert_allclose(paired_odds(weights, tokens, FACTORS), paired, rtol=1e-5)
 
 
 def test_a_document_scores_the_same_alone_and_in_a_batch():

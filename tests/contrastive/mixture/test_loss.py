@@ -5,10 +5,9 @@ import pytest
 import torch
 from scipy import sparse
 
-from contrastive.bags import Bags
-from contrastive.loss import balanced_logistic, infonce
-from contrastive.mixture_loss import MixtureLoss
-from contrastive.networks import Mixture, Towers
+from contrastive.losses import balanced_logistic, infonce
+from contrastive.mixture.loss import MixtureLoss
+from contrastive.networks import Bags, Mixture, Towers
 from contrastive.training import mean_loss
 
 

@@ -1,1 +1,0 @@
-"""The critic of a document and one word, for topic recovery."""
