@@ -21,7 +21,7 @@ TEXTS = ["harbour violin harbour", "glacier violin glacier"] * 5
 
 
 def critic(**settings):
-    return OddsEstimator(**{"rank": 2, "max_epochs": 1, "random_state": 0} | settings)
+    return OddsEstimator(**{"rank": 2, "max_epochs": 1, "start_from_counts": False, "random_state": 0} | settings)
 
 
 def embedding(**settings):

@@ -1,5 +1,5 @@
 import pickle
-import statistics
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -18,11 +18,11 @@ from contrastive.losses import balanced_logistic
 from tests.contrastive.modules import AllPairs, RowByRow
 
 MODEL = topicsim.SingleTopic(topicsim.separated_topics(3, 6, 0.7))
-CORPUS = MODEL.sample(600, (3, 3), seed=0)
+CORPUS = MODEL.sample(300, (3, 3), seed=0)
 ARCHITECTURES = {
     "mixture": {"hidden": (8,), "dropout": 0.5},
     "towers": {"architecture": "towers", "dropout": 0.5},
-    "pair": {"architecture": "pair"},
+    "pair": {"architecture": "pair", "hidden": (16, 16)},
     "all-pairs": {"architecture": AllPairs()},
     "row-by-row": {"architecture": RowByRow()},
 }
@@ -45,16 +45,18 @@ def critic(request):
 
 @pytest.mark.slow
 def test_the_mixture_critic_meets_its_target(family):
-    assert statistics.median(share_of_gap(family, "mixture", seed) for seed in SEEDS) <= TARGETS[family, "mixture"]
+    # The median of three seeds meets the target as soon as two of them do.
+    good = (seed for seed in SEEDS if share_of_gap(family, "mixture", seed) <= TARGETS[family, "mixture"])
+    assert len(list(islice(good, 2))) > len(SEEDS) / 2
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ARCHITECTURES)
 def test_every_architecture_learns_most_of_the_odds(name):
     corpus, problem = MODEL.sample(4000, (3, 3), seed=1), topicsim.Problem(MODEL, (3, 3), topicsim.Label([0, 0, 0]))
-    critic = quick(max_epochs=12, architecture=ARCHITECTURES[name].get("architecture", "mixture")).fit(
-        corpus.x, corpus.z
-    )
+    architecture = ARCHITECTURES[name].get("architecture", "mixture")
+    critic = quick(architecture=architecture, max_epochs=12, hidden=(64, 64, 64) if name == "pair" else None)
+    critic.fit(corpus.x, corpus.z)
     assert problem.excess_cross_entropy(critic).value < 0.2 * (np.log(2) - problem.bayes_cross_entropy().value)
 
 

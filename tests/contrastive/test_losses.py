@@ -8,6 +8,8 @@ from contrastive import OddsEstimator
 from contrastive.losses import spectral
 from tests.contrastive.modules import AllPairs, RowByRow
 
+pytestmark = pytest.mark.usefixtures("brief_start")
+
 MODEL = topicsim.SingleTopic(topicsim.separated_topics(3, 6, 0.7), [0.6, 0.3, 0.1])
 TABLE = topicsim.Problem(MODEL, (3, 2), topicsim.Label([0, 0, 0])).table()
 X, Z = TABLE.x_views, TABLE.z_views
@@ -30,7 +32,8 @@ def quick(loss, name="mixture", corpus=CORPUS, **settings):
 @pytest.mark.parametrize("name", ARCHITECTURES)
 @pytest.mark.parametrize("loss", ["spectral", "infonce"])
 def test_each_loss_learns_most_of_the_odds_with_every_architecture(loss, name):
-    critic = quick(loss, name, MODEL.sample(6000, (3, 2), seed=1), max_epochs=10, batch_size=128, learning_rate=0.01)
+    settings = {"max_epochs": 10, "batch_size": 128, "learning_rate": 0.01, "start_from_counts": False}
+    critic = quick(loss, name, MODEL.sample(3000, (3, 2), seed=1), **settings)
     assert TABLE.odds_error(critic).value < 0.2 * TABLE.odds_error(np.zeros_like(TABLE.joint)).value
 
 

@@ -12,8 +12,10 @@ import topicsim
 from contrastive import OddsEstimator
 from tests.contrastive.modules import AllPairs, RowByRow
 
+pytestmark = pytest.mark.usefixtures("brief_start")
+
 PROBLEM = topicsim.Problem(topicsim.SingleTopic(topicsim.separated_topics(3, 6, 0.7)), (3, 3))
-CORPUS = PROBLEM.sample(600, seed=0)
+CORPUS = PROBLEM.sample(300, seed=0)
 X, Z = CORPUS.x[:9], CORPUS.z[:9]
 
 
@@ -54,11 +56,10 @@ class Noisy(RowByRow):
         return super().forward(x, z) + torch.rand(len(x), 1) / 100
 
 
-@pytest.mark.parametrize("state", STATES)
 @pytest.mark.parametrize(
     ("architecture", "loss"), [("mixture", "logistic"), ("mixture", "infonce"), (Noisy(), "infonce")]
 )
-def test_results_do_not_depend_on_the_callers_state_and_leave_it_alone(state, architecture, loss, tmp_path):
+def test_results_do_not_depend_on_the_callers_state_and_leave_it_alone(architecture, loss, tmp_path):
     def results():
         critic = fit(architecture, loss=loss, n_reference=40, checkpoint_every=1)
         critic.save(tmp_path / "critic", allow_documents=True)
@@ -67,11 +68,12 @@ def test_results_do_not_depend_on_the_callers_state_and_leave_it_alone(state, ar
         return [critic.odds(X, Z), loaded.checkpoint(1).paired_log_odds(X, Z), critic.score(X, Z), *factors]
 
     plain = results()
-    torch.rand(1)
-    with STATES[state]():
-        before = torch_state()
-        np.testing.assert_equal(results(), plain)
-        assert torch_state() == before
+    for name, state in STATES.items():
+        torch.rand(1)
+        with state():
+            before = torch_state()
+            np.testing.assert_equal(results(), plain, err_msg=name)
+            assert torch_state() == before, name
 
 
 def test_a_module_that_was_built_for_inference_trains():

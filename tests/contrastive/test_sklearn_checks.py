@@ -9,7 +9,7 @@ from sklearn.utils import estimator_checks
 from contrastive import ContrastiveEmbedding, LandmarkEmbedding, OddsEstimator
 from verify import TextEmbedding
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+pytestmark = [pytest.mark.filterwarnings("ignore::UserWarning"), pytest.mark.usefixtures("brief_start")]
 
 # These want bad input refused in scikit-learn's own words. Ours speak of documents, so only the refusal is required.
 WORDING = {

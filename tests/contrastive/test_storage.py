@@ -8,16 +8,22 @@ from scipy.optimize import nnls
 
 import topicsim
 from contrastive import LandmarkEmbedding, OddsEstimator
-from contrastive.mixture.start import fitted_mixtures
 from tests.contrastive.modules import RowByRow
+
+pytestmark = pytest.mark.usefixtures("brief_start")
 
 SAMPLES = Path(__file__).parents[1] / "formats" / "critic-1"
 CORPUS = topicsim.LDA(topicsim.block_topics(3, 6), 0.3).sample(100, (3, 3), seed=0)
 
 
+@pytest.fixture(scope="module")
+def critic():
+    return OddsEstimator(max_epochs=1, random_state=0).fit(CORPUS.x, CORPUS.z)
+
+
 @pytest.fixture
-def saved(tmp_path):
-    OddsEstimator(max_epochs=1, random_state=0).fit(CORPUS.x, CORPUS.z).save(tmp_path / "critic")
+def saved(critic, tmp_path):
+    critic.save(tmp_path / "critic")
     return tmp_path / "critic"
 
 
@@ -95,18 +101,6 @@ def test_no_training_view_is_read_back_from_an_infonce_file(tmp_path):
     # The control: where views are allowed, the same inversion finds them all.
     critic.set_params(n_reference=20).fit(corpus.x, corpus.z).save(tmp_path / "critic", allow_documents=True)
     assert len(read_back(tmp_path / "critic", corpus.z)) == 20
-
-
-def test_no_component_of_the_start_spells_out_a_document():
-    corpus = topicsim.LDA(topicsim.dirichlet_topics(5, 2000, 0.1, 0), 0.3).sample(40, (80, 0), seed=0)
-    rng, present = np.random.default_rng(0), corpus.x.toarray() > 0
-    mixtures = list(fitted_mixtures(corpus.x, 32, rng))
-    assert mixtures
-    for mixture in mixtures:
-        rates = mixture.rates()
-        for column in (rates / np.exp(np.log(rates).mean(axis=1, keepdims=True))).T:  # as the critic's weights are
-            top = np.argsort(-column)
-            assert max(words[top[: words.sum()]].mean() for words in present) < 0.8
 
 
 @pytest.mark.parametrize(

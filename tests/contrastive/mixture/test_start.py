@@ -8,6 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 import topicsim
 from contrastive import OddsEstimator
+from contrastive.mixture.start import fitted_mixtures
 
 MODEL = topicsim.SingleTopic(topicsim.dirichlet_topics(5, 300, 0.1, seed=0))
 CORPUS = MODEL.sample(2000, (4, 4), seed=0)
@@ -52,6 +53,18 @@ def test_views_with_different_words_get_a_start_of_their_own():
     assert ((critic.log_odds(x[:50], z[:50]) > 0) == (topics[:, None] == topics)).mean() > 0.95
 
 
+def test_no_component_of_the_start_spells_out_a_document():
+    corpus = topicsim.LDA(topicsim.dirichlet_topics(5, 2000, 0.1, 0), 0.3).sample(40, (80, 0), seed=0)
+    rng, present = np.random.default_rng(0), corpus.x.toarray() > 0
+    mixtures = list(fitted_mixtures(corpus.x, 32, rng))
+    assert mixtures
+    for mixture in mixtures:
+        rates = mixture.rates()
+        for column in (rates / np.exp(np.log(rates).mean(axis=1, keepdims=True))).T:  # as the critic's weights are
+            top = np.argsort(-column)
+            assert max(words[top[: words.sum()]].mean() for words in present) < 0.8
+
+
 @pytest.mark.parametrize("loss", ["logistic", "spectral", "infonce"])
 def test_a_mixtures_odds_are_its_factors_product_and_reach_no_higher_than_its_bound(loss):
     critic = fit(loss=loss, rank=5, max_epochs=2)  # spare components share a topic's weight, and loosen the bound
@@ -71,7 +84,7 @@ def test_towers_have_factors_and_no_bound():
 @pytest.mark.parametrize(("architecture", "kept"), [("towers", "the untrained one"), ("mixture", "its start")])
 def test_training_that_diverges_says_so(architecture, kept):
     with pytest.warns(ConvergenceWarning, match=f"{kept}.*learning_rate"):
-        fit(architecture=architecture, learning_rate=100.0)
+        fit(architecture=architecture, learning_rate=100.0, max_epochs=2)
 
 
 @pytest.mark.parametrize("settings", [{}, {"max_epochs": 0}, {"max_epochs": 1}, {"architecture": "towers"}])

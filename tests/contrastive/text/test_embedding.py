@@ -244,6 +244,11 @@ def results_of_both_critics():
     return loaded.transform(DOCS), *(c.log_odds(DOCS[:5], DOCS[:5]) for c in (loaded.critic_, trainer.critic()))
 
 
+@pytest.fixture(scope="module")
+def plain_results():
+    return results_of_both_critics()
+
+
 @pytest.mark.parametrize(
     "state",
     [
@@ -255,12 +260,12 @@ def results_of_both_critics():
     ],
     ids=["no gradients", "inference", "autocast", "default device", "float64"],
 )
-def test_the_callers_torch_state_changes_nothing_and_is_left_alone(state):
+def test_the_callers_torch_state_changes_nothing_and_is_left_alone(state, plain_results):
     with state():
         before = torch_state()
         found = results_of_both_critics()
         assert torch_state() == before
-    np.testing.assert_equal(found, results_of_both_critics())
+    np.testing.assert_equal(found, plain_results)
 
 
 def test_format_1_still_loads():

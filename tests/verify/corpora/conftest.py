@@ -7,17 +7,6 @@ from verify.corpora import read_corpus
 
 
 @pytest.fixture
-def write(tmp_path):
-    def write(name, contents):
-        path = tmp_path / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(contents if isinstance(contents, bytes) else contents.encode())
-        return path
-
-    return write
-
-
-@pytest.fixture
 def read(write):
     return lambda name, contents, **options: read_corpus(write(name, contents), **options)
 

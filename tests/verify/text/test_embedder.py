@@ -18,7 +18,6 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
-from tests.verify.corpora.conftest import write as write
 from tests.verify.corpora.samples import FORMS, lines, table
 from verify import TextEmbedding
 from verify.corpora import read_corpus
@@ -160,8 +159,13 @@ def test_files_that_are_refused(changes, cause, write):
         TextEmbedding.load(write("changed.embedder", rezipped((SAMPLE / "small.embedder").read_bytes(), changes)))
 
 
+@pytest.fixture(scope="module")
+def unharmed():
+    return TextEmbedding.load(SAMPLE / "small.embedder").transform(TEXTS)
+
+
 @given(st.floats(0, 1, exclude_max=True), st.integers(1, 255), st.booleans(), st.booleans())
-def test_a_damaged_file_is_refused_or_is_unharmed(tmp_path_factory, share, flip, near_the_end, cut):
+def test_a_damaged_file_is_refused_or_is_unharmed(tmp_path_factory, unharmed, share, flip, near_the_end, cut):
     contents = bytearray((SAMPLE / "small.embedder").read_bytes())
     at = len(contents) - 1 - int(share * (200 if near_the_end else len(contents)))  # the zip's index is at the end
     contents[at] ^= flip
@@ -171,7 +175,7 @@ def test_a_damaged_file_is_refused_or_is_unharmed(tmp_path_factory, share, flip,
         loaded = TextEmbedding.load(path)
     except ValueError:
         return
-    assert np.array_equal(loaded.transform(TEXTS), TextEmbedding.load(SAMPLE / "small.embedder").transform(TEXTS))
+    assert np.array_equal(loaded.transform(TEXTS), unharmed)
 
 
 def test_embed_trains_saves_and_embeds_new_text(command, write, fitted, tmp_path):
