@@ -3,10 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from verify import (
-    moved,  # noqa: F401 (lets older pickles load)
-    provenance,  # noqa: F401 (notes the source now, before anyone can edit it)
-)
+from verify import provenance  # noqa: F401 (notes the source now, before anyone can edit it)
 
 if TYPE_CHECKING:
     from verify.checking import check
@@ -19,6 +16,7 @@ if TYPE_CHECKING:
     from verify.figures.decomposition import plot_decomposition
     from verify.figures.error_transform import plot_error_transform
     from verify.inequalities import inequality
+    from verify.pickles import load_pickle
     from verify.problems.gaussian import GaussianTable
     from verify.problems.model_files import load_model
     from verify.proving.checker import check_certificate
@@ -27,7 +25,7 @@ if TYPE_CHECKING:
     from verify.sweeps.plot import plot_sweep
     from verify.sweeps.sweep import sweep
     from verify.testing import as_test
-    from verify.text.embedder_transformer import TextEmbedding
+    from verify.text.embedder import TextEmbedding
 
 __all__ = [
     "CLAIMS",
@@ -50,6 +48,7 @@ __all__ = [
     "decompose",
     "inequality",
     "load_model",
+    "load_pickle",
     "plot_decomposition",
     "plot_error_transform",
     "plot_sweep",
@@ -79,10 +78,11 @@ _HOMES = {
     "plot_decomposition": "figures.decomposition",
     "plot_error_transform": "figures.error_transform",
     "GaussianTable": "problems.gaussian",
+    "load_pickle": "pickles",
     "load_model": "problems.model_files",
     "sweep": "sweeps.sweep",
     "plot_sweep": "sweeps.plot",
-    "TextEmbedding": "text.embedder_transformer",
+    "TextEmbedding": "text.embedder",
     "Part": "core.result",
     "Result": "core.result",
     "Verdict": "core.result",

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from contrastive import LandmarkEmbedding
+from contrastive.mixture.word_critic import train
 from contrastive.views import split
-from contrastive.word_model.critic import train
 from topicsim import LDA, Critic, Poisson, SingleTopic, TopicModel, block_topics, dirichlet_topics
 from topicsim.data import Counts, Floats, Ints, doc_lengths
 from topicsim.kernels.compiling import kernel

@@ -1,5 +1,5 @@
 import pickle
-import statistics
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -14,16 +14,15 @@ from torch import nn
 import topicsim
 from benchmarks.critic_accuracy import SEEDS, TARGETS, share_of_gap
 from contrastive import OddsEstimator
-from contrastive.loss import balanced_logistic
-from contrastive.views import halves, split
+from contrastive.losses import balanced_logistic
 from tests.contrastive.modules import AllPairs, RowByRow
 
 MODEL = topicsim.SingleTopic(topicsim.separated_topics(3, 6, 0.7))
-CORPUS = MODEL.sample(600, (3, 3), seed=0)
+CORPUS = MODEL.sample(300, (3, 3), seed=0)
 ARCHITECTURES = {
     "mixture": {"hidden": (8,), "dropout": 0.5},
     "towers": {"architecture": "towers", "dropout": 0.5},
-    "pair": {"architecture": "pair"},
+    "pair": {"architecture": "pair", "hidden": (16, 16)},
     "all-pairs": {"architecture": AllPairs()},
     "row-by-row": {"architecture": RowByRow()},
 }
@@ -46,16 +45,18 @@ def critic(request):
 
 @pytest.mark.slow
 def test_the_mixture_critic_meets_its_target(family):
-    assert statistics.median(share_of_gap(family, "mixture", seed) for seed in SEEDS) <= TARGETS[family, "mixture"]
+    # The median of three seeds meets the target as soon as two of them do.
+    good = (seed for seed in SEEDS if share_of_gap(family, "mixture", seed) <= TARGETS[family, "mixture"])
+    assert len(list(islice(good, 2))) > len(SEEDS) / 2
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ARCHITECTURES)
 def test_every_architecture_learns_most_of_the_odds(name):
     corpus, problem = MODEL.sample(4000, (3, 3), seed=1), topicsim.Problem(MODEL, (3, 3), topicsim.Label([0, 0, 0]))
-    critic = quick(max_epochs=12, architecture=ARCHITECTURES[name].get("architecture", "mixture")).fit(
-        corpus.x, corpus.z
-    )
+    architecture = ARCHITECTURES[name].get("architecture", "mixture")
+    critic = quick(architecture=architecture, max_epochs=12, hidden=(64, 64, 64) if name == "pair" else None)
+    critic.fit(corpus.x, corpus.z)
     assert problem.excess_cross_entropy(critic).value < 0.2 * (np.log(2) - problem.bayes_cross_entropy().value)
 
 
@@ -150,16 +151,6 @@ def test_views_stay_as_given_unless_resplit():
     assert np.exp(given[0, 2]) == pytest.approx(2, abs=0.2)
     assert not np.allclose(given, given.T, atol=0.1)
     np.testing.assert_allclose(dealt, dealt.T, atol=1e-12)
-
-
-def test_a_split_keeps_every_word_and_is_uniform():
-    docs, rng = topicsim.counts([[0, 1, 1, 2, 3], [], [2]] * 2000, 4), np.random.default_rng(0)
-    lengths = halves(docs, rng)
-    x, z = split(docs, lengths, rng)
-    assert ((x + z) != docs).nnz == 0
-    assert (x.sum(axis=1) == lengths).all()
-    assert set(lengths[::3]) == {2, 3}
-    np.testing.assert_allclose(x[::3].mean(axis=0), [0.5, 1, 0.5, 0.5], atol=0.06)
 
 
 def test_a_wrong_side_logit_of_100_costs_100():

@@ -25,3 +25,14 @@ def no_plots(monkeypatch):
     monkeypatch.setattr("verify.sweeps.sweep._save_plot", lambda folder: None)
     monkeypatch.setattr("verify.output.style.save", lambda figure, stem: None)
     monkeypatch.setattr("verify.reports.formats._inline", lambda figure: "")
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(name, contents):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(contents if isinstance(contents, bytes) else contents.encode())
+        return path
+
+    return write

@@ -55,7 +55,7 @@ def study(
         raise ValueError(f"--hold-out must lie between 0 and 1, not {share:g}")
 
     # torch, pandas and matplotlib are slow to import.
-    from contrastive.architectures import check_device
+    from contrastive.networks import check_device
     from verify.text.study import Study
 
     target, folder = check_device(device), prepare_results_folder(out)

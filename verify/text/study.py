@@ -15,10 +15,10 @@ from scipy import stats
 from sklearn import config_context
 from sklearn.manifold import TSNE
 
-from contrastive.cosine import CosineCritic, CosineTrainer
-from contrastive.documents import unit_odds
-from contrastive.loss import balanced_logistic
-from contrastive.torch_state import own_torch_state
+from contrastive.losses import balanced_logistic
+from contrastive.networks import own_torch_state
+from contrastive.text.critics import CosineCritic, CosineTrainer
+from contrastive.text.embedding import unit_odds
 from contrastive.views import split_words
 from topicsim.data import Counts, chunks
 from topicsim.streams import stream

@@ -20,9 +20,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 
 from contrastive import ContrastiveEmbedding
-from contrastive.documents import are_documents, unit_odds
-from contrastive.joined import JoinedTrainer
-from contrastive.torch_state import own_torch_state
+from contrastive.networks import own_torch_state
+from contrastive.text.critics import PairTrainer
+from contrastive.text.embedding import are_documents, unit_odds
 from topicsim.data import Counts, Floats, Ints
 from topicsim.limits import n_threads
 from topicsim.streams import derive_seed, stream
@@ -82,9 +82,8 @@ def pair(inputs: MethodInputs) -> Features:
     """log ĝ of the critic in Hsu's talk. Its odds are heavy-tailed, and probe worse."""
     docs, rng, device = inputs.split.train.counts, stream(inputs.seed, "pair"), inputs.device
     with own_torch_state(inputs.seed_for("pair"), device):
-        trainer = JoinedTrainer(docs.shape[1], device)
-        epochs = max(_PAIR_EPOCHS, math.ceil(_PAIR_LEAST_STEPS / max(1, docs.shape[0] // trainer.batch_size)))
-        deque(with_progress(trainer.run(docs, epochs, rng), epochs, "pair"), maxlen=0)
+        trainer = PairTrainer(docs, _PAIR_EPOCHS, rng, device, _PAIR_LEAST_STEPS)
+        deque(with_progress(trainer.run(), trainer.epochs, "pair"), maxlen=0)
     landmarks = docs[np.resize(rng.permutation(docs.shape[0]), _PAIR_LANDMARKS)]
     return trainer.critic().log_odds(inputs.documents, landmarks)
 

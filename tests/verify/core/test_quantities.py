@@ -51,11 +51,11 @@ def test_risks_over_landmarks_agree_with_listing_every_draw(model, q):
     _, table, scores = model
     draws = [list(draw) for draw in product(range(len(table.p_z)), repeat=3)]
     chances = np.array([table.p_z[draw].prod() for draw in draws])
-    for quantities, critic in ((q, None), (q.learned, scores)):
+    for either, critic in ((q, None), (q.learned, scores)):
         best = np.array([table.best_linear_risk(draw, critic).value for draw in draws])
-        assert close(quantities.best_linear_risk, chances @ best)
-        assert close(quantities.best_linear_quantile, min(t for t in best if chances[best > t].sum() <= 0.3))
-        assert close(quantities.plug_in_risk, chances @ [table.plug_in_risk(draw, critic).value for draw in draws])
+        assert close(either.best_linear_risk, chances @ best)
+        assert close(either.best_linear_quantile, min(t for t in best if chances[best > t].sum() <= 0.3))
+        assert close(either.plug_in_risk, chances @ [table.plug_in_risk(draw, critic).value for draw in draws])
 
 
 def test_information_is_a_difference_of_entropies():

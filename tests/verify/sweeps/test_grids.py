@@ -141,9 +141,9 @@ def test_a_failed_training_fails_only_its_own_cells(monkeypatch):
 
 @pytest.mark.slow
 def test_the_critics_and_losses_are_the_learners(command):
-    from contrastive import architectures, loss
+    from contrastive import losses, networks
 
-    assert (grid.CRITICS[1:], grid.LOSSES) == (tuple(architectures._DEFAULTS), tuple(loss._LOSSES))
+    assert (grid.CRITICS[1:], grid.LOSSES) == (tuple(networks._DEFAULTS), tuple(losses._LOSSES))
     help_text = " ".join(command("sweep --help")[1].split())
     assert all(", ".join(names) in help_text for names in (grid.CRITICS, grid.LOSSES))
 

@@ -27,8 +27,8 @@ def short_curves(monkeypatch):
 
 @pytest.fixture
 def brief_training(monkeypatch):
-    monkeypatch.setattr("contrastive.cosine._EPOCHS", 2)
-    monkeypatch.setattr("contrastive.cosine._LEAST_STEPS", 1)
+    monkeypatch.setattr("contrastive.text.critics._EPOCHS", 2)
+    monkeypatch.setattr("contrastive.text.critics._LEAST_STEPS", 1)
 
 
 def accuracies(folder):
@@ -38,7 +38,7 @@ def accuracies(folder):
 @pytest.mark.slow
 def test_every_method_learns_and_landmarks_need_few_labels(command, articles, tmp_path, monkeypatch, short_curves):
     monkeypatch.setattr(study_methods, "_PAIR_LEAST_STEPS", 1)
-    monkeypatch.setattr("contrastive.cosine._LEAST_STEPS", 1)
+    monkeypatch.setattr("contrastive.text.critics._LEAST_STEPS", 1)
     monkeypatch.setattr(study_methods, "_MOST_EPOCHS", 12)
     articles("train.csv", 1000)
     articles("test.csv", 300, seed=1)
