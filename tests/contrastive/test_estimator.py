@@ -18,7 +18,7 @@ from contrastive.losses import balanced_logistic
 from tests.contrastive.modules import AllPairs, RowByRow
 
 MODEL = topicsim.SingleTopic(topicsim.separated_topics(3, 6, 0.7))
-CORPUS = MODEL.sample(300, (3, 3), seed=0)
+CORPUS = MODEL.sample(600, (3, 3), seed=0)
 ARCHITECTURES = {
     "mixture": {"hidden": (8,), "dropout": 0.5},
     "towers": {"architecture": "towers", "dropout": 0.5},

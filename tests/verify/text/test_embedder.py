@@ -4,6 +4,7 @@ import io
 import json
 import pickle
 import zipfile
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -231,7 +232,7 @@ def test_counts_and_their_text_give_one_embedding(command, write, tmp_path):
 
 
 def test_vectors_written_in_pieces_are_the_same(command, write, tmp_path, monkeypatch):
-    monkeypatch.setattr("verify.cli.embed._NUMBERS_AT_ONCE", 300)
+    monkeypatch.setattr(import_module("verify.cli.embed"), "_NUMBERS_AT_ONCE", 300)  # verify.cli.embed is the command
     assert command("embed --out v.npy --load", SAMPLE / "small.embedder", write("c.txt", lines(TEXTS)))[0] == 0
     whole = TextEmbedding.load(SAMPLE / "small.embedder").transform(TEXTS)
     assert np.load(tmp_path / "v.npy") == pytest.approx(whole, abs=1e-5)
