@@ -6,6 +6,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
+import torch
 from scipy import sparse
 
 from topicsim import Problem, Table, TopicModel
@@ -26,6 +27,7 @@ _HOMES = {
 _CACHES = ("BoundLabel", "Home", "MonteCarlo", "NestedSample", "Proposal", "Routes", "Weighted", "_Found")
 _ADDED_ATTRIBUTES: dict[str, dict[str, Any]] = {
     "OddsEstimator": {"start_from_counts": False, "_start": None},
+    "UserModule": {"_output_dtype": torch.float64},
     "WorstCase": {"sizes": {}, "starts": {}},
 }
 

@@ -23,7 +23,7 @@ def test_nothing_released_is_gone(tmp_path):
         (lambda now: now["claims"]["redundancy"]["twins"].pop(), True),
         (lambda now: now["commands"]["run"]["flags"].remove("--json"), True),
         (lambda now: now["names"]["verify.check"]["in_order"].append("new"), False),
-        (lambda now: now["names"]["verify.sweep"]["required"].remove("eps"), False),
+        (lambda now: now["names"]["verify.audit"]["required"].remove("critic"), False),
         (lambda now: now["figures"].append("new"), False),
     ],
 )

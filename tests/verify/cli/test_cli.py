@@ -118,7 +118,7 @@ def test_a_real_process_survives_a_legacy_encoding_and_writes_open_files_at_exit
 def test_the_suite_runs_from_another_folder(tmp_path):
     arguments = ["--pyargs", "verify", "--strict-markers", "-m", "not slow", "-k", "factorisation or checkpoints"]
     done = subprocess.run([sys.executable, "-m", "pytest", *arguments], capture_output=True, cwd=tmp_path)
-    assert b" 12 passed" in done.stdout
+    assert b" 13 passed" in done.stdout
     assert done.returncode == 0
 
 
