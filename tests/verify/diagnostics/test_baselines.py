@@ -47,7 +47,9 @@ def test_a_stored_estimate_keeps_its_interval():
 def test_an_audit_at_scale_shows_the_stored_critics_beside_the_users():
     problem = topicsim.task("single-20")
     problem.n_samples = 2048
-    report = verify.audit(problem, Altered(problem.model, lambda scores: scores + math.log(2)), n_draws=4, seed=1)
+    doubled = Altered(problem.model, lambda scores: scores + math.log(2))
+    doubled.odds_bound = lambda: 2 * problem.odds_bound()
+    report = verify.audit(problem, doubled, n_draws=4, seed=1)
     # A readout undoes a constant factor, so the critic is as good as g* was when it was stored.
     for name, stored in (("critic", "g*"), ("untrained", "untrained")):
         assert agree(report.best_linear_risk[name], report.baselines.features[stored].best_linear_risk[64])

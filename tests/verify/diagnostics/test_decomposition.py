@@ -162,9 +162,10 @@ def test_sampling_agrees_with_the_table_and_gives_no_bound_that_needs_a_maximum(
         assert agree(getattr(exact, name).measured, getattr(sampled, name).measured)
         assert not getattr(sampled, name).measured.exact
     assert agree(exact.bag_of_words.total, sampled.bag_of_words.total)
-    for term in (sampled.critic, sampled.labels):
-        assert term.bound is None
-        assert "a maximum over a sample is no bound" in term.note
+    assert sampled.labels.bound is None
+    assert "a maximum over a sample is no bound" in sampled.labels.note
+    assert sampled.critic.measured < sampled.critic.bound  # G is the model's, at which the critic is clipped
+    assert "clipped" in str(sampled)
     assert "held-out" in str(sampled)
 
 
