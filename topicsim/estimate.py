@@ -122,7 +122,8 @@ class Estimate:
         return self.value
 
     def __str__(self) -> str:
-        return self._text(".6g", ".2g")
+        text = self._text(".6g", ".2g")
+        return f"{text} (its interval is approximate)" if is_approximate(self) and "approximate" not in text else text
 
     def __format__(self, spec: str) -> str:
         return self._text(spec, spec) if spec else str(self)
@@ -294,7 +295,7 @@ def _scaled(tails: Tails, factor: float) -> Tails:
     if factor == 0:
         return Tails()
     below, above = (tail._replace(reach=tail.reach * abs(factor)) for tail in (tails.below, tails.above))
-    if factor < 0:
-        return Tails(above, below, padding=tails.padding * -factor)
     at_least, at_most = (limit and limit * factor for limit in (tails.at_least, tails.at_most))
+    if factor < 0:
+        return Tails(above, below, at_least=at_most, padding=tails.padding * -factor, at_most=at_least)
     return Tails(below, above, tails.floor * factor, at_least, tails.padding * factor, at_most)

@@ -1,6 +1,7 @@
 """Check one claim on one problem."""
 
 import inspect
+import math
 import sys
 from importlib import import_module
 from typing import Any
@@ -19,7 +20,7 @@ from verify.core import decision
 from verify.core.assumptions import Inapplicable, Subject, check_subject
 from verify.core.claim import CheckRequest, Claim, Twin, check_count, require_applicable
 from verify.core.intervals import FALSE_ALARM, Budget
-from verify.core.result import Result, Verdict
+from verify.core.result import Part, Result, Verdict
 from verify.core.statement import Statement
 
 _OWN_MODEL = "a sample can miss the rare topics of a model class of your own, unless it has an odds_bound(lengths)"
@@ -93,7 +94,7 @@ def check(
             critic = problem.clipped(critic) if found.clips_critic else critic
             request = CheckRequest(problem, critic, seed, Budget(false_alarm, effort), found.stated(twin))
             parts, details = found.run(request, **(changed.parameters if isinstance(changed, Twin) else {}), **settings)
-        if isinstance(changed, Statement) and (own := [part for part in parts if changed.wording in part.name]):
+        if isinstance(changed, Statement) and (own := [part for part in parts if _states(part, changed)]):
             require_applicable(own)
     except (Inapplicable, NegativeOdds, OutOfReach) as reason:
         parts, details = [decision.not_applicable(found.statement, "bound", str(reason))], {}
@@ -101,7 +102,7 @@ def check(
         parts, details = [decision.identity("P(x)·P(z)·g*(x, z) sums to 1", fault.total, 1, fault.TOLERANCE)], {}
     if isinstance(critic, Clipped) and details:
         parts, details = [decision.noted(part, critic.note) for part in parts], details | {"clipped_at": critic.bound}
-    if isinstance(problem, Problem) and not can_reweight(problem.model):
+    if _may_hide_rare_topics(problem):
         parts = [decision.unless_perhaps_vacuous(part, _OWN_MODEL) for part in parts]
     why = "a false twin" if twin else f"known to be false; see {found.repaired_by}" if found.repaired_by else ""
     expected = Verdict.VIOLATED if why else Verdict.HOLDS
@@ -109,6 +110,17 @@ def check(
 
 
 check.__doc__ = f"{inspect.getdoc(check)}\n\n{all_settings()}"
+
+
+def _may_hide_rare_topics(problem: Subject) -> bool:
+    if not isinstance(problem, Problem) or can_reweight(problem.model):
+        return False
+    return problem.model.odds_bound(problem.lengths) == math.inf
+
+
+def _states(part: Part, statement: Statement) -> bool:
+    """With a critic, a part may have μ̂ where its statement has μ."""
+    return statement.wording.replace("μ̂", "μ") in part.name.replace("μ̂", "μ")
 
 
 def find_claim(claim: str | Claim) -> Claim:

@@ -134,7 +134,7 @@ class SampledComparison(Comparison):
         problem = self._problem
         # The views that a merged table leaves out have the same odds as its own, but for round-off.
         truth = problem.odds_bound() * (1 + BOUND_ROUNDOFF * problem.has_table(merge=True))
-        if self._is_perturbed or self._critic is problem.model:
+        if self._is_perturbed:
             return truth * math.exp(self._strength)
         return max(truth, own_bound(self._critic, problem.lengths))
 
@@ -196,8 +196,17 @@ class SampledComparison(Comparison):
         """μ̂ − μ, by each half."""
         return self._nested.over_z((self._odds - self._nested.odds) * self._nested.f_z)
 
+    @cached_property
+    def _is_bounded(self) -> bool:
+        """A bound that the sample's own scores break counts as none."""
+        critic, problem = self._critic, self._problem
+        if self._is_perturbed or not is_bounded(critic, problem):
+            return self._is_perturbed
+        largest = np.abs(self._odds).max() if "_odds" in vars(self) else math.exp(min(self._log_odds.max(), 700))
+        return bool(largest <= own_bound(critic, problem.lengths) * (1 + 1e-6 + problem.precision(critic)))
+
     def _of_odds(self, found: Estimate) -> Estimate:
-        return found if is_bounded(self._critic, self._problem) else unbounded(found)
+        return found if self._is_bounded else unbounded(found)
 
     def _of_losses(self, found: Estimate) -> Estimate:
         """A loss grows without limit as ĝ → 0, which clipping does nothing about."""
@@ -217,9 +226,6 @@ class SampledComparison(Comparison):
 
 class SampledTruth(SampledComparison):
     """g* itself. It has no error, and its other quantities need only a sample of true pairs."""
-
-    def __init__(self, problem: Sampled) -> None:
-        super().__init__(problem, None)
 
     def surrogate_risk(self, true_risk: Estimate | None = None) -> Estimate:
         return self._problem.monte_carlo().surrogate_risk()

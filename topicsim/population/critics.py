@@ -38,7 +38,11 @@ def own_bound(critic: AnyCritic, lengths: tuple[Length, Length]) -> float:
     """What the critic says that |ĝ| never exceeds on views of these lengths; infinity if it does not say."""
     if isinstance(critic, TopicModel):
         return critic.odds_bound(lengths)
-    return float(critic.odds_bound()) if hasattr(critic, "odds_bound") else math.inf
+    if not hasattr(critic, "odds_bound"):
+        return math.inf
+    if not callable(critic.odds_bound) or not (bound := float(critic.odds_bound())) >= 0:
+        raise ValueError("the critic's odds_bound must be a method that returns a number of at least 0, or infinity")
+    return bound
 
 
 def is_bounded(critic: Any, views: Views) -> bool:

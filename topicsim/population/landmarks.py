@@ -277,7 +277,8 @@ class SampledDraws(LandmarkDraws):
                         worst_quarter = max(worst_quarter, fit(slice(start, start + step))[1])
         fitted, held_out = np.array(fits).T
         ceiling = self._zero.interval(1 - _ALL_BUT_NEVER)[1]
-        # A draw can be as bad as w = 0 only if each of its four quarters is worse than any quarter that was seen.
+        # A draw is no worse than the best of its four quarters, so it exceeds the worst quarter seen only if all four
+        # do. Of 4·n_draws quarters none did, which limits the chance for one; the quarters are independent.
         unseen = (-math.log(_ALL_BUT_NEVER) / (4 * n_draws)) ** 4
         above = Tail(min(ceiling / n_draws, worst_quarter / n_draws + ceiling * unseen), assumed=not self._reduces)
         lower, upper = (

@@ -82,7 +82,7 @@ class Problem(Assignable, Population):
     >>> from topicsim import SingleTopic
     >>> problem = Problem(SingleTopic([[0.9, 0.1], [0.1, 0.9]]), lengths=(2, 2), label=Label([-1, 1]))
     >>> print(f"{problem.eps_x():.3f}", problem.eps_x().exact)
-    0.130 True
+    0.156 True
     """
 
     model: TopicModel
@@ -193,7 +193,7 @@ class Problem(Assignable, Population):
     def compare(self, critic: Any = None) -> Comparison:
         if (table := self.table_for(critic)) is not None:
             return TableComparison(table, critic, self)
-        return SampledTruth(self) if critic is None else SampledComparison(self, critic)
+        return (SampledTruth if critic is None or critic is self.model else SampledComparison)(self, critic)
 
     def clipped(self, critic: Any) -> Any:
         if self.has_table() or is_bounded(critic, self):

@@ -320,9 +320,6 @@ def _weighted_sum(weights: Floats, values: Floats) -> float:
     return float((weights * np.where(weights > 0, values, 0.0)).sum())
 
 
-# A table that knows the whole law of its label.
-
-
 class LabelledTable(Table):
     """A Table whose label takes finitely many values, with their whole law.
 

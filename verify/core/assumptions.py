@@ -67,9 +67,8 @@ def require_signal(subject: Subject) -> None:
         raise Inapplicable("f is 0, or too small beside the label's terms for float64: there is nothing to predict")
 
 
-# `max_cost` limits one document. A check takes many, and must not run for hours unannounced.
-
-# In units of the model's max_cost: about ten minutes by default.
+# A model's `max_cost` limits the work on one document. A whole check may take this many times as much, which is about
+# ten minutes by default.
 _MOST_COST = 60
 _BLOCK = 128
 _QUICK_COST = 3e9

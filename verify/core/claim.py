@@ -18,8 +18,6 @@ from verify.core.measurement import Measurement
 from verify.core.result import Part, Verdict
 from verify.core.statement import Statement
 
-# Settings that count something.
-
 # Draws of landmarks are counted in 64-bit integers.
 MOST_LANDMARKS = 10**18
 MOST_DRAWS = 10**7

@@ -16,7 +16,7 @@ from verify.core.result import Kind, Part, Verdict
 RESOLUTION = 0.05
 # To shrink an interval further takes over a million times the sample.
 _FINEST = 1e-3
-_MAY_BE_VACUOUS = "it may be vacuous, since the right side may reach Var f"
+MAY_BE_VACUOUS = "it may be vacuous, since the right side may reach Var f"
 _ASSUMED = "the interval is approximate: it takes the documents not drawn to be no worse than the worst that was"
 _MAY_HAVE_MISSED = "the sample contradicts it, but nothing limits what the sample may have missed"
 _HEAVY_TAIL = "a side has a heavy tail or no known bound, so a sample gives it no useful upper limit"
@@ -36,7 +36,7 @@ def noted(part: Part, note: str) -> Part:
 
 def unless_perhaps_vacuous(part: Part, reason: str) -> Part:
     """For a sample that cannot find rare documents, on which it depends whether a true bound says anything."""
-    if part.verdict != Verdict.HOLDS or _MAY_BE_VACUOUS not in part.note:
+    if part.verdict != Verdict.HOLDS or MAY_BE_VACUOUS not in part.note:
         return part
     return noted(replace(part, verdict=Verdict.INCONCLUSIVE), reason)
 
@@ -133,7 +133,7 @@ def sampled_bound(
     if gap.high <= tolerance:
         verdict = Verdict.VACUOUS if rights.low >= vacuous_from.high else Verdict.HOLDS
         doubtful = verdict == Verdict.HOLDS and rights.high >= vacuous_from.low < math.inf
-        notes += [_MAY_BE_VACUOUS if doubtful else "", _ASSUMED if gap.sure[1] > tolerance else ""]
+        notes += [MAY_BE_VACUOUS if doubtful else "", _ASSUMED if gap.sure[1] > tolerance else ""]
     else:
         verdict = Verdict.VIOLATED if gap.sure[0] > tolerance else Verdict.INCONCLUSIVE
     excess, n_samples = left.value - right.value if left.value != right.value else 0.0, (left + right).n_samples

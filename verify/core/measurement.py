@@ -1,5 +1,6 @@
 """The quantities of one population, one critic and one number of landmarks, each measured once and in one way."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
@@ -179,7 +180,10 @@ class Measurement(Quantities):
 
     @quantity
     def odds_weight(self) -> float:
-        return self.odds_bound and self._once(self.comparison.odds_weight, self.budget.next_level)
+        """C, or an upper limit on it."""
+        if not self.has_odds_bound:
+            raise Inapplicable(_NO_G)
+        return self._once(self.comparison.odds_weight, self.budget.next_level)
 
     @quantity
     def f_z_range(self) -> float:
@@ -248,7 +252,7 @@ class Measurement(Quantities):
         found: list[Estimate] = [
             self._of_truth(method_of(each)) for each in (self._sample(self.effort), self.population)
         ]
-        return max(found, key=lambda estimate: estimate.n_samples)
+        return max(found, key=lambda estimate: math.inf if estimate.exact else estimate.n_samples)
 
     def _once(self, method: Callable[..., T], *arguments: Any) -> T:
         found: T = self._of_critic(method, *arguments)

@@ -19,24 +19,24 @@ from verify.core.assumptions import Inapplicable
 from verify.core.axes import AXES, on_cells, with_axes
 from verify.core.exact import Exact, larger
 
-# The best readout's error over every draw of landmarks from a small table, in floats or exactly.
-#
-# The error depends only on which landmarks occur, so a sum over sets of columns replaces sampling.
-# A deliberate second route beside `draws`, with no SVD.
-
 Outcomes = list[tuple[Any, Any]]
 
 T = TypeVar("T")
 # Given a quantity's name and its value, what stands for it in a formula.
 Convert = Callable[[str, Any], Any]
 
+# The most views Z for which every set of landmarks is listed.
 MOST_COLUMNS = 8
+# An irrational eigenvalue is enclosed to this many bits.
+_BITS = 100
 
 
 def outcomes(odds: Any, mass: Any, target: Any, law: Any, n_landmarks: int, precision: float) -> Outcomes:
     """(probability, min_w Σ mass·(w·φ − target)²) for each set of columns that can be drawn from `law`.
 
-    A column whose new part is under `precision` of its size adds no direction.
+    The error depends only on which landmarks occur, so a sum over sets of columns replaces sampling. This is a
+    deliberate second route beside `TableDraws`, with no SVD. A column whose new part is under `precision` of its size
+    adds no direction.
     """
     n_columns = len(law)
     totals: list[Any] = [0]
@@ -95,11 +95,6 @@ def block_size(n_landmarks: int, delta: float, capped: bool = True) -> int:
     if abs(quotient - nearest) > 1e-9 or nearest > 10_000:
         return math.floor(quotient)
     return nearest if Fraction(repr(float(delta))) ** nearest * 2**n_landmarks >= 1 else nearest - 1
-
-
-# The canonical correlations of two views, in floats or exactly.
-
-_BITS = 100
 
 
 def canonical_correlations(joint: Any) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 
 from topicsim import Estimate
 from topicsim.data import Floats
-from topicsim.estimate import has_no_upper_limit, unbounded
+from topicsim.estimate import Tail, Tails
 from verify.core import decision
 from verify.core.exact import Exact, Undecided
 from verify.core.intervals import Budget, Span
@@ -93,25 +93,33 @@ class Statement:
         q = Quantities(inputs)
         return self.scaled(q.given(**self.terms(q, inputs)) if self.terms else q.converted(q.with_axes), constant)
 
-    def estimates(self, q: Quantities) -> tuple[Estimate, Estimate]:
-        return estimate_of(lambda q: self.scaled(q)[0], q), estimate_of(lambda q: self.scaled(q)[1], q)
+    def left(self, q: Any) -> Any:
+        return self.scaled(q)[0]
+
+    def right(self, q: Any) -> Any:
+        return self.scaled(q)[1]
 
     def limit(self, q: Quantities) -> float:
         """The right side alone."""
-        return float(self.scaled(as_numbers(q))[1])
+        return float(self.right(as_numbers(q)))
 
     def spans(self, q: Measurement, pinned: Estimate | None = None) -> tuple[Span, Span]:
         """Where each side lies, as the sampled quantities, but for the `pinned` one, range over their intervals."""
         used: list[Span] = []
 
-        def evaluated(sure: bool) -> list[tuple[float, float]]:
+        def sides(sure: bool, endless: float) -> list[Exact]:
             def interval(name: str, found: Estimate) -> Exact:
                 used.append(span := Span.of(found.value, found.value) if found is pinned else q.budget.span(found))
-                ends = (min(max(end, _floor(name), -_ENDLESS), _ENDLESS) for end in (span.sure if sure else span[:2]))
+                ends = (min(max(end, _floor(name), -endless), endless) for end in (span.sure if sure else span[:2]))
                 return Exact(*map(Fraction, ends))
 
+            return [Exact.of(side) for side in self.scaled(as_numbers(q, interval))]
+
+        def evaluated(sure: bool) -> list[tuple[float, float]]:
+            """An end that depends on what stands for infinity is itself infinite."""
             return [
-                (_float(side.low), _float(side.high)) for side in map(Exact.of, self.scaled(as_numbers(q, interval)))
+                (_float(a.low) if a.low == b.low else -math.inf, _float(a.high) if a.high == b.high else math.inf)
+                for a, b in zip(sides(sure, _ENDLESS), sides(sure, _ENDLESS / 2), strict=True)
             ]
 
         usual = sure = evaluated(sure=False)
@@ -135,7 +143,8 @@ class Statement:
 
         `on_both_sides` is a quantity that cancels from left − right, so that its error does not count.
         """
-        name, (left, right) = f"{where}: {self.wording}" if where else self.wording, self.estimates(q)
+        name = f"{where}: {self.wording}" if where else self.wording
+        left, right = (_Propagated(side, q).estimate for side in (self.left, self.right))
         if left.exact and right.exact:
             return decision.bound(name, left, right, tolerance, vacuous_from=float(vacuous_from), note=note)
         assert isinstance(q, Measurement)
@@ -177,21 +186,39 @@ def as_numbers(q: Quantities, sampled: Callable[[str, Estimate], Any] | None = N
 
 
 def estimate_of(formula: Callable[[Any], Any], q: Quantities) -> Estimate:
-    """A function of the quantities. Each one's standard error is passed through it, and they are added."""
-    used: dict[Estimate, None] = {}
+    """A function of the quantities that is never negative. What their samples may have missed passes through it too."""
+    found = _Propagated(formula, q)
+    if found.estimate.exact or math.isinf(found.estimate.value):
+        return found.estimate
+    tails = {False: Tail(), True: Tail()}  # by whether the function rises
+    for term in found.terms:
+        below, above = (term.tails or Tails()).below, (term.tails or Tails()).above
+        for sign, tail in ((-1, below), (1, above)):
+            endless = math.isinf(tail.reach)
+            if change := found.change(term, sign * (max(term.value, 1.0) if endless else tail.reach)):
+                reach, assumed = tails[change > 0]
+                tails[change > 0] = Tail(reach + (math.inf if endless else abs(change)), assumed or tail.assumed)
+    return found.estimate.with_tails(Tails(tails[False], tails[True], floor=0.0))
 
-    def with_raised(raised: Estimate | None, step: float = 0.0) -> float:
+
+class _Propagated:
+    """A function of the quantities. Each sampled one's standard error is passed through it, and they are added."""
+
+    def __init__(self, formula: Callable[[Any], Any], q: Quantities) -> None:
+        self._formula, self._q, self.terms = formula, q, dict[Estimate, None]()
+        self._value = self._with_moved(None, 0.0)
+        stderr = sum(abs(self.change(term, term.stderr)) for term in list(self.terms) if math.isfinite(self._value))
+        self.estimate = Estimate(self._value, stderr, min((t.n_samples for t in self.terms if t.n_samples), default=0))
+
+    def change(self, term: Estimate, step: float) -> float:
+        return self._with_moved(term, step) - self._value
+
+    def _with_moved(self, moved: Estimate | None, step: float) -> float:
         def number(name: str, found: Estimate) -> float:
-            used[found] = None
-            return max(_floor(name), found.value) + (step if found == raised else 0.0)
+            self.terms[found] = None
+            return max(_floor(name), max(_floor(name), found.value) + (step if found == moved else 0.0))
 
-        return float(formula(as_numbers(q, number)))
-
-    value = with_raised(None)
-    stderr = sum(abs(with_raised(term, term.stderr) - value) for term in list(used) if math.isfinite(value))
-    found = Estimate(value, stderr, min((term.n_samples for term in used if term.n_samples), default=0))
-    endless = [term for term in used if has_no_upper_limit(term)]
-    return unbounded(found) if any(with_raised(term, max(term.value, 1.0)) > value for term in endless) else found
+        return float(self._formula(as_numbers(self._q, number)))
 
 
 def product(first: Any, second: Any) -> Any:

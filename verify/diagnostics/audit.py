@@ -191,7 +191,7 @@ def audit(
     check_subject(subject := task(problem) if isinstance(problem, str) else problem)
     with waiting("auditing a critic"), within_memory(f"an audit with n_landmarks={n_landmarks} and n_draws={n_draws}"):
         q = Measurement(subject, subject.clipped(critic), seed, n_landmarks=n_landmarks, n_draws=n_draws)
-        return _audit(q, RandomMixture(seed) if untrained is None else untrained)
+        return _audit(q, RandomMixture(seed) if untrained is None else subject.clipped(untrained))
 
 
 def _audit(q: Measurement, untrained: Critic) -> Audit:
@@ -199,7 +199,7 @@ def _audit(q: Measurement, untrained: Critic) -> Audit:
     best["untrained"] = q.with_critic(untrained).learned.best_linear_risk
     if q.population.has_documents:
         best[BAG_OF_WORDS] = q.population.bag_of_words_risk()
-    plug_in, moment = estimate_of(lambda q: q.learned.plug_in_risk, q), q.f_z_moment.value
+    plug_in, moment = q.learned.plug_in_risk, q.f_z_moment.value
     odds_bound = q.odds_bound if q.has_odds_bound else None
     # Where the critic is g*, both sides of the first two links are squares of round-off.
     squared = (ROUNDOFF * (odds_bound or 1.0)) ** 2 if q.odds_error.value < ROUNDOFF else 0.0

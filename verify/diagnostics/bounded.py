@@ -12,7 +12,7 @@ from topicsim.estimate import has_heavy_tail, has_no_upper_limit
 from topicsim.population.critics import Clipped
 from verify.core.assumptions import Inapplicable
 from verify.core.measurement import Measurement
-from verify.core.statement import Statement
+from verify.core.statement import Statement, estimate_of
 
 # A value is shown with its lower limit if its bias may be this share of it.
 _FAR = 0.25
@@ -60,7 +60,7 @@ class Bounded:
 def limit_of(statement: Statement, q: Measurement) -> Estimate | str:
     """The right side, or the reason that there is none."""
     try:
-        return statement.estimates(q)[1]
+        return estimate_of(statement.right, q)
     except NegativeOdds as reason:
         return f"Δ is undefined: {reason}"
     except Inapplicable as reason:

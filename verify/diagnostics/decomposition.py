@@ -9,8 +9,10 @@ import numpy as np
 from topicsim import Critic, Estimate, Problem, Table
 from topicsim.data import Floats, check_integer
 from topicsim.display import Displayed, waiting
+from topicsim.estimate import unbounded
 from topicsim.limits import within_memory
 from topicsim.parameters import check_number
+from topicsim.population.critics import is_bounded
 from topicsim.roundoff import ROUNDOFF
 from verify.claims.central import error_transform
 from verify.core.assumptions import check_subject
@@ -184,7 +186,8 @@ def decompose(
     check_subject(problem)
     q = Measurement(problem, problem.clipped(critic), seed, n_landmarks=n_landmarks)
     own, eps_x, variance = "g*" if critic is None else "critic", q.eps_x, q.label_variance
-    critics = {"g*": None, own: q.critic, "untrained": RandomMixture(seed) if untrained is None else untrained}
+    control = RandomMixture(seed) if untrained is None else problem.clipped(untrained)
+    critics = {"g*": None, own: q.critic, "untrained": control}
     sizes = f"n_landmarks={n_landmarks}, n_labels={n_labels} and n_draws={n_draws}"
     with waiting("decomposing the risk"), within_memory(sizes):
         trials = Trials(problem, critics, n_landmarks, n_draws, noise, seed)
@@ -202,8 +205,11 @@ def decompose(
 
     def split(name: str) -> Control:
         fit, best = fitted[name, n_labels], risks[name].best
-        labels = mean(eps_x.value + fit.excess - best)
-        return Control(mean(best - risks["g*"].best), labels, eps_x + mean(fit.excess), fit.penalty)
+        terms = [mean(best - risks["g*"].best), mean(eps_x.value + fit.excess - best), eps_x + mean(fit.excess)]
+        if isinstance(problem, Problem) and not problem.has_table() and not is_bounded(critics[name], problem):
+            terms = [unbounded(term) for term in terms]
+        features, labels, total = terms
+        return Control(features, labels, total, fit.penalty)
 
     limit, notes = _with_every_landmark(problem)
     if ridge is None:

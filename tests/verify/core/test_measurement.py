@@ -4,7 +4,8 @@ import pytest
 
 import verify
 from tests.doubles import Altered
-from topicsim import LDA, Label, Problem, SingleTopic, dirichlet_topics
+from topicsim import LDA, Label, Problem, SingleTopic, dirichlet_topics, with_redundancy
+from verify.core.intervals import Budget
 from verify.core.measurement import Measurement
 
 TOPICS, LABEL = dirichlet_topics(3, 6, 0.3, seed=0), Label([-1, 0, 1])
@@ -50,3 +51,10 @@ def test_an_audit_takes_any_number_of_landmarks_on_a_table():
     problem = Problem(SingleTopic(TOPICS), (2, 2), LABEL)
     risk = verify.audit(problem, problem.model, n_landmarks=10**7).best_linear_risk["critic"]
     assert risk.value == pytest.approx(problem.eps_x().value)
+
+
+def test_more_effort_keeps_an_exact_eps_that_the_dial_knows():
+    problem = with_redundancy(0.01, "lda", n_topics=10, vocab_size=100, lengths=(20, 20))
+    assert not problem.has_table(merge=True)
+    assert Measurement(problem, budget=Budget(effort=2)).eps_x == problem.eps_x()
+    assert problem.eps_x().exact

@@ -1,5 +1,6 @@
 import json
 import os
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -9,11 +10,11 @@ import sklearn
 import torch
 
 from contrastive import ContrastiveEmbedding
-from verify.cli import study as study_command
 from verify.text import study, study_methods
 from verify.text.study_plots import DRAWINGS
 
 ROOT = Path(__file__).parents[3]
+study_command = import_module("verify.cli.study")  # the package has the command itself under that name
 
 
 @pytest.fixture

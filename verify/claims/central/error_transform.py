@@ -23,7 +23,6 @@ import numpy as np
 
 from topicsim import Estimate, task
 from topicsim.display import waiting
-from topicsim.estimate import has_no_upper_limit
 from topicsim.population.critics import Perturbed
 from topicsim.population.landmarks import DrawnRisks
 from topicsim.roundoff import ROUNDOFF, of_a_square
@@ -207,7 +206,7 @@ def _links(bounds: Mapping[str, Statement], q: Measurement) -> list[Part]:
             part = bounds[name].judge(q, tolerance, "", vacuous_from, "" if q.exact else note, on_both_sides=shared)
         except Inapplicable as reason:
             return decision.not_applicable(bounds[name].wording, "bound", str(reason))
-        if part.verdict == Verdict.INCONCLUSIVE and has_no_upper_limit(bounds[name].estimates(q)[0]) and not has_g:
+        if part.verdict == Verdict.INCONCLUSIVE and not has_g and part.interval and math.isinf(part.interval[1]):
             return decision.not_applicable(part.name, "bound", _NO_LIMIT)
         return part
 

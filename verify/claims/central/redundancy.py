@@ -113,7 +113,7 @@ def run(
             "n_landmarks": size,
             "best_linear_risk": used.learned.best_linear_risk,
             "best_linear_risk_interval": found[0].interval,
-            "bound": _HEADLINE.estimates(used.given(best_linear_risk=0.0))[1],
+            "bound": _HEADLINE.right(used.given(best_linear_risk=0.0)),
         }
 
     found, used = q.until_decided(partial(_surrogate, request.bounds))
@@ -171,7 +171,8 @@ def _judge_share(statement: Statement, q: Measurement) -> Part:
     if not (q.exact or is_bounded(q.critic, topic_problem(q.population))):
         raise Inapplicable("neither the critic nor the model has a known bound, so a sample limits no draw's risk")
     best = risks.best - risks.roundoff + (q.budget.span(q.eps_x).high - q.eps_x.value)
-    note = "" if q.exact else " or more" + "; it may be vacuous" * (least < variance.high and most >= variance.low)
+    may_be_vacuous = least < variance.high and most >= variance.low
+    note = "" if q.exact else " or more" + f"; {decision.MAY_BE_VACUOUS}" * may_be_vacuous
     part = statement.judge_share(best, least, q.delta, least >= variance.high, q.budget, note)
     may_draw_more = len(best) >= q.n_draws * q.effort * q.budget.effort and q.effort < 16
     if not q.exact and (

@@ -66,7 +66,8 @@ def test_true_zeros_in_the_odds():
 
 
 def test_with_no_bound_on_the_odds_the_normalised_critic_leads():
-    problem = toys.anchored("single")
+    problem = toys.anchored("lda")  # its lengths are Poisson
+    problem.n_samples = 2000
     result = verify.check("error-transform", problem, Altered(problem.model, lambda scores: 0.9 * scores), n_draws=2)
     assert (result.verdict, result.deciding_part.name) == ("holds", "E[(μ̃ − μ)²] ≤ ½R²·KL")
     assert "odds_bound()" in result.parts[0].note
@@ -116,8 +117,11 @@ def test_a_twin_breaks_only_the_link_that_it_restates(family, twin, max_cells):
 @pytest.mark.parametrize(("factor", "wanted"), [(1, "holds"), (1 - 1e-6, "violated")])
 def test_a_link_that_is_an_equality_is_judged_to_round_off(seed, factor, wanted):
     class Understated(topicsim.Table):
-        def odds_error(self, critic):
-            return super().odds_error(critic) * factor
+        def compare(self, critic=None):
+            compared = super().compare(critic)
+            understated = compared.odds_error() * factor
+            compared.odds_error = lambda: understated
+            return compared
 
     # With one view Z, Cauchy–Schwarz loses nothing.
     rng = np.random.default_rng(seed)

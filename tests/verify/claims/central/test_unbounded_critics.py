@@ -9,6 +9,7 @@ import topicsim
 import verify
 from tests.doubles import Matches
 from tests.topicsim.signed import Signed
+from tests.verify.claims.edge_subjects import Foreign
 from topicsim import LDA, Label, Poisson, Problem, SingleTopic
 
 SMOOTH = SingleTopic(topicsim.separated_topics(2, 4, 0.3))
@@ -97,3 +98,35 @@ def test_where_g_has_no_bound_either_only_the_normalised_bound_is_confirmed():
     result = verify.check("error-transform", problem, Matches(0.2), n_draws=2)
     assert "clipped_at" not in result.details
     assert [part.name for part in result.parts if part.verdict != "not-applicable"] == ["E[(μ̃ − μ)²] ≤ ½R²·KL"]
+
+
+def test_a_model_with_no_bound_is_no_safer_as_its_own_critic():
+    rare = SingleTopic(np.eye(3), [0.5, 0.5 - 1e-7, 1e-7])
+    problem = Problem(Foreign(rare), (1, 1), Label([-1, 0, 1]), max_cells=0, n_samples=2000)
+    assert problem.landmark_variance(problem.model).interval()[1] == math.inf
+
+
+def test_a_declared_bound_counts_only_if_it_is_a_number_that_the_sample_keeps_to():
+    sampled, critic = both(SMOOTH, (2, 2))[1], Matches(1)
+    critic.odds_bound = lambda: math.exp(4)
+    assert "approximate" in str(sampled.odds_error(critic))
+    critic.odds_bound = lambda: 2
+    assert sampled.odds_error(critic).interval()[1] == sampled.excess_cross_entropy(critic).interval()[1] == math.inf
+    for critic.odds_bound in (5.0, lambda: math.nan, lambda: -1):
+        with pytest.raises(ValueError, match="odds_bound must be a method"):
+            sampled.odds_error(critic)
+
+
+def test_no_function_of_an_unbounded_quantity_gets_an_upper_limit_from_it():
+    claim = verify.inequality("")(lambda q: (np.log(1 + q.odds_error), 700))
+    (part,) = verify.check(claim, both(SMOOTH, (2, 2))[1], Matches(1)).parts
+    assert (part.verdict, part.interval[1]) == ("inconclusive", math.inf)
+
+
+def test_where_nothing_can_be_clipped_the_diagnostics_give_no_upper_limit_and_no_negative_lower_one():
+    problem = Problem(LDA(SMOOTH.topics, 0.5), (Poisson(2), Poisson(2)), Label([-1, 1]), n_samples=1000)
+    parts = verify.decompose(problem, Matches(1), n_landmarks=4, n_labels=20, n_draws=2)
+    assert parts.total.interval()[1] == math.inf > parts.bag_of_words.labels.interval()[1]
+    report = verify.audit(problem, Matches(1), n_landmarks=4, n_draws=2)
+    for found in (report.normalisation_error, report.plug_in_risk["critic"], report.bounds["surrogate_risk"].bound):
+        assert 0 <= found.interval()[0] < found.interval()[1] == math.inf
