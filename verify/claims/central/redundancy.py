@@ -47,7 +47,7 @@ from verify.core.claim import (
 )
 from verify.core.measurement import Measurement
 from verify.core.result import Part, Verdict
-from verify.core.statement import LIKELY, Statement
+from verify.core.statement import LIKELY, Statement, estimate_of
 from verify.problems import toys
 
 Bounds = Mapping[str, Statement]
@@ -113,7 +113,7 @@ def run(
             "n_landmarks": size,
             "best_linear_risk": used.learned.best_linear_risk,
             "best_linear_risk_interval": found[0].interval,
-            "bound": _HEADLINE.right(used.given(best_linear_risk=0.0)),
+            "bound": estimate_of(_HEADLINE.right, used.given(best_linear_risk=0.0)),
         }
 
     found, used = q.until_decided(partial(_surrogate, request.bounds))
