@@ -21,8 +21,9 @@ from topicsim.kernels.compiling import kernel
 from topicsim.streams import stream
 from verify import provenance
 from verify.output.files import publish, write_table
+from verify.output.store import Row, Store
 from verify.output.terminal import progress_steps
-from verify.runner import Failure, Row, Runner, Store, on_one_thread
+from verify.runner import Failure, Runner, on_one_thread
 
 if TYPE_CHECKING:  # workers do without these, which are slow to import
     import pandas as pd

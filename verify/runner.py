@@ -1,4 +1,4 @@
-"""Long work: the runner that shares it among processes, and the store that lets it resume.
+"""The runner that shares long work among processes.
 
 Sweeps, the recovery experiment and `topic-verify run` hand their tasks to a `Runner`, which runs them in this process,
 in loky's workers or on a Dask cluster. A task that raises, or that kills its worker, fails alone.
@@ -6,7 +6,6 @@ in loky's workers or on a Dask cluster. A task that raises, or that kills its wo
 
 import asyncio
 import io
-import json
 import os
 import pickle
 import shutil
@@ -36,10 +35,8 @@ from topicsim.data import check_integer
 from topicsim.display import waiting
 from topicsim.limits import single_threaded
 from verify import provenance
-from verify.output.files import prepare_folder, write_bytes
 
 T = TypeVar("T")
-Row = dict[str, Any]
 Work = Callable[[], Any]
 # A task is a key and its work. The tasks of one batch run in one process, and so can share what they build.
 Batch = Sequence[tuple[Any, Work]]
@@ -112,45 +109,6 @@ def _attempt_in_worker(client_versions: str, works: Sequence[Work]) -> bytes:
     if client_versions != provenance.versions():
         raise ValueError(f"the client's code is not a worker's: {provenance.differences(client_versions)}")
     return bytes(cloudpickle.dumps([_attempt(work) for work in works]))
-
-
-# The store.
-
-
-@dataclass(frozen=True)
-class Store:
-    """Finished work, with a file for each piece, so that a sweep, a recovery or a study can resume.
-
-    A file appears whole or not at all, and its name fixes its contents. So commands can share a store with no lock,
-    also over NFS, and a damaged file costs one piece of work. The name of `folder` should be a digest of the code
-    that fills it, so that changed code reuses nothing.
-    """
-
-    folder: Path
-
-    def prepare(self) -> None:
-        """Refuse, before any work is done, a store that cannot be written or whose name no longer fits the code."""
-        if provenance.source_digest() != provenance.LOADED_SOURCE:
-            raise ValueError("topic-verify's source has changed since it was imported: restart Python")
-        prepare_folder(self.folder)
-
-    def get(self, name: str, read: Callable[[Path], T]) -> T | None:
-        """None if the file is missing, or if `read` finds it damaged."""
-        try:
-            return read(self.folder / name)
-        except (FileNotFoundError, NotADirectoryError, ValueError):
-            return None
-
-    def put(self, name: str, contents: bytes) -> None:
-        (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
-        write_bytes(self.folder / name, contents)
-
-    def get_row(self, name: str, columns: tuple[str, ...]) -> Row | None:
-        row = self.get(name, lambda path: json.loads(path.read_bytes()))
-        return row if isinstance(row, dict) and tuple(row)[: len(columns)] == columns else None
-
-    def put_row(self, name: str, row: Row) -> None:
-        self.put(name, json.dumps(row, separators=(",", ":")).encode())
 
 
 # One thread for a task whose result is stored, since the last digits of a sum vary with the threads that share it.

@@ -14,7 +14,7 @@ import typer
 from verify.cli.arguments import parse_list
 
 if TYPE_CHECKING:
-    from verify.runner import Row
+    from verify.output.store import Row
     from verify.sweeps.grid import Grid
 
 _MOST_PRINTED_CELLS, _MOST_NAMED_FAULTS = 60, 20

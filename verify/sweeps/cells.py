@@ -23,8 +23,9 @@ from verify.core.assumptions import bag_of_words_control
 from verify.core.claim import Claim
 from verify.core.intervals import FALSE_ALARM
 from verify.core.result import Result, Verdict
+from verify.output.store import Row
 from verify.problems.critics import fit_critic
-from verify.runner import Row, SharedInput
+from verify.runner import SharedInput
 
 # The columns of results.csv.
 

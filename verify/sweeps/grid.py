@@ -21,9 +21,9 @@ from verify.checking import find_claim, named_claim
 from verify.claims import in_catalogue
 from verify.core.claim import Claim
 from verify.output.files import check_format_version, errors_name_file
+from verify.output.store import Row
 from verify.problems.toml_files import read_toml
 from verify.provenance import code_of, import_name, without_caches
-from verify.runner import Row
 from verify.sweeps.cells import AXES, EXACT_CRITIC, MOST_CELLS, PARAMETER_PREFIX, Cell, Learner, ProblemSetting
 
 T = TypeVar("T")

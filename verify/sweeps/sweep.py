@@ -31,9 +31,10 @@ from verify.output.files import (
     publish,
     write_bytes,
 )
+from verify.output.store import Row, Store
 from verify.output.terminal import progress_steps
 from verify.provenance import code_of
-from verify.runner import Batch, Failure, Row, Runner, SharedInput, Store, on_one_thread
+from verify.runner import Batch, Failure, Runner, SharedInput, on_one_thread
 from verify.sweeps.cells import (
     COLUMNS,
     TABLE_VERSION,

@@ -9,7 +9,7 @@ import pandas as pd
 
 from verify.claims import CLAIMS
 from verify.output.spreadsheets import without_formula
-from verify.runner import Row
+from verify.output.store import Row
 from verify.sweeps.cells import AXES, COLUMNS, FREE_TEXT, PARAMETER_PREFIX, axis_text
 
 _ROWS_AT_A_TIME = 2000

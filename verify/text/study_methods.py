@@ -26,8 +26,8 @@ from contrastive.text.embedding import are_documents, unit_odds
 from topicsim.data import Counts, Floats, Ints
 from topicsim.limits import n_threads
 from topicsim.streams import derive_seed, stream
+from verify.output.store import Store
 from verify.output.terminal import progress_steps
-from verify.runner import Store
 from verify.text.study_data import Split
 
 Features: TypeAlias = Any  # a dense or a sparse matrix, a row per document
