@@ -1,19 +1,19 @@
 import subprocess
 import sys
 
-import pytest
+WORK = [
+    "import topicsim, verify; [verify.check(claim, topicsim.with_redundancy(0.2)) for claim in verify.CLAIMS]",
+    "verify.sweep(0.1, 8, jobs=1)",
+    "problem = topicsim.with_redundancy(0.2, 'single', lengths=(2, 2))",
+    "verify.audit(problem, problem.model, n_draws=2)",
+    "verify.plot_decomposition(verify.decompose(problem, n_draws=2))",
+    "import contrastive; contrastive.LandmarkEmbedding(topicsim.LDA([[1]], 1), [[1]]).transform([[2]])",
+]
 
 
-@pytest.mark.parametrize(
-    "code",
-    [
-        "import topicsim, verify; [verify.check(claim, topicsim.with_redundancy(0.2)) for claim in verify.CLAIMS]",
-        "import verify; verify.sweep(0.1, 8, jobs=1)",
-        "import contrastive, topicsim; contrastive.LandmarkEmbedding(topicsim.LDA([[1]], 1), [[1]]).transform([[2]])",
-    ],
-)
-def test_work_without_a_learned_critic_does_not_import_torch(code):
-    script = f"{code}\nimport sys; sys.exit('torch' in sys.modules)"
+def test_work_without_a_learned_critic_does_not_import_torch():
+    """One process does it all, since the other imports take seconds. A failure names the first step at fault."""
+    script = "import sys\n" + "".join(f"{step}\nif 'torch' in sys.modules: sys.exit({step!r})\n" for step in WORK)
     done = subprocess.run([sys.executable, "-c", script], capture_output=True)
     assert done.returncode == 0, done.stderr.decode()
 
