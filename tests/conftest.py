@@ -8,3 +8,19 @@ settings.load_profile("seeded")
 @pytest.fixture(params=["single", "lda"])
 def family(request):
     return request.param
+
+
+@pytest.fixture
+def thumbnails(monkeypatch):
+    """Figures are still laid out and written in every format, but small, and with one layout for all formats."""
+    from matplotlib.figure import Figure
+
+    savefig = Figure.savefig
+
+    def save(figure, *arguments, **options):
+        if layout := figure.get_layout_engine():
+            layout.execute(figure)
+            figure.set_layout_engine(None)
+        savefig(figure, *arguments, **options | {"dpi": 30})
+
+    monkeypatch.setattr(Figure, "savefig", save)

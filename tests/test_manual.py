@@ -4,6 +4,7 @@ import re
 import runpy
 import sys
 import textwrap
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -53,7 +54,12 @@ PRINTED = {
         r"^0\.\d+ 0\.(19|20)\d* ± ",
     ],
     "own-claims.md": [r"holds: risk\(μ\) ≤ 1\.9ε: 0\.1358 ≤ 0\.19 ", r"refuted\. .* at least 1\.99"],
-    "sweeps.md": [r"0\.01 +16 +0 +0\.01\d+ +0\.194457 +holds", r"0\.10 +4 +1 +0\.3\d+ +0\.931071 +holds"],
+    # The bounds are exact. The risks are means of 1,024 draws, 0.0187 ± 0.0013 and 0.373 ± 0.006, and each may be
+    # four standard errors off.
+    "sweeps.md": [
+        r"0\.01 +16 +0 +0\.0(1[3-9]|2[0-3])\d* +0\.194457 +holds",
+        r"0\.10 +4 +1 +0\.3[4-9]\d* +0\.931071 +holds",
+    ],
     "tutorial.md": [
         r"0\.76864641 0\.23135359",
         r"^bag of words 0\.119888$",
@@ -63,13 +69,19 @@ PRINTED = {
 }
 
 
+@pytest.fixture
+def no_workers(monkeypatch):
+    """Workers take seconds to start, and the sweeps of the manual's pages already use them."""
+    monkeypatch.setattr(verify, "sweep", partial(verify.sweep, jobs=1))
+
+
 def missing(patterns, printed):
     return [pattern for pattern in patterns if not re.search(pattern, printed, flags=re.MULTILINE)]
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_code_in_the_manual_runs(page, tmp_path, monkeypatch, capsys):
+def test_code_in_the_manual_runs(page, tmp_path, monkeypatch, capsys, thumbnails):
     monkeypatch.chdir(tmp_path)
     exec("\n".join(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), flags=re.DOTALL)), {})
     assert not missing(PRINTED[page.name], capsys.readouterr().out)
@@ -89,20 +101,20 @@ def test_code_in_the_manual_runs(page, tmp_path, monkeypatch, capsys):
         ),
     ],
 )
-def test_an_example(name, printed, tmp_path, monkeypatch, capsys):
+def test_an_example(name, printed, tmp_path, monkeypatch, capsys, thumbnails, no_workers):
     monkeypatch.chdir(tmp_path)
     runpy.run_path(str(ROOT / "examples" / f"{name}.py"), run_name="__main__")
     assert not missing(printed, capsys.readouterr().out)
 
 
-def test_the_sweep_example(tmp_path, monkeypatch):
+def test_the_sweep_example(tmp_path, monkeypatch, thumbnails, no_workers):
     monkeypatch.setattr(sys, "argv", ["sweep_eps_m.py", str(tmp_path)])
     runpy.run_path(str(ROOT / "examples" / "sweep_eps_m.py"))
     assert pd.read_csv(tmp_path / "results.csv")["verdict"].value_counts().to_dict() == {"holds": 48}
 
 
 @pytest.mark.parametrize("name", FIGURES)
-def test_each_figure_is_described_and_can_be_drawn_from_its_stored_data(name, tmp_path):
+def test_each_figure_is_described_and_can_be_drawn_from_its_stored_data(name, tmp_path, thumbnails):
     page, data = (ROOT / "figures" / "README.md").read_text("utf-8"), ROOT / "figures" / f"{name}.csv"
     assert f"{name}.png" in page
     assert all((ROOT / "figures" / f"{name}.{kind}").exists() for kind in ("png", "pdf"))

@@ -115,7 +115,7 @@ def test_workers_give_the_same_runs_as_one_process(command, tmp_path, monkeypatc
     assert (one["accuracy"] > 0.85).all()
 
 
-def test_the_whole_table_stands_beside_the_published_one(command, tmp_path, measured):
+def test_the_whole_table_stands_beside_the_published_one(command, tmp_path, measured, thumbnails):
     assert command("recover --quick --jobs 1")[0] == 0
     assert measured == [Run(0.2, 0.1, 0, Sizes())]
     status, out, _ = command("recover --seeds 1 --jobs 1")

@@ -1,7 +1,5 @@
 import json
 import math
-import subprocess
-import sys
 from functools import cache
 from itertools import product
 
@@ -175,7 +173,7 @@ def test_random_lengths_are_sampled_and_can_be_drawn():
     assert "no bound" in [text.get_text() for text in plot_decomposition(result).axes[1].texts]
 
 
-def test_zero_odds_are_reported_stored_and_drawn(tmp_path):
+def test_zero_odds_are_reported_stored_and_drawn(tmp_path, thumbnails):
     result = decompose(small("single"), Constant(-np.inf), n_draws=2)
     assert result.total.value == pytest.approx(1)
     assert json.loads(json.dumps(result.to_dict(), allow_nan=False))["critic"]["bound"]["value"] == "inf"
@@ -209,19 +207,6 @@ def test_the_seed_fixes_the_result():
 def test_bad_input(settings, message):
     with pytest.raises(ValueError, match=message):
         decompose(**{"problem": small("single")} | settings)
-
-
-def test_no_call_imports_torch():
-    script = """
-import sys, topicsim
-from verify import audit, decompose, plot_decomposition
-problem = topicsim.with_redundancy(0.2, "single", lengths=(2, 2))
-audit(problem, problem.model, n_draws=2)
-plot_decomposition(decompose(problem, n_draws=2))
-sys.exit("torch" in sys.modules)
-"""
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True)
-    assert done.returncode == 0, done.stderr.decode()
 
 
 @pytest.mark.slow

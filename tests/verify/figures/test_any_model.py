@@ -1,6 +1,5 @@
 """The figures that take a user's own model or critics."""
 
-import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
@@ -85,8 +84,7 @@ def test_costly_odds_get_fewer_landmarks(monkeypatch):
         redundancy.measure_odds_features(problem, [8])
 
 
-def test_figures_on_a_model_file_keep_apart_from_the_stored_ones(command, tmp_path, monkeypatch):
-    monkeypatch.setitem(matplotlib.rcParams, "savefig.dpi", 20)
+def test_figures_on_a_model_file_keep_apart_from_the_stored_ones(command, tmp_path, thumbnails):
     (tmp_path / "mine.toml").write_text(MODEL)
     status, out, err = command("figures embedding_risk error_perturbed --model mine.toml")
     assert (status, "embedding_risk, error_perturbed" in out, "note: mine.toml" in err) == (0, True, True)

@@ -66,7 +66,7 @@ def test_on_a_given_model_error_perturbed():
     assert_slope_is_1(table[table["series"] != "untrained"].groupby("series"))
 
 
-def test_the_command_stores_what_a_figure_measures(command, tmp_path):
+def test_the_command_stores_what_a_figure_measures(command, tmp_path, thumbnails):
     assert command("figures spectrum")[:2] == (0, "wrote to figures: spectrum\n")
     assert {path.suffix for path in (tmp_path / "figures").iterdir()} == {".csv", ".png", ".pdf"}
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "figures" / "spectrum.csv"), FIGURES["spectrum"].measure())

@@ -41,7 +41,7 @@ class Page(HTMLParser):
         ]
 
 
-def test_a_sweeps_page_has_its_slopes_and_the_command_that_reproduces_it(command, tmp_path, monkeypatch):
+def test_a_sweeps_page_has_its_slopes_and_the_command_that_reproduces_it(command, tmp_path, monkeypatch, thumbnails):
     monkeypatch.setattr("verify.sweeps.sweep._save_plot", lambda folder: None)
     axes = {"family": "lda", "lengths": (3, 4), "alpha": 0.2, "seeds": [2, 5], "n_draws": 64}
     table = verify.sweep(0.2, [4, 16, 64], **axes, jobs=1, out=tmp_path / "s")
@@ -88,7 +88,7 @@ def test_an_infinite_side_survives_a_runs_file(tmp_path):
     assert RunRecord.read(tmp_path / "run.json").results[0].parts == (part,)
 
 
-def test_users_text_stays_text(command, tmp_path):
+def test_users_text_stays_text(command, tmp_path, thumbnails):
     name, statement, error = '=HYPERLINK("x")', r"@<script>alert(1)</script> $\bad{$ 5% & _", "</td><img src=x>\r=1"
 
     def sides(q):

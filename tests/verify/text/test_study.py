@@ -37,7 +37,9 @@ def accuracies(folder):
 
 
 @pytest.mark.slow
-def test_every_method_learns_and_landmarks_need_few_labels(command, articles, tmp_path, monkeypatch, short_curves):
+def test_every_method_learns_and_landmarks_need_few_labels(
+    command, articles, tmp_path, monkeypatch, short_curves, thumbnails
+):
     monkeypatch.setattr(study_methods, "_PAIR_LEAST_STEPS", 1)
     monkeypatch.setattr("contrastive.text.critics._LEAST_STEPS", 1)
     monkeypatch.setattr(study_methods, "_MOST_EPOCHS", 12)
