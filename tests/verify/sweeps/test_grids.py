@@ -19,7 +19,7 @@ def quiet(*arguments, **settings):
     return verify.sweep(*arguments, **{"progress": False, "n_draws": 64, "jobs": 1} | settings)
 
 
-def test_a_row_for_each_cell_with_the_problems_own_numbers(tmp_path):
+def test_a_row_for_each_cell_with_the_problems_own_numbers(tmp_path, thumbnails):
     table = quiet([0.01, 0.45], [4, 16], seeds=2, out=tmp_path)
     assert len(table.drop_duplicates(["family", "eps", "n_landmarks", "seed"])) == len(table) == 16
     assert (table["verdict"] == table["eps"].map({0.01: "holds", 0.45: "vacuous"})).all()
@@ -52,7 +52,8 @@ def test_a_row_for_each_cell_with_the_problems_own_numbers(tmp_path):
     ],
     ids=["table", "sample", "another claim"],
 )
-def test_each_cell_reports_exactly_what_check_does_with_its_seed(claim, problem):
+def test_each_cell_reports_exactly_what_check_does_with_its_seed(claim, problem, monkeypatch):
+    monkeypatch.setattr("topicsim.population.landmarks._POOL_SHAPE", (16, 32))  # the two must agree at any precision
     for row in quiet(None, 16, claim=claim, problems={"mine": problem}, seeds=2, n_draws=32).to_dict("records"):
         settings = {"n_landmarks": row["n_landmarks"]} | (
             {"n_draws": 32, "rate": False} if claim == "redundancy" else {}

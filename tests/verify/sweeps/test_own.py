@@ -195,9 +195,11 @@ def test_a_torch_module_counts_by_its_weights():
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:training diverged or found nothing")
-def test_a_file_with_a_grid_and_the_command_that_reproduces_it(command, calls, tmp_path):
+def test_a_file_with_a_grid_and_the_command_that_reproduces_it(command, calls, tmp_path, monkeypatch):
     from contrastive import OddsEstimator
 
+    # The file's model has Poisson lengths, and so no table. Nothing here depends on how precise its rows are.
+    monkeypatch.setitem(Problem.__init__.__kwdefaults__, "n_samples", 500)
     command("sweep --jobs 1 --out s --claim error-transform", FORMATS / "sweep-file-1/critics.toml")
     table = pd.read_csv(tmp_path / "s/results.csv")
     assert (calls(), table["verdict"].count(), set(table["problem"])) == ((8, 16), 16, {"single", "single-toy"})

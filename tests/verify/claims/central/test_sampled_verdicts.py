@@ -70,10 +70,14 @@ def test_a_bound_proved_from_a_lower_limit_says_that_it_may_be_vacuous():
 def test_a_rare_topic_of_a_users_model_class_does_not_turn_vacuous_into_holds():
     model, label = SingleTopic(block_topics(3, 6), [0.5, 0.5 - 1e-6, 1e-6]), Label([-0.1, 0.1, 1])
     truth, found = (
-        verify.check("redundancy", problem, n_landmarks=16, rate=False).verdict
-        for problem in (Problem(model, (2, 2), label), Problem(Foreign(model), (2, 2), label, max_cells=0))
+        verify.check("redundancy", problem, n_landmarks=16, n_draws=32, rate=False)
+        for problem in (
+            Problem(model, (2, 2), label),
+            Problem(Foreign(model), (2, 2), label, max_cells=0, n_samples=2000),
+        )
     )
-    assert (truth, found) == ("vacuous", "inconclusive")
+    assert (truth.verdict, found.verdict) == ("vacuous", "inconclusive")
+    assert "may be vacuous" in found.deciding_part.note  # and not merely too small a sample
 
 
 def test_the_interval_of_a_bounded_critic_is_named_approximate_and_refutes_nothing():
