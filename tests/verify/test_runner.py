@@ -21,20 +21,20 @@ def thread_counts():
 
 
 @pytest.mark.slow
-def test_a_cell_in_this_process_has_one_thread_and_gives_the_others_back(monkeypatch):
+def test_a_cell_in_this_process_has_one_thread_and_gives_the_others_back(monkeypatch, request):
     import torch
 
     monkeypatch.setattr("topicsim.limits.os", SimpleNamespace(environ={"OMP_NUM_THREADS": "2"}))
-    numba.get_num_threads()  # starts its pool, as a user's parallel kernel does
-    before = torch.get_num_threads()
+    # Starting numba's pool raises the number of OpenMP threads, which torch shares. Later tests must not inherit that.
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
     with threadpool_limits(2):
+        numba.get_num_threads()  # starts its pool, as a user's parallel kernel does
         torch.set_num_threads(2)
         inside = on_one_thread(thread_counts, uses_torch=True)
         after = (
             torch.get_num_threads(),
             {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"},
         )
-    torch.set_num_threads(before)
     assert (inside, after, n_threads()) == ({1}, (2, {2}), 2)
 
 
