@@ -117,9 +117,11 @@ class Statement:
 
         def evaluated(sure: bool) -> list[tuple[float, float]]:
             """An end that depends on what stands for infinity is itself infinite."""
+            first = sides(sure, _ENDLESS)
+            is_endless = any(math.isinf(end) for span in used for end in span.sure)
             return [
                 (_float(a.low) if a.low == b.low else -math.inf, _float(a.high) if a.high == b.high else math.inf)
-                for a, b in zip(sides(sure, _ENDLESS), sides(sure, _ENDLESS / 2), strict=True)
+                for a, b in zip(first, sides(sure, _ENDLESS / 2) if is_endless else first, strict=True)
             ]
 
         usual = sure = evaluated(sure=False)

@@ -45,6 +45,7 @@ from verify.core.claim import (
     require_applicable,
     unless_unresolved,
 )
+from verify.core.intervals import Span
 from verify.core.measurement import Measurement
 from verify.core.result import Part, Verdict
 from verify.core.statement import LIKELY, Statement, estimate_of
@@ -164,7 +165,8 @@ def _best_readout(bounds: Bounds, q: Measurement) -> list[Part]:
 def _judge_share(statement: Statement, q: Measurement) -> Part:
     """Where the bound is only known to lie in an interval, its lower end can confirm it, and cannot refute it."""
     risks, variance = q.learned.drawn_risks, q.budget.span(q.label_variance)
-    least, most, _ = statement.spans(q.given(best_linear_quantile=0.0))[1]
+    right_only = q.given(best_linear_quantile=0.0)
+    least, most, _ = Span.of(*[statement.limit(right_only)] * 2) if q.exact else statement.spans(right_only)[1]
     if not q.exact and least >= risks.ceiling:
         note = f"the bound is {least:.4g} or more, which w = 0 meets on every draw"
         return Part(statement.share_name, "probability", Verdict.VACUOUS, 0, "≤", q.delta, (0, 0), q.delta, note=note)
