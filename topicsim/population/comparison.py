@@ -64,7 +64,8 @@ class SampledComparison(Comparison):
         biases = sample.over_z(sample.odds * (sample.f_z - sample.f_x[:, None, None]))
         terms = self._shifts.prod(axis=0) + (self._shifts * biases[::-1]).sum(axis=0)
         floor = min(-2 * shift * self._span, -np.finfo(np.float64).tiny)
-        total = true_risk + self._of_odds(self._mean(terms, shift * (shift + 2 * self._span), floor=floor))
+        added = self._of_odds(self._mean(terms, shift * (shift + 2 * self._span), floor=floor))
+        total = _never_negative(true_risk + added)
         if not 0 <= true_risk.value < error.value < math.inf:
             return total
         # A lower limit that assumes nothing of the critic: risk(μ̂) ≥ (√error − √risk(μ))², and
@@ -78,7 +79,8 @@ class SampledComparison(Comparison):
     def landmark_variance(self) -> Estimate:
         sample, predictions = self._nested, self._odds * self._nested.f_z
         terms = sample.over_z(predictions**2).mean(axis=0) - sample.over_z(predictions).prod(axis=0)
-        return self._of_odds(self._heavy_mean(terms, ((1 + self._change) * self._size) ** 2, signed=True))
+        found = self._heavy_mean(terms, ((1 + self._change) * self._size) ** 2, signed=True)
+        return _never_negative(self._of_odds(found))
 
     def cross_entropy(self) -> Estimate:
         return self._problem.bayes_cross_entropy() + self.excess_cross_entropy()
@@ -243,3 +245,8 @@ class SampledTruth(SampledComparison):
         return Estimate(0)
 
     excess_cross_entropy = surrogate_error = normalisation_error = normalised_error = normalised_divergence = odds_error
+
+
+def _never_negative(found: Estimate) -> Estimate:
+    """For a mean square whose sampled terms can have either sign."""
+    return found.with_tails(replace(found.tails or Tails(), floor=0.0))

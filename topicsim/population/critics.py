@@ -34,7 +34,7 @@ class Views(Protocol):
     lengths: tuple[Length, Length]
 
 
-def own_bound(critic: AnyCritic, lengths: tuple[Length, Length]) -> float:
+def own_bound(critic: Any, lengths: tuple[Length, Length]) -> float:
     """What the critic says that |ĝ| never exceeds on views of these lengths; infinity if it does not say."""
     if isinstance(critic, TopicModel):
         return critic.odds_bound(lengths)
