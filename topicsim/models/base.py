@@ -119,7 +119,7 @@ class TopicModel(Assignable, ABC):
             The limit, or infinity if float64 holds none.
         """
         lengths = check_lengths(lengths)
-        return self._odds_bound(lengths) * (1 + BOUND_ROUNDOFF) if all(map(chance_of_a_word, lengths)) else 1.0
+        return (self._odds_bound(lengths) if all(map(chance_of_a_word, lengths)) else 1.0) * (1 + BOUND_ROUNDOFF)
 
     def paired_log_odds(self, x: CountsLike, z: CountsLike) -> Floats:
         """The true log odds of each row of `x` with its own row of `z`.

@@ -30,7 +30,7 @@ def test_no_odds_exceed_it(problem):
 def test_topics_that_share_no_word_attain_it(model, lengths):
     problem = Problem(model, lengths, Label(np.arange(model.n_topics)))
     assert model.odds_bound(lengths) == pytest.approx(largest_odds(problem), rel=1e-10)
-    assert 0 in lengths or model.odds_bound(lengths) >= problem.table().odds_bound()
+    assert model.odds_bound(lengths) >= problem.table().odds_bound()
 
 
 def test_it_allows_for_the_round_off_of_long_views():
