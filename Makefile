@@ -17,7 +17,7 @@ CHOICE := $(TORCH_INDEX)$(TORCH_PIN)
 TORCH := $(VENV)/.torch$(if $(CHOICE),-$(firstword $(shell echo '$(CHOICE)' | cksum)))
 INSTALL := $(BIN)/pip install --quiet --constraint $(VENV)/.torch --editable
 
-.PHONY: verify test lint figures catalogue bench recovery accuracy lowest install clean
+.PHONY: verify test lint figures catalogue bench recovery accuracy baselines study lowest install clean
 
 verify: $(RUNNABLE)
 	$(BIN)/topic-verify run
@@ -55,7 +55,19 @@ recovery: $(RUNNABLE)
 accuracy: $(RUNNABLE)
 	$(BIN)/python benchmarks/critic_accuracy.py
 	$(BIN)/python benchmarks/critic_scale.py
+	$(BIN)/python benchmarks/loss_comparison.py
 	$(BIN)/python benchmarks/calibration.py
+
+# This rewrites the figures that the package stores for `verify.baselines`.
+baselines: $(RUNNABLE)
+	$(BIN)/python benchmarks/task_baselines.py
+
+# The corpus is not in the repository, so TRAIN and TEST name its two files.
+study: $(RUNNABLE)
+	$(if $(and $(TRAIN),$(TEST)),,$(error name the corpus: make study TRAIN=train.csv TEST=test.csv))
+	$(INSTALL) '.[study]'
+	$(BIN)/topic-verify study '$(TRAIN)' '$(TEST)' --out study
+	$(BIN)/python benchmarks/study_speed.py '$(TRAIN)' '$(TEST)'
 
 lowest:
 	PYTHON='$(PYTHON)' .ci/lowest
