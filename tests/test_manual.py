@@ -62,9 +62,11 @@ PRINTED = {
     ],
     "tutorial.md": [
         r"0\.76864641 0\.23135359",
-        r"^bag of words 0\.119888$",
+        r"^16 0\.05\nbag of words 0\.119888$",
+        r"^ +critic +0\.05",
+        r"^ +untrained +0\.1(1[5-9]|2[0-4])",
         r"violated: .* 0\.8715 ≤ 0\.675 ",
-        r"^ε 0\.01\d .*; g\* 0\.0[12]\d .*; bag of words 0\.3\d ",
+        r"^ε 0\.01\d .*; g\* 0\.0[12]\d .*; bag of words 0\.3[34]\d ",
     ],
 }
 
@@ -154,6 +156,13 @@ def test_every_link_leads_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), flags=re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings], target
+
+
+def test_make_runs_every_benchmark_that_the_manual_quotes():
+    manual = " ".join(page.read_text("utf-8") for page in ROOT.glob("docs/*.md"))
+    quoted = {path.name for path in ROOT.glob("benchmarks/*.py")} & set(re.findall(r"\w+\.py", manual))
+    assert quoted
+    assert quoted <= set(re.findall(r"benchmarks/(\w+\.py)", (ROOT / "Makefile").read_text("utf-8")))
 
 
 @pytest.mark.parametrize("package", ["topicsim", "contrastive", "verify", "verify.corpora"])

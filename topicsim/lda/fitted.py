@@ -32,6 +32,12 @@ def from_fitted(model: Any, vocabulary: Vocabulary | None = None) -> LDA:
     LDA
         Without `vocabulary`, its columns are scikit-learn's features, gensim's ids, or tomotopy's `used_vocabs`.
 
+    Notes
+    -----
+    A gensim model that was fitted without `id2word` knows no words, so it keeps the columns of its corpus and refuses
+    `vocabulary`. One that was converted from MALLET or from an `HdpModel` gives the topics that it infers with. A
+    tomotopy model with IDF or PMI term weights is refused, since its topics are not word probabilities.
+
     Examples
     --------
     >>> from sklearn.decomposition import LatentDirichletAllocation

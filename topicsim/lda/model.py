@@ -45,6 +45,21 @@ class LDA(TopicModel):
         With "auto", each document takes the cheapest exact route. "home" needs `has_home_topics`, and reaches long
         documents at any number of topics.
 
+    Notes
+    -----
+    π and λ have C(m + K − 1, K − 1) columns. Each method is exact:
+
+    - `log_odds` takes two matrix products through the moments E[θ^(a+b)], or else joins each pair as one document.
+    - `posterior` uses the lattice, or one more pass for each moment.
+    - `likelihood` always uses the lattice of its order, since it has an entry for each monomial.
+    - `sample_posterior` draws how many words came from each topic, by the document's route, and then θ from a Dirichlet
+      distribution.
+    - `odds_bound` is the largest g* that any topics could give views of m_x and m_z words, in K·m_x²·m_z² steps.
+
+    The lattice takes 32 documents at once in vector registers. It and the home route work in logarithms where float64
+    lacks the range, which is slower. In the subsets route each vector carries a power of two of its own, so nothing
+    underflows.
+
     Examples
     --------
     >>> model = LDA([[0.7, 0.2, 0.1], [0.1, 0.3, 0.6]], alpha=0.5)

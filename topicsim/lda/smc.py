@@ -102,6 +102,18 @@ class SequentialMonteCarlo:
     seed : int or numpy.random.Generator, optional
         With a whole number, the same call gives the same result.
 
+    Notes
+    -----
+    Particles assign topics to the words in a random order, with θ integrated out, and with resampling and Gibbs sweeps.
+    Where α is under 0.2, they start from 0.2 and come down in eight stages. Each run's P is unbiased.
+
+    A document's runs are uneven if the mean of P² over them exceeds twice the square of their mean P, or 1.2 times
+    where an α is under 0.01. The interval of its log P then has no upper limit, that of its posterior mean is [0, 1],
+    and those of its odds lack the end that depends on it. An `UnevenRunsWarning` counts such documents.
+
+    All runs can miss the same rare assignment. So a posterior mean's standard error is never under half of one
+    particle's share of its range. With a tiny α, that floor decides the width of the interval.
+
     Examples
     --------
     >>> model = LDA([[0.7, 0.2, 0.1], [0.1, 0.3, 0.6]], alpha=0.5)

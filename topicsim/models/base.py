@@ -68,7 +68,7 @@ class TopicModel(Assignable, ABC):
         n_docs : int
             The number of documents.
         lengths : pair of int or Poisson
-            The number of words in each view.
+            The number of words in each view. Over all the documents, a view may have at most 10¹¹ words.
         seed : int or numpy.random.Generator, optional
             The source of randomness.
 
@@ -151,7 +151,8 @@ class TopicModel(Assignable, ABC):
         Returns
         -------
         ndarray of shape (N, D)
-            The coefficients in P(z | θ) = Σ_a λ(z)_a θ^a, for each row a of `exponents(order)`.
+            The coefficients in P(z | θ) = Σ_a λ(z)_a θ^a, for each row a of `exponents(order)`. A shorter document's
+            polynomial is multiplied by Σθ = 1 for each word that it lacks.
         """
         return np.exp(self.log_likelihood(z, order))
 
@@ -296,7 +297,7 @@ def dirichlet_topics(n_topics: int, vocab_size: int, concentration: float = 1.0,
     Parameters
     ----------
     n_topics, vocab_size : int
-        K and V.
+        K and V. Their product is at most 2²⁶.
     concentration : float, default 1
         The Dirichlet parameter of each word. A small one gives sparse topics.
     seed : int or numpy.random.Generator, optional
@@ -324,7 +325,7 @@ def block_topics(n_topics: int, vocab_size: int) -> Floats:
     Parameters
     ----------
     n_topics, vocab_size : int
-        K and V, with V ≥ K.
+        K and V, with V ≥ K and K·V ≤ 2²⁶.
 
     Returns
     -------
@@ -355,7 +356,7 @@ def anchor_topics(
     Parameters
     ----------
     n_topics, vocab_size : int
-        K and V, with V > K.
+        K and V, with V > K and K·V ≤ 2²⁶.
     anchor_probability : float, default 0.1
         The probability of each anchor in its topic.
     concentration : float, default 1
@@ -383,7 +384,7 @@ def separated_topics(n_topics: int, vocab_size: int, separation: float) -> Float
     Parameters
     ----------
     n_topics, vocab_size : int
-        K and V, with V ≥ K.
+        K and V, with V ≥ K and K·V ≤ 2²⁶.
     separation : float
         From 0, where the topics are identical, to 1, where they share no word.
 

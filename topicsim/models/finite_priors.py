@@ -126,6 +126,16 @@ class PointPrior(TopicModel):
     weights : array-like of shape (P,), optional
         The probability of each point. By default they are equal.
 
+    Notes
+    -----
+    Draws approximate a continuous prior worst on long documents, whose posterior falls on a few points. To see by how
+    much, compare two sets of draws.
+
+    The sums are taken in logarithms. A document costs time in proportion to P and to its distinct words, and a pair of
+    documents in proportion to P. Both are done in blocks, so memory holds no matrix of all the documents, or all the
+    words, by all the points. Probabilities, posterior means and odds have no limit on K or on length. `posterior` and
+    `likelihood` have LDA's limit on `order`.
+
     Examples
     --------
     >>> model = PointPrior([[1, 0], [0, 1]], points=[[0.9, 0.1], [0.3, 0.7]])

@@ -66,7 +66,11 @@ def inspect(
     reading: Reading,
     as_json: Annotated[bool, typer.Option("--json", help="Print only a JSON object.")] = False,
 ) -> None:
-    """Show what is read from a corpus, and every choice made in reading it."""
+    """Show what is read from a corpus, and every choice made in reading it.
+
+    With --json the keys are format, documents, tokens, vocabulary, classes, class_sizes, unlabelled, empty, one_word,
+    length, commonest and notes.
+    """
     from verify.corpora import read_corpus  # --help must not wait for scipy
 
     found = _summary(read_corpus(corpus, **reading))

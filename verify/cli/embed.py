@@ -51,7 +51,11 @@ def embed(
         bool, typer.Option("--allow-documents", help="Save the embedder of a tiny corpus, which holds its documents.")
     ] = False,
 ) -> None:
-    """Learn an embedding of a corpus without its labels, or apply a saved one."""
+    """Learn an embedding of a corpus without its labels, or apply a saved one.
+
+    In the --index file, an apostrophe is put before text that a spreadsheet would run as a formula, and before text
+    that starts with an apostrophe.
+    """
     given = {"n_landmarks": n_landmarks, "min_count": min_count, "max_words": max_words, "epochs": epochs, "seed": seed}
     settings = _check_settings(given, training=load is None)
     if load and save:

@@ -39,7 +39,11 @@ def study(
     *,
     reading: Reading,
 ) -> None:
-    """Compare embeddings of a labelled corpus under a linear probe. Repeat the command to resume it."""
+    """Compare embeddings of a labelled corpus under a linear probe. Repeat the command to resume it.
+
+    The default --n-labels go only as far as the corpus has labels. --label-file is for TRAIN, and the other reading
+    flags apply to both files.
+    """
     from topicsim.data import check_integer  # --help must not wait for scipy
     from verify.output.files import prepare_results_folder
 

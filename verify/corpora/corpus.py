@@ -135,7 +135,7 @@ def read_corpus(
     label_file : str or path-like, optional
         The labels, one a line.
     keep_blank : bool, default False
-        Whether a blank line of plain text is an empty document.
+        Whether a blank line of plain text is an empty document, so that row n is line n + 1.
 
     Returns
     -------
@@ -146,6 +146,49 @@ def read_corpus(
     ------
     ValueError
         If the file is damaged, too large or ambiguous. The message names the line, or the option that settles it.
+
+    Notes
+    -----
+    **Formats.** A table may have a header or none, and is separated by commas, tabs, semicolons or bars. A backslash
+    escapes nothing. In a TSV whose lines all have the same number of tabs, each line is a row whatever its quotes. In
+    JSON Lines a nested key is named like `meta.topic`, and a list of tokens is a text. A folder is read in order of
+    name, without its hidden files or a top-level README or LICENSE.
+
+    **Columns.** The text is the column named like one (`text`, `body`, `description`, …) or the one that holds
+    sentences, joined with a `title` or `headline`. With no header, all columns of sentences are joined, as AG News
+    needs. The label is the column named like one (`label`, `class`, `category`, …) or the only one whose values repeat.
+
+    **Rows.** Blank rows, titles above the table, a repeated header, a row of units, and a row of totals or means that
+    has no text are skipped, with a note. Documents with at most one known word, or with no label (empty, `NA`, `null`,
+    …), are kept, with a note. An unclosed quote, a row with too many or too few fields, a record with no text key and a
+    byte that does not fit the encoding are refused, with the line. So is a first or last row that could be either a
+    total or a document: remove it, or move it to the middle of the table.
+
+    **Labels** that differ only in case, spacing or a final period, or as `1` and `1.0`, are one class. With `like`, a
+    class that the training corpus lacks is refused. fastText's `__label__sport` would give the class away, so it is
+    taken out of the text in any format, if the text starts with such a word or most texts have one.
+
+    **Counts** must be whole and not negative. A first or last document or word that is exactly the sum of the others is
+    refused, since it could be their totals. The size of the vocabulary or of the label file tells which way round a
+    Matrix Market file is. For `news.mtx`, the vocabulary is `news.terms`, `news.vocab` or `vocab.txt` beside it, and
+    for `docword.X.txt` it is `vocab.X.txt`. The label file is `news.labels` or `news.classes`, with a label a line or
+    in the BBC corpus's form.
+
+    **A vocabulary** has a word a line, or each word with its id from 0, as gensim's `Dictionary.save_as_text` and
+    GibbsLDA++ write it. For "lda-c" and "uci" it may end in words that no document uses. A heading would shift every
+    word by one. So a vocabulary with spare lines is refused if it starts with a usual column name (`word`, `term`, `x`,
+    `0`, `V1`, …), with a title, or with its own length.
+
+    **Limits.** Declared sizes are checked before anything is allocated for them. The corpus is read into memory, and
+    one that does not fit is reported as such if the system refuses the allocation. A corpus may have:
+
+    - 1 GiB in a file after unpacking, or in a folder's files together;
+    - an unpacked size of 200 times the gzip file's, beyond the first 32 MiB;
+    - 16,777,216 characters in a line, a field, or a file in a folder;
+    - 10 million documents, or lines of a file that has a document a row;
+    - 50 million entries in a matrix;
+    - 5 million different words, and 10 million words in a document of counts;
+    - 10,000 columns or JSON keys, and 100 levels of JSON or folders.
 
     Examples
     --------

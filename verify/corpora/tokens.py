@@ -33,9 +33,10 @@ UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khm
 
 
 def tokenise(text: str) -> list[str]:
-    r"""Split a text into its words: runs of letters and digits of any script, in lower case.
+    r"""Split a text into its words: runs of letters, digits and combining marks of any script.
 
-    HTML tags are removed and entities decoded. There is no stemming and no stop list.
+    Words are in lower case and in Unicode's NFKC form. HTML tags are removed and entities decoded, also those that
+    have lost their ampersand, such as `#39;` and `quot;`. There is no stemming and no stop list.
 
     Parameters
     ----------
