@@ -11,9 +11,8 @@ from topicsim.population.landmarks import USUAL_DRAWS
 from topicsim.population.table import TableComparison
 from topicsim.roundoff import ROUNDOFF, of_a_square
 from verify.core import decision, quantities
-from verify.core.assumptions import Inapplicable
 from verify.core.claim import MOST_LANDMARKS, CheckRequest, check_count
-from verify.core.quantities import Quantities, fits, known, variance
+from verify.core.quantities import Quantities, fits, known, landmark_error, variance
 from verify.core.result import Part
 from verify.core.statement import Statement
 
@@ -26,16 +25,8 @@ def checked(n_landmarks: int, delta: float) -> dict[str, Any]:
     }
 
 
-def landmark_error(pair_variance: Any, n_landmarks: int, delta: float, capped: bool = True) -> Any:
-    """ε_lm = 2·Var/n, where n is the size of a block of landmarks. `capped=False` takes n as printed."""
-    n = quantities.block_size(n_landmarks, delta, capped)
-    if n < 1:
-        raise Inapplicable(f"δ={delta:g} needs more than M={n_landmarks} landmarks")
-    return 2 * pair_variance / n
-
-
 def eps_lm(q: Any, capped: bool = True) -> Any:
-    return landmark_error(q.pair_variance, q.n_landmarks, q.delta, capped)
+    return q.eps_lm if capped else landmark_error(q.pair_variance, q.n_landmarks, q.delta, capped)
 
 
 def missing_mu(q: Quantities, odds: Any, n_landmarks: int, delta: float) -> dict[str, Any]:

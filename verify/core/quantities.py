@@ -97,6 +97,14 @@ def block_size(n_landmarks: int, delta: float, capped: bool = True) -> int:
     return nearest if Fraction(repr(float(delta))) ** nearest * 2**n_landmarks >= 1 else nearest - 1
 
 
+def landmark_error(pair_variance: Any, n_landmarks: int, delta: float, capped: bool = True) -> Any:
+    """ε_lm = 2·Var/n, where n is the size of a block of landmarks. `capped=False` takes n as printed."""
+    n = block_size(n_landmarks, delta, capped)
+    if n < 1:
+        raise Inapplicable(f"δ={delta:g} needs more than M={n_landmarks} landmarks")
+    return 2 * pair_variance / n
+
+
 def canonical_correlations(joint: Any) -> Any:
     """The singular values of P(x, z)/√(P(x)P(z)), in falling order, without the first, which is always 1."""
     p_x, p_z = (np.where(p > 0, p, 1) for p in (joint.sum(axis=1), joint.sum(axis=0)))
@@ -174,8 +182,8 @@ class Quantities:
         E f, Var f and E[f_Z²].
     eps_x, eps_z, eps
         ε_X, ε_Z and the larger of the two.
-    surrogate_risk, landmark_variance, pair_variance
-        risk(μ), σ², and σ² + Var μ.
+    surrogate_risk, landmark_variance, pair_variance, eps_lm
+        risk(μ), σ², σ² + Var μ, and ε_lm.
     n_landmarks, delta
         M and δ, as they were given to the check.
     plug_in_risk, best_linear_risk, best_linear_quantile
@@ -329,6 +337,10 @@ class Quantities:
     def pair_variance(self) -> Any:
         """Var[f_Z·g(X, Z)] over independent views: σ² + Var μ."""
         return self.landmark_variance + variance(self.p_x, self.mu)
+
+    @property
+    def eps_lm(self) -> Any:
+        return landmark_error(self.pair_variance, self.n_landmarks, self.delta)
 
     @property
     def plug_in_risk(self) -> Any:

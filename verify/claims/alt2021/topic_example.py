@@ -27,7 +27,7 @@ from verify.claims.alt2021.hidden_values import log_r_moments
 from verify.core import decision
 from verify.core.assumptions import Inapplicable, Subject, model_of, table_for, topic_problem
 from verify.core.claim import MOST_LANDMARKS, PAPER_A, Case, CheckRequest, Claim, Findings, Twin, check_count, refused
-from verify.core.quantities import known, variance
+from verify.core.quantities import known, landmark_error, variance
 from verify.core.result import Part
 from verify.core.shapes import Coordinates, Shape
 from verify.core.statement import Statement
@@ -107,7 +107,7 @@ def run_landmarks(
     """
     ladder, alpha = _check_ladder(n_topics, alpha)
     check_integer(n_landmarks, "n_landmarks", math.ceil(-math.log2(check_share(delta, "delta"))))
-    scale = shares.landmark_error(1.0, **shares.checked(n_landmarks, delta))
+    scale = landmark_error(1.0, **shares.checked(n_landmarks, delta))
     problem, size, a = _example(request.subject)
     moment, spread = measure(problem)
     formula, exact = (1 + top / (size * a + 1) / (size * a + 1) for top in (size - offset, size - 1))
