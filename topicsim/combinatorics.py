@@ -53,6 +53,23 @@ def compositions(total: int, parts: int) -> Ints:
     return result
 
 
+def partitions(total: int, parts: int, most: int) -> Ints | None:
+    """The compositions whose entries never rise, or None if there are more than `most` of them.
+
+    >>> partitions(4, 3, most=10).tolist()
+    [[4, 0, 0], [3, 1, 0], [2, 2, 0], [2, 1, 1]]
+    """
+    result, left = np.full((1, 1), total), np.array([total])
+    for remaining in range(parts, 0, -1):
+        largest = np.minimum(result[:, -1], left)
+        choices = largest + 1 + left // -remaining
+        if choices.sum() > most:
+            return None
+        part = np.repeat(largest + np.cumsum(choices) - choices, choices) - np.arange(choices.sum())
+        result, left = np.column_stack([result.repeat(choices, axis=0), part]), left.repeat(choices) - part
+    return result[:, 1:]
+
+
 def predecessors(total: int, parts: int) -> Ints:
     """[i, k]: the position of composition i with part k lowered, or one past the last position if that part is 0.
 

@@ -133,6 +133,7 @@ class Estimate:
             return format(self.value, of_value)
         usual = f"{self.value:{of_value}} ± {format(self.stderr, of_error).strip().lstrip('+')}"
         most = "with no upper limit" if has_no_upper_limit(self) else "and perhaps far more"
+        most = f"at most {self.interval()[1]:.3g}" if self.tails and self.tails.at_most else most
         if has_heavy_tail(self) or has_no_upper_limit(self):
             return f"{usual} ({'a heavy tail: ' * has_heavy_tail(self)}at least {self.interval()[0]:.3g}, {most})"
         if is_too_small(self):

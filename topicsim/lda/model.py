@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
+from scipy.special import softmax
 
-from topicsim.combinatorics import compositions
+from topicsim.combinatorics import compositions, log_multinomial, n_compositions, predecessors
 from topicsim.data import Counts, CountsLike, Floats, Ints, by_length, check_pairs, chunks, csr_arrays
 from topicsim.lda.routes import LATTICE, ROUTES, PairOdds, RoutePlan, Router
 from topicsim.limits import MAX_COST, Cost, out_of_reach
@@ -176,15 +177,16 @@ class LDA(TopicModel):
         """Whether these documents, of one length, get their moments from the lattice rather than one by one."""
         router, length, order = self._routes, int(plan.lengths[rows[0]]), int(exponents[0].sum())
         whole, n_terms = router.lattice_cost(length), lattice.size_of(length, self.n_topics) * len(exponents)
+        n_passes = n_compositions(max(order - 1, 0), self.n_topics)
         # Documents of one length share the table of the counts' moments.
         table = n_terms * (_PER_MOMENT + _PER_MOMENT_AND_TOPIC * self.n_topics)
         from_counts = float(Cost(whole.time + table, whole.memory).total) if router.allows(LATTICE) else math.inf
         in_all = len(rows) * whole.time + table
-        if from_counts <= self.max_cost and in_all <= max(_QUICK, len(exponents) * plan.cost.time[rows].sum()):
+        if from_counts <= self.max_cost and in_all <= max(_QUICK, n_passes * plan.cost.time[rows].sum()):
             return True
         evenest = np.bincount(np.arange(order) % self.n_topics, minlength=self.n_topics)
         each = router.joined_at_most(plan.largest(rows), router.plan(sparse.csr_array(evenest[None])).largest())
-        one_by_one = Cost(len(exponents) * each.time, each.memory)
+        one_by_one = Cost(n_passes * each.time, each.memory)
         if (least := min(from_counts, float(one_by_one.total))) > self.max_cost:
             what = f"x: row {rows[plan.cost.time[rows].argmax()]}: the posterior of order {order} after {length} words"
             raise out_of_reach(what, least, self.max_cost, "Use a lower order, or raise LDA's max_cost")
@@ -211,14 +213,21 @@ class LDA(TopicModel):
         return result
 
     def _moments_one_by_one(self, docs: Counts, exponents: Ints) -> Floats:
-        """E[θ^a | x] as P(x and the words that stand for θ^a)/P(x), by any route."""
-        router, result = self._routes, np.empty(docs.shape[0] * len(exponents))
-        log_prob = router.log_prob(docs, "x", numbered=False)
-        for part in chunks(len(result), _MOMENTS_AT_ONCE):
-            rows, columns = np.divmod(np.arange(part.start, part.stop), len(exponents))
-            raised = router.times_monomials(docs[rows], exponents[columns])
-            result[part] = np.exp(router.log_prob(raised, "x with order more words", numbered=False) - log_prob[rows])
-        return result.reshape(-1, len(exponents))
+        """E[θ^(a + e_k) | x] = E[θ^a | x]·E[θ_k | x and the words that stand for θ^a], by any route."""
+        router, order = self._routes, int(exponents[0].sum())
+        if order == 0:
+            return np.ones((docs.shape[0], 1))
+        lower, last = compositions(order - 1, self.n_topics), exponents.argmax(axis=1)
+        parents = predecessors(order, self.n_topics)[np.arange(len(exponents)), last]
+        result = np.empty((docs.shape[0], len(exponents)))
+        for part in chunks(docs.shape[0], max(1, _MOMENTS_AT_ONCE // len(lower))):
+            rows, columns = np.divmod(np.arange(part.start * len(lower), part.stop * len(lower)), len(lower))
+            raised = router.times_monomials(docs[rows], lower[columns])
+            logs, means = router.evaluate(raised, "x with order more words", numbered=False)
+            shape = part.stop - part.start, len(lower)
+            known = softmax(logs.reshape(shape) + (weights := log_multinomial(lower)), axis=1) / np.exp(weights)
+            result[part] = known[:, parents] * means.reshape(*shape, -1)[:, parents, last]
+        return result
 
     def _draw_theta(self, n_docs: int, rng: np.random.Generator) -> Floats:
         return dirichlet.draw(self.alpha, n_docs, rng)

@@ -58,6 +58,14 @@ def log_shifted_moments(alpha: Floats, seen: Ints, exponents: Ints) -> Floats:
     return result
 
 
+def mean_square(alpha: Floats, form: Floats) -> float:
+    """E[(θᵀ·form·θ)²]. θ is G/ΣG for independent Gamma(α_k) variables G, whose cumulants are α, α, 2α and 6α."""
+    form = (form + form.T) / 2
+    slope, diagonal = form @ alpha, np.diag(form)
+    variance = alpha @ (4 * slope**2 + 8 * slope * diagonal + 6 * diagonal**2 + 2 * form**2 @ alpha)
+    return float((variance + (alpha @ (slope + diagonal)) ** 2) / np.prod(alpha.sum() + np.arange(4)))
+
+
 def quadratic_means(alpha: Floats, first: Ints, second: Ints, form: Floats) -> Floats:
     """[i, j]: E[θᵀ·form·θ] under Dirichlet(α + first[i] + second[j])."""
     start = alpha + first

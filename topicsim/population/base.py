@@ -67,8 +67,11 @@ class Comparison(ABC):
         """At least the range of f_Z."""
 
     @abstractmethod
-    def draws(self) -> LandmarkDraws:
-        """The critic's embedding, over random draws of landmarks."""
+    def draws(self, features: str = "odds", whole: Any = None) -> LandmarkDraws:
+        """The critic's embedding, over random draws of landmarks.
+
+        If the landmarks have a length of their own, `whole` is the problem whose label is to be predicted.
+        """
 
 
 class Population(ABC):
@@ -95,6 +98,10 @@ class Population(ABC):
     @abstractmethod
     def eps_z(self) -> Estimate:
         """ε_Z = E[(f_Z − f)²]."""
+
+    @abstractmethod
+    def f_x_moment(self) -> Estimate:
+        """E[f_X²]."""
 
     @abstractmethod
     def f_z_moment(self) -> Estimate:
@@ -174,6 +181,12 @@ class Population(ABC):
         With no table it comes from the model's prior and the critic's own `odds_bound()`, and may be infinite.
         """
         return self.compare(critic).odds_bound()
+
+    def with_landmarks(self, length: int | None) -> "Population":
+        """The same population with views z of this many words. None leaves their length alone."""
+        if length is not None:
+            raise ValueError("landmark_length needs a Problem: the views of a table have no length to choose")
+        return self
 
     def clipped(self, critic: Any) -> Any:
         """The critic, clipped at the G of g* if it has to be sampled and has no known bound of its own."""

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from topicsim.data import Floats, has_odds, odds_of, score_pairs, to_odds
-from topicsim.estimate import Estimate, Tails, approximate, between, unbounded
+from topicsim.estimate import Estimate, Tails, approximate, between, capped, has_heavy_tail, unbounded
 from topicsim.logspace import bregman, log
 from topicsim.models.base import BOUND_ROUNDOFF
 from topicsim.population.base import Comparison
@@ -23,8 +23,9 @@ from topicsim.population.critics import (
     own_bound,
 )
 from topicsim.population.importance import Labelled, weighted_mean
-from topicsim.population.landmarks import SampledDraws
 from topicsim.population.sample import SIDE, MonteCarlo, NestedSample
+from topicsim.population.sampled_landmarks import SampledDraws, sampled_draws
+from topicsim.population.self_odds import self_odds_moment
 from topicsim.streams import stream
 
 
@@ -151,10 +152,10 @@ class SampledComparison(Comparison):
     def f_z_range(self) -> float:
         return self._span
 
-    def draws(self) -> SampledDraws:
-        problem, critic, sample = self._problem, self._critic, self._problem.monte_carlo()
-        return SampledDraws(
-            problem, sample.proposal, critic, problem.precision(critic), problem.eps_x(), sample.risk_of_zero()
+    def draws(self, features: str = "odds", whole: Any = None) -> SampledDraws:
+        problem = self._problem
+        return sampled_draws(
+            problem.monte_carlo(), self._critic, features, problem.precision(self._critic), whole or problem
         )
 
     def _largest_mean_factor(self, miss: float) -> float:
@@ -233,7 +234,10 @@ class SampledTruth(SampledComparison):
         return self._problem.monte_carlo().surrogate_risk()
 
     def landmark_variance(self) -> Estimate:
-        return self._problem.monte_carlo().landmark_variance()
+        sample = self._problem.monte_carlo()
+        found = sample.landmark_variance()
+        limit = sample.keep("self-odds", lambda: self_odds_moment(sample.problem)) if has_heavy_tail(found) else None
+        return found if limit is None else capped(found, limit)
 
     def cross_entropy(self) -> Estimate:
         return self._problem.monte_carlo().bayes_cross_entropy()

@@ -1,17 +1,20 @@
 """Critics made from others, by perturbing, clipping or normalising; and what is known of a critic's largest odds."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
 from scipy.special import logsumexp
 
-from topicsim.data import AnyCritic, Counts, Floats, has_odds, score_pairs, signed_odds
+from topicsim.data import AnyCritic, Counts, Floats, has_odds, odds_of, score_pairs, signed_odds
 from topicsim.limits import OutOfReach
 from topicsim.logspace import log
 from topicsim.models.base import TopicModel
 from topicsim.models.documents import Length
+from topicsim.population.landmarks import finite_logs
 
 # A G from a formula counts only if it is under this, since the bounds square it.
 LARGEST_ODDS_BOUND = 1e100
@@ -56,6 +59,14 @@ def is_bounded(critic: Any, views: Views) -> bool:
         return critic is None or critic is views.model or own_bound(critic, views.lengths) < LARGEST_ODDS_BOUND
     except OutOfReach:
         return False
+
+
+def scorer(views: Views, critic: Any, features: str) -> tuple[Callable[[Counts, Counts], Floats], bool]:
+    """The features of views x against landmarks, and whether they are bounded. A bound on ĝ is none on its log."""
+    scores = views.model if critic is None else critic
+    if features == "odds":
+        return partial(odds_of, scores), is_bounded(critic, views)
+    return lambda x, landmarks: finite_logs(score_pairs(scores, x, landmarks)), scores is views.model
 
 
 @dataclass(frozen=True)

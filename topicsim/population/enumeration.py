@@ -1,15 +1,18 @@
 """List every bag of words of a given length, and build a topic model's table from them."""
 
+from itertools import combinations_with_replacement
+
 import numpy as np
 from scipy import sparse
+from scipy.special import gammaln
 
-from topicsim.combinatorics import compositions, log_multinomial, n_compositions
+from topicsim.combinatorics import compositions, n_compositions
 from topicsim.data import Counts, Floats, Ints
 from topicsim.limits import require_memory
 from topicsim.population.label import BoundLabel
 from topicsim.population.table import Table
 
-_MAX_BAG_ENTRIES = 5 * 10**7
+_MAX_BAG_ENTRIES, _MOST_LISTED_WORDS = 5 * 10**7, 300_000
 
 
 class InconsistentModel(ValueError):
@@ -54,7 +57,7 @@ class Enumeration:
         return rows * columns <= max_cells and max(rows, columns) * len(self._words) <= _MAX_BAG_ENTRIES
 
     def table(self) -> Table:
-        (x, log_x), (z, log_z) = (self._bags(length) for length in self._lengths)
+        (x, log_x), (z, log_z) = (self.bags(length) for length in self._lengths)
         require_memory(f"max_cells: a table of {len(log_x):,} × {len(log_z):,} views", 40 * len(log_x) * len(log_z))
         log_odds = self._label.model.log_odds(x, z)
         joint = np.exp(log_x[:, None] + log_z + log_odds)
@@ -62,13 +65,23 @@ class Enumeration:
             raise InconsistentModel(float(joint.sum()))
         return Table(joint, self._label.given_all_pairs(x, z, log_odds), x, z)
 
-    def _bags(self, length: int) -> tuple[Counts, Floats]:
+    def bags(self, length: int) -> tuple[Counts, Floats]:
         """The possible views of this length, and the log of each one's total probability."""
-        model = self._label.model
-        bags = compositions(length, len(self._words))
-        rows, classes = np.nonzero(bags)
-        shape = (len(bags), model.vocab_size)
-        docs = sparse.csr_array((bags[rows, classes], (rows, self._words[classes])), shape=shape)
-        log_mass = model.log_prob(docs) + log_multinomial(bags) + bags @ np.log(self._class_sizes)
+        model, n_classes = self._label.model, len(self._words)
+        if 0 < length < n_classes:  # the same rows, without their many zeros
+            words = np.array(list(combinations_with_replacement(range(n_classes), length)))
+            rows = np.arange(len(words)).repeat(length)
+            bags = sparse.csr_array((np.ones(words.size, np.int64), (rows, words.ravel())))
+        else:
+            bags = sparse.csr_array(compositions(length, n_classes))
+        docs = sparse.csr_array((bags.data, self._words[bags.indices], bags.indptr), (bags.shape[0], model.vocab_size))
+        repeats = sparse.csr_array((gammaln(bags.data + 1), bags.indices, bags.indptr), bags.shape).sum(axis=1)
+        log_mass = model.log_prob(docs) + gammaln(length + 1) - repeats + bags @ np.log(self._class_sizes)
         possible = np.flatnonzero(~np.isneginf(log_mass))
         return docs[possible], log_mass[possible]
+
+
+def few_views(label: BoundLabel, length: int) -> tuple[Counts, Floats] | None:
+    """`Enumeration.bags`, with interchangeable words as one; or None if they are too many to sum over in a second."""
+    enumeration = Enumeration(label, (length, 0), merge=True)
+    return enumeration.bags(length) if enumeration.shape[0] * length <= _MOST_LISTED_WORDS else None

@@ -20,6 +20,7 @@ from topicsim.limits import OutOfReach
 from topicsim.models.base import TopicModel
 from topicsim.models.documents import Length, Poisson, draw_view
 from topicsim.models.finite_priors import PointPrior, SingleTopic
+from topicsim.population.label import BoundLabel
 from topicsim.streams import stream
 
 _FLATTER_SHARE = 1 / 3
@@ -27,6 +28,8 @@ _FLATTER_SHARE = 1 / 3
 _CAPPED = 32
 _MOST_ENTRIES, _MOST_WORDS = 2 * 10**8, 2 * 10**10
 _STEPS_PER_WORD = 200.0
+# Past this mean of log g* over true pairs, a plain sample of views x meets too few of those that a landmark resembles.
+_SPIKY = 3.5
 
 
 class Labelled(Protocol):
@@ -41,6 +44,8 @@ class Labelled(Protocol):
     def f_x(self, x: Counts) -> Floats: ...
     def f_z(self, z: Counts) -> Floats: ...
     def label_range(self) -> tuple[float, float]: ...
+    @property
+    def _label(self) -> BoundLabel: ...
 
 
 @dataclass(frozen=True)
@@ -93,6 +98,11 @@ class Proposal:
         corpus = model.sample(512, self.lengths, stream(0, "cost"))
         return 30.0 + time_of_pairs(model, corpus.x, corpus.z)[1] / 512**2
 
+    @cached_property
+    def is_spiky(self) -> bool:
+        corpus = self.model.sample(128, self.lengths, stream(0, "cost"))
+        return are_spikes(self.model, corpus.x, corpus.z)
+
     def draw(self, n_docs: int, rng: np.random.Generator, views: str = "xz") -> Weighted:
         """A view that is not among `views` is empty."""
         lengths = (self.lengths[0] if "x" in views else 0), (self.lengths[1] if "z" in views else 0)
@@ -108,9 +118,12 @@ class Proposal:
         logs = np.array([model.log_prob(joined) for model in models])
         return Weighted(x, z, np.exp(logs[0] - logsumexp(logs + np.log(shares)[:, None], axis=0)))
 
-    def draw_given(self, x: Counts, rng: np.random.Generator) -> Counts:
-        """A view z for each x, from P(z | x). The θ that made x will not do: z would then resemble x's own partner."""
-        model, length = self.model, self.lengths[1]
+    def draw_given(self, x: Counts, rng: np.random.Generator, view: str = "z") -> Counts:
+        """A view z for each x, from P(z | x), or the other way round.
+
+        The θ that made x will not do: z would then resemble x's own partner.
+        """
+        model, length = self.model, self.lengths["xz".index(view)]
         try:
             return draw_view(model.sample_posterior(x, rng), model.topics, length, rng)
         except NotImplementedError:  # a user's model: each next word has the law of the posterior mean
@@ -121,6 +134,11 @@ class Proposal:
                 word = draw_view(model.posterior_mean(x + z), model.topics, 1, rng)
                 z += sparse.csr_array(word.multiply((sizes > place)[:, None]))
             return z
+
+
+def are_spikes(model: TopicModel, x: Counts, z: Counts) -> bool:
+    """Whether g*(·, z) is large on a few views x and nearly 0 on the rest, judged from these true pairs."""
+    return bool(model.paired_log_odds(x, z).mean() > _SPIKY)
 
 
 def require_room(

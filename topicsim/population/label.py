@@ -104,6 +104,11 @@ class BoundLabel:
         terms = (self.form + self.form.T) / 2, self.label.x_weight * word, self.label.z_weight * word
         return sum(float(term.min()) for term in terms), sum(float(term.max()) for term in terms)
 
+    @property
+    def is_shared(self) -> bool:
+        """Whether Y depends on θ alone."""
+        return not self.word.any()
+
     def value(self, theta: Floats, x: Counts, z: Counts) -> Floats:
         return np.asarray(((theta @ self.form) * theta).sum(axis=1) + self._private(x, z))
 

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, Self, TypeVar, cast
+from typing import Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
 from scipy import sparse
@@ -19,23 +19,23 @@ from topicsim.data import (
     check_integer,
     check_pairs,
     distinct_rows,
-    odds_of,
 )
 from topicsim.estimate import Estimate
 from topicsim.limits import OutOfReach, within_memory
 from topicsim.models.base import TopicModel, require_possible
 from topicsim.models.documents import Corpus, Length, Poisson, chance_of_a_word, check_lengths
-from topicsim.parameters import Assignable, check_function, check_number, generator
-from topicsim.population import readout
+from topicsim.parameters import Assignable, check_choice, check_function, check_number, generator
+from topicsim.population import readout, spikes
 from topicsim.population.base import Comparison, Population
 from topicsim.population.comparison import SampledComparison, SampledTruth
-from topicsim.population.critics import LARGEST_ODDS_BOUND, Clipped, Perturbed, is_bounded
+from topicsim.population.critics import LARGEST_ODDS_BOUND, Clipped, Perturbed, is_bounded, scorer
 from topicsim.population.enumeration import Enumeration
 from topicsim.population.label import BoundLabel, Label
+from topicsim.population.landmarks import FEATURES
 from topicsim.population.sample import FEWEST_SAMPLES, Features, MonteCarlo
 from topicsim.population.table import Table, TableComparison
 from topicsim.roundoff import ROUNDOFF, epsilon_of_critic, of_probabilities, precision_of, precision_of_critic
-from topicsim.streams import stream
+from topicsim.streams import derive_seed, stream
 
 MAX_CELLS = 10**7
 _RESAMPLING_STEPS = 5e9
@@ -51,6 +51,7 @@ class _Found:
     tables: dict[bool, Table | None] = field(default_factory=dict)
     exact: dict[object, Any] = field(default_factory=dict)
     sample: tuple[tuple[int, int], MonteCarlo] | None = None
+    variants: dict[object, "Problem"] = field(default_factory=dict)
 
 
 class Problem(Assignable, Population):
@@ -93,6 +94,7 @@ class Problem(Assignable, Population):
     seed: int
     _PARAMETERS = ("model", "lengths", "label", "max_cells", "n_samples", "seed")
     _latest: _Found | None = None
+    _LABEL: ClassVar[type[BoundLabel]] = BoundLabel
 
     def __init__(
         self,
@@ -142,6 +144,37 @@ class Problem(Assignable, Population):
         y = self._label.value(corpus.theta, corpus.x, corpus.z)
         return replace(corpus, y=y + noise * rng.standard_normal(n_docs))
 
+    def landmarks(self, n_landmarks: int, length: int | None = None, seed: Seed = None) -> Counts:
+        """Draw independent landmarks.
+
+        Parameters
+        ----------
+        n_landmarks : int
+            M, their number.
+        length : int, optional
+            The number of words in each. By default they are views z.
+        seed : int or numpy.random.Generator, optional
+            The source of randomness.
+
+        Returns
+        -------
+        scipy.sparse.csr_array of shape (M, vocab_size)
+        """
+        lengths = 0, self.lengths[1] if length is None else check_integer(length, "length", minimum=1)
+        return self.model.sample(check_integer(n_landmarks, "n_landmarks", minimum=1), lengths, seed).z
+
+    def with_landmarks(self, length: int | None) -> "Problem":
+        return self if length is None or length == self.lengths[1] else self._variant(Problem, length)
+
+    def _variant(self, kind: "type[Problem]", length: int) -> "Problem":
+        """A problem with other views z, which keeps its own table or sample. It has a table only if this one does."""
+        key = kind, check_integer(length, "landmark_length", minimum=1), self.n_samples, self.seed
+        if key not in (variants := self._found().variants):
+            max_cells, seed = self.max_cells * self.has_table(merge=True), derive_seed(self.seed, "landmarks", length)
+            given = self.model, (self.lengths[0], length), self.label
+            variants[key] = kind(*given, max_cells=max_cells, n_samples=self.n_samples, seed=seed)
+        return variants[key]
+
     def f(self, x: CountsLike, z: CountsLike) -> Floats:
         """E[Y | X, Z], row by row."""
         return self._label.given_both(*check_pairs(x, z, self.model.vocab_size))
@@ -180,6 +213,9 @@ class Problem(Assignable, Population):
 
     def eps_z(self) -> Estimate:
         return self._route().eps_z()
+
+    def f_x_moment(self) -> Estimate:
+        return self._route().f_x_moment()
 
     def f_z_moment(self) -> Estimate:
         return self._route().f_z_moment()
@@ -238,6 +274,7 @@ class Problem(Assignable, Population):
     def resampled(self, factor: float, rng: np.random.Generator) -> Self:
         fresh = copy.copy(self)
         fresh.n_samples, fresh.seed = round(self.n_samples * factor), int(rng.integers(2**63))
+        fresh._latest = replace(self._found(), variants={})
         return fresh
 
     def precision(self, critic: AnyCritic | None = None) -> float:
@@ -306,23 +343,30 @@ class Problem(Assignable, Population):
         features, weights = self._embedding(distinct, critic), self.f_z(distinct) * repeats / repeats.sum()
         return self._risk(features.readout(weights), self.table_for(critic), features.bounded)
 
-    def best_linear_risk(self, landmarks: CountsLike, critic: AnyCritic | None = None) -> Estimate:
+    def best_linear_risk(
+        self, landmarks: CountsLike, critic: AnyCritic | None = None, features: str = "odds"
+    ) -> Estimate:
         """The least risk of any linear readout w·φ of the embedding with these landmarks.
 
         Parameters
         ----------
         landmarks : count matrix of shape (M, vocab_size)
-            The views l_i, whose odds against x are the features φ(x).
+            The documents l_i, of any lengths, whose odds against x are the features φ(x).
         critic : Critic, optional
             Gives the odds. By default they are those of g*.
+        features : {"odds", "log"}
+            The theorems are about the odds. The risk of their logarithms is a measurement, with no bound.
 
         Returns
         -------
         Estimate
             If it is sampled, its value is the risk of a fit on held-out documents, or that of w = 0 if that is lower.
         """
-        distinct, _ = self._check_landmarks(landmarks)
-        return self._linear_risk(self._embedding(distinct, critic), "the number of landmarks", self.table_for(critic))
+        (distinct, _), table = self._check_landmarks(landmarks), self.table_for(critic)
+        embedding = self._embedding(distinct, critic, check_choice(features, "features", FEATURES))
+        if table is None and features == "odds" and spikes.are_in(self.monte_carlo(), distinct):
+            return spikes.best_linear_risk(self.monte_carlo(), distinct, critic, embedding, self.eps_x())
+        return self._linear_risk(embedding, "the number of landmarks", table)
 
     def bag_of_words_risk(self) -> Estimate:
         return self._once("bag", self._bag_of_words_risk) if self.has_table(merge=True) else self._bag_of_words_risk()
@@ -345,12 +389,10 @@ class Problem(Assignable, Population):
         require_possible(self.model.log_prob(landmarks[first]), "landmarks", first)
         return landmarks[first], repeats
 
-    def _embedding(self, landmarks: Counts, critic: AnyCritic | None) -> Features:
-        scorer = self.model if critic is None else critic
+    def _embedding(self, landmarks: Counts, critic: AnyCritic | None, features: str = "odds") -> Features:
         precision = precision_of_critic(critic, self._two_documents.x, landmarks)
-        return Features(
-            lambda x: odds_of(scorer, x, landmarks), landmarks.shape[0], precision, is_bounded(critic, self)
-        )
+        score, bounded = scorer(self, critic, features)
+        return Features(lambda x: score(x, landmarks), landmarks.shape[0], precision, bounded)
 
     def _risk(self, predictor: Callable[[Counts], Floats], table: Table | None, bounded: bool) -> Estimate:
         if table is None:
@@ -377,7 +419,7 @@ class Problem(Assignable, Population):
     def _found(self) -> _Found:
         settings = self.model, self.model.revision, self.label, self.label.revision, self.lengths, self.max_cells
         if self._latest is None or self._latest.settings != settings:
-            self._latest = _Found(settings, BoundLabel(self.label, self.model))
+            self._latest = _Found(settings, self._LABEL(self.label, self.model))
         return self._latest
 
     def _once(self, key: object, compute: Callable[[], T]) -> T:

@@ -77,10 +77,32 @@ def solve(features: Floats, target: Floats, mass: Floats, ridge: float, precisio
     return right.T @ (singular / (singular**2 + ridge) * (left.T @ projected)), rank
 
 
+def solve_each(features: Floats, targets: Floats, precision: float) -> Floats:
+    """`solve` for a stack of problems, whose rows are already weighted. On small ones a call costs more than its SVD.
+
+    `features` has the shape (problems, features, rows). A problem's weights must not depend on the others beside it, so
+    every product is a stack of small ones.
+    """
+    scale = np.abs(features).max(axis=2)
+    scale[scale == 0] = 1.0
+    left, singular, right = np.linalg.svd((features / scale[:, :, None]).mT, full_matrices=False)
+    kept = singular > precision * np.linalg.norm(singular, axis=1, keepdims=True)
+    projected = np.divide((targets[None] @ left)[:, 0], singular, out=np.zeros_like(singular), where=kept)
+    return np.asarray((projected[:, None] @ right)[:, 0] / scale)
+
+
+class RidgeFit(NamedTuple):
+    """Weights near the best; the residuals of plain least squares; and those of each row when it is left out."""
+
+    weights: Floats
+    residuals: Floats
+    left_out: Floats
+
+
 def fit_ridge_loo(
     blocks: Iterable[Floats], target: Floats, precision: float, mass: Floats, ridge: float = 0.0
-) -> tuple[Floats, Floats]:
-    """Weights near the best, from a large sample of noiseless targets; and the residuals of plain least squares.
+) -> RidgeFit:
+    """Fit a large sample of noiseless targets.
 
     `blocks` are the features, some rows at a time. Plain least squares can be far off on a view unlike any in the
     sample. So unless a `ridge` is given, each row is left out in turn to choose a penalty, which may be too small to
@@ -104,14 +126,16 @@ def fit_ridge_loo(
         singular, projected = singular[:rank, None], left[:, :rank].T @ triangle[:, -1]
         to_basis = (right[:rank] / singular / scale).T
         kept = singular**2 / (singular**2 + size**2 * np.logspace(-24, 0, 25))
-        fitted, left_out = kept * projected[:, None], np.zeros(kept.shape[1])
+        fitted, left_out = kept * projected[:, None], np.empty((len(aim), kept.shape[1]))
         spool.seek(0)
         for rows in parts[1:]:
             basis = np.load(spool) @ to_basis
-            left_out += (((aim[rows, None] - basis @ fitted) / np.maximum(1 - basis**2 @ kept, 1e-12)) ** 2).sum(axis=0)
+            left_out[rows] = (aim[rows, None] - basis @ fitted) / np.maximum(1 - basis**2 @ kept, 1e-12)
             residuals[rows] = aim[rows] - basis @ projected
+    penalty = np.argmin((left_out**2).sum(axis=0))
     if ridge:
         weights, _ = solve(triangle[:, :-1], triangle[:, -1], np.ones(len(triangle)), ridge, precision)
     else:
-        weights = to_basis @ fitted[:, np.argmin(left_out)]
-    return weights, np.divide(residuals, root, out=np.zeros(len(aim)), where=root > 0)
+        weights = to_basis @ fitted[:, penalty]
+    root[root == 0] = np.inf
+    return RidgeFit(weights, residuals / root, left_out[:, penalty] / root)

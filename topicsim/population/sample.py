@@ -3,16 +3,19 @@
 import math
 from collections.abc import Callable
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 from scipy import sparse
 
 from topicsim.data import AnyCritic, Counts, Floats, check_scores, chunks, has_odds, score_pairs, to_odds
 from topicsim.estimate import Estimate, between, capped, unbounded
+from topicsim.lda.model import LDA
 from topicsim.logspace import softplus
+from topicsim.models import dirichlet
 from topicsim.population import readout
 from topicsim.population.importance import Labelled, Proposal, Weighted, require_room, weighted_mean
+from topicsim.population.label import BoundLabel
 from topicsim.streams import stream
 
 FEWEST_SAMPLES = 128
@@ -23,6 +26,7 @@ _FEWEST_BLOCKS = 32
 _BLOCKS_AT_ONCE = 64
 # The steps that scoring may take, for each of the problem's `n_samples`.
 _STEPS_PER_SAMPLE = 2e5
+T = TypeVar("T")
 
 
 class Features(NamedTuple):
@@ -95,10 +99,11 @@ class MonteCarlo:
 
     def __init__(self, problem: Labelled) -> None:
         require_room(problem.model, problem.lengths, problem.n_samples, "n_samples")
-        self._problem, self.proposal = problem, Proposal(problem.model, problem.lengths)
+        self.problem, self.proposal = problem, Proposal(problem.model, problem.lengths)
         self._low, high = problem.label_range()
         self._span, self._size = high - self._low, max(-self._low, high)
         self.known: dict[str, Estimate] = {}
+        self._kept: dict[object, Any] = {}
 
     def label_mean(self) -> Estimate:
         return self.known.get("label_mean") or self._mean(self._f - self._low, self._span) + self._low
@@ -112,6 +117,9 @@ class MonteCarlo:
     def eps_z(self) -> Estimate:
         return self._mean_square("eps_z", lambda: self._f_z - self._f)
 
+    def f_x_moment(self) -> Estimate:
+        return self._mean(self._f_x**2, self._size**2)
+
     def f_z_moment(self) -> Estimate:
         return self._mean(self._f_z**2, self._size**2)
 
@@ -119,9 +127,23 @@ class MonteCarlo:
         found = self._mean((predictor(self.pairs.x) - self._f) ** 2, self._span**2, assumed=True)
         return found if bounded else unbounded(found)
 
-    def risk_of_zero(self) -> Estimate:
+    def risk_of_zero(self, closely: bool = False) -> Estimate:
         """E[f²]. No best readout has a larger risk, since w = 0 is a readout."""
-        return self._mean(self._f**2, self._size**2)
+        return (self._close_risk_of_zero if closely else None) or self._mean(self._f**2, self._size**2)
+
+    @cached_property
+    def _close_risk_of_zero(self) -> Estimate | None:
+        """Under LDA E[Y²] has a formula, and what is left to sample, E[(Y − f)²], is small."""
+        problem, label, rng = self.problem, self.problem._label, self.stream("labels")
+        if not (isinstance(problem.model, LDA) and label.is_shared and type(label) is BoundLabel):
+            return None
+        corpora = (problem.model.sample(problem.n_samples, problem.lengths, rng) for _ in range(3))
+        misses = np.concatenate(
+            [label.value(each.theta, each.x, each.z) - problem.f(each.x, each.z) for each in corpora]
+        )
+        return dirichlet.mean_square(problem.model.alpha, label.form) - weighted_mean(
+            misses**2, np.ones(len(misses)), self._span**2
+        )
 
     def linear_risk(self, features: Features, ridge: float) -> Estimate:
         """The held-out risk of a readout fitted to another sample, which is on average above the best.
@@ -132,7 +154,7 @@ class MonteCarlo:
         fitting, target = self._fitting
         blocks = (features.of(fitting.x[rows]) for rows in readout.row_blocks(len(target), features.width))
         mass = fitting.weights / fitting.weights.sum()
-        weights, residuals = readout.fit_ridge_loo(blocks, target, features.precision, mass, ridge)
+        weights, residuals, _ = readout.fit_ridge_loo(blocks, target, features.precision, mass, ridge)
         held_out = capped(self.risk(features.readout(weights), features.bounded), self.risk_of_zero())
         if ridge:
             return held_out
@@ -155,38 +177,44 @@ class MonteCarlo:
         # A term is large only where g* is small, and true pairs are rare there in proportion.
         return self._mean(terms, (math.log1p(len(terms)) + 1) / 2)
 
+    def keep(self, key: object, compute: Callable[[], T]) -> T:
+        """Whatever else is computed from this sample, once."""
+        if key not in self._kept:
+            self._kept[key] = compute()
+        return cast(T, self._kept[key])
+
     @cached_property
     def nested(self) -> NestedSample:
-        return NestedSample(self._problem, self.proposal, self.stream("nested"))
+        return NestedSample(self.problem, self.proposal, self.stream("nested"))
 
     @cached_property
     def pairs(self) -> Weighted:
-        return self.proposal.draw(self._problem.n_samples, self.stream("pairs"))
+        return self.proposal.draw(self.problem.n_samples, self.stream("pairs"))
 
     @cached_property
     def _fitting(self) -> tuple[Weighted, Floats]:
-        drawn = self.proposal.draw(self._problem.n_samples, self.stream("fitting"), views="x")
-        return drawn, self._problem.f_x(drawn.x)
+        drawn = self.proposal.draw(self.problem.n_samples, self.stream("fitting"), views="x")
+        return drawn, self.problem.f_x(drawn.x)
 
     @cached_property
     def _f(self) -> Floats:
-        return self._problem.f(self.pairs.x, self.pairs.z)
+        return self.problem.f(self.pairs.x, self.pairs.z)
 
     @cached_property
     def _f_x(self) -> Floats:
-        return self._problem.f_x(self.pairs.x)
+        return self.problem.f_x(self.pairs.x)
 
     @cached_property
     def _f_z(self) -> Floats:
-        return self._problem.f_z(self.pairs.z)
+        return self.problem.f_z(self.pairs.z)
 
     @cached_property
     def _second_f_z(self) -> Floats:
-        return self._problem.f_z(self.proposal.draw_given(self.pairs.x, self.stream("second views")))
+        return self.problem.f_z(self.proposal.draw_given(self.pairs.x, self.stream("second views")))
 
     @cached_property
     def _log_odds(self) -> Floats:
-        return self._problem.model.paired_log_odds(self.pairs.x, self.pairs.z)
+        return self.problem.model.paired_log_odds(self.pairs.x, self.pairs.z)
 
     def _mean_square(self, name: str, differences: Callable[[], Floats]) -> Estimate:
         if name not in self.known:
@@ -197,4 +225,4 @@ class MonteCarlo:
         return weighted_mean(terms, self.pairs.weights, largest * self.proposal.largest_weight, assumed=assumed)
 
     def stream(self, purpose: str) -> np.random.Generator:
-        return stream(self._problem.seed, "sample", purpose)
+        return stream(self.problem.seed, "sample", purpose)

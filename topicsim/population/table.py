@@ -14,19 +14,23 @@ from topicsim.data import (
     CountsLike,
     Floats,
     Ints,
+    Seed,
     check_counts,
+    check_integer,
     check_scores,
     has_odds,
     odds_of,
     score_pairs,
 )
 from topicsim.estimate import Estimate
+from topicsim.limits import within_memory
 from topicsim.logspace import bregman, log, softplus, to_odds
-from topicsim.parameters import check_array, check_distribution, check_number
+from topicsim.models.documents import Corpus
+from topicsim.parameters import check_array, check_choice, check_distribution, check_number, generator
 from topicsim.population import readout
 from topicsim.population.base import Comparison, Population
 from topicsim.population.critics import Perturbed, normalised_divergence, normalised_shift
-from topicsim.population.landmarks import TableDraws
+from topicsim.population.landmarks import FEATURES, TableDraws, finite_logs
 from topicsim.population.readout import LinearFit
 from topicsim.roundoff import ROUNDOFF, precision_of, precision_of_critic
 from topicsim.streams import stream
@@ -103,6 +107,27 @@ class Table(Population):
 
     def __repr__(self) -> str:
         return "Table({} × {})".format(*self.joint.shape)
+
+    def sample(self, n_docs: int, seed: Seed = None) -> Corpus:
+        """Draw pairs of views, on which a critic can be trained.
+
+        Parameters
+        ----------
+        n_docs : int
+            The number of pairs.
+        seed : int or numpy.random.Generator, optional
+            The source of randomness.
+
+        Returns
+        -------
+        Corpus
+            Rows of `x_views` and `z_views`, which are one-hot by default, and f for the labels `y`. A table has no
+            topics, so `theta` has no columns.
+        """
+        n_docs = check_integer(n_docs, "n_docs")
+        with within_memory(f"n_docs={n_docs}", 64 * n_docs):
+            rows, columns = np.divmod(generator(seed).choice(self.f.size, n_docs, p=self.joint.ravel()), len(self.p_z))
+            return Corpus(self.x_views[rows], self.z_views[columns], np.empty((n_docs, 0)), self.f[rows, columns])
 
     def has_table(self, merge: bool = False) -> bool:
         return True
@@ -191,9 +216,14 @@ class Table(Population):
         counts = np.bincount(self._check_landmarks(landmarks), minlength=len(self.p_z))
         return Estimate(self.risk(self.odds(critic) @ (counts * self.f_z) / counts.sum()))
 
-    def best_linear_risk(self, landmarks: ArrayLike, critic: TableCritic = None) -> Estimate:
-        features = self.odds(critic)[:, np.unique(self._check_landmarks(landmarks))]
-        return Estimate(self.linear_fit(features, precision=self.precision(critic)).risk)
+    def best_linear_risk(self, landmarks: ArrayLike, critic: TableCritic = None, features: str = "odds") -> Estimate:
+        columns = np.unique(self._check_landmarks(landmarks))
+        in_logs = check_choice(features, "features", FEATURES) == "log"
+        values = finite_logs(self.scores(critic)[:, columns]) if in_logs else self.odds(critic)[:, columns]
+        return Estimate(self.linear_fit(values, precision=self.precision(critic)).risk)
+
+    def f_x_moment(self) -> Estimate:
+        return Estimate(float(self.p_x @ self.f_x**2))
 
     def f_z_moment(self) -> Estimate:
         return Estimate(float(self.p_z @ self.f_z**2))
@@ -300,10 +330,11 @@ class TableComparison(Comparison):
     def f_z_range(self) -> float:
         return float(np.ptp(self._table.f_z[self._table.p_z > 0]))
 
-    def draws(self) -> TableDraws:
+    def draws(self, features: str = "odds", whole: Any = None) -> TableDraws:
         table, labels = self._table, self._population.landmark_labels(self._table)
-        precision = table.precision(self._critic)
-        return TableDraws(table.p_x, table.p_z, self.odds, precision, table.f_x, table.eps_x().value, labels)
+        values = self.odds if features == "odds" else finite_logs(self.scores)
+        target, floor = (table.f_x, table.eps_x()) if whole is None else (whole.f_x(table.x_views), whole.eps_x())
+        return TableDraws(table.p_x, table.p_z, values, table.precision(self._critic), target, floor.value, labels)
 
     def draws_aimed_at(self, target: Floats) -> TableDraws:
         """The risks are then E[(w·φ − target)²], for a function of X."""

@@ -11,9 +11,10 @@ import numpy as np
 
 from topicsim import Estimate, OutOfReach, Problem
 from topicsim.estimate import between
+from topicsim.parameters import check_choice
 from topicsim.population.base import Comparison, Population
 from topicsim.population.critics import LARGEST_ODDS_BOUND
-from topicsim.population.landmarks import USUAL_DRAWS, DrawnRisks, LandmarkDraws, PlugInExcess
+from topicsim.population.landmarks import FEATURES, USUAL_DRAWS, USUAL_STDERR, DrawnRisks, LandmarkDraws, PlugInExcess
 from topicsim.streams import stream
 from verify.core import decision
 from verify.core.assumptions import Inapplicable, full_table, require_time, table_for
@@ -42,6 +43,8 @@ class Measurement(Quantities):
     seed they report the same numbers.
 
     `effort` multiplies the sample and the draws of landmarks. `critic_effort` may hold back the critic's sample.
+    `landmark_length` and `features` choose the embedding whose best linear risk is measured, and change nothing else.
+    Costly draws of landmarks stop once that risk has the standard error `stderr`, as a share of E[f²].
     """
 
     population: Population
@@ -53,6 +56,9 @@ class Measurement(Quantities):
     n_draws: int = USUAL_DRAWS
     effort: int = 1
     critic_effort: int | None = None
+    landmark_length: int | None = None
+    features: str = "odds"
+    stderr: float = USUAL_STDERR
     _is_learned: bool = False
     # Copies share what they have found. A critic's scores are large, and go when the critic does.
     _of_truth: Callable[..., Any] = field(default_factory=_memo)
@@ -106,6 +112,10 @@ class Measurement(Quantities):
     @quantity
     def eps_z(self) -> Estimate:
         return self._of_label(lambda population: population.eps_z)
+
+    @quantity
+    def f_x_moment(self) -> Estimate:
+        return self._of_label(lambda population: population.f_x_moment)
 
     @quantity
     def f_z_moment(self) -> Estimate:
@@ -209,23 +219,28 @@ class Measurement(Quantities):
     @property
     def comparison(self) -> Comparison:
         """The critic beside g*."""
-        sample = self._sample(self.critic_effort or self.effort)
+        return self._compared(self._sample(self.critic_effort or self.effort))
+
+    def _compared(self, sample: Population) -> Comparison:
         if sample not in self._comparisons:
             self._comparisons[sample] = sample.compare(self.critic)
         return self._comparisons[sample]
 
     @property
     def draws(self) -> LandmarkDraws:
+        whole = self._sample((self.critic_effort if self._is_learned else None) or self.effort)
+        landmarks = whole.with_landmarks(self.landmark_length)
+        arguments = check_choice(self.features, "features", FEATURES), None if landmarks is whole else whole
         if self._is_learned:
-            return self._once(self.comparison.draws)
-        draws: LandmarkDraws = self._of_truth(self._of_truth(self._sample(self.effort).compare).draws)
+            return self._once(self._compared(landmarks).draws, *arguments)
+        draws: LandmarkDraws = self._of_truth(self._of_truth(landmarks.compare).draws, *arguments)
         return draws
 
     @property
     def drawn_risks(self) -> DrawnRisks:
         """The best linear risk on each draw of the landmarks."""
         memo, effort = self._of_critic if self._is_learned else self._of_truth, self.effort * self.budget.effort
-        risks: DrawnRisks = memo(_draw, self.draws, self.n_landmarks, self.n_draws, effort, self.seed)
+        risks: DrawnRisks = memo(_draw, self.draws, self.n_landmarks, self.n_draws, effort, self.stderr, self.seed)
         return risks
 
     def plug_in_excesses(self, sizes: list[int]) -> list[PlugInExcess]:
@@ -263,8 +278,9 @@ def landmark_stream(seed: int, n_landmarks: int, n_draws: int) -> np.random.Gene
     return stream(seed, "landmarks", n_landmarks, n_draws)
 
 
-def _draw(draws: LandmarkDraws, n_landmarks: int, n_draws: int, effort: int, seed: int) -> DrawnRisks:
-    return draws.affordable_risks(n_landmarks, n_draws, effort, landmark_stream(seed, n_landmarks, n_draws * effort))
+def _draw(draws: LandmarkDraws, n_landmarks: int, n_draws: int, effort: int, stderr: float, seed: int) -> DrawnRisks:
+    rng = landmark_stream(seed, n_landmarks, n_draws * effort)
+    return draws.affordable_risks(n_landmarks, n_draws, effort, stderr, rng)
 
 
 def _resample(population: Population, effort: int, seed: int) -> Population:

@@ -11,7 +11,8 @@ from topicsim import Critic, Estimate, Problem, Table, task
 from topicsim.data import NegativeOdds, check_integer
 from topicsim.display import Displayed, waiting
 from topicsim.limits import within_memory
-from topicsim.population.landmarks import MOST_FITTED_LANDMARKS, USUAL_DRAWS
+from topicsim.population.landmarks import USUAL_DRAWS
+from topicsim.population.sampled_landmarks import MOST_FITTED_LANDMARKS
 from topicsim.population.table import TableComparison
 from topicsim.roundoff import ROUNDOFF
 from verify.claims.central import error_transform

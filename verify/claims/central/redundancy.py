@@ -26,7 +26,8 @@ from topicsim.data import check_integer
 from topicsim.display import waiting
 from topicsim.parameters import check_choice, check_share, check_sizes
 from topicsim.population.critics import is_bounded
-from topicsim.population.landmarks import MOST_FITTED_LANDMARKS, USUAL_DRAWS, PlugInExcess, TableDraws
+from topicsim.population.landmarks import USUAL_DRAWS, PlugInExcess, TableDraws
+from topicsim.population.sampled_landmarks import MOST_FITTED_LANDMARKS
 from topicsim.roundoff import ROUNDOFF, of_a_square
 from verify.claims import shares
 from verify.core import decision
