@@ -15,7 +15,7 @@ from scipy import sparse
 
 from topicsim.combinatorics import n_compositions
 from topicsim.data import Counts, Floats, chunks
-from topicsim.estimate import Estimate, Tail, Tails, between, unbounded
+from topicsim.estimate import Estimate, Tail, Tails, between
 from topicsim.models.base import TopicModel
 from topicsim.models.finite_priors import SingleTopic
 from topicsim.population import readout, spikes
@@ -103,13 +103,9 @@ class SampledDraws(LandmarkDraws):
         return self.risks(n_landmarks, n_draws, rng)
 
     def _drawn(self, rows: Floats, n_groups: int, above: Tail | None) -> DrawnRisks:
-        found, ceiling = (
-            Excesses(rows, n_groups, self._whole.eps_x(), self._zero),
-            self._zero.interval(1 - _ALL_BUT_NEVER)[1],
-        )
-        mean, share = found.risk(above, self._is_bounded), found.unexplained(above)
-        share = share if self._is_bounded else unbounded(share)
-        return DrawnRisks(mean, found.held_out(), np.zeros(len(rows)), ceiling, None, n_groups, share)
+        found = Excesses(rows, n_groups, self._whole.eps_x(), self._zero, above, self._is_bounded)
+        ceiling, no_roundoff = self._zero.interval(1 - _ALL_BUT_NEVER)[1], np.zeros(len(rows))
+        return DrawnRisks(found.risk(), found.held_out(), no_roundoff, ceiling, None, n_groups, found.unexplained())
 
     def plug_in_excesses(
         self,

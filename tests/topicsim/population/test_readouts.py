@@ -56,7 +56,7 @@ def test_a_precision_that_is_no_number_is_refused():
 def test_no_best_readout_is_worse_than_predicting_zero(seed):
     model = LDA(topicsim.block_topics(20, 40), 0.1)
     problem = Problem(model, (30, 30), Label(np.linspace(-1, 1, 20)), n_samples=1000, seed=seed)
-    found, zero = problem.best_linear_risk(problem.sample(64, seed=seed).z), problem.risk(lambda x: 0 * x.sum(axis=1))
+    found, zero = problem.best_linear_risk(problem.sample(64, seed=seed).z), problem.monte_carlo().risk_of_zero(True)
     assert found.value <= zero.value
     assert found.interval()[1] < 2 * zero.value
 
