@@ -11,6 +11,7 @@ from scipy.special import logsumexp
 
 from topicsim.data import Floats, has_odds, odds_of, score_pairs, to_odds
 from topicsim.estimate import Estimate, Tails, approximate, between, capped, has_heavy_tail, unbounded
+from topicsim.lda.model import LDA
 from topicsim.logspace import bregman, log
 from topicsim.models.base import BOUND_ROUNDOFF
 from topicsim.population.base import Comparison
@@ -236,7 +237,9 @@ class SampledTruth(SampledComparison):
     def landmark_variance(self) -> Estimate:
         sample = self._problem.monte_carlo()
         found = sample.landmark_variance()
-        limit = sample.keep("self-odds", lambda: self_odds_moment(sample.problem)) if has_heavy_tail(found) else None
+        if not (isinstance(self._problem.model, LDA) and has_heavy_tail(found)):
+            return found
+        limit = sample.keep("self-odds", lambda: self_odds_moment(sample.problem))
         return found if limit is None else capped(found, limit)
 
     def cross_entropy(self) -> Estimate:
