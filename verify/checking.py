@@ -100,6 +100,8 @@ def check(
         parts, details = [decision.not_applicable(found.statement, "bound", str(reason))], {}
     except InconsistentModel as fault:
         parts, details = [decision.identity("P(x)·P(z)·g*(x, z) sums to 1", fault.total, 1, fault.TOLERANCE)], {}
+    if not (twin or found.repaired_by) and any(part.headline for part in parts):
+        parts = [decision.as_side_bound(part) for part in parts]
     if isinstance(critic, Clipped) and details:
         parts, details = [decision.noted(part, critic.note) for part in parts], details | {"clipped_at": critic.bound}
     if _may_hide_rare_topics(problem):

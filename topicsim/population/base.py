@@ -51,6 +51,18 @@ class Comparison(ABC):
         """KL = E[log(g*/g̃)] over true pairs."""
 
     @abstractmethod
+    def normalised_risk(self, true_risk: Estimate) -> Estimate:
+        """risk(μ̃), given risk(μ)."""
+
+    @abstractmethod
+    def normalised_mean(self, name: str) -> Estimate:
+        """The mean over x of one of the `NormalisedTerms`."""
+
+    @abstractmethod
+    def ratio_spread(self) -> float:
+        """At least sinh²t, where log ĝ − log g* stays within t of some function of x. It is infinite if not known."""
+
+    @abstractmethod
     def odds_moment(self) -> float:
         """About E[g*²] over independent views: the size of the terms whose round-off enters an odds error."""
 
@@ -108,6 +120,10 @@ class Population(ABC):
         """E[f_Z²]."""
 
     @abstractmethod
+    def saturated_risk(self, n_landmarks: int) -> Estimate:
+        """E[f²] − E[ν²·M/(M − 1 + c)], where ν(z) = E[f_X | z] and c(z) = E_X[g*(X, z)²]."""
+
+    @abstractmethod
     def label_bound(self) -> float:
         """A number that |Y| never exceeds. A table's Y is its f."""
 
@@ -150,6 +166,10 @@ class Population(ABC):
     def surrogate_risk(self, critic: Any = None) -> Estimate:
         """risk(μ), where μ(x) = E[f_Z g(x, Z)] over Z ~ P_Z: the plug-in readout at M = ∞."""
         return self.compare(critic).surrogate_risk()
+
+    def sum_slack(self) -> Estimate:
+        """ε_X + ε_Z − risk(μ). A sample takes all three from the same documents, where most of their noise cancels."""
+        return self.eps_x() + self.eps_z() - self.surrogate_risk()
 
     def surrogate_error(self, critic: Any) -> Estimate:
         """E[(μ̂ − μ)²]."""
@@ -194,6 +214,10 @@ class Population(ABC):
 
     def resampled(self, factor: float, rng: np.random.Generator) -> Self:
         """The same population. Whatever it samples comes from a fresh sample, `factor` times as large."""
+        return self
+
+    def enlarged(self, factor: int) -> Self:
+        """`resampled` from the population's own seed, and kept, so that the checks of a sweep share it."""
         return self
 
     def largest_effort(self) -> int:

@@ -10,17 +10,19 @@ import numpy as np
 from scipy.special import logsumexp
 
 from topicsim.data import Floats, has_odds, odds_of, score_pairs, to_odds
-from topicsim.estimate import Estimate, Tails, approximate, between, capped, has_heavy_tail, unbounded
+from topicsim.estimate import Estimate, Tails, approximate, between, has_heavy_tail, unbounded
 from topicsim.lda.model import LDA
 from topicsim.logspace import bregman, log
 from topicsim.models.base import BOUND_ROUNDOFF
 from topicsim.population.base import Comparison
 from topicsim.population.critics import (
     Clipped,
+    NormalisedTerms,
     Perturbed,
     is_bounded,
     normalised_divergence,
     normalised_shift,
+    normalised_terms,
     own_bound,
 )
 from topicsim.population.importance import Labelled, weighted_mean
@@ -28,6 +30,8 @@ from topicsim.population.sample import SIDE, MonteCarlo, NestedSample
 from topicsim.population.sampled_landmarks import SampledDraws, sampled_draws
 from topicsim.population.self_odds import self_odds_moment
 from topicsim.streams import stream
+
+_TINY = float(np.finfo(np.float64).tiny)
 
 
 class Sampled(Labelled, Protocol):
@@ -60,20 +64,26 @@ class SampledComparison(Comparison):
         self._span, self._size, self._change = high - low, max(-low, high), math.expm1(self._strength)
 
     def surrogate_risk(self, true_risk: Estimate | None = None) -> Estimate:
-        """risk(μ), from this sample or a larger one, plus E[(μ̂ − μ)² + 2(μ̂ − μ)(μ − f_X)]."""
+        """risk(μ), from this sample or a larger one, plus `added_risk`."""
         true_risk, error = true_risk or self._problem.surrogate_risk(), self.surrogate_error()
-        sample, shift = self._nested, self._change * self._size
-        biases = sample.over_z(sample.odds * (sample.f_z - sample.f_x[:, None, None]))
-        terms = self._shifts.prod(axis=0) + (self._shifts * biases[::-1]).sum(axis=0)
-        floor = min(-2 * shift * self._span, -np.finfo(np.float64).tiny)
-        added = self._of_odds(self._mean(terms, shift * (shift + 2 * self._span), floor=floor))
-        total = _never_negative(true_risk + added)
+        total = _never_negative(true_risk + self.added_risk())
         if not 0 <= true_risk.value < error.value < math.inf:
             return total
         # A lower limit that assumes nothing of the critic: risk(μ̂) ≥ (√error − √risk(μ))², and
         # (√a − √b)² ≥ (1 − t)·a − (1/t − 1)·b for every t, with equality at this one.
         t = max(math.sqrt(true_risk.value / error.value), 0.01)
         return total.with_tails(replace(total.tails or Tails(), at_least=(1 - t) * error - (1 / t - 1) * true_risk))
+
+    def added_risk(self) -> Estimate:
+        """risk(μ̂) − risk(μ)."""
+        return self._of_odds(self._added(self._shifts, self._change * self._size))
+
+    def _added(self, shifts: Floats, largest: float, assumed: bool = False) -> Estimate:
+        """E[s² + 2s·(μ − f_X)], what a shift s of μ adds to its risk."""
+        sample, floor = self._nested, min(-2 * largest * self._span, -_TINY)
+        biases = sample.over_z(sample.odds * (sample.f_z - sample.f_x[:, None, None]))
+        terms = shifts.prod(axis=0) + (shifts * biases[::-1]).sum(axis=0)
+        return self._mean(terms, largest * (largest + 2 * self._span), floor, assumed)
 
     def surrogate_error(self) -> Estimate:
         return self._of_odds(self._mean(self._shifts.prod(axis=0), (self._change * self._size) ** 2))
@@ -88,7 +98,7 @@ class SampledComparison(Comparison):
         return self._problem.bayes_cross_entropy() + self.excess_cross_entropy()
 
     def excess_cross_entropy(self) -> Estimate:
-        terms = self._nested.over_z(bregman(self._nested.log_odds, self._log_odds)).mean(axis=0) / 2
+        terms = self._nested.over_z(self._losses).mean(axis=0) / 2
         return self._of_losses(self._mean(terms, (self._change - self._strength) / 2))
 
     def odds_error(self) -> Estimate:
@@ -122,13 +132,28 @@ class SampledComparison(Comparison):
 
     def normalised_error(self) -> Estimate:
         """E[(μ̃ − μ)²]. Each half normalises itself. A jackknife takes out most of that bias, but not all."""
-        arrays = self._nested.mass, self._nested.log_odds, self._log_odds, self._nested.f_z
-        whole, even, odd = (
-            normalised_shift(*(array[:, :, part] for array in arrays))
-            for part in (slice(None), slice(0, None, 2), slice(1, None, 2))
-        )
-        shifts = 2 * whole - (even + odd) / 2
-        return approximate(self._mean(shifts.prod(axis=1), (self._span * math.tanh(self._strength_in_z / 2)) ** 2))
+        return approximate(self._mean(self._normalised_shifts.prod(axis=0), 0.0, assumed=True))
+
+    def normalised_risk(self, true_risk: Estimate) -> Estimate:
+        return _never_negative(true_risk + self.normalised_added_risk())
+
+    def normalised_added_risk(self) -> Estimate:
+        """risk(μ̃) − risk(μ)."""
+        return approximate(self._added(self._normalised_shifts, 0.0, assumed=True))
+
+    def normalised_mean(self, name: str) -> Estimate:
+        """Each x's views z stand for their law, which leaves a small bias."""
+        return self._of_losses(approximate(self._mean(getattr(self._normalised_terms, name), 0.0, assumed=True)))
+
+    def ratio_spread(self) -> float:
+        return math.sinh(self._strength_in_z) ** 2 if self._is_perturbed else math.inf
+
+    def odds_slack(self) -> Estimate:
+        """4G(1+G)Δ − E[(ĝ − g*)²], with both terms from the same pairs."""
+        sample, factor = self._nested, 2 * self.odds_bound() * (1 + self.odds_bound())
+        terms = sample.over_z(factor * self._losses - (self._odds - sample.odds) ** 2).mean(axis=0)
+        floor = -(self._change**2) * sample.proposal.largest_weighted_odds / sample.proposal.largest_weight
+        return unbounded(self._mean(terms, 0.0, floor=min(floor, -_TINY)))
 
     def odds_moment(self) -> float:
         sample = self._nested
@@ -201,6 +226,27 @@ class SampledComparison(Comparison):
         return self._nested.over_z((self._odds - self._nested.odds) * self._nested.f_z)
 
     @cached_property
+    def _losses(self) -> Floats:
+        return bregman(self._nested.log_odds, self._log_odds)
+
+    @cached_property
+    def _normalised_shifts(self) -> Floats:
+        """μ̃ − μ, by each half."""
+        arrays = self._nested.mass, self._nested.log_odds, self._log_odds, self._nested.f_z
+        whole, even, odd = (
+            normalised_shift(*(array[:, :, part] for array in arrays))
+            for part in (slice(None), slice(0, None, 2), slice(1, None, 2))
+        )
+        return (2 * whole - (even + odd) / 2).T
+
+    @cached_property
+    def _normalised_terms(self) -> NormalisedTerms:
+        sample = self._nested
+        arrays = sample.mass / 2, sample.log_odds, self._log_odds, sample.f_z
+        mass, true, learned, f_z = (array.reshape(len(array), -1) for array in arrays)
+        return normalised_terms(mass, true, learned, f_z, self._span)
+
+    @cached_property
     def _is_bounded(self) -> bool:
         """A bound that the sample's own scores break counts as none."""
         critic, problem = self._critic, self._problem
@@ -216,8 +262,9 @@ class SampledComparison(Comparison):
         """A loss grows without limit as ĝ → 0, which clipping does nothing about."""
         return unbounded(found) if isinstance(self._critic, Clipped) else self._of_odds(found)
 
-    def _mean(self, terms: Floats, largest: float, floor: float = 0.0) -> Estimate:
-        weights, most, assumed = self._nested.weights, self._nested.proposal.largest_weight, not self._is_perturbed
+    def _mean(self, terms: Floats, largest: float, floor: float = 0.0, assumed: bool = False) -> Estimate:
+        weights, most = self._nested.weights, self._nested.proposal.largest_weight
+        assumed = assumed or not self._is_perturbed
         return weighted_mean(terms, weights, largest * most, floor=floor * most, assumed=assumed, block=SIDE)
 
     def _heavy_mean(self, terms: Floats, largest: float, signed: bool = False) -> Estimate:
@@ -240,7 +287,7 @@ class SampledTruth(SampledComparison):
         if not (isinstance(self._problem.model, LDA) and has_heavy_tail(found)):
             return found
         limit = sample.keep("self-odds", lambda: self_odds_moment(sample.problem))
-        return found if limit is None else capped(found, limit)
+        return found.with_tails(replace(found.tails or Tails(), at_most=limit))
 
     def cross_entropy(self) -> Estimate:
         return self._problem.monte_carlo().bayes_cross_entropy()
@@ -251,7 +298,14 @@ class SampledTruth(SampledComparison):
     def odds_error(self) -> Estimate:
         return Estimate(0)
 
+    def normalised_mean(self, name: str) -> Estimate:
+        return self.landmark_variance() if name == "variance" else Estimate(0)
+
+    def ratio_spread(self) -> float:
+        return 0.0
+
     excess_cross_entropy = surrogate_error = normalisation_error = normalised_error = normalised_divergence = odds_error
+    added_risk = normalised_added_risk = odds_slack = odds_error
 
 
 def _never_negative(found: Estimate) -> Estimate:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from scipy.special import logsumexp
@@ -109,6 +109,30 @@ def normalised_divergence(mass: Floats, true: Floats, learned: Floats) -> Floats
     with np.errstate(invalid="ignore"):
         terms = np.where(np.isneginf(second), np.inf, np.exp(first) * (first - second))
     return np.asarray(np.where(np.isneginf(first), 0.0, terms).sum(axis=-1).clip(min=0.0))
+
+
+class NormalisedTerms(NamedTuple):
+    """For each row, with v = Var(f_Z | x), χ² = E_Z[(g̃ − g*)²/g*] and h² = E_Z[(√g̃ − √g*)²].
+
+    `chi_square` is v·χ², `hellinger` is (2√v·h + R·h²)², and `variance` is Var_Z[f_Z·g̃].
+    """
+
+    chi_square: Floats
+    hellinger: Floats
+    variance: Floats
+
+
+def normalised_terms(mass: Floats, true: Floats, learned: Floats, f_z: Floats, f_z_range: float) -> NormalisedTerms:
+    first, second = (np.exp(_log_law(mass, scores)) for scores in (true, learned))
+    v = (first * (f_z - (first * f_z).sum(axis=-1, keepdims=True)) ** 2).sum(axis=-1)
+    h = np.sqrt(((np.sqrt(first) - np.sqrt(second)) ** 2).sum(axis=-1))
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        chi_square = np.where(first == second, 0.0, (second - first) ** 2 / first).sum(axis=-1)
+        squares = np.where(second > 0, (second * f_z) ** 2 / mass, 0.0).sum(axis=-1)
+        # Where ĝ gives weight to a view that cannot occur with x, v = 0 is no help.
+        weighted = np.where(np.isinf(chi_square), np.inf, v * chi_square)
+    variance = (squares - (second * f_z).sum(axis=-1) ** 2).clip(min=0.0)
+    return NormalisedTerms(weighted, (2 * np.sqrt(v) * h + f_z_range * h**2) ** 2, variance)
 
 
 def _log_law(mass: Floats, scores: Floats) -> Floats:

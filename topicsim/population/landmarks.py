@@ -21,6 +21,8 @@ USUAL_STDERR = 0.0025
 USUAL_DRAWS = 256
 # The plug-in readout's excess is measured on this many batches of this many draws.
 BATCHES = _DRAWS_PER_BATCH = 128
+# A column that is drawn this often on average is missing from under 1e-17 of the draws.
+_ALL_BUT_CERTAIN = 40
 _CELLS_AT_ONCE, _CELLS_IN_CACHE, _MOST_KNOWN_FITS = 2**18, 2**15, 2**15
 
 
@@ -124,6 +126,8 @@ class TableDraws(LandmarkDraws):
         best, plug_in, roundoff = np.hstack(blocks)
         # If every landmark predicts alike, no draw does worse than the plug-in readout. None does worse than w = 0.
         ceiling = self._limit_risk if self._pool.variance <= self._label_shift**2 else self.second_moment
+        if (certain := self._p_z * n_landmarks > _ALL_BUT_CERTAIN).any():
+            ceiling = min(ceiling, sum(self.best_with(certain)))
         return DrawnRisks(Estimate.mean_of(best), best, roundoff, ceiling, plug_in)
 
     def plug_in_excesses(

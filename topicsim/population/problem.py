@@ -33,6 +33,7 @@ from topicsim.population.enumeration import Enumeration
 from topicsim.population.label import BoundLabel, Label
 from topicsim.population.landmarks import FEATURES
 from topicsim.population.sample import FEWEST_SAMPLES, Features, MonteCarlo
+from topicsim.population.saturation import saturated_risk
 from topicsim.population.table import Table, TableComparison
 from topicsim.roundoff import ROUNDOFF, epsilon_of_critic, of_probabilities, precision_of, precision_of_critic
 from topicsim.streams import derive_seed, stream
@@ -166,13 +167,14 @@ class Problem(Assignable, Population):
     def with_landmarks(self, length: int | None) -> "Problem":
         return self if length is None or length == self.lengths[1] else self._variant(Problem, length)
 
-    def _variant(self, kind: "type[Problem]", length: int) -> "Problem":
+    def _variant(self, kind: "type[Problem]", length: int, size: float = 1) -> "Problem":
         """A problem with other views z, which keeps its own table or sample. It has a table only if this one does."""
-        key = kind, check_integer(length, "landmark_length", minimum=1), self.n_samples, self.seed
+        key = kind, check_integer(length, "landmark_length", minimum=1), size, self.n_samples, self.seed
         if key not in (variants := self._found().variants):
             max_cells, seed = self.max_cells * self.has_table(merge=True), derive_seed(self.seed, "landmarks", length)
             given = self.model, (self.lengths[0], length), self.label
-            variants[key] = kind(*given, max_cells=max_cells, n_samples=self.n_samples, seed=seed)
+            n_samples = max(FEWEST_SAMPLES, round(self.n_samples * size))
+            variants[key] = kind(*given, max_cells=max_cells, n_samples=n_samples, seed=seed)
         return variants[key]
 
     def f(self, x: CountsLike, z: CountsLike) -> Floats:
@@ -219,6 +221,13 @@ class Problem(Assignable, Population):
 
     def f_z_moment(self) -> Estimate:
         return self._route().f_z_moment()
+
+    def saturated_risk(self, n_landmarks: int) -> Estimate:
+        table = self.table_for()
+        return saturated_risk(self.monte_carlo(), n_landmarks) if table is None else table.saturated_risk(n_landmarks)
+
+    def sum_slack(self) -> Estimate:
+        return self._route().sum_slack()
 
     def table_for(self, critic: Any = None) -> Table | None:
         """The one place that chooses between a table and a sample. Only g* may count interchangeable words as one."""
@@ -276,6 +285,10 @@ class Problem(Assignable, Population):
         fresh.n_samples, fresh.seed = round(self.n_samples * factor), int(rng.integers(2**63))
         fresh._latest = replace(self._found(), variants={})
         return fresh
+
+    def enlarged(self, factor: int) -> Self:
+        sample = self.monte_carlo()
+        return sample.keep(("enlarged", factor), lambda: self.resampled(factor, sample.stream(f"{factor} times")))
 
     def precision(self, critic: AnyCritic | None = None) -> float:
         return precision_of_critic(critic, self._two_documents.x, self._two_documents.z)

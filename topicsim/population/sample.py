@@ -161,9 +161,17 @@ class MonteCarlo:
         return between(self.eps_x() + weighted_mean(residuals**2, fitting.weights, 0.0), held_out)
 
     def surrogate_risk(self) -> Estimate:
+        return self._mean(self._surrogate_errors, self._span**2)
+
+    def sum_slack(self) -> Estimate:
+        terms = (self._f_x - self._f) ** 2 + (self._f_z - self._f) ** 2 - self._surrogate_errors
+        most = self._span**2 * self.proposal.largest_weight
+        return weighted_mean(terms, self.pairs.weights, most, floor=-most)
+
+    @cached_property
+    def _surrogate_errors(self) -> Floats:
         """μ − f_X is the mean of f_Z − f_X given x, so its square is the mean product over two such views."""
-        terms = (self._f_x - self._f) ** 2 + (self._f_z - self._f_x) * (self._second_f_z - self._f_x)
-        return self._mean(terms, self._span**2)
+        return (self._f_x - self._f) ** 2 + (self._f_z - self._f_x) * (self._second_f_z - self._f_x)
 
     def landmark_variance(self) -> Estimate:
         """σ² = E[f_Z²·g*] − E[μ²] over true pairs."""

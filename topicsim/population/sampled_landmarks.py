@@ -4,10 +4,9 @@ A readout is fitted to some views and scored on others. The three classes differ
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -65,21 +64,29 @@ class SampledDraws(LandmarkDraws):
         return zero
 
     def landmarks(self, n_landmarks: int, n_draws: int, rng: np.random.Generator) -> Iterator[Counts]:
-        problem, at_once = self._problem, max(1, _LANDMARKS_AT_ONCE // n_landmarks)
-        for some in chunks(n_draws, at_once):
-            drawn = problem.model.sample(at_once * n_landmarks, (0, problem.lengths[1]), rng).z
-            yield from (drawn[rows] for rows in chunks((some.stop - some.start) * n_landmarks, n_landmarks))
+        take = self._source(n_landmarks, rng)
+        return (take(1) for _ in range(n_draws))
+
+    def _source(self, n_landmarks: int, rng: np.random.Generator) -> Callable[[int], Counts]:
+        """Gives so many more draws, one under the other. They do not depend on how many are taken at a time."""
+        model, lengths = self._problem.model, (0, self._problem.lengths[1])
+        at_once, left = max(1, _LANDMARKS_AT_ONCE // n_landmarks) * n_landmarks, model.sample(0, lengths, rng).z
+
+        def take(n_draws: int) -> Counts:
+            nonlocal left
+            if (missing := n_draws * n_landmarks - left.shape[0]) > 0:
+                more = (model.sample(at_once, lengths, rng).z for _ in chunks(missing, at_once))
+                left = sparse.vstack([left, *more], format="csr")
+            taken, left = left[: n_draws * n_landmarks], left[n_draws * n_landmarks :]
+            return taken
+
+        return take
 
     def risks(self, n_landmarks: int, n_draws: int, rng: np.random.Generator) -> DrawnRisks:
-        (of_views,), draws = rng.spawn(1), self.landmarks(n_landmarks, n_draws, rng)
+        (of_views,), take = rng.spawn(1), self._source(n_landmarks, rng)
         groups = np.array_split(np.arange(n_draws), min(n_draws, self._n_groups))
-        fits = np.vstack(
-            [
-                found
-                for i, group in enumerate(groups)
-                for found in self._fits(islice(draws, len(group)), n_landmarks, i, of_views)
-            ]
-        )
+        found = (self._fits(take, len(draws), n_landmarks, group, of_views) for group, draws in enumerate(groups))
+        fits = np.vstack([rows for of_group in found for rows in of_group])
         # A draw is no worse than the best of its four quarters, so it exceeds the worst quarter seen only if all four
         # do. Of 4·n_draws quarters none did, which limits the chance for one; the quarters are independent.
         worst, unseen = fits[:, 3].max() / (fits[:, 0].mean() or 1), (-math.log(_ALL_BUT_NEVER) / (4 * n_draws)) ** 4
@@ -156,7 +163,7 @@ class SampledDraws(LandmarkDraws):
         return max(_FEWEST_ROWS, _ROWS_PER_LANDMARK * n_landmarks)
 
     def _fits(
-        self, draws: Iterator[Counts], n_landmarks: int, group: int, rng: np.random.Generator
+        self, take: Callable[[int], Counts], n_draws: int, n_landmarks: int, group: int, rng: np.random.Generator
     ) -> Iterator[Floats]:
         """For each draw of one group: a row of `Excesses`, and the largest held-out error of a quarter of the draw."""
         n_rows = self._n_rows(n_landmarks)
@@ -170,9 +177,9 @@ class SampledDraws(LandmarkDraws):
             error = min(float(held_mass @ (held @ weights - held_aim) ** 2), held_total)
             return float(mass @ residuals**2) * held_total / (total or 1), error
 
-        while some := list(islice(draws, max(1, _FEATURES_AT_ONCE // (n_landmarks * n_rows)))):
-            features = self._score(views.x, sparse.vstack(some, format="csr"))
-            for seen, held in (np.split(each, 2) for each in np.split(features, len(some), axis=1)):
+        for some in chunks(n_draws, _FEATURES_AT_ONCE // (n_landmarks * n_rows)):
+            features = self._score(views.x, take(count := some.stop - some.start))
+            for seen, held in (np.split(each, 2) for each in np.split(features, count, axis=1)):
                 quarters = (fit(seen[:, part], held[:, part])[1] for part in _quarters(n_landmarks))
                 yield np.array([held_total, *fit(seen, held), max(quarters, default=math.inf)])
 
@@ -186,7 +193,7 @@ class PosteriorMoments(SampledDraws):
     _n_groups = _FOLDS
 
     def _fits(
-        self, draws: Iterator[Counts], n_landmarks: int, group: int, rng: np.random.Generator
+        self, take: Callable[[int], Counts], n_draws: int, n_landmarks: int, group: int, rng: np.random.Generator
     ) -> Iterator[Floats]:
         seen, held = self._folds[group]
         total, held_total = (float(each[:, -1] @ each[:, -1]) for each in (seen, held))
@@ -197,12 +204,12 @@ class PosteriorMoments(SampledDraws):
             fitted, held_out = (((errors @ each.T) ** 2).sum(axis=1) for each in (seen, held))
             return fitted * held_total / (total or 1), held_out
 
-        while some := list(islice(draws, max(1, _FEATURES_AT_ONCE // (n_landmarks * seen.shape[1])))):
-            lifts = self._lifts(sparse.vstack(some, format="csr")).reshape(len(some), n_landmarks, -1)
+        for some in chunks(n_draws, _FEATURES_AT_ONCE // (n_landmarks * seen.shape[1])):
+            lifts = self._lifts(take(count := some.stop - some.start)).reshape(count, n_landmarks, -1)
             # A quarter that cannot span the moments does too badly to limit anything.
             parts = _quarters(n_landmarks) if n_landmarks >= 2 * lifts.shape[2] else []
-            worst = np.max([fit(lifts[:, part])[1] for part in parts] or np.full((1, len(some)), np.inf), axis=0)
-            yield np.column_stack([np.full(len(some), held_total), *fit(lifts), worst])
+            worst = np.max([fit(lifts[:, part])[1] for part in parts] or np.full((1, count), np.inf), axis=0)
+            yield np.column_stack([np.full(count, held_total), *fit(lifts), worst])
 
     def _pools(self, n_pools: int, rng: np.random.Generator) -> Iterator[Pool]:
         n_z, parts = _POOL_SHAPE[1], np.array_split(self._rows[:, :-1], n_pools)

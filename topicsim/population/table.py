@@ -29,7 +29,13 @@ from topicsim.models.documents import Corpus
 from topicsim.parameters import check_array, check_choice, check_distribution, check_number, generator
 from topicsim.population import readout
 from topicsim.population.base import Comparison, Population
-from topicsim.population.critics import Perturbed, normalised_divergence, normalised_shift
+from topicsim.population.critics import (
+    NormalisedTerms,
+    Perturbed,
+    normalised_divergence,
+    normalised_shift,
+    normalised_terms,
+)
 from topicsim.population.landmarks import FEATURES, TableDraws, finite_logs
 from topicsim.population.readout import LinearFit
 from topicsim.roundoff import ROUNDOFF, precision_of, precision_of_critic
@@ -228,6 +234,11 @@ class Table(Population):
     def f_z_moment(self) -> Estimate:
         return Estimate(float(self.p_z @ self.f_z**2))
 
+    def saturated_risk(self, n_landmarks: int) -> Estimate:
+        given_z = self.joint / self._safe_p_z
+        nu, c = self.f_x @ given_z, np.maximum((given_z * self.odds()).sum(axis=0), 1)
+        return Estimate(self.risk(0 * self.f_x) - self.p_z @ (nu**2 * n_landmarks / (n_landmarks - 1 + c)))
+
     def bag_of_words_risk(self) -> Estimate:
         if not self.has_documents:
             raise ValueError("this table has no x_views, and so no words; the least risk of any features is eps_x()")
@@ -306,14 +317,32 @@ class TableComparison(Comparison):
         return Estimate(_weighted_sum(self._table.p_x, (self.odds @ self._table.p_z - 1) ** 2))
 
     def normalised_error(self) -> Estimate:
-        table = self._table
-        return Estimate(
-            _weighted_sum(table.p_x, normalised_shift(table.p_z, table.scores(), self.scores, table.f_z) ** 2)
-        )
+        return Estimate(_weighted_sum(self._table.p_x, self._normalised_shift**2))
 
     def normalised_divergence(self) -> Estimate:
         table = self._table
         return Estimate(_weighted_sum(table.p_x, normalised_divergence(table.p_z, table.scores(), self.scores)))
+
+    def normalised_risk(self, true_risk: Estimate) -> Estimate:
+        return Estimate(self._table.risk(self._table.mu + self._normalised_shift))
+
+    def normalised_mean(self, name: str) -> Estimate:
+        return Estimate(_weighted_sum(self._table.p_x, getattr(self._normalised_terms, name)))
+
+    def ratio_spread(self) -> float:
+        table = self._table
+        possible = np.outer(table.p_x > 0, table.p_z > 0) & (np.isfinite(self.scores) | (table.joint > 0))
+        with np.errstate(invalid="ignore", over="ignore"):
+            gaps = np.ma.masked_array(self.scores - table.scores(), ~possible)
+            return float(np.sinh(np.nan_to_num(gaps.ptp(axis=1).filled(0), nan=np.inf).max() / 2) ** 2)
+
+    @cached_property
+    def _normalised_shift(self) -> Floats:
+        return normalised_shift(self._table.p_z, self._table.scores(), self.scores, self._table.f_z)
+
+    @cached_property
+    def _normalised_terms(self) -> NormalisedTerms:
+        return normalised_terms(self._table.p_z, self._table.scores(), self.scores, self._table.f_z, self.f_z_range())
 
     def odds_moment(self) -> float:
         return float((self._table.joint * self._table.odds()).sum())

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from topicsim.data import Counts, Floats, doc_lengths
+from topicsim.data import Counts, Floats, check_integer, doc_lengths
 from topicsim.models.base import TopicModel
 from topicsim.models.finite_priors import SingleTopic
 from topicsim.population.label import BoundLabel, Label
@@ -22,14 +22,15 @@ def degree(problem: Problem) -> int:
     return _degree(problem._label)
 
 
-def with_unbiased_weights(problem: Problem, length: int) -> Problem:
+def with_unbiased_weights(problem: Problem, length: int, size: float = 1) -> Problem:
     """The problem whose views z are landmarks of this length, and whose label is u(z).
 
-    Its f_Z is u and its f_X is that of `problem`, so its σ² is σ′², and its critics are those of (X, Z′).
+    Its f_Z is u and its f_X is that of `problem`, so its σ² is σ′², and its critics are those of (X, Z′). Its sample
+    is `size` times as large.
     """
-    if length < degree(problem):
+    if check_integer(length, "landmark_length", minimum=1) < degree(problem):
         raise NoUnbiasedWeights(f"a quadratic label needs landmarks of 2 words or more, not {length}")
-    return problem._variant(_Unbiased, length)
+    return problem._variant(_Unbiased, length, size)
 
 
 class _Weights(BoundLabel):

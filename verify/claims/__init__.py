@@ -18,6 +18,7 @@ from verify.core.claim import Claim
 IN_WORDS = {
     "factorisation": "The embedding is a linear function of the posterior over topics.",
     "redundancy": "If the views are redundant, a linear readout is nearly optimal.",
+    "short-landmarks": "Landmarks of a word or two reach the least risk, even under LDA.",
     "error-transform": "A learned critic adds error in proportion to its excess loss.",
     "consistency": "A model's sampler, probabilities and posteriors agree.",
     "landmarks-printed": "The landmark lemma as printed, which fails only for δ > ½.",

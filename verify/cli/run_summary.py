@@ -14,7 +14,12 @@ from verify.output.terminal import console, plain_table, print_wrapped, unbroken
 from verify.suite import FailedCheck
 
 # The central claims, each with the case whose two sides are shown.
-_CENTRAL = {"factorisation": "lda", "redundancy": "lda eps=0.02", "error-transform": "lda perturbed"}
+_CENTRAL = {
+    "factorisation": "lda",
+    "redundancy": "lda eps=0.02",
+    "short-landmarks": "lda",
+    "error-transform": "lda perturbed",
+}
 _SECTIONS = ("Central claims", "Supporting claims", "Printed in a paper but false, so expected to be refuted")
 _FEW_CLAIMS = 8
 _ROOMY_WIDTH = 160

@@ -9,6 +9,7 @@ from topicsim.combinatorics import n_compositions
 from topicsim.lda.model import time_of_pairs
 from topicsim.models import lattice
 from topicsim.population.base import Population
+from topicsim.population.unbiased import NoUnbiasedWeights, degree, with_unbiased_weights
 from topicsim.roundoff import ROUNDOFF
 from topicsim.streams import stream
 
@@ -38,6 +39,15 @@ def model_of(subject: Subject, family: type[M]) -> M:
     if not isinstance(model, family):
         raise Inapplicable(f"it is about {family.__name__} models, not {type(model).__name__}")
     return model
+
+
+def with_short_landmarks(subject: Subject, length: int | None, size: float = 1) -> Problem:
+    """The problem of the landmarks Z′ and their unbiased weights. By default their length is the label's degree."""
+    problem = topic_problem(subject)
+    try:
+        return with_unbiased_weights(problem, degree(problem) if length is None else length, size)
+    except NoUnbiasedWeights as reason:
+        raise Inapplicable(str(reason)) from None
 
 
 def table_for(subject: Subject, critic: Any = None) -> Table:

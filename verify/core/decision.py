@@ -10,7 +10,7 @@ from topicsim import Estimate
 from topicsim.data import Floats
 from topicsim.roundoff import ROUNDOFF
 from verify.core.intervals import Budget, Span
-from verify.core.result import Kind, Part, Verdict
+from verify.core.result import WITHIN_ERROR, Kind, Part, Verdict
 
 # An equality that is not exact holds only if its interval lies this close to the value.
 RESOLUTION = 0.05
@@ -39,6 +39,14 @@ def unless_perhaps_vacuous(part: Part, reason: str) -> Part:
     if part.verdict != Verdict.HOLDS or MAY_BE_VACUOUS not in part.note:
         return part
     return noted(replace(part, verdict=Verdict.INCONCLUSIVE), reason)
+
+
+def as_side_bound(part: Part) -> Part:
+    """A bound beside the headline may be nearly an equality. If the sample cannot tell, it says so and stands aside."""
+    is_open = part.verdict == Verdict.INCONCLUSIVE and part.relation == "≤" and part.kind == "bound"
+    if part.headline or part.exact or not is_open or not part.interval or not math.isfinite(sum(part.interval)):
+        return part
+    return part if _MAY_HAVE_MISSED in part.note or _HEAVY_TAIL in part.note else noted(part, WITHIN_ERROR)
 
 
 def identity(name: str, left: float, right: float, tolerance: float, note: str = "") -> Part:
@@ -122,7 +130,7 @@ def sampled_bound(
 ) -> Part:
     """left ≤ right + tolerance, from where each side lies. One end of each often decides, so the other may be infinite.
 
-    `gap` is where left − right lies, if the sides share a term. A negative tolerance makes the inequality strict.
+    `gap` is where left − right lies, if that is better known. A negative tolerance makes the inequality strict.
     """
     (lefts, rights), notes = spans, [note]
     gap = gap or lefts.minus(rights)
@@ -205,6 +213,8 @@ def worst_case(parts: Sequence[Part]) -> Part:
 
     def closeness(part: Part) -> tuple[int, float]:
         relative = part.kind == "bound" and part.right
+        if relative and abs(relative) < ROUNDOFF**2:  # both sides are round-off
+            return order.index(part.verdict), 0.0
         return order.index(part.verdict), -(part.left or 0) / (part.right or 1) if relative else part.slack or 0
 
     chosen = min(parts, key=closeness)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from operator import call
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 
@@ -13,11 +13,12 @@ from topicsim import Estimate, OutOfReach, Problem
 from topicsim.estimate import between
 from topicsim.parameters import check_choice
 from topicsim.population.base import Comparison, Population
+from topicsim.population.comparison import SampledComparison
 from topicsim.population.critics import LARGEST_ODDS_BOUND
 from topicsim.population.landmarks import FEATURES, USUAL_DRAWS, USUAL_STDERR, DrawnRisks, LandmarkDraws, PlugInExcess
 from topicsim.streams import stream
 from verify.core import decision
-from verify.core.assumptions import Inapplicable, full_table, require_time, table_for
+from verify.core.assumptions import Inapplicable, full_table, require_time, table_for, with_short_landmarks
 from verify.core.intervals import Budget
 from verify.core.quantities import Inputs, Quantities, quantity, table_inputs, variance
 from verify.core.result import Part
@@ -175,6 +176,54 @@ class Measurement(Quantities):
         return self._once(self.comparison.normalised_divergence)
 
     @quantity
+    def normalised_risk(self) -> Estimate:
+        return self._once(self.comparison.normalised_risk, self._of_label(lambda each: each.surrogate_risk))
+
+    @quantity
+    def chi_square_limit(self) -> Estimate:
+        """E[v·χ²]."""
+        return self._once(self.comparison.normalised_mean, "chi_square")
+
+    @quantity
+    def hellinger_limit(self) -> Estimate:
+        """E[(2√v·h + R·h²)²]."""
+        return self._once(self.comparison.normalised_mean, "hellinger")
+
+    @quantity
+    def normalised_variance(self) -> Estimate:
+        """The σ² of the normalised critic."""
+        return self._once(self.comparison.normalised_mean, "variance")
+
+    @quantity
+    def ratio_spread(self) -> float:
+        """sinh²t."""
+        if math.isinf(spread := self._once(self.comparison.ratio_spread)):
+            raise Inapplicable("ĝ/g* is not known to lie between two positive numbers")
+        return spread
+
+    @quantity
+    def saturated_risk(self) -> Estimate:
+        return self.population.saturated_risk(self.n_landmarks)
+
+    # Differences, for the `gap` of a statement. Each is sampled as one mean, and only where there is no table.
+
+    @quantity
+    def sum_slack(self) -> Estimate:
+        return self._of_label(lambda population: population.sum_slack)
+
+    @quantity
+    def odds_slack(self) -> Estimate:
+        return self._once(cast(SampledComparison, self.comparison).odds_slack)
+
+    @quantity
+    def added_risk(self) -> Estimate:
+        return self._once(cast(SampledComparison, self.comparison).added_risk)
+
+    @quantity
+    def normalised_added_risk(self) -> Estimate:
+        return self._once(cast(SampledComparison, self.comparison).normalised_added_risk)
+
+    @quantity
     def odds_bound(self) -> float:
         """G. Without a table it comes from a formula, since a maximum over a sample is no bound."""
         if not self.has_odds_bound:
@@ -206,7 +255,32 @@ class Measurement(Quantities):
         if risks.plug_in is None:
             return risks.mean
         # Most draws give ε_X and a few give far more, so a standard error could miss what matters.
-        return self.budget.with_span(risks.mean, *self.budget.bounded_mean(risks.best, risks.ceiling))
+        floor = min(self.eps_x.value, risks.best.min())
+        low, high = self.budget.bounded_mean(risks.best - floor, max(risks.ceiling, risks.best.max()) - floor)
+        return self.budget.with_span(risks.mean, floor + low, floor + high)
+
+    @quantity
+    def unexplained_share(self) -> Estimate:
+        """E[best linear risk] − ε_X, as a share of E[f_X²]. A sample knows it better than it knows either."""
+        if (share := self.drawn_risks.unexplained) is not None:
+            return share
+        risk, floor, size = self.best_linear_risk, self.eps_x.value, self.f_x_moment.value
+        return self.budget.with_span(
+            (risk - floor) / size, *((end - floor) / size for end in self.budget.span(risk)[:2])
+        )
+
+    @quantity
+    def short_variance(self) -> Estimate:
+        """σ′², the variance of a short landmark's term under the unbiased weights."""
+        return self.of_short_landmarks().with_critic(None).landmark_variance
+
+    def of_short_landmarks(self, size: float = 4) -> Self:
+        """The measurement whose views z are the short landmarks, and whose f_Z is their unbiased weight.
+
+        Its sample is `size` times as large. Pairs with a short landmark cost little.
+        """
+        short = with_short_landmarks(self.population, self.landmark_length, size)
+        return replace(self, population=short, landmark_length=None, _is_learned=False)
 
     @quantity
     def best_linear_quantile(self) -> Estimate:
@@ -260,7 +334,7 @@ class Measurement(Quantities):
 
     def _sample(self, effort: int) -> Population:
         effort = 1 if self.exact else min(effort, self.population.largest_effort()) * self.budget.effort
-        return self.population if effort == 1 else self._of_truth(_resample, self.population, effort, self.seed)
+        return self.population if effort == 1 else self.population.enlarged(effort)
 
     def _of_label(self, method_of: Callable[[Population], Callable[[], Estimate]]) -> Estimate:
         """A dialled problem may already know a quantity from a larger sample than this effort gives."""
@@ -281,7 +355,3 @@ def landmark_stream(seed: int, n_landmarks: int, n_draws: int) -> np.random.Gene
 def _draw(draws: LandmarkDraws, n_landmarks: int, n_draws: int, effort: int, stderr: float, seed: int) -> DrawnRisks:
     rng = landmark_stream(seed, n_landmarks, n_draws * effort)
     return draws.affordable_risks(n_landmarks, n_draws, effort, stderr, rng)
-
-
-def _resample(population: Population, effort: int, seed: int) -> Population:
-    return population.resampled(effort, stream(seed, "population", effort))

@@ -178,8 +178,8 @@ class Quantities:
     ----------
     learned : Quantities
         The same attributes, with the critic's ĝ in the place of g*.
-    label_mean, label_variance, f_z_moment
-        E f, Var f and E[f_Z²].
+    label_mean, label_variance, f_x_moment, f_z_moment
+        E f, Var f, E[f_X²] and E[f_Z²].
     eps_x, eps_z, eps
         ε_X, ε_Z and the larger of the two.
     surrogate_risk, landmark_variance, pair_variance, eps_lm
@@ -321,6 +321,11 @@ class Quantities:
         return larger(self.eps_x, self.eps_z)
 
     @quantity
+    def f_x_moment(self) -> Any:
+        """E[f_X²]."""
+        return self.p_x @ self.f_x**2
+
+    @quantity
     def f_z_moment(self) -> Any:
         """E[f_Z²]."""
         return self.p_z @ self.f_z**2
@@ -351,6 +356,12 @@ class Quantities:
     def best_linear_risk(self) -> Any:
         """Its mean over draws of the landmarks."""
         return self.eps_x + mean(fits(self, self.f_x, self.odds, self.n_landmarks))
+
+    @quantity
+    def saturated_risk(self) -> Any:
+        """E[f²] − E[ν²·M/(M − 1 + c)], where ν(z) = E[f_X | z] and c(z) = E_X[g²]."""
+        nu, c = (self.p_x * self.f_x) @ self.odds, self.p_x @ self.odds**2
+        return (self.joint * self.f**2).sum() - self.p_z @ divided(nu**2 * self.n_landmarks, self.n_landmarks - 1 + c)
 
     @quantity
     def best_linear_quantile(self) -> Any:

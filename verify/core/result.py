@@ -10,6 +10,7 @@ from verify.core.intervals import FALSE_ALARM
 from verify.output.plain import plain
 
 Kind = Literal["identity", "bound", "rate", "probability"]
+WITHIN_ERROR = "its slack is within the sampling error, which does not hold up the claim"
 
 
 class Verdict(StrEnum):
@@ -149,10 +150,10 @@ class Result(Displayed):
 
     @property
     def deciding_part(self) -> Part:
-        """Any violated part, else any inconclusive one, else the most informative headline."""
+        """Any violated part, else any inconclusive one that holds up the claim, else the most informative headline."""
         for verdict in (Verdict.VIOLATED, Verdict.INCONCLUSIVE):
             for part in self.parts:
-                if part.verdict == verdict:
+                if part.verdict == verdict and WITHIN_ERROR not in part.note:
                     return part
         headlines = [part for part in self.parts if part.headline] or list(self.parts)
         order = [Verdict.NOT_APPLICABLE, Verdict.VACUOUS, Verdict.HOLDS]

@@ -36,7 +36,8 @@ class Statement:
     routes to one formula. `terms` gives the search any that `Quantities` lacks, and it moves through `shapes`.
     `constant` is the factor that the right side has in front, of which the sharpest is sought.
     With `lends_critic`, a witness's critic is also put through the whole claim. `assumes` gives two more sides, and
-    the statement is then made only where their left ≤ right.
+    the statement is then made only where their left ≤ right. `gap` is left − right in other terms, in which what
+    the sides share has cancelled: a sample can then decide a bound that has little slack.
     """
 
     name: str
@@ -48,6 +49,7 @@ class Statement:
     remark: str = ""
     lends_critic: bool = True
     assumes: Callable[[Any], Sides] | None = None
+    gap: Callable[[Any], Any] | None = None
 
     @property
     def assumption(self) -> "Statement | None":
@@ -68,7 +70,8 @@ class Statement:
             left, own = self.scaled(q, constant)
             return left, own if right is None else right(q)
 
-        return replace(self, wording=wording, sides=sides, constant=constant or self.constant, remark=remark)
+        stated = constant or self.constant
+        return replace(self, wording=wording, sides=sides, constant=stated, remark=remark, gap=None)
 
     def worded(self, constant: float | None) -> str:
         if constant is None or constant == self.constant:
@@ -103,13 +106,13 @@ class Statement:
         """The right side alone."""
         return float(self.right(as_numbers(q)))
 
-    def spans(self, q: Measurement, pinned: Estimate | None = None) -> tuple[Span, Span]:
-        """Where each side lies, as the sampled quantities, but for the `pinned` one, range over their intervals."""
+    def spans(self, q: Measurement) -> tuple[Span, Span]:
+        """Where each side lies, as the sampled quantities range over their intervals."""
         used: list[Span] = []
 
         def sides(sure: bool, endless: float) -> list[Exact]:
             def interval(name: str, found: Estimate) -> Exact:
-                used.append(span := Span.of(found.value, found.value) if found is pinned else q.budget.span(found))
+                used.append(span := q.budget.span(found))
                 ends = (min(max(end, _floor(name), -endless), endless) for end in (span.sure if sure else span[:2]))
                 return Exact(*map(Fraction, ends))
 
@@ -139,12 +142,8 @@ class Statement:
         where: str = "",
         vacuous_from: float | Estimate = math.inf,
         note: str = "",
-        on_both_sides: Estimate | None = None,
     ) -> Part:
-        """Sampled quantities go through the formula as intervals. `where` stands before the part's name.
-
-        `on_both_sides` is a quantity that cancels from left − right, so that its error does not count.
-        """
+        """Sampled quantities go through the formula as intervals. `where` stands before the part's name."""
         name = f"{where}: {self.wording}" if where else self.wording
         left, right = (_Propagated(side, q).estimate for side in (self.left, self.right))
         if left.exact and right.exact:
@@ -152,7 +151,10 @@ class Statement:
         assert isinstance(q, Measurement)
         ceiling = q.budget.span(Estimate(0) + vacuous_from)
         try:
-            spans, gap = self.spans(q), Span.minus(*self.spans(q, on_both_sides)) if on_both_sides else None
+            spans = self.spans(q)
+            gap = Span.minus(*spans)
+            if (paired := self.gap) and gap.high > tolerance >= gap.sure[0]:
+                gap = replace(self, sides=lambda q: (paired(q), 0.0)).spans(q)[0]
         except ArithmeticError as reason:
             part = decision.bound(
                 name, left, right, tolerance, interval=(-math.inf, math.inf), note=note, budget=q.budget
@@ -238,7 +240,7 @@ def _float(value: Fraction) -> float:
 
 
 def _floor(name: str) -> float:
-    return -math.inf if name == "label_mean" else 0.0
+    return -math.inf if name == "label_mean" or name.endswith(("_slack", "added_risk")) else 0.0
 
 
 def _is_number(value: object) -> bool:

@@ -5,7 +5,8 @@ Statement: E[best linear risk] ≤ E[plug-in risk] ≤ ε_X + (√ε_Z + √(4G(
     link by link. For ĝ = g*·exp(t·u), E[(μ̂ − μ)²] is proportional to Δ as t → 0.
     Sharper: E[(μ̂ − μ)²] ≤ 4CΔ, where C = max_x E_Z[f_Z²·m(1+m)] with m = max(ĝ, g*) is about linear in G.
     With no G: E[(μ̃ − μ)²] ≤ ½R²·KL for g̃ = ĝ/E_Z[ĝ], where R is the range of f_Z and KL = E[log(g*/g̃)].
-Tight: the rate is, and so are the last two constants. The first bound is vacuous where G is large.
+    With v = Var(f_Z | x) and χ² the divergence of g̃ from g* given x, risk(μ̃) ≤ ε_X + (√ε_Z + √E[v·χ²])².
+Tight: the rate is, and so are the constants 4 and ½. The first bound is vacuous where G is large.
 Source: ours, an explicit form of Tosh, Krishnamurthy and Hsu (ALT 2021), Theorem 10.
 
 >>> import topicsim, verify
@@ -27,7 +28,13 @@ from topicsim.population.critics import Perturbed
 from topicsim.population.landmarks import DrawnRisks
 from topicsim.roundoff import ROUNDOFF, of_a_square
 from verify.core import decision
-from verify.core.assumptions import Inapplicable, bag_of_words_control, require_signal, table_for, topic_problem
+from verify.core.assumptions import (
+    Inapplicable,
+    bag_of_words_control,
+    require_signal,
+    table_for,
+    topic_problem,
+)
 from verify.core.claim import (
     MOST_DRAWS,
     MOST_LANDMARKS,
@@ -62,6 +69,11 @@ def _risk_within(q: Any, surrogate_error: Any) -> Any:
     return q.eps_x + (q.eps_z**0.5 + surrogate_error**0.5) ** 2
 
 
+def _gap_within(q: Any, added_risk: Any, surrogate_error: Any) -> Any:
+    """risk(μ) + `added_risk`, less `_risk_within`."""
+    return added_risk - q.sum_slack - 2 * product(q.eps_z, surrogate_error) ** 0.5 - surrogate_error
+
+
 def _headline_limit(q: Any) -> Any:
     return _risk_within(q, product(q.f_z_moment, _odds_limit(q))) + q.learned.landmark_variance / q.n_landmarks
 
@@ -77,11 +89,33 @@ def _terms(q: Quantities, inputs: Inputs) -> dict[str, Any]:
     }
 
 
+def _normalised_terms(q: Quantities, inputs: Inputs) -> dict[str, Any]:
+    found, learned = _terms(q, inputs), q.learned.odds
+    scaled, seen = divided(learned, (learned @ q.p_z)[:, None]), q.joint > 0
+    mu, v = scaled @ (q.p_z * q.f_z), (q.odds * (q.f_z - q.mu[:, None]) ** 2) @ q.p_z
+    hellinger = (scaled**0.5 - q.odds**0.5) ** 2 @ q.p_z
+    ratios = [row[where] for row, where in zip(divided(learned, q.odds), seen, strict=True) if where.any()]
+    ratio = max(row.max() / row.min() for row in ratios)
+    return found | {
+        "normalised_risk": q.risk(mu),
+        "normalised_variance": q.product_mean((scaled * q.f_z - mu[:, None]) ** 2),
+        "chi_square_limit": q.p_x @ (v * (divided((scaled - q.odds) ** 2, q.odds) @ q.p_z)),
+        "hellinger_limit": q.p_x @ (2 * (v * hellinger) ** 0.5 + found["f_z_range"] * hellinger) ** 2,
+        "ratio_spread": (ratio - 1) ** 2 / (4 * ratio),
+    }
+
+
+def _with_landmarks(q: Any, error: Any) -> Any:
+    return q.eps_x + error + q.normalised_variance / q.n_landmarks
+
+
 def _pinsker(q: Any) -> Any:
     return product(q.f_z_range**2, q.normalised_divergence) / 2
 
 
-ODDS = Statement("odds", "E[(ĝ − g*)²] ≤ 4G(1+G)Δ", lambda q: (q.odds_error, _odds_limit(q)), constant=4)
+ODDS = Statement(
+    "odds", "E[(ĝ − g*)²] ≤ 4G(1+G)Δ", lambda q: (q.odds_error, _odds_limit(q)), constant=4, gap=lambda q: -q.odds_slack
+)
 SURROGATE = Statement(
     "surrogate",
     "E[(μ̂ − μ)²] ≤ E[f_Z²]·E[(ĝ − g*)²]",
@@ -91,11 +125,13 @@ RISK = Statement(
     "risk",
     "risk(μ̂) ≤ ε_X + (√ε_Z + √E[(μ̂ − μ)²])²",
     lambda q: (q.learned.surrogate_risk, _risk_within(q, q.surrogate_error)),
+    gap=lambda q: _gap_within(q, q.added_risk, q.surrogate_error),
 )
 HEADLINE = Statement(
     "headline",
     "E[plug-in risk] ≤ ε_X + (√ε_Z + √(4G(1+G)·E[f_Z²]·Δ))² + σ̂²/M",
     lambda q: (q.learned.plug_in_risk, _headline_limit(q)),
+    gap=lambda q: _gap_within(q, q.added_risk, product(q.f_z_moment, _odds_limit(q))),
 )
 LINEAR = Statement(
     "linear",
@@ -107,6 +143,25 @@ LINEAR = Statement(
 NORMALISED = Statement(
     "normalised", "E[(μ̃ − μ)²] ≤ ½R²·KL", lambda q: (q.normalised_error, _pinsker(q)), constant=0.5, terms=_terms
 )
+_no_g = partial(Statement, terms=_normalised_terms)
+CHI_SQUARE = _no_g("chi-square", "E[(μ̃ − μ)²] ≤ E[v·χ²]", lambda q: (q.normalised_error, q.chi_square_limit))
+BOUNDED_RATIO = _no_g(
+    "bounded-ratio", "E[(μ̃ − μ)²] ≤ 4ε·sinh²t", lambda q: (q.normalised_error, 4 * q.eps * q.ratio_spread), constant=4
+)
+HELLINGER = _no_g("hellinger", "E[(μ̃ − μ)²] ≤ E[(2√v·h + R·h²)²]", lambda q: (q.normalised_error, q.hellinger_limit))
+NORMALISED_RISK = _no_g(
+    "normalised-risk",
+    "risk(μ̃) ≤ ε_X + (√ε_Z + √E[v·χ²])²",
+    lambda q: (q.normalised_risk, _risk_within(q, q.chi_square_limit)),
+    gap=lambda q: _gap_within(q, q.normalised_added_risk, q.chi_square_limit),
+)
+# All but ε_X and M belong to the short landmarks Z′, with their unbiased weights u for f_Z.
+SHORT = _no_g(
+    "short-landmarks",
+    "with short landmarks, E[plug-in risk of g̃] ≤ ε_X + ½R′²·KL′ + σ̃′²/M",
+    lambda q: (_with_landmarks(q, q.normalised_error), _with_landmarks(q, _pinsker(q))),
+    gap=lambda q: q.normalised_error - _pinsker(q),
+)
 
 
 def run(
@@ -117,6 +172,7 @@ def run(
     n_draws: int = 32,
     training: str | None = None,
     n_docs: int = 100_000,
+    landmark_length: int | None = None,
 ) -> Findings:
     """Follow the links from Δ to the risk for the given critic, for a series of trained ones, or for g* perturbed."""
     n_landmarks = check_count(n_landmarks, "n_landmarks", 1, MOST_LANDMARKS)
@@ -128,9 +184,10 @@ def run(
     perturbing = request.critic is None and training is None
     if slope != 1 and not perturbing:
         raise ValueError("this twin is about perturbed g*, so it takes no critic and no training")
-    q = request.measure(n_landmarks=n_landmarks, n_draws=n_draws)
+    q = request.measure(n_landmarks=n_landmarks, n_draws=n_draws, landmark_length=landmark_length)
     q.require_time(4)
     require_signal(request.subject)
+    request.subject.with_landmarks(landmark_length)  # a length that cannot be had is refused before any training
 
     series: Iterator[tuple[str, float, Any]]
     if training:
@@ -153,7 +210,11 @@ def run(
     if perturbing:
         slopes = [_slope(q, kind, slope) for kind in critics.ERROR_KINDS]
         parts += slopes if slope == 1 else require_applicable(slopes)
-        parts += [_free_of_cost(q.with_critic(Perturbed("u(z)", 1.0, q.seed)))] if q.exact else []
+        parts += (
+            [_free_of_cost(replace(q, landmark_length=None).with_critic(Perturbed("u(z)", 1.0, q.seed)))]
+            if q.exact
+            else []
+        )
     details: dict[str, Any] = {
         "eps_x": q.eps_x,
         "label_variance": q.label_variance,
@@ -177,8 +238,10 @@ def follow(
         efforts = [(effort, 1) for effort in (4, 16) if effort <= largest] + [(largest, 4)] * (largest > 1)
         enlargements += [replace(q, effort=effort, critic_effort=of_critic) for effort, of_critic in efforts]
     links, used = q.until_decided(partial(_links, bounds), enlargements)
+    links.append(_short_link(bounds["short-landmarks"], q))
     limits = {part.name: math.inf if part.right is None else part.right for part in links}
     measured = {name: getattr(used, name) for name in _ERRORS} | {"plug_in_risk": used.learned.plug_in_risk}
+    measured["normalised_risk"] = used.normalised_risk
     row = {name: found.value if found.exact else found for name, found in measured.items()}
     row |= {"odds_bound": math.inf, "surrogate_error_bound": math.inf}
     if used.has_odds_bound:
@@ -187,11 +250,12 @@ def follow(
             "surrogate_error_bound": product(used.f_z_moment.value, ODDS.limit(used)),
         }
     columns = {"linear_bound": "linear", "normalised_bound": "normalised", "bound": "headline"}
+    columns |= {"normalised_risk_bound": "normalised-risk", "short_landmarks_bound": "short-landmarks"}
     row |= {column: limits[bounds[name].wording] for column, name in columns.items()}
-    if q.exact:
+    if q.exact and q.landmark_length is None:
         risks = q.learned.drawn_risks
         row["best_linear_cost"] = risks.mean_of(risks.best - _true_risks(q).best)
-    if q.exact or not isinstance(q.critic, Perturbed):
+    if q.population.with_landmarks(q.landmark_length).table_for(q.critic) or not isinstance(q.critic, Perturbed):
         row["best_linear_risk"] = q.learned.best_linear_risk
     return row, [unless_unresolved(part, used) for part in links]
 
@@ -201,9 +265,8 @@ def _links(bounds: Mapping[str, Statement], q: Measurement) -> list[Part]:
     odds_size = 2 * q.odds_error.value + 4 * q.comparison.odds_moment()
 
     def link(name: str, tolerance: float, vacuous_from: Estimate | float = variance, note: str = "") -> Part:
-        shared = None if q.exact else q.learned.landmark_variance
         try:
-            part = bounds[name].judge(q, tolerance, "", vacuous_from, "" if q.exact else note, on_both_sides=shared)
+            part = bounds[name].judge(q, tolerance, "", vacuous_from, "" if q.exact else note)
         except Inapplicable as reason:
             return decision.not_applicable(bounds[name].wording, "bound", str(reason))
         if part.verdict == Verdict.INCONCLUSIVE and not has_g and part.interval and math.isinf(part.interval[1]):
@@ -228,15 +291,33 @@ def _links(bounds: Mapping[str, Statement], q: Measurement) -> list[Part]:
     # KL is a sum of terms that cancel, each good to ROUNDOFF.
     tolerance = of_error(q.normalised_error, label_size) + ROUNDOFF * q.f_z_range**2
     normalised = link("normalised", tolerance, note="with R the range of Y")
+    with_no_g = [link(name, tolerance) for name in ("chi-square", "bounded-ratio", "hellinger")]
+    risk = link("normalised-risk", of_risk(q.normalised_risk))
+    # It gives the claim its verdict where it says something, and the first bound may not.
+    with_no_g.append(decision.headline(risk) if risk.verdict == Verdict.HOLDS else risk)
     if q.exact:
-        loss, risks = q.comparison.cross_entropy().value, q.learned.drawn_risks
+        loss, risks = q.comparison.cross_entropy().value, replace(q, landmark_length=None).learned.drawn_risks
         name, excess = "Δ as a Bregman divergence = CE(ĝ) − CE(g*)", q.excess_cross_entropy.value
         steps.insert(0, decision.identity(name, excess, loss - q.bayes_cross_entropy.value, ROUNDOFF * (1 + loss)))
         assert risks.plug_in is not None
         steps.append(decision.bound_on_each("best ≤ plug-in risk", risks.best, risks.plug_in, risks.roundoff))
     if has_g:
-        return [decision.headline(headline), *steps, linear, normalised]
-    return [headline, *steps, linear, decision.headline(normalised)]
+        return [decision.headline(headline), *steps, linear, normalised, *with_no_g]
+    return [headline, *steps, linear, decision.headline(normalised), *with_no_g]
+
+
+def _short_link(statement: Statement, q: Measurement) -> Part:
+    """A given critic need not score documents of other lengths than its views', so it is asked to only on request."""
+    try:
+        if q.landmark_length is None and not isinstance(q.critic, Perturbed):
+            raise Inapplicable("give landmark_length, to have the critic score short landmarks")
+        if isinstance(q.critic, Perturbed) and "z" not in q.critic.kind:
+            raise Inapplicable("normalising removes an error that depends on x alone")
+        short = q.of_short_landmarks(size=1 / 4)
+        tolerance = ROUNDOFF * (short.normalised_variance.value + short.f_z_range**2 + q.second_moment.value)
+        return statement.judge(short.given(eps_x=q.eps_x), tolerance, vacuous_from=q.label_variance)
+    except Inapplicable as reason:
+        return decision.not_applicable(statement.wording, "bound", str(reason))
 
 
 def _slope(q: Measurement, kind: str, slope: float) -> Part:
@@ -280,7 +361,11 @@ _TWINS: dict[str, Statement | Twin] = {
     "unnormalised": replace(
         NORMALISED, wording="E[(μ̂ − μ)²] ≤ ½R²·KL", sides=lambda q: (q.surrogate_error, _pinsker(q))
     ),
+    "unnormalised-chi-square": replace(
+        CHI_SQUARE, wording="E[(μ̂ − μ)²] ≤ E[v·χ²]", sides=lambda q: (q.surrogate_error, q.chi_square_limit)
+    ),
 }
+_WITH_NO_G = CHI_SQUARE, BOUNDED_RATIO, HELLINGER, NORMALISED_RISK, SHORT
 
 
 def _scale_cases() -> Iterator[Case]:
@@ -289,11 +374,11 @@ def _scale_cases() -> Iterator[Case]:
         partial(critics.fit_mixture, n_docs=50_000, start_from_counts=True, rank=32),
     )
     yield Case("single-20 perturbed", single)
-    why = "the first bound grows as G², though the one with KL is not vacuous"
-    yield Case("single-20 trained", single, critic=trained, trains=True, expected=Verdict.VACUOUS, why=why)
-    yield Case("lda-20 perturbed", partial(task, "lda-20"), expected=Verdict.VACUOUS, why="G is over 10¹⁴")
+    yield Case("single-20 trained", single, critic=trained, trains=True)
+    yield Case("lda-20 perturbed", partial(task, "lda-20"))
     for name in ("single-20", "lda-20"):
-        for twin in _TWINS:
+        # A sample's E[v·χ²] is approximate, and so refutes nothing.
+        for twin in (twin for twin in _TWINS if "chi-square" not in twin):
             yield Case(f"{name} perturbed", partial(task, name), twin=twin)
 
 
@@ -311,12 +396,12 @@ CLAIM = Claim(
     name="error-transform",
     statement=f"E[best linear risk] ≤ {HEADLINE.wording}",
     source=f"ours, an explicit form of {PAPER_A}, Theorem 10",
-    assumptions="a number G that bounds g* and ĝ everywhere, from a table or a formula; the bound with KL needs none",
+    assumptions="a number G that bounds g* and ĝ everywhere, from a table or a formula; the bounds on g̃ need none",
     false_twins=_TWINS,
     run=run,
     cases=tuple(_cases()),
     scale_cases=tuple(_scale_cases()),
-    bounds=(ODDS, SURROGATE, RISK, HEADLINE, LINEAR, NORMALISED),
+    bounds=(ODDS, SURROGATE, RISK, HEADLINE, LINEAR, NORMALISED, *_WITH_NO_G),
     takes_critic=True,
     clips_critic=True,
 )

@@ -3,6 +3,7 @@
 Setting: a problem with redundancy ε, and M landmarks drawn independently from P_Z.
 Statement: E[best linear risk] ≤ 4ε + σ²/M. Sharper: risk(μ) ≤ ε_X + ε_Z ≤ 2ε, and
     E[plug-in risk] = risk(μ) + σ²/M. With probability 1 − δ, best linear risk ≤ ε_X + (√ε_Z + √ε_lm)².
+    With ν(z) = E[f_X | z] and c(z) = E_X[g*²], E[best linear risk] ≤ E[f²] − E[ν²·M/(M − 1 + c)], however large σ² is.
 Tight: the 2 is, as the topics become identical; the 4 is not.
 Source: Tosh, Krishnamurthy and Hsu (ALT 2021), Lemmas 1–2 and Theorem 3. The equality is implicit in their proof
     of Lemma 2, and the sharper bounds are ours.
@@ -12,8 +13,6 @@ Source: Tosh, Krishnamurthy and Hsu (ALT 2021), Lemmas 1–2 and Theorem 3. The 
 holds
 """
 
-import math
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -26,10 +25,10 @@ from topicsim.data import check_integer
 from topicsim.display import waiting
 from topicsim.parameters import check_choice, check_share, check_sizes
 from topicsim.population.critics import is_bounded
-from topicsim.population.landmarks import USUAL_DRAWS, PlugInExcess, TableDraws
+from topicsim.population.landmarks import USUAL_DRAWS, USUAL_STDERR, TableDraws
 from topicsim.population.sampled_landmarks import MOST_FITTED_LANDMARKS
-from topicsim.roundoff import ROUNDOFF, of_a_square
 from verify.claims import shares
+from verify.claims.central.readouts import PlugInReadout, as_the_critics, judge_risk, roundoff_of_risk, sweep_columns
 from verify.core import decision
 from verify.core.assumptions import Inapplicable, bag_of_words_control, require_signal, table_for, topic_problem
 from verify.core.claim import (
@@ -56,8 +55,6 @@ Bounds = Mapping[str, Statement]
 
 _DEMONSTRATIONS = (None, "private", "bag-of-words")
 _DETAILS = ("label_variance", "eps_x", "eps_z", "surrogate_risk", "landmark_variance")
-_FALLS_SHORT = "the critic falls short of a bound for g*, which says nothing against the theorem"
-_POOLED = "both sides are of those views alone: the population's σ² is not known to 5%, and this does not test it"
 
 
 def _mean(name: str, c: float, remark: str = "") -> Statement:
@@ -74,9 +71,16 @@ def _likely(name: str, text: str, limit: Callable[[Any, Any], Any]) -> Statement
 
 _SURROGATE = Statement("surrogate", "risk(μ) ≤ 4ε", lambda q: (q.surrogate_risk, 4 * q.eps), constant=4)
 LEMMA_1 = Statement(
-    "lemma-1", "risk(μ) ≤ ε_X + 2√(ε_X·ε_Z) + ε_Z", lambda q: (q.surrogate_risk, (q.eps_x**0.5 + q.eps_z**0.5) ** 2)
+    "lemma-1",
+    "risk(μ) ≤ ε_X + 2√(ε_X·ε_Z) + ε_Z",
+    lambda q: (q.surrogate_risk, (q.eps_x**0.5 + q.eps_z**0.5) ** 2),
 )
-_SUM = Statement("sum", "risk(μ) ≤ ε_X + ε_Z", lambda q: (q.surrogate_risk, q.eps_x + q.eps_z))
+_SUM = Statement(
+    "sum", "risk(μ) ≤ ε_X + ε_Z", lambda q: (q.surrogate_risk, q.eps_x + q.eps_z), gap=lambda q: -q.sum_slack
+)
+_SATURATING = Statement(
+    "saturating", "E[best linear risk] ≤ E[f²] − E[ν²·M/(M − 1 + c)]", lambda q: (q.best_linear_risk, q.saturated_risk)
+)
 _HEADLINE, _SHARPER = _mean("headline", 4), _mean("sharper-headline", 2)
 _LIKELY = (
     _likely("theorem-3", "(√ε_X + √ε_Z + √ε_lm)²", lambda q, lm: (q.eps_x**0.5 + q.eps_z**0.5 + lm**0.5) ** 2),
@@ -95,6 +99,7 @@ def run(
     n_draws: int = USUAL_DRAWS,
     demonstrate: str | None = None,
     rate: bool = True,
+    stderr: float = USUAL_STDERR,
 ) -> Findings:
     """The bounds are always those of g*. A critic supplies the features that have to meet them."""
     sizes, n_draws = check_sizes(n_landmarks, "n_landmarks"), check_integer(n_draws, "n_draws", minimum=32)
@@ -103,7 +108,8 @@ def run(
     check_choice(demonstrate, "demonstrate", _DEMONSTRATIONS)
     if slope != -1 and not rate:
         raise ValueError("this twin is about the rate, so it needs rate=True")
-    q, parts, rows = request.measure(delta=check_share(delta, "delta"), n_draws=n_draws), [], {}
+    q = request.measure(delta=check_share(delta, "delta"), n_draws=n_draws, stderr=check_share(stderr, "stderr"))
+    parts, rows = [], {}
     q.require_time(4, n_blocks=128)
     require_signal(request.subject)
 
@@ -117,11 +123,15 @@ def run(
             "best_linear_risk_interval": found[0].interval,
             "bound": estimate_of(_HEADLINE.right, used.given(best_linear_risk=0.0)),
         }
+        # It is nearly an equality at a small M, so no sample is enlarged for it, and no critic could meet it.
+        if request.critic is None:
+            parts.append(judge_risk(request.bounds["saturating"], used, used.best_linear_risk, f"M={size}"))
+            rows[size]["saturating_bound"] = used.saturated_risk
 
     found, used = q.until_decided(partial(_surrogate, request.bounds))
     parts += [unless_unresolved(part, used) for part in found]
 
-    plug_in = _PlugInReadout(sizes, rate, variance_factor, slope)
+    plug_in = PlugInReadout(sizes, rate, variance_factor, slope)
     parts += q.learned.until_decided(plug_in.judge)[0]
     if slope != -1:
         require_applicable(parts[-1:])
@@ -139,14 +149,14 @@ def run(
         "learned_surrogate_risk": q.learned.surrogate_risk,
         "learned_landmark_variance": q.learned.landmark_variance,
     }
-    return [_as_the_critics(part) for part in parts], details
+    return [as_the_critics(part) for part in parts], details
 
 
 def _best_readout(bounds: Bounds, q: Measurement) -> list[Part]:
     """E[best linear risk] ≤ 4ε + σ²/M, its sharper form, and the statements about single draws of landmarks."""
     mean, risks = q.learned.best_linear_risk, q.learned.drawn_risks
     with_mean, where = q.given(best_linear_risk=mean), f"M={q.n_landmarks}"
-    headline, sharper = (_judge_risk(bounds[name], with_mean, mean, where) for name in ("headline", "sharper-headline"))
+    headline, sharper = (judge_risk(bounds[name], with_mean, mean, where) for name in ("headline", "sharper-headline"))
     on_draws = []
     if risks.plug_in is not None:
         floor = np.full(len(risks.best), q.eps_x.value)
@@ -188,44 +198,9 @@ def _judge_share(statement: Statement, q: Measurement) -> Part:
 def _surrogate(bounds: Bounds, q: Measurement) -> list[Part]:
     """risk(μ) ≤ 4ε, and its two sharper forms."""
     risk = q.learned.surrogate_risk
-    return [_judge_risk(bounds[name], q.given(surrogate_risk=risk), risk) for name in ("surrogate", "sum", "lemma-1")]
-
-
-class _PlugInReadout:
-    """E[plug-in risk] − risk(μ) = σ²/M, and so its log-log slope in M is −1. `excesses` keeps the latest left sides."""
-
-    def __init__(self, sizes: list[int], rate: bool, variance_factor: float, slope: float) -> None:
-        self._sizes, self._factor, self._slope = sizes, variance_factor, slope if rate else None
-        # A slope needs a range of sizes, so larger ones are added to a narrow range.
-        self._ladder = sizes if not rate or sizes[-1] >= 4 * sizes[0] else sorted({*sizes, 4 * sizes[0], 16 * sizes[0]})
-        self.excesses: dict[int, Estimate] = {}
-
-    def judge(self, q: Measurement) -> list[Part]:
-        ways = q.plug_in_excesses(self._ladder)
-        self.excesses = dict(zip(self._ladder, ways[0].excesses, strict=True))
-        return decision.first_decided(self._judge(q, way) for way in ways)
-
-    def _judge(self, q: Measurement, found: PlugInExcess) -> list[Part]:
-        roundoff, parts = ROUNDOFF * q.second_moment.value, []
-        is_zero = found.variance.exact and found.variance.value <= roundoff
-        for size in self._sizes:
-            name = f"M={size}: E[plug-in risk] − risk(μ) = {'' if self._factor == 1 else self._factor}σ²/M"
-            excess, claimed = found.excesses[self._ladder.index(size)], found.variance * self._factor / size
-            if is_zero:
-                parts.append(decision.identity(name, excess.value, claimed.value, roundoff))
-            else:
-                parts.append(decision.equality(name, excess, claimed, q.budget))
-        if self._slope is not None:
-            name = f"E[plug-in risk] − risk(μ) has the log-log slope {self._slope:g} in M"
-            if is_zero:
-                parts.append(decision.not_applicable(name, "rate", "σ² is 0"))
-            else:
-                parts.append(decision.sampled_rate(name, self._ladder, found.excesses, self._slope, q.budget))
-        if not found.pooled:
-            return parts
-        if is_zero:
-            return [decision.not_applicable(p.name, p.kind, "σ² is too small for the sample to resolve") for p in parts]
-        return [decision.noted(replace(p, name=f"among the sampled views, {p.name}"), _POOLED) for p in parts]
+    if q.critic is not None:
+        q = q.given(surrogate_risk=risk, sum_slack=q.eps_x + q.eps_z - risk)
+    return [judge_risk(bounds[name], q, risk) for name in ("surrogate", "sum", "lemma-1")]
 
 
 def _private_gap(q: Measurement) -> Part:
@@ -240,35 +215,7 @@ def _beats_bag_of_words(q: Measurement) -> Part:
         raise Inapplicable("a table with no x_views has no bag of words")
     name, control = f"M={q.n_landmarks}: 4ε + σ²/M < bag-of-words risk", q.population.bag_of_words_risk()
     limit = 4 * q.eps + q.landmark_variance / q.n_landmarks
-    return decision.bound(name, limit, control, _roundoff(q, control.value), strict=True, budget=q.budget)
-
-
-def _judge_risk(statement: Statement, q: Measurement, risk: Estimate, where: str = "") -> Part:
-    return statement.judge(q, _roundoff(q, risk.value), where, vacuous_from=q.label_variance - _roundoff(q, 0))
-
-
-def _roundoff(q: Measurement, risk: float) -> float:
-    """A constant added to the label leaves a risk alone, and costs it only the digits that f loses."""
-    return float(of_a_square(q.label_variance.value + abs(risk), ROUNDOFF * math.sqrt(q.second_moment.value)))
-
-
-def _as_the_critics(part: Part) -> Part:
-    """With a critic the left sides are its own, and the bounds are still those that the theorem gives for g*."""
-    name = part.name.replace("risk(μ)", "risk(μ̂)")
-    name = re.sub("(best linear|plug-in) risk", r"\g<0> of ĝ", name)
-    if part.kind == "identity":
-        return replace(part, name=name.replace("σ²", "σ̂²"))
-    falls_short = part.verdict == Verdict.VIOLATED and name != part.name and part.kind != "rate"
-    return decision.noted(replace(part, name=name), _FALLS_SHORT if falls_short else "")
-
-
-def _sweep_columns(details: Mapping[str, Any]) -> dict[str, Any]:
-    drawn = details["by_landmarks"][0]
-    low, high = drawn["best_linear_risk_interval"]
-    row = {"best_linear_risk_low": low, "best_linear_risk_high": high, "bound": drawn["bound"].value}
-    row |= {f"{name}_samples": drawn[name].n_samples for name in ("best_linear_risk", "plug_in_excess")}
-    row |= {name: value for name, value in details.items() if name.startswith("learned_")}
-    return row | {name: drawn[name] for name in ("plug_in_risk", "plug_in_excess", "best_linear_risk")}
+    return decision.bound(name, limit, control, roundoff_of_risk(q, control.value), strict=True, budget=q.budget)
 
 
 def _cases(family: str) -> Iterator[Case]:
@@ -286,14 +233,17 @@ def _cases(family: str) -> Iterator[Case]:
     yield Case(f"{family} shared-words", partial(toys.overlapping, family), {"n_landmarks": (16, 64)})
     for twin, eps in (("1.5-eps", 0.45), ("half-eps", 0.2), ("1.1-variance", 0.02), ("root-rate", 0.02)):
         yield dialled(eps, {"n_landmarks": 64}, twin=twin)
+    yield dialled(0.02, {"n_landmarks": 1, "n_draws": 4096, "rate": False}, twin="0.8-saturating")
 
 
 def _scale_cases() -> Iterator[Case]:
     single, lda = partial(task, "single-20"), partial(task, "lda-20")
     yield Case("single-20", single)
-    yield Case("lda-20", lda, expected=Verdict.VACUOUS, why="σ² is over 10,000, so σ²/M exceeds Var f at these M")
+    why = "σ² is over 10,000, so σ²/M exceeds Var f at these M"
+    yield Case("lda-20", lda, {"stderr": 2 * USUAL_STDERR}, expected=Verdict.VACUOUS, why=why)
     yield Case("lda-5", partial(task, "lda-5"))
     yield Case("single-20", single, {"n_landmarks": 16_384}, twin="half-eps")
+    yield Case("single-20", single, {"n_landmarks": 1, "n_draws": 4096, "rate": False}, twin="0.8-saturating")
     for name, problem in (("single-20", single), ("lda-20", lda)):
         for twin in ("1.1-variance", "root-rate"):
             yield Case(name, problem, {"n_landmarks": 16}, twin=twin)
@@ -310,15 +260,18 @@ CLAIM = Claim(
     false_twins={
         "1.5-eps": _SURROGATE.but("risk(μ) ≤ 1.5ε", 1.5, remark="false once ε is near ½"),
         "half-eps": _mean("headline", 0.5, "false once M is large"),
+        "0.8-saturating": _SATURATING.but(
+            "E[best linear risk] ≤ 0.8(E[f²] − E[ν²·M/(M − 1 + c)])", 0.8, remark="false while M is small"
+        ),
         "1.1-variance": Twin("E[plug-in risk] = risk(μ) + 1.1σ²/M", variance_factor=1.1),
         "root-rate": Twin("the plug-in readout's excess risk falls as 1/√M", slope=-0.5),
     },
     run=run,
     cases=tuple(case for family in toys.FAMILY_NAMES for case in _cases(family)),
     scale_cases=tuple(_scale_cases()),
-    bounds=(_SURROGATE, LEMMA_1, _SUM, _HEADLINE, _SHARPER, *_LIKELY),
+    bounds=(_SURROGATE, LEMMA_1, _SUM, _HEADLINE, _SHARPER, _SATURATING, *_LIKELY),
     # A cell is about one M: the report fits the rate across cells.
-    in_sweeps=InSweeps(_HEADLINE, {"rate": False}, _sweep_columns),
+    in_sweeps=InSweeps(_HEADLINE, {"rate": False, "stderr": 2 * USUAL_STDERR}, sweep_columns),
     takes_critic=True,
     clips_critic=True,
 )
