@@ -147,10 +147,10 @@ def _draw_block(topic_counts: Ints, topics: Floats, streams: list[np.random.Gene
             kernels.invert(cumulative / cumulative[-1], uniforms[tokens], words[tokens])
 
     def count(piece: slice) -> CsrArrays:
-        return kernels.tally(topic_counts[piece], starts + before[piece.start], words, topics.shape[1])
+        before = topic_counts[: piece.start].sum(axis=0)
+        return kernels.tally(topic_counts[piece], starts + before, words, topics.shape[1])
 
     in_pieces(draw, len(topics), _TOKEN_COST * len(words) / len(topics))
-    before = np.cumsum(topic_counts, axis=0) - topic_counts
     return in_pieces(count, len(topic_counts), _TOKEN_COST * len(words) / len(topic_counts))
 
 

@@ -65,7 +65,7 @@ class SingleTopic(TopicModel):
         return log_sum(self._check(x, "x") @ self._log_topics + log(self.prior))
 
     def posterior_mean(self, x: CountsLike) -> Floats:
-        return np.exp(self._log_posterior(x, "x"))
+        return self._posterior(x, "x")
 
     def posterior(self, x: CountsLike, order: int | None = None) -> Floats:
         return self.posterior_mean(x)
@@ -86,11 +86,22 @@ class SingleTopic(TopicModel):
         log_likelihood: Floats = self._check(docs, name) @ self._log_topics
         return log_likelihood - require_possible(log_sum(log_likelihood + log(self.prior)), name)[:, None]
 
-    def _log_posterior(self, docs: CountsLike, name: str) -> Floats:
-        joint: Floats = self._check(docs, name) @ self._log_topics + log(self.prior)
-        # The largest comes off first, so that a long document loses no digits and a certain topic gets exactly 1.
+    def _log_joint(self, docs: CountsLike, name: str) -> Floats:
+        """Less its largest entry, so that a long document loses no digits and a certain topic gets exactly 1."""
+        joint: Floats = self._check(docs, name) @ self._log_topics
+        joint += log(self.prior)
         joint -= require_possible(joint.max(axis=1), name)[:, None]
+        return joint
+
+    def _log_posterior(self, docs: CountsLike, name: str) -> Floats:
+        joint = self._log_joint(docs, name)
         return joint - log(np.exp(joint).sum(axis=1, keepdims=True))
+
+    def _posterior(self, docs: CountsLike, name: str) -> Floats:
+        joint = self._log_joint(docs, name)
+        np.exp(joint, out=joint)
+        joint /= joint.sum(axis=1, keepdims=True)
+        return joint
 
     def _draw_theta(self, n_docs: int, rng: np.random.Generator) -> Floats:
         return self._corners(rng.choice(self.n_topics, n_docs, p=self.prior))
@@ -105,7 +116,7 @@ class SingleTopic(TopicModel):
         return 1 / float(self.prior[self.prior > 0].min())
 
     def _quadratic_mean(self, x: Counts, form: Floats, name: str) -> Floats:
-        return np.asarray(np.exp(self._log_posterior(x, name)) @ np.diag(form))
+        return np.asarray(self._posterior(x, name) @ np.diag(form))
 
     def _log_weighted_odds(self, x: Counts, z: Counts, form: Floats) -> Floats:
         return log_inner(self._log_posterior(x, "x") + log(np.diag(form)), self._log_lift(z, "z"))

@@ -10,12 +10,14 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from topicsim.combinatorics import n_compositions
 from topicsim.data import Counts, Floats, chunks
 from topicsim.estimate import Estimate, Tail, Tails, between
 from topicsim.models.base import TopicModel
+from topicsim.models.documents import mean_length
 from topicsim.models.finite_priors import SingleTopic
 from topicsim.population import readout, spikes
 from topicsim.population.critics import scorer
@@ -29,7 +31,7 @@ MOST_FITTED_LANDMARKS, _STEPS, _STEPS_FOR_SPIKES = 1024, 2e9, 1e11
 _STEPS_PER_SCORE = 100.0
 _GROUPS, _FEWEST_GROUPS = 16, 2
 _FEWEST_ROWS, _ROWS_PER_LANDMARK = 1024, 4
-_LANDMARKS_AT_ONCE, _FEATURES_AT_ONCE = 2**12, 2**22
+_WORDS_AT_ONCE, _FEATURES_AT_ONCE = 2**16, 2**22
 _POOL_SHAPE, _POOLS_AT_ONCE = (128, 512), 32
 _ALL_BUT_NEVER = 1e-6
 _MOST_MOMENTS, _FOLDS, _ROWS_PER_SAMPLE = 256, 32, 1.6
@@ -70,7 +72,7 @@ class SampledDraws(LandmarkDraws):
     def _source(self, n_landmarks: int, rng: np.random.Generator) -> Callable[[int], Counts]:
         """Gives so many more draws, one under the other. They do not depend on how many are taken at a time."""
         model, lengths = self._problem.model, (0, self._problem.lengths[1])
-        at_once, left = max(1, _LANDMARKS_AT_ONCE // n_landmarks) * n_landmarks, model.sample(0, lengths, rng).z
+        at_once, left = math.ceil(_WORDS_AT_ONCE / (4 + mean_length(lengths[1]))), model.sample(0, lengths, rng).z
 
         def take(n_draws: int) -> Counts:
             nonlocal left
@@ -198,12 +200,18 @@ class PosteriorMoments(SampledDraws):
         seen, held = self._folds[group]
         total, held_total = (float(each[:, -1] @ each[:, -1]) for each in (seen, held))
 
-        def fit(lifts: Floats) -> tuple[Floats, Floats]:
+        def solved(lifts: Floats) -> Floats:
             weights = readout.solve_each(lifts @ seen[:, :-1].T, seen[:, -1], ROUNDOFF)
             errors = np.column_stack([(weights[:, None] @ lifts)[:, 0], -np.ones(len(lifts))])
-            fitted, held_out = (((errors @ each.T) ** 2).sum(axis=1) for each in (seen, held))
-            return fitted * held_total / (total or 1), held_out
+            return np.array([((errors @ each.T) ** 2).sum(axis=1) for each in (seen, held)])
 
+        def fit(lifts: Floats) -> Floats:
+            """All draws that span the moments have one fit, and it is quicker to see that than to solve."""
+            errors, rest = np.repeat(of_all, len(lifts), axis=1), ~_clearly_span(lifts)
+            errors[:, rest] = solved(lifts[rest])
+            return errors * [[held_total / (total or 1)], [1]]
+
+        of_all = solved(np.eye(seen.shape[1] - 1)[None])
         for some in chunks(n_draws, _FEATURES_AT_ONCE // (n_landmarks * seen.shape[1])):
             lifts = self._lifts(take(count := some.stop - some.start)).reshape(count, n_landmarks, -1)
             # A quarter that cannot span the moments does too badly to limit anything.
@@ -229,8 +237,14 @@ class PosteriorMoments(SampledDraws):
 
     def _lifts(self, landmarks: Counts) -> Floats:
         """The rows λ(l)/P(l) of L."""
+        logs = self._problem.model.log_likelihood(landmarks, _order(self._sample))
+        likelihoods = np.exp(logs - logs.max(axis=1, keepdims=True))
+        return np.asarray(likelihoods / (likelihoods @ self._prior_moments)[:, None])
+
+    @cached_property
+    def _prior_moments(self) -> Floats:
         model = self._problem.model
-        return np.exp(model.log_likelihood(landmarks, _order(self._sample)) - model.log_prob(landmarks)[:, None])
+        return np.asarray(model.posterior(np.zeros((1, model.vocab_size), np.int64), _order(self._sample))[0])
 
     @cached_property
     def _rows(self) -> Floats:
@@ -282,6 +296,13 @@ def _pool(terms: Floats, mass: Floats, z_weights: Floats) -> Pool:
     # With this factor, a variance over the pool is unbiased for the population's.
     factor = z_weights.sum() ** 2 / (len(z_weights) * (len(z_weights) - 1))
     return Pool(terms, mass * factor, z_weights / z_weights.sum())
+
+
+def _clearly_span(lifts: Floats) -> NDArray[np.bool_]:
+    if lifts.shape[1] < lifts.shape[2]:
+        return np.zeros(len(lifts), bool)
+    squares = np.linalg.eigvalsh(lifts.mT @ lifts)
+    return np.asarray(squares[:, 0] > ROUNDOFF * squares[:, -1])
 
 
 def _triangle(rows: Floats) -> Floats:
