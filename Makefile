@@ -57,6 +57,7 @@ accuracy: $(RUNNABLE)
 	$(BIN)/python benchmarks/critic_scale.py
 	$(BIN)/python benchmarks/loss_comparison.py
 	$(BIN)/python benchmarks/calibration.py
+	$(BIN)/python benchmarks/decided.py
 
 # This rewrites the figures that the package stores for `verify.baselines`.
 baselines: $(RUNNABLE)

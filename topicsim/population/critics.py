@@ -97,10 +97,10 @@ class Clipped:
 
 
 def normalised_shift(mass: Floats, true: Floats, learned: Floats, f_z: Floats) -> Floats:
-    """μ̃ − μ for each row; 0 where ĝ is 0 throughout, and cannot be normalised."""
+    """μ̃ − μ for each row. Where ĝ is 0 throughout it cannot be normalised, and μ̃ is 0."""
     first, second = (np.exp(_log_law(mass, scores)) for scores in (true, learned))
     mu = (first * f_z).sum(axis=-1, keepdims=True)
-    return np.asarray(((second - first) * (f_z - mu)).sum(axis=-1))
+    return np.where(second.any(axis=-1), ((second - first) * (f_z - mu)).sum(axis=-1), -mu[..., 0])
 
 
 def normalised_divergence(mass: Floats, true: Floats, learned: Floats) -> Floats:
@@ -114,7 +114,8 @@ def normalised_divergence(mass: Floats, true: Floats, learned: Floats) -> Floats
 class NormalisedTerms(NamedTuple):
     """For each row, with v = Var(f_Z | x), χ² = E_Z[(g̃ − g*)²/g*] and h² = E_Z[(√g̃ − √g*)²].
 
-    `chi_square` is v·χ², `hellinger` is (2√v·h + R·h²)², and `variance` is Var_Z[f_Z·g̃].
+    `chi_square` is v·χ², `hellinger` is (2√v·h + R·h²)², and `variance` is Var_Z[f_Z·g̃]. The first two are
+    infinite where ĝ cannot be normalised.
     """
 
     chi_square: Floats
@@ -132,7 +133,8 @@ def normalised_terms(mass: Floats, true: Floats, learned: Floats, f_z: Floats, f
         # Where ĝ gives weight to a view that cannot occur with x, v = 0 is no help.
         weighted = np.where(np.isinf(chi_square), np.inf, v * chi_square)
     variance = (squares - (second * f_z).sum(axis=-1) ** 2).clip(min=0.0)
-    return NormalisedTerms(weighted, (2 * np.sqrt(v) * h + f_z_range * h**2) ** 2, variance)
+    limits = np.where(second.any(axis=-1), [weighted, (2 * np.sqrt(v) * h + f_z_range * h**2) ** 2], np.inf)
+    return NormalisedTerms(limits[0], limits[1], variance)
 
 
 def _log_law(mass: Floats, scores: Floats) -> Floats:

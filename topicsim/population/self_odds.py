@@ -31,7 +31,7 @@ def self_odds_moment(problem: Labelled) -> Estimate | None:
     if (views := few_views(problem._label, length)) is not None:
         z, log_mass = views
         try:
-            return Estimate(np.exp(log_mass + model.paired_log_odds(z, z)) @ problem.f_z(z) ** 2)
+            return Estimate(float(np.exp(log_mass + model.paired_log_odds(z, z)) @ problem.f_z(z) ** 2))
         except OutOfReach:
             return None
     if not isinstance(model, LDA) or not problem._label.is_shared or np.ptp(model.alpha) or not model.has_home_topics:

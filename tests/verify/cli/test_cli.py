@@ -22,7 +22,7 @@ def test_json_is_all_that_is_printed(command):
     status, out, err = command("run error-transform --quick --json")
     assert (status, without_progress(err)) == (0, [])
     assert [(r["claim"], r["verdict"]) for r in json.loads(out)] == [
-        ("error-transform", v) for v in ("holds", *["violated"] * 4)
+        ("error-transform", v) for v in ("holds", *["violated"] * 5)
     ] * 2
 
 

@@ -32,8 +32,9 @@ def test_the_whole_catalogue_fits_one_screen(capsys):
     lines = capsys.readouterr().out.splitlines()
     assert len(lines) <= len(verify.CLAIMS) + 12
     assert max(map(len, lines)) <= 100
-    assert [line.split()[0] for line in lines[1:7:2]] == ["factorisation", "redundancy", "error-transform"]
-    assert all("0.25 [0.2, 0.3] ≤ 0.5" in line for line in lines[2:7:2])
+    central = ["factorisation", "redundancy", "short-landmarks", "error-transform"]
+    assert [line.split()[0] for line in lines[1:9:2]] == central
+    assert all("0.25 [0.2, 0.3] ≤ 0.5" in line for line in lines[2:9:2])
     assert any("vacuous: the bound is true" in line for line in lines)
     n_twins = sum(len(claim.twins) for claim in verify.CLAIMS.values())
     assert lines[-1] == f"all {len(verify.CLAIMS)} claims came out as expected; all {n_twins} false twins were caught"

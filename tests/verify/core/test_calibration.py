@@ -43,7 +43,7 @@ def test_a_smaller_share_widens_the_intervals():
 
 
 def test_the_advised_effort_settles_an_inconclusive_check():
-    claim = verify.inequality("E[best linear risk] ≤ 1.1ε")(lambda q: (q.best_linear_risk, 1.1 * q.eps))
+    claim = verify.inequality("E[best linear risk] ≤ 1.001ε")(lambda q: (q.best_linear_risk, 1.001 * q.eps))
     problem = with_redundancy(0.2, "single")
     (part,) = verify.check(claim, problem).parts
     assert (part.verdict, part.more_samples > 0) == ("inconclusive", True)

@@ -53,7 +53,9 @@ def test_a_row_for_each_cell_with_the_problems_own_numbers(tmp_path, thumbnails)
     ids=["table", "sample", "another claim"],
 )
 def test_each_cell_reports_exactly_what_check_does_with_its_seed(claim, problem, monkeypatch):
-    monkeypatch.setattr("topicsim.population.landmarks._POOL_SHAPE", (16, 32))  # the two must agree at any precision
+    monkeypatch.setattr(
+        "topicsim.population.sampled_landmarks._POOL_SHAPE", (16, 32)
+    )  # the two must agree at any precision
     for row in quiet(None, 16, claim=claim, problems={"mine": problem}, seeds=2, n_draws=32).to_dict("records"):
         settings = {"n_landmarks": row["n_landmarks"]} | (
             {"n_draws": 32, "rate": False} if claim == "redundancy" else {}

@@ -74,6 +74,7 @@ LEMMA_1 = Statement(
     "lemma-1",
     "risk(μ) ≤ ε_X + 2√(ε_X·ε_Z) + ε_Z",
     lambda q: (q.surrogate_risk, (q.eps_x**0.5 + q.eps_z**0.5) ** 2),
+    gap=lambda q: -q.sum_slack - 2 * (q.eps_x * q.eps_z) ** 0.5,
 )
 _SUM = Statement(
     "sum", "risk(μ) ≤ ε_X + ε_Z", lambda q: (q.surrogate_risk, q.eps_x + q.eps_z), gap=lambda q: -q.sum_slack
@@ -269,7 +270,7 @@ CLAIM = Claim(
     run=run,
     cases=tuple(case for family in toys.FAMILY_NAMES for case in _cases(family)),
     scale_cases=tuple(_scale_cases()),
-    bounds=(_SURROGATE, LEMMA_1, _SUM, _HEADLINE, _SHARPER, _SATURATING, *_LIKELY),
+    bounds=(_SURROGATE, LEMMA_1, _SUM, _HEADLINE, _SHARPER, *_LIKELY, _SATURATING),
     # A cell is about one M: the report fits the rate across cells.
     in_sweeps=InSweeps(_HEADLINE, {"rate": False, "stderr": 2 * USUAL_STDERR}, sweep_columns),
     takes_critic=True,

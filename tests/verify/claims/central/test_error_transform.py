@@ -6,6 +6,7 @@ import verify
 from tests.doubles import Altered, Constant
 from topicsim import with_redundancy
 from topicsim.population.critics import Perturbed
+from verify.claims.central.error_transform import NORMALISED_RISK
 from verify.figures.error_transform import measure_kinds
 from verify.problems import toys
 
@@ -54,10 +55,18 @@ def test_a_useless_critic_gets_a_vacuous_bound(critic):
     assert verify.check("error-transform", toys.moderate("single"), critic, n_draws=2).verdict == "vacuous"
 
 
-def test_a_huge_odds_bound_is_vacuous_while_the_links_hold():
+def test_a_critic_that_cannot_be_normalised_predicts_0_and_has_no_bound():
+    problem = toys.moderate("single")
+    (row,) = verify.check("error-transform", problem, Constant(-np.inf), n_draws=2).details["critics"]
+    assert row["normalised_risk"] == pytest.approx(problem.label_variance().value + problem.label_mean().value ** 2)
+    assert row["normalised_risk_bound"] == np.inf
+
+
+def test_where_g_is_huge_the_first_bound_is_vacuous_and_the_one_with_no_g_decides():
     result = verify.check("error-transform", with_redundancy(1e-4, "lda"), n_draws=2)
-    assert result.verdict == "vacuous"
+    assert result.parts[0].verdict == "vacuous"
     assert {part.verdict for part in result.parts[1:]} == {"holds"}
+    assert (result.verdict, result.deciding_part.name) == ("holds", NORMALISED_RISK.wording)
 
 
 def test_true_zeros_in_the_odds():
@@ -69,7 +78,7 @@ def test_with_no_bound_on_the_odds_the_normalised_critic_leads():
     problem = toys.anchored("lda")  # its lengths are Poisson
     problem.n_samples = 2000
     result = verify.check("error-transform", problem, Altered(problem.model, lambda scores: 0.9 * scores), n_draws=2)
-    assert (result.verdict, result.deciding_part.name) == ("holds", "E[(μ̃ − μ)²] ≤ ½R²·KL")
+    assert (result.verdict, result.deciding_part.name) == ("holds", NORMALISED_RISK.wording)
     assert "odds_bound()" in result.parts[0].note
     assert result.details["excess_cross_entropy"].value > 0
 
@@ -91,7 +100,9 @@ def test_the_sampled_chain_measures_what_the_table_does(family):
         assert low <= row[name] <= high < 2 * low, name
     assert estimates["odds_bound"] >= row["odds_bound"]
     assert estimates["linear_bound"] >= row["linear_bound"]
-    assert {part.verdict for part in found.parts} <= {"holds", "vacuous"}
+    # A sample cannot show that ĝ/g* is bounded, and this critic was not asked about short landmarks.
+    others = [part for part in found.parts if "sinh" not in part.name and "short" not in part.name]
+    assert {part.verdict for part in others} <= {"holds", "vacuous"}
 
 
 def test_the_two_sharper_bounds_have_their_closed_forms():

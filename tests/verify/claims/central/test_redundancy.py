@@ -108,7 +108,8 @@ def test_sampling_cannot_settle_a_bound_with_no_slack():
     # z all but names the topic, so ε_Z is near 0 and risk(μ) is squeezed between ε_X and ε_X + ε_Z.
     model = SingleTopic(topicsim.dirichlet_topics(3, 50, 0.1, seed=0))
     result = verify.check("redundancy", Problem(model, (topicsim.Poisson(8), 6), Label([-1, 0, 1])), n_landmarks=16)
-    assert (result.verdict, result.deciding_part.name) == ("inconclusive", "risk(μ) ≤ ε_X + ε_Z")
+    (part,) = (part for part in result.parts if part.name == "risk(μ) ≤ ε_X + ε_Z")
+    assert (result.verdict, part.verdict, "within the sampling error" in part.note) == ("holds", "inconclusive", True)
 
 
 @pytest.mark.parametrize("label", [[0, 0, 0], [2, 2, 2]])

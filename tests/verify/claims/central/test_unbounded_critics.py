@@ -93,11 +93,13 @@ def test_signed_odds_are_clipped_on_both_sides():
     assert report.normalisation_error.value == pytest.approx(3, rel=0.05)
 
 
-def test_where_g_has_no_bound_either_only_the_normalised_bound_is_confirmed():
+def test_where_g_has_no_bound_either_only_the_normalised_bounds_are_confirmed():
     problem = Problem(LDA(SMOOTH.topics, 0.5), (Poisson(2), Poisson(2)), Label([-1, 1]), n_samples=2000)
     result = verify.check("error-transform", problem, Matches(0.2), n_draws=2)
     assert "clipped_at" not in result.details
-    assert [part.name for part in result.parts if part.verdict != "not-applicable"] == ["E[(μ̃ − μ)²] ≤ ½R²·KL"]
+    confirmed = [part.name for part in result.parts if part.verdict != "not-applicable"]
+    assert "E[(μ̃ − μ)²] ≤ ½R²·KL" in confirmed
+    assert all("μ̃" in name for name in confirmed)
 
 
 def test_a_model_with_no_bound_is_no_safer_as_its_own_critic():
