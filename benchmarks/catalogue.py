@@ -10,6 +10,7 @@ from pathlib import Path
 from sklearn.utils.parallel import Parallel, delayed
 
 import verify
+from verify.proving.prove import standing
 from verify.search.tighten import at_least
 from verify.suite import run_case
 
@@ -37,9 +38,11 @@ def bound_row(claim, bound):
     proof, worst = verify.prove(claim, bound.name), verify.tighten(claim, bound.name)
     if worst.refuted and not claim.repaired_by:
         raise RuntimeError(str(worst))
-    if proof.status == "proved":
-        return row(*cells, proof.sharpest_constant, "proved for every distribution")
-    return row(*cells, f"≥ {at_least(worst.sharpest_constant)}", "refuted" if worst.refuted else "only checked")
+    sharpest = f"≥ {at_least(worst.sharpest_constant)}"
+    if proof.sharpest_interval:
+        low, high = proof.sharpest_interval
+        sharpest = high if low == high else f"{at_least(max(float(low), worst.sharpest_constant))} to {float(high):g}"
+    return row(*cells, sharpest, "refuted" if worst.refuted else standing(bound))
 
 
 def bound_rows(claim):

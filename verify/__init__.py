@@ -19,8 +19,7 @@ if TYPE_CHECKING:
     from verify.pickles import load_pickle
     from verify.problems.gaussian import GaussianTable
     from verify.problems.model_files import load_model
-    from verify.proving.checker import check_certificate
-    from verify.proving.prove import Proof, prove
+    from verify.proving.prove import Proof, check_certificate, prove
     from verify.search.tighten import WorstCase, tighten
     from verify.sweeps.plot import plot_sweep
     from verify.sweeps.sweep import sweep
@@ -66,7 +65,7 @@ _HOMES = {
     "tighten": "search.tighten",
     "Proof": "proving.prove",
     "prove": "proving.prove",
-    "check_certificate": "proving.checker",
+    "check_certificate": "proving.prove",
     "CLAIMS": "claims",
     "Audit": "diagnostics.audit",
     "audit": "diagnostics.audit",

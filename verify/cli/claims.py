@@ -29,16 +29,18 @@ def list_claims(
     from verify.claims import CLAIMS
     from verify.claims.describing import in_words
     from verify.output.terminal import print_wrapped
+    from verify.proving.prove import standing
 
     if not claims:
         width = max(map(len, CLAIMS)) + 2
         for name, claim in CLAIMS.items():
             print_wrapped(name.ljust(width), in_words(claim) + " (Known false.)" * bool(claim.repaired_by))
-        proved = [f"{name} ({', '.join(found)})" for name, claim in CLAIMS.items() if (found := _proved_bounds(claim))]
+        found = {name: [b.name for b in c.bounds if standing(b).startswith("proved")] for name, c in CLAIMS.items()}
+        proved = [f"{name} ({', '.join(bounds)})" for name, bounds in found.items() if bounds]
         print()
         print_wrapped("", f"Bounds that 'prove' shows for every distribution: {'; '.join(proved)}.")
         print("The others are only checked here, on models.")
-        print("'topic-verify list CLAIM' gives its statement, source, assumptions, settings and false twins.")
+        print("'topic-verify list CLAIM' gives its statement, source, assumptions, settings, lemmas and false twins.")
     for claim in [named_claim(name) for name in claims or []]:
         print_wrapped(f"{claim.name}: ", in_words(claim), style="bold")
         for heading, lines in _description(claim).items():
@@ -46,18 +48,12 @@ def list_claims(
                 print_wrapped(f"  {'' if index else heading:<13}", line)
 
 
-def _proved_bounds(claim: "Claim") -> list[str]:
-    from verify.proving.decision import is_proved  # sympy is slow to import
-
-    return [bound.name for bound in claim.bounds if is_proved(bound)]
-
-
 def _description(claim: "Claim") -> dict[str, list[str]]:
     """All that is known of a claim before it is checked, as lines under headings."""
     from verify.claims.describing import SETTINGS, defaults
+    from verify.proving.prove import standing
 
     settings = [": ".join(filter(None, [text, SETTINGS.get(name)])) for name, text in defaults(claim).items()]
-    proved = dict.fromkeys(_proved_bounds(claim), "proved for every distribution")
     return {
         "statement": [claim.statement],
         "status": [f"known to be false; repaired by {claim.repaired_by}"] * bool(claim.repaired_by),
@@ -65,7 +61,7 @@ def _description(claim: "Claim") -> dict[str, list[str]]:
         "assumes": [claim.assumptions] * bool(claim.assumptions),
         "critic": ["may be given"] * claim.takes_critic,
         "settings": settings or ["none"],
-        "bounds": [f"{b.name}: {b.statement} ({proved.get(b.name, 'only checked')})" for b in claim.bounds],
+        "bounds": [f"{b.name}: {b.statement} ({standing(b)})" for b in claim.bounds],
         "false twins": [f"{name}: {statement}" for name, statement in claim.twins.items()],
     }
 
@@ -78,32 +74,52 @@ def prove(
         Path | None,
         typer.Option(metavar="PATH", help="Folder for certificates and counterexamples, or one .json file."),
     ] = None,
-    check: Annotated[Path | None, typer.Option(metavar="FILE", help="Only check this certificate.")] = None,
+    check: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Only check this certificate, and that it is of any CLAIM given."),
+    ] = None,
+    latex: Annotated[bool, typer.Option("--latex", help="Print the proofs in LaTeX, for an appendix.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Prove or refute each bound for every distribution, and find its sharpest constant."""
     if check is not None:
-        if claims or as_json or (bound, constant, out) != (None, None, None):
-            raise ValueError("--check takes no CLAIM and no other option: it prints what the certificate proves")
-        raise typer.Exit(_check(check))
+        if as_json or latex or (constant, out) != (None, None) or len(claims or []) > 1 or (bound and not claims):
+            raise ValueError("--check takes at most one CLAIM with its --bound, and no other option")
+        raise typer.Exit(
+            _check(check, _chosen_bounds(claims, bound, None, None, "prove")[0][0] if claims else None, bound)
+        )
+    if latex and as_json:
+        raise ValueError("give --latex or --json, not both")
     from verify.proving.prove import prove  # slow to import
 
     def answer(claim: "Claim", name: str) -> tuple["Proof", str]:
         proof = prove(claim, name, constant=constant)
         return proof, proof.status
 
-    raise typer.Exit(_answer_each(_chosen_bounds(claims, bound, constant, out, "prove"), answer, out, as_json, "saved"))
+    bounds = _chosen_bounds(claims, bound, constant, out, "prove")
+    raise typer.Exit(_answer_each(bounds, answer, out, None if as_json else _in_latex if latex else _in_text("saved")))
 
 
-def _check(path: Path) -> int:
+def _in_text(caption: str) -> Callable[[Any, Path | None], str]:
+    return lambda result, path: f"{result}\n  {caption}: {path}" if path else str(result)
+
+
+def _in_latex(proof: "Proof", path: Path | None) -> str:
+    """Whatever is no proof becomes a comment, so that the output always compiles."""
+    heading = " ".join(f"% {proof.claim}, {proof.bound}: {proof.status}{f'; saved in {path}' if path else ''}".split())
+    return f"{heading}\n{proof.to_latex()}" if proof.status == "proved" else heading
+
+
+def _check(path: Path, claim: "Claim | None", bound: str | None) -> int:
     """Check a certificate, and return the exit status."""
     from verify.output.files import errors_name_file
-    from verify.proving.checker import TooLarge, check_certificate, read_certificate
+    from verify.proving.checker import TooLarge, read_certificate
+    from verify.proving.prove import check_certificate
 
     with errors_name_file(path):
         certificate = read_certificate(str(path))
     try:
-        print(f"{path} proves, for every distribution: {check_certificate(certificate)}")
+        print(f"{path} proves, for every distribution: {check_certificate(certificate, claim, bound)}")
     except TooLarge as error:  # this is bad input, and says nothing about the proof
         raise ValueError(f"{path}: {error}") from None
     except ValueError as fault:
@@ -142,7 +158,7 @@ def tighten(
         )
         return worst, "refuted" if worst.refuted else "not refuted"
 
-    raise typer.Exit(_answer_each(searches, answer, out, as_json, "witness"))
+    raise typer.Exit(_answer_each(searches, answer, out, None if as_json else _in_text("witness")))
 
 
 def _chosen_bounds(
@@ -170,12 +186,12 @@ def _answer_each(
     bounds: list[tuple["Claim", "Statement"]],
     answer: Callable[["Claim", str], tuple["Proof | WorstCase", str]],
     out: Path | None,
-    as_json: bool,
-    file_caption: str,
+    show: Callable[[Any, Path | None], str] | None,
 ) -> int:
     """Print and save the result for each bound. Return 1 if a bound that should hold is refuted, and otherwise 0.
 
-    `answer` gives a result and its status. One that is "unknown" has no file to save.
+    `answer` gives a result and its status. One that is "unknown" has no file to save. Without `show`, which words a
+    result and its file, all are printed at the end as JSON.
     """
     from verify.output.files import prepare_folder, unused_path
 
@@ -190,9 +206,9 @@ def _answer_each(
             result.save(path := out if _is_file(out) else unused_path(out / f"{name}.json", result.as_file().encode()))
         rows.append(result.to_dict() | {"file": path and str(path)})
         surprised |= status == "refuted" and not claim.repaired_by and result.constant >= bound.constant
-        if not as_json:
-            print(result, *([f"  {file_caption}: {path}"] if path else []), sep="\n", flush=True)
-    if as_json:
+        if show:
+            print(show(result, path), flush=True)
+    if not show:
         print(json.dumps(rows, indent=1, allow_nan=False))
     return int(surprised)
 

@@ -11,7 +11,6 @@ from typing import NamedTuple
 import sympy
 
 from verify.core.exact import Exact
-from verify.core.statement import Statement
 from verify.proving.inequality import (
     GAP_X,
     GAP_Z,
@@ -27,7 +26,6 @@ from verify.proving.inequality import (
     polynomial,
     tangent_slopes,
 )
-from verify.proving.tracing import UnsupportedTerm, trace
 
 # Where a polynomial in two variables is negative. sympy does the algebra, in rational numbers.
 
@@ -248,14 +246,6 @@ class Decider:
         right = terms.right + self.forms.inequality.root * (first * terms.first + second * terms.second)
         rest = factor * right - terms.left
         return rest + eps * terms.eps_z, rest + eps * terms.eps_x
-
-
-def is_proved(statement: Statement) -> bool:
-    """Whether the statement is proved for every distribution."""
-    try:
-        return not isinstance(Decider(trace(statement)).decide(_ONE), Law)
-    except (UnsupportedTerm, NoDecision):
-        return False
 
 
 def _negative_piece(slack: Form, w: Fraction, rho: Fraction) -> Piece:

@@ -2,45 +2,40 @@
 
 import math
 import textwrap
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from fractions import Fraction
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, Literal
 
 import numpy as np
-import sympy
 
 from topicsim import Table
 from topicsim.display import Displayed
 from verify.checking import check, find_claim
 from verify.core.claim import Claim
+from verify.core.exact import Exact
 from verify.core.quantities import table_inputs
 from verify.core.result import Verdict
 from verify.core.statement import Statement
 from verify.inequalities import inequality
-from verify.proving.checker import check_certificate
+from verify.problems import model_files
+from verify.proving import checker, extremes, wording
 from verify.proving.decision import Decider, Limit, NoDecision, ProofCase, least_factor
-from verify.proving.inequality import (
-    RHO,
-    Function,
-    Inequality,
-    Law,
-    Piece,
-    Side,
-    W,
-    format_sum,
-    square_name,
-    tidy_first_sign,
-)
-from verify.proving.tracing import UnsupportedTerm, trace
+from verify.proving.formula import Formula, UnsupportedTerm
+from verify.proving.identity import sharpest, shortest
+from verify.proving.inequality import Function, Inequality, Law, Side
+from verify.proving.tracing import trace
 from verify.search.tighten import UNDEFINED, check_constant, find_bound
 from verify.search.witness import json_text, save_json, witness_document
 
 _LINE_WIDTH = 100
+# The widest interval, relative to its upper end, for which that end is given as the sharpest constant.
+_WIDEST = 1e-6
 _TIGHTEN = "Use tighten to search for a counterexample."
+_SIDES = "There the left side is {:.8g}, and the right {:.8g}."
 _OUTCOMES = {"proved": "proved for every distribution", "refuted": "refuted", "unknown": "unknown"}
 
 
@@ -62,11 +57,13 @@ class Proof(Displayed):
         The steps of the proof, the description of the counterexample, or the reason for "unknown".
     sharpest_interval : (Fraction, Fraction), or None
         Every constant under the first makes the bound false, and the second makes it true. Either may be `math.inf`.
-        None if the prover cannot follow the statement, or if the statement has an assumption.
+        None if the statement has an assumption, or if it is outside the decidable class and no constant is proved.
     certificate : dict or None
         If proved, the data that `check_certificate` verifies.
     counterexample : topicsim.Table or None
-        If refuted, a table of at most 4 × 4 on which `check` says "violated".
+        If refuted, a table of at most 4 × 4 on which the bound fails, with the M, δ and critic in `settings`.
+    lemmas : tuple of str
+        If proved, the names of the lemmas that the proof takes on trust. The manual proves each of them.
     """
 
     claim: str
@@ -79,25 +76,54 @@ class Proof(Displayed):
     certificate: dict[str, Any] | None = None
     counterexample: Table | None = field(default=None, compare=False)
     _given_constant: bool = False
+    lemmas: tuple[str, ...] = ()
+    # The explanation with its formulas marked, and what a counterexample has beside its table, as in a model file.
+    _steps: tuple[str, ...] = ()
+    _witness: dict[str, Any] | None = None
 
     @property
     def sharpest_constant(self) -> Fraction | float | None:
         """The least factor that could stand in front of the right side, in the place of `constant`.
 
         A Fraction is exact. A float is the upper end of `sharpest_interval`, which is infinite if none would do.
+        It is None unless real distributions come within one part in a million of that end.
         """
         if self.sharpest_interval is None:
             return None
         low, high = self.sharpest_interval
         if low == high or high == math.inf:
             return high
+        if high - low > _WIDEST * high:
+            return None
         return float(high) if Fraction(repr(float(high))) >= high else math.nextafter(float(high), math.inf)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Those of `n_landmarks`, `delta` and `critic` that the counterexample needs, as keywords for `check`."""
+        found = dict(self._witness or {})
+        if self.counterexample is not None and "odds_factor" in found:
+            odds = self.counterexample.odds() * found.pop("odds_factor")
+            found["critic"] = SimpleNamespace(odds=lambda x, z: odds[np.ix_(x.argmax(axis=1), z.argmax(axis=1))])
+        return found
+
+    def to_latex(self) -> str:
+        """Return the statement and its proof as a piece of a LaTeX document, which needs no package.
+
+        Raises
+        ------
+        ValueError
+            If the status is not "proved".
+        """
+        if not self._steps:
+            raise ValueError(f"there is no proof of {self.statement!r} to write: prove must first say 'proved'")
+        return wording.latex(self._steps)
 
     def as_file(self) -> str:
         """Return the text that `save` writes: the certificate, or the counterexample as a model file."""
         if (table := self.counterexample) is not None:
             constant = self.constant if self._given_constant else None
             document = {"family": "table", "joint": table.joint.tolist(), "f": table.f.tolist()}
+            document["witness"] = self._witness or {}
             return json_text(witness_document(document, self.claim, self.bound, constant))
         if self.certificate is None:
             raise ValueError(f"{self.statement!r} is neither proved nor refuted, so there is nothing to save")
@@ -125,8 +151,9 @@ class Proof(Displayed):
             "sharpest_constant": "inf" if sharpest == math.inf else _float_or_none(sharpest),
             "sharpest_interval": self.sharpest_interval and [*map(str, self.sharpest_interval)],
             "explanation": list(self.explanation),
+            "lemmas": list(self.lemmas),
             "certificate": self.certificate,
-            "counterexample": table and {"joint": table.joint.tolist(), "f": table.f.tolist()},
+            "counterexample": table and {"joint": table.joint.tolist(), "f": table.f.tolist(), **(self._witness or {})},
         }
 
     def __str__(self) -> str:
@@ -134,13 +161,14 @@ class Proof(Displayed):
         for number, step in enumerate(self.explanation, 1):
             head = f"  {number}. " if self.status == "proved" else "  "
             for line in step.splitlines():
-                lines += textwrap.wrap(
-                    line, _LINE_WIDTH, initial_indent=head, subsequent_indent=(head := " " * len(head))
-                )
+                indent = " " * (len(head) + 4 * line.startswith(" "))
+                lines += textwrap.wrap(line, _LINE_WIDTH, initial_indent=head, subsequent_indent=indent)
+                head = " " * len(head)
         return "\n".join(lines)
 
     def _summary(self) -> str:
-        return f"{self.claim}: {self.statement}: {_OUTCOMES[self.status]}.{self._sharpest_in_words()}"
+        name = "" if self.claim == "<lambda>" else f"{self.claim}: "
+        return f"{name}{self.statement}: {_OUTCOMES[self.status]}.{self._sharpest_in_words()}"
 
     def _rows(self) -> list[dict[str, Any]]:
         names, sharpest = ("claim", "bound", "statement", "constant", "status"), self.sharpest_constant
@@ -165,10 +193,10 @@ class Proof(Displayed):
 def prove(claim: str | Claim, bound: str | None = None, *, constant: float | Fraction | None = None) -> Proof:
     """Prove or refute one bound of a claim, for every distribution of two views and a label.
 
-    It can decide sums of rational multiples of `q.eps` and of mean squares, such as `q.risk(h)`, `q.mean_square(h)`
-    and `q.label_variance`, where h is built from `q.f` by sums, multiples, `q.given_x` and `q.given_z`. The right side
-    may add one root of a product of two mean squares. Anything else is "unknown". A float means the decimal that it
-    prints as.
+    It decides sums of rational multiples of `q.eps` and of mean squares, such as `q.risk(h)`, where h is built from
+    `q.f` by sums, multiples, `q.given_x` and `q.given_z`, and the right side may add one root. For a bound with
+    landmarks or a critic it looks for an identity that writes right − left as a sum of squares and lemmas, and failing
+    that for a counterexample. Anything else is "unknown". A float means the decimal that it prints as.
 
     Parameters
     ----------
@@ -189,6 +217,8 @@ def prove(claim: str | Claim, bound: str | None = None, *, constant: float | Fra
     >>> proof = prove("redundancy", bound="surrogate")
     >>> proof.statement, proof.status, proof.sharpest_constant
     ('risk(μ) ≤ 4ε', 'proved', Fraction(2, 1))
+    >>> prove("redundancy", bound="headline").lemmas
+    ('best_readout', 'plug_in')
     """
     found = find_claim(claim)
     chosen = find_bound(found, bound, "prove")
@@ -196,6 +226,7 @@ def prove(claim: str | Claim, bound: str | None = None, *, constant: float | Fra
     rounded = None if constant is None else float(constant)
     stated = chosen.constant if constant is None else constant
     proof = Proof(found.name, chosen.name, chosen.worded(rounded), float(stated), "unknown", ())
+    proof = replace(proof, _given_constant=constant is not None)
     try:
         own = trace(chosen)
     except OverflowError as error:
@@ -205,21 +236,124 @@ def prove(claim: str | Claim, bound: str | None = None, *, constant: float | Fra
             _refuse_mistakes(chosen)
         return replace(proof, explanation=(f"The prover cannot follow {term}. {_TIGHTEN}",))
     unit = Fraction(str(chosen.constant))
-    if chosen.assumes is None:
-        low, high = least_factor(own)
-        proof = replace(proof, sharpest_interval=(low * unit, high * unit))
-    asked = own.scaled(Fraction(1), (Fraction(str(stated)) / unit) ** (2 if own.squared else 1))
-    decider = Decider(asked)
-    try:
-        outcome = decider.decide(Fraction(1))
-    except NoDecision:
-        reason = "No weights on ε_X and ε_Z were found that prove it, and no distribution that breaks it."
-        return replace(proof, explanation=(f"{reason} {_TIGHTEN}",))
-    if isinstance(outcome, Law):
-        return _refuted(replace(proof, _given_constant=constant is not None), chosen, decider, outcome)
-    check_certificate(written := certificate(asked, outcome))
-    steps = ["The assumption is not needed."] * (chosen.assumes is not None) + [*_proof_steps(asked, outcome)]
-    return replace(proof, status="proved", explanation=tuple(steps), certificate=written)
+    if chosen.assumes is None and (limits := _least_factor(own, chosen)):
+        proof = replace(proof, sharpest_interval=(limits[0] * unit, limits[1] * unit))
+    asked = own.scaled(Fraction(str(stated)) / unit)
+    outcome = _attempt(asked)
+    if isinstance(outcome, _Proved):
+        explanation = ["The assumption is not needed."] * (chosen.assumes is not None)
+        explanation += [step.replace("$", "") for step in outcome._steps]
+        return replace(proof, status="proved", explanation=tuple(explanation), **vars(outcome))
+    if outcome is not None:
+        return _refuted(proof, chosen, *outcome)
+    return _searched(proof, found, chosen)
+
+
+def check_certificate(certificate: dict[str, Any], claim: str | Claim | None = None, bound: str | None = None) -> str:
+    """Check a certificate of `prove`, with code that shares nothing with the prover.
+
+    Parameters
+    ----------
+    certificate : dict
+        A proof's `certificate`, or the JSON that its `save` wrote.
+    claim : str or Claim, optional
+        A name in `CLAIMS`, or the result of `inequality`. The certificate must then prove just that claim's bound.
+    bound : str, optional
+        The name of one of the claim's bounds. By default, any of them will do.
+
+    Returns
+    -------
+    str
+        The inequality that the certificate proves for every distribution, and the lemmas that it takes on trust.
+
+    Raises
+    ------
+    ValueError
+        If the certificate is malformed, too large, does not prove its inequality, or does not match the claim.
+
+    Examples
+    --------
+    >>> check_certificate(prove("redundancy", "surrogate").certificate)
+    '1·E[(-1·f + 1·XZf)²] ≤ 4·ε'
+    """
+    if claim is None:
+        if bound is not None:
+            raise ValueError("bound names a bound of a claim, so give the claim too")
+        return checker.check(certificate)
+    found = find_claim(claim)
+    chosen = find_bound(found, bound, "prove")
+    proved = checker.check(certificate)
+    for each in found.bounds if bound is None else [chosen]:
+        with suppress(UnsupportedTerm, ValueError):
+            return f"{checker.check(certificate, trace(each).code())}. It matches {each.statement}"
+    raise ValueError(f"the certificate does not match {found.name} {bound or 'in any bound'}: it proves {proved}")
+
+
+def standing(bound: Statement) -> str:
+    """Whether the bound is proved, and from what, as `list` and the catalogue say it."""
+    with suppress(UnsupportedTerm):
+        if isinstance(found := _attempt(trace(bound)), _Proved):
+            return f"proved from these lemmas: {', '.join(found.lemmas)}" if found.lemmas else _OUTCOMES["proved"]
+    return "only checked"
+
+
+@dataclass(frozen=True)
+class _Proved:
+    """The attributes that a proof gives to a `Proof`."""
+
+    certificate: dict[str, Any]
+    lemmas: tuple[str, ...]
+    _steps: tuple[str, ...]
+
+
+def _attempt(formula: Formula) -> _Proved | tuple[Decider, Law] | None:
+    """A checked proof, or a law that breaks the formula, or neither.
+
+    Two fair signs come first, since they decide their class. An identity is easier to read, so it is the proof shown
+    wherever one is found, and then both have been through the checker.
+    """
+    signs, opening = None, wording.opening(formula)
+    if decidable := formula.decidable():
+        with suppress(NoDecision):
+            decider = Decider(decidable)
+            if isinstance(cases := decider.decide(Fraction(1)), Law):
+                return decider, cases
+            checker.check(written := certificate(decidable, cases))
+            signs = _Proved(written, ("two_subspaces",), (opening, *wording.sign_steps(decidable, cases)))
+    with suppress(checker.TooLarge):
+        if identity := shortest(formula):
+            lemmas = tuple(checker.check_identity(written := identity.certificate()))
+            steps = opening, *wording.identity_steps(identity, lemmas)
+            return _Proved(signs.certificate if signs else written, lemmas, steps)
+    return signs
+
+
+def _least_factor(formula: Formula, bound: Statement) -> tuple[Limit, Limit] | None:
+    """Limits on the least true factor on the right. A real law gives the lower one, and a checked proof the upper."""
+    if decidable := formula.decidable():
+        return least_factor(decidable)
+    with suppress(checker.TooLarge):
+        if identity := sharpest(formula):
+            checker.check(identity.certificate())
+            high = identity.formula.factor
+            return extremes.largest_ratio(bound), Exact(high).sqrt().high if formula.squared else high
+    return None
+
+
+def _searched(proof: Proof, claim: Claim, bound: Statement) -> Proof:
+    found = extremes.counterexample(claim, bound, proof.constant)
+    if found is None:
+        reason = "No identity in the prover's lemmas was found, and a short search found no counterexample."
+        return replace(proof, explanation=(f"{reason} Use tighten for a longer one.",))
+    document, sides = found
+    table = model_files.parse({key: document[key] for key in ("family", "joint", "f")})[0]
+    assert isinstance(table, Table)
+    names = {"joint": "P(x, z)", "f": "f", "n_landmarks": "M", "delta": "δ", "odds_factor": "ĝ/g*"}
+    model = ", ".join(
+        f"{names[key]} = {value}" for key, value in (document | document["witness"]).items() if key in names
+    )
+    explanation = f"Take {model}.", _SIDES.format(sides.left.middle, sides.right.middle)
+    return replace(proof, status="refuted", counterexample=table, explanation=explanation, _witness=document["witness"])
 
 
 def _refuse_mistakes(bound: Statement) -> None:
@@ -237,10 +371,8 @@ def _refuted(proof: Proof, bound: Statement, decider: Decider, first: Law) -> Pr
         table = law.table()
         part = check(claim, table, progress=False).parts[0]
         if part.verdict == Verdict.VIOLATED:
-            sides = f"There the left side is {part.left:.8g}, and the right {part.right:.8g}."
-            return replace(
-                proof, status="refuted", counterexample=table, explanation=(f"Take {_describe_law(law)}.", sides)
-            )
+            explanation = f"Take {wording.describe_law(law)}.", _SIDES.format(part.left, part.right)
+            return replace(proof, status="refuted", counterexample=table, explanation=explanation)
     if bound.assumes is not None:
         return replace(proof, explanation=(f"It needs its assumption, which the prover cannot use. {_TIGHTEN}",))
     reason = (
@@ -258,18 +390,16 @@ def _float_or_none(value: Limit | None) -> float | None:
     return None if value is None else float(value)
 
 
-# The certificate. It holds no free text, so that the checker can verify every entry.
-
-CERTIFICATE_VERSION = 1
+# The certificate of a proof by two fair signs. It holds no free text, so that the checker can verify every entry.
 
 
 def certificate(inequality: Inequality, cases: list[ProofCase]) -> dict[str, Any]:
-    """The proof as the plain data that `check_certificate` reads."""
+    """The proof as the plain data that the checker reads."""
     root = (
         {"root": {"times": str(inequality.root), "of": [*map(_function, inequality.pair)]}} if inequality.root else {}
     )
     return {
-        "format_version": CERTIFICATE_VERSION,
+        "format_version": 1,
         "left": _side(inequality.left),
         "right": _side(inequality.right) | root,
         "cases": [_case(case) for case in cases],
@@ -291,88 +421,3 @@ def _case(case: ProofCase) -> dict[str, Any]:
         for name, entry in case.slack._asdict().items()
     }
     return {"w": [*map(str, case.span)], "t": [*map(str, case.t)], "slack": slack}
-
-
-# A proof, or a counterexample, in words.
-
-_SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
-_REDUCTION = (
-    "E[· | X] and E[· | Z] are orthogonal projections. So, by Halmos's two-subspace theorem, right − left is never "
-    "negative if it is not on two fair signs X and Z: for f = aX + bZ at each correlation 0 ≤ ρ ≤ 1, and for f = XZ "
-    "and f = 1 at ρ = 0."
-)
-
-
-def _proof_steps(inequality: Inequality, cases: list[ProofCase]) -> Iterator[str]:
-    first, second = (square_name(h) if h else "" for h in inequality.pair)
-    right = [*_terms(inequality.right), (inequality.root, f"√({first}·{second})")]
-    opening = "Squaring both sides, it is" if inequality.squared else "In mean squares, it is"
-    yield f"{opening} {format_sum(_terms(inequality.left))} ≤ {format_sum(right)}."
-    eps = inequality.right.eps - inequality.left.eps
-    if inequality.root:
-        yield (
-            f"2√({first}·{second}) is the infimum over 0 < w < 1 of (w²·{first} + (1 − w)²·{second})/(w(1 − w)). "
-            "Put that in its place, multiply by w(1 − w), and take every w."
-        )
-    if eps > 0:
-        yield "ε is at least t·ε_X + (1 − t)·ε_Z for any t from 0 to 1, so put that in its place."
-    elif eps < 0:
-        yield "ε is t·ε_X + (1 − t)·ε_Z with t = 1 or t = 0, so take both."
-    yield _REDUCTION
-    for (low, high), (start, end), slack in cases:
-        where = [f"{low} ≤ w ≤ {high}"] * (high - low < 1)
-        where += [f"t = {start}" if start == end else f"t running evenly from {start} to {end}"] * bool(eps)
-        aa, ab, bb = map(_factored, slack[:3])
-        trace, determinant, product, constant = map(_factored, slack.conditions())
-        opening = f"Take {', and '.join(where)}. " if where else ""
-        yield (
-            f"{opening}At f = aX + bZ it is A·a² + 2B·ab + C·b², where\n"
-            f"  A = {aa}\n  B = {ab}\n  C = {bb}\n  A + C = {trace}\n  AC − B² = {determinant}\n"
-            f"At f = XZ it is {product}, and at f = 1 it is {constant}. These two, A + C and AC − B² are never "
-            "negative, as counting their real roots shows."
-        )
-
-
-def _describe_law(law: Law) -> str:
-    texts = [_describe_piece(piece, math.sqrt(piece.weight * len(law.pieces))) for piece in law.pieces]
-    return texts[0] if len(texts) == 1 else f"two equally likely laws, on separate values: {'; and '.join(texts)}"
-
-
-def _describe_piece(piece: Piece, scale: float) -> str:
-    views = f"X and Z fair signs with correlation {float(piece.rho or 0):.6g}"
-    terms = zip((piece.a, piece.b), ("XZ", "1") if piece.rho is None else ("X", "Z"), strict=True)
-    label = " + ".join(f"{weight * scale:.6g}·{name}".removeprefix("1·") for weight, name in terms if weight)
-    return f"{views}, and f = {label.replace('+ -1·', '− ').replace('+ -', '− ')}"
-
-
-def _terms(side: Side) -> list[tuple[Fraction, str]]:
-    return [*((weight, square_name(h)) for h, weight in side.squares), (side.eps, "ε")]
-
-
-def _factored(entry: sympy.Poly) -> str:
-    """The polynomial as a product, with 1 − ρ² kept whole and each factor positive at w = ρ = ½."""
-    if entry.is_zero:
-        return "0"
-    (w_power, rho_power), rest = entry.terms_gcd()
-    (w_step, rho_step), rest = rest.deflate()
-    constant, factors = rest.factor_list()
-    parts = [(sympy.Poly(W), w_power), (sympy.Poly(RHO), rho_power)]
-    for factor, power in factors:
-        sign = -1 if factor.eval((Fraction(1, 2), Fraction(1, 2))) < 0 else 1
-        constant *= sign**power
-        parts.append(((sign * factor).as_expr(W**w_step, RHO**rho_step).as_poly(W, RHO), power))
-    product = "·".join(_bracketed(part) + _superscript(power) for part, power in parts if power)
-    return format_sum([(Fraction(constant), product)]) if product else str(constant)
-
-
-def _bracketed(factor: sympy.Poly) -> str:
-    terms = [
-        (Fraction(weight), "".join(f"{gen}{_superscript(n)}" for gen, n in zip(factor.gens, powers, strict=True) if n))
-        for powers, weight in reversed(factor.terms())
-    ]
-    text = " ".join(f"{'−' if c < 0 else '+'} {abs(c) if abs(c) != 1 or not name else ''}{name}" for c, name in terms)
-    return f"({tidy_first_sign(text)})" if len(terms) > 1 else tidy_first_sign(text)
-
-
-def _superscript(power: int) -> str:
-    return "" if power == 1 else str(power).translate(_SUPERSCRIPTS)

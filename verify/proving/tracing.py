@@ -1,4 +1,4 @@
-"""From the function of a `Statement` to an `Inequality`.
+"""From the function of a `Statement` to a `Formula`.
 
 The function is called with symbols in the place of the quantities. They record its operations, and refuse any that
 the prover cannot follow.
@@ -6,8 +6,7 @@ the prover cannot follow.
 
 import math
 import operator
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable
 from fractions import Fraction
 from numbers import Rational, Real
 from typing import Any, NoReturn
@@ -15,11 +14,14 @@ from typing import Any, NoReturn
 import numpy as np
 import sympy
 
-from verify.core.quantities import Inputs
+from topicsim.streams import stream
+from verify.claims.central.error_transform import LINEAR
+from verify.core.quantities import Inputs, Quantities
+from verify.core.shapes import TABLES
 from verify.core.statement import Statement
-from verify.proving.inequality import Forms, Function, Inequality, Piece, Side, function, function_name, square_name
+from verify.proving.formula import QUANTITIES, Formula, Square, UnsupportedTerm
+from verify.proving.inequality import Function, combined, function, function_name, given
 
-_EPS = sympy.Symbol("ε", nonnegative=True)
 _MOST_NESTED = 8
 _HIGHEST_POWER = 8
 _OPERATORS: dict[Any, Callable[..., Any]] = {
@@ -34,25 +36,27 @@ _OPERATORS: dict[Any, Callable[..., Any]] = {
 }
 
 
-class UnsupportedTerm(Exception):
-    """The statement has a term that the prover cannot follow. The message names it."""
-
-
 class Symbols:
     """Stands in for `Quantities`. Each refusal is recorded, in case the user's function catches the exception."""
 
-    def __init__(self) -> None:
-        self.squares: dict[sympy.Symbol, Function] = {}
-        self.refusals: list[str] = []
-        self.f = Variable(self, [("f", Fraction(1))])
+    def __init__(self, true: "Symbols | None" = None) -> None:
+        self.refusals: list[str] = [] if true is None else true.refusals
+        self._prefix, self.learned = ("", Symbols(self)) if true is None else ("learned.", self)
+        self.f, mu_hat = self.word("f"), self.word("m")
         self.f_x, self.f_z, self.label_mean = self.given_x(self.f), self.given_z(self.f), self._given("E", self.f)
-        self.mu = self.given_x(self.f_z)
-        self.eps_x, self.eps_z, self.eps = self.risk(self.f_x), self.risk(self.f_z), Number(self, _EPS)
+        self.mu = self.given_x(self.f_z) if true is None else mu_hat
+        self.eps_x, self.eps_z, self.f_z_moment = self.risk(self.f_x), self.risk(self.f_z), self.mean_square(self.f_z)
         self.surrogate_risk, self.label_variance = self.risk(self.mu), self.risk(self.label_mean)
-        self.f_z_moment = self.mean_square(self.f_z)
+        self.surrogate_error = self.mean_square(mu_hat - self.given_x(self.f_z))
+        self.pair_variance = self.landmark_variance + self.mean_square(self.mu - self._given("E", self.mu))
 
-    def __getattr__(self, name: str) -> NoReturn:
-        self.refuse(f"q.{name}")
+    def __getattr__(self, name: str) -> "Number":
+        if name not in QUANTITIES:
+            self.refuse(f"q.{self._prefix}{name}")
+        return Number(self, QUANTITIES.get(self._prefix + name, QUANTITIES[name]))
+
+    def word(self, word: str) -> "Variable":
+        return Variable(self, function({word: 1}))
 
     def refuse(self, term: str) -> NoReturn:
         self.refusals.append(term)
@@ -68,20 +72,15 @@ class Symbols:
         return self.mean_square(self.variable(h) - self.f)
 
     def mean_square(self, h: Any) -> "Number":
-        if not (terms := self.variable(h).terms):
-            return Number(self, sympy.S.Zero)
-        # h and −h are one square, written so that its longest word is added.
-        terms = terms if terms[-1][1] > 0 else (-h).terms
-        symbol = sympy.Symbol(square_name(terms), nonnegative=True)
-        self.squares[symbol] = terms
-        return Number(self, symbol)
+        terms = self.variable(h).terms
+        return Number(self, Square.of(terms) if terms else sympy.S.Zero)
 
     def variable(self, h: Any) -> "Variable":
         if isinstance(h, Variable):
             return h
         if not isinstance(h, Real) or h != 0:
             self.refuse(f"{h!s:.40} as a function of the views")
-        return Variable(self, [])
+        return Variable(self, ())
 
     def number(self, value: Any) -> sympy.Expr:
         return value.expression if isinstance(value, Number) else sympy.Rational(self.constant(value, "the term"))
@@ -95,10 +94,7 @@ class Symbols:
         return Fraction(str(value))
 
     def _given(self, view: str, h: Any) -> "Variable":
-        def word(inner: str) -> str:
-            return "Ef" if "E" in (view, inner[0]) else inner if inner[0] == view else view + inner
-
-        found = Variable(self, [(word(inner), weight) for inner, weight in self.variable(h).terms])
+        found = Variable(self, given(view, self.variable(h).terms))
         if any(len(each) > _MOST_NESTED + 1 for each, _ in found.terms):
             self.refuse(f"a conditional mean nested over {_MOST_NESTED} deep")
         return found
@@ -118,7 +114,6 @@ class _Symbolic:
     __array__ = __array_function__ = __getitem__ = __iter__ = __len__ = _refusal("NumPy on {}")
     __matmul__ = __rmatmul__ = _refusal("NumPy on {}")
     __abs__ = _refusal("abs({})")
-    __rtruediv__ = _refusal("division by {}")
     __rpow__ = _refusal("{} as an exponent")
 
     def __getattr__(self, name: str) -> NoReturn:
@@ -157,36 +152,39 @@ class _Symbolic:
         return -self + other
 
     def __truediv__(self, other: Any) -> Any:
+        if isinstance(other, _Symbolic):
+            return self * (1 / other)
         return self * (1 / (self.q.constant(other, "division by") or self.q.refuse("division by 0")))
+
+    def __rtruediv__(self, other: Any) -> Any:
+        if not (isinstance(self, Number) and self.expression.is_positive):
+            self.q.refuse(f"division by {self}")
+        return Number(self.q, 1 / self.expression) * other
 
 
 class Variable(_Symbolic):
     """A function of the views."""
 
-    def __init__(self, q: Symbols, terms: Iterable[tuple[str, Fraction]]) -> None:
-        weights: dict[str, Fraction] = defaultdict(Fraction)
-        for word, weight in terms:
-            weights[word] += weight
-        self.q, self.terms = q, function(weights)
+    def __init__(self, q: Symbols, terms: Function) -> None:
+        self.q, self.terms = q, terms
 
     def __str__(self) -> str:
         return function_name(self.terms)
 
     def __add__(self, other: Any) -> "Variable":
-        return Variable(self.q, self.terms + self.q.variable(other).terms)
+        return Variable(self.q, combined((1, self.terms), (1, self.q.variable(other).terms)))
 
     def __mul__(self, other: Any) -> "Variable":
-        factor = self.q.constant(other, f"the product of {self} and")
-        return Variable(self.q, [(word, weight * factor) for word, weight in self.terms])
+        return Variable(self.q, combined((self.q.constant(other, f"the product of {self} and"), self.terms)))
 
     def __pow__(self, power: Any) -> "Number":
-        if power != 2 or any(word != "Ef" for word, _ in self.terms):
+        if power != 2 or any(word[0] != "E" for word, _ in self.terms):
             self.q.refuse(f"a power of {self}, other than by q.mean_square")
         return self.q.mean_square(self)
 
 
 class Number(_Symbolic):
-    """An expression in mean squares and ε."""
+    """An expression in mean squares and quantities."""
 
     def __init__(self, q: Symbols, expression: sympy.Expr) -> None:
         self.q, self.expression = q, expression
@@ -207,15 +205,8 @@ class Number(_Symbolic):
         return Number(self.q, self.expression ** sympy.Rational(exponent))
 
 
-_PROBES = (
-    (Piece(Fraction(1, 3), Fraction(2), Fraction(-1)), Piece(None, Fraction(1), Fraction(1, 2))),
-    (Piece(Fraction(3, 4), Fraction(100), Fraction(700)), Piece(Fraction(0), Fraction(300), Fraction(50))),
-    (Piece(Fraction(1, 2), Fraction(1, 100), Fraction(1, 300)),),
-)
-
-
-def trace(statement: Statement) -> Inequality:
-    """Return the statement as an `Inequality`, or raise `UnsupportedTerm` if it is outside the decidable class."""
+def trace(statement: Statement) -> Formula:
+    """Return the statement as a `Formula`, or raise `UnsupportedTerm`."""
     q = Symbols()
     try:
         left, right = map(q.number, statement.sides(q))
@@ -223,61 +214,52 @@ def trace(statement: Statement) -> Inequality:
         q.refusals.append(f"a step of the function ({error})")
     if q.refusals:
         raise UnsupportedTerm(q.refusals[0])
-    if statement.terms is not None:
+    if statement.terms not in (None, LINEAR.terms):
         raise UnsupportedTerm("a quantity that the claim defines for itself")
-    left, right = sympy.expand(left), sympy.expand(right)
-    if squared := _is_sum_of_roots(left) and _is_sum_of_roots(right):
-        left, right = sympy.expand(left**2), sympy.expand(right**2)
-    found = _parse_sides(left, right, q.squares, squared)
+    if TABLES[-1] not in statement.shapes:
+        raise UnsupportedTerm("a bound that is made for some models only")
+    found = Formula.of(left, right)
     _check_on_tables(found, statement)
     return found
 
 
-def _is_sum_of_roots(side: sympy.Expr) -> bool:
-    terms = [term.as_independent(*side.free_symbols, as_Add=False) for term in sympy.Add.make_args(side)]
-    return all(weight.is_positive and (rest**2).is_Symbol for weight, rest in terms)
+# The size of the label, M and δ on each table that a traced formula is tried on.
+_PROBES = ((1, 1, 0.6), (500, 3, 0.3), (0.01, 20, 0.05))
 
 
-def _parse_sides(
-    left: sympy.Expr, right: sympy.Expr, squares: Mapping[sympy.Symbol, Function], squared: bool
-) -> Inequality:
-    """Sort the terms of two expanded sides into mean squares, ε, and at most one root on the right."""
-    sides: list[Side] = []
-    roots: list[tuple[Fraction, list[Function]]] = []
-    for side in (left, right):
-        weights: dict[sympy.Expr, Fraction] = {}
-        for term in sympy.Add.make_args(side) if side != 0 else ():
-            weight, rest = term.as_coeff_Mul()
-            pair = [factor**2 for factor in sympy.Mul.make_args(rest)]
-            if rest == _EPS or rest in squares:
-                weights[rest] = Fraction(weight)
-            elif len(pair) != 2 or not all(each in squares for each in pair):
-                raise UnsupportedTerm(f"the term {term}")
-            elif len(sides) == 0 or weight < 0:
-                raise UnsupportedTerm(f"the root {rest}, which is not added to the right side")
-            elif roots:
-                raise UnsupportedTerm(f"the second root {rest}")
-            else:
-                roots.append((Fraction(weight), sorted(squares[each] for each in pair)))
-        eps = weights.pop(_EPS, Fraction(0))
-        sides.append(Side(tuple(sorted((squares[symbol], weight) for symbol, weight in weights.items())), eps))
-    root, (first, second) = roots[0] if roots else (Fraction(0), [(), ()])
-    return Inequality(sides[0], sides[1], root, (first, second), squared)
-
-
-def _check_on_tables(found: Inequality, statement: Statement) -> None:
-    """Check that the statement's function gives the traced inequality's values on a few tables.
+def _check_on_tables(found: Formula, statement: Statement) -> None:
+    """Check that the statement's function gives the traced formula's values on a few tables.
 
     A function could behave differently on symbols and on numbers, or from one call to the next.
     """
-    forms = Forms(found)
-    size = float(found.left.size + found.right.size + found.root)
-    for pieces in _PROBES:
-        law = forms.law(*pieces)
-        table = law.table()
-        wanted = (float(forms.left(law)), forms.right(law).middle)
-        given = statement.evaluate(Inputs({"joint": table.joint, "f": table.f}))
-        allowed = 1e-9 * size * float((table.joint * table.f**2).sum())
-        for ours, theirs in zip(wanted, given, strict=True):
-            if not math.isclose(ours, theirs**2 if found.squared else theirs, rel_tol=1e-9, abs_tol=allowed):
+    rng = stream(0, "probes")
+    for size, n_landmarks, delta in _PROBES:
+        joint, f, odds = rng.uniform(0.05, 1, (3, 3, 3)) ** 2
+        table = {"joint": joint / joint.sum(), "f": size * f, "odds": 3 * odds}
+        inputs = Inputs(table | {"n_landmarks": n_landmarks, "delta": delta})
+        values = {symbol: _value(symbol, inputs) for symbol in (found.left + sympy.I * found.right).free_symbols}
+        for side, theirs in zip((found.left, found.right), statement.evaluate(inputs), strict=True):
+            terms = [float(term.xreplace(values)) for term in sympy.Add.make_args(side)]
+            if math.inf in map(abs, terms):
+                raise OverflowError
+            allowed = 1e-9 * sum(map(abs, terms)) + 1e-12 * size**2
+            if not abs(sum(terms) - (theirs**2 if found.squared else theirs)) <= allowed:
                 raise UnsupportedTerm("a function that treats numbers and symbols differently")
+
+
+def _value(symbol: sympy.Symbol, inputs: Inputs) -> sympy.Float:
+    plain = Quantities(inputs)
+    if not isinstance(symbol, Square):
+        assert LINEAR.terms is not None
+        name = next(name for name, each in QUANTITIES.items() if each == symbol)
+        q = plain if hasattr(Quantities, name.partition(".")[0]) else plain.given(**LINEAR.terms(plain, inputs))
+        return sympy.Float(float(operator.attrgetter(name)(q)))
+    q = plain.converted(plain.with_axes)
+
+    def on_cells(word: str) -> Any:
+        if len(word) == 1:
+            return q.f if word == "f" else q.learned.mu
+        inner = on_cells(word[1:])
+        return (q.joint * inner).sum() if word[0] == "E" else q.given_x(inner) if word[0] == "X" else q.given_z(inner)
+
+    return sympy.Float(q.mean_square(0 * q.f + sum(float(weight) * on_cells(word) for word, weight in symbol.function)))

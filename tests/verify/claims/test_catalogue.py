@@ -7,7 +7,7 @@ import pytest
 
 from verify import CLAIMS, Verdict
 from verify.claims import IN_WORDS
-from verify.proving.decision import is_proved
+from verify.proving.prove import standing
 from verify.suite import CASES
 
 DOCS = Path(__file__).parents[3] / "docs"
@@ -40,7 +40,7 @@ def test_the_manual_has_every_claim_and_bound(claim):
     assert f"| `{claim.name}` | {first.model} | {'violated' if claim.repaired_by else 'holds'} |" in catalogue
     for bound in claim.bounds:
         (row,) = re.findall(rf"^\| `{claim.name}` \| `{bound.name}` \|.*", catalogue, flags=re.MULTILINE)
-        assert row.endswith("| proved for every distribution |") == is_proved(bound)
+        assert row.endswith(f"| {'refuted' if claim.repaired_by else standing(bound)} |")
 
 
 def test_the_manual_accounts_for_every_numbered_result():

@@ -123,7 +123,10 @@ def test_the_suite_runs_from_another_folder(tmp_path):
 
 
 def test_list_tells_the_proved_bounds_from_the_checked(command):
-    assert "for every distribution: redundancy (surrogate, lemma-1, sum)" in command("list")[1]
+    assert "for every distribution: redundancy (surrogate, lemma-1, sum," in command("list")[1]
     out = command("list redundancy")[1]
     assert "surrogate: risk(μ) ≤ 4ε (proved for every distribution)" in out
-    assert "headline: E[best linear risk] ≤ 4ε + σ²/M (only checked)" in out
+    assert "headline: E[best linear risk] ≤ 4ε + σ²/M (proved from these lemmas: best_readout, plug_in)" in " ".join(
+        out.split()
+    )
+    assert "(only checked)" in command("list information")[1]

@@ -2,6 +2,7 @@ import ast
 import copy
 import json
 import os
+import re
 import subprocess
 import sys
 from fractions import Fraction
@@ -17,7 +18,7 @@ from verify.proving.inequality import RHO, Forms, W, polynomial
 from verify.proving.prove import certificate
 from verify.proving.tracing import trace
 
-STORED = sorted((Path(__file__).parents[2] / "formats" / "certificate-1").iterdir())
+STORED = sorted((Path(__file__).parents[2] / "formats").glob("certificate-*/*.json"))
 
 
 def stored(name):
@@ -29,8 +30,12 @@ def test_it_runs_alone_and_imports_nothing_of_ours():
     imported = {node.module for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)}
     imported |= {name.name for node in ast.walk(tree) if isinstance(node, ast.Import) for name in node.names}
     assert imported - sys.stdlib_module_names == {"sympy"}
-    run = subprocess.run([sys.executable, "-IX", "utf8", checker.__file__, STORED[0]], capture_output=True, check=True)
+    line = [sys.executable, "-IX", "utf8", checker.__file__, STORED[-1]]
+    run = subprocess.run([*line, "best_linear_risk <= landmark_variance/n_landmarks + 4*eps"], capture_output=True)
     assert run.stdout.startswith(b"proved for every distribution")
+    assert run.stdout.split(b"from these lemmas: ")[1].split() == b"best_readout, plug_in It matches the claim.".split()
+    run = subprocess.run([*line, "best_linear_risk <= 4*eps"], capture_output=True)
+    assert (run.returncode, run.stdout, b"does not match" in run.stderr) == (1, b"", True)
 
 
 def tampered(value):
@@ -71,7 +76,7 @@ def test_every_change_to_a_certificate_is_rejected():
     ],
 )
 def test_a_consistent_certificate_of_a_false_bound_is_rejected(sides, spans, t, complaint):
-    inequality, t = trace(verify.inequality("")(sides).bounds[0]), Fraction(t)
+    inequality, t = trace(verify.inequality("")(sides).bounds[0]).decidable(), Fraction(t)
     cases = [ProofCase(tuple(map(Fraction, span)), (t, t), Forms(inequality).slack(Fraction(1), t)) for span in spans]
     with pytest.raises(ValueError, match=complaint):
         verify.check_certificate(certificate(inequality, cases))
@@ -106,7 +111,10 @@ def test_prover_and_checker_agree_on_signs(expression, never_negative):
 
 @pytest.mark.parametrize("path", STORED, ids=lambda path: path.stem)
 def test_a_stored_certificate_still_checks(path):
-    assert "≤" in verify.check_certificate(json.loads(path.read_text()))
+    claim, bound = re.fullmatch("(redundancy|error-transform)-(.*)", path.stem).groups()
+    assert "It matches" in verify.check_certificate(json.loads(path.read_text()), claim, bound)
+    with pytest.raises(ValueError, match="does not match"):
+        verify.check_certificate(json.loads(path.read_text()), "redundancy", "sum")
 
 
 def test_it_runs_alone_on_a_windows_code_page():

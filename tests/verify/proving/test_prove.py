@@ -8,7 +8,6 @@ import pytest
 import sympy
 
 import verify
-from verify.proving.decision import is_proved
 
 
 def claim_of(sides, **options):
@@ -93,7 +92,7 @@ def test_a_float_means_the_decimal_that_it_prints_as():
 
 def forgiving(q):
     with suppress(Exception):
-        return q.odds_bound, 1
+        return q.label_bound, 1
     return q.eps_x, q.eps
 
 
@@ -111,18 +110,16 @@ def forgiving(q):
         (lambda q: (q.eps_x, q.eps if q.eps_x != q.eps_z else 0), "branch"),
         (lambda q: (q.eps_x, max(q.eps_x, q.eps_z)), "branch"),
         (lambda q: (q.eps_x, math.sqrt(q.eps)), "plain number"),
-        (lambda q: (q.plug_in_risk, 9 * q.eps), "q.plug_in_risk"),
-        (lambda q: (q.learned.surrogate_risk, 9 * q.eps), "q.learned"),
-        (lambda q: (q.eps_x, q.eps + 1), "the term 1"),
-        (lambda q: (q.eps_x, q.eps**2), "the term ε**2"),
+        (lambda q: (q.learned.mutual_information, 9 * q.eps), "q.learned.mutual_information"),
+        (lambda q: (q.eps_x, q.eps ** (1 / 4)), "the term ε**(1/4)"),
+        (lambda q: (q.eps_x, q.eps / (1 + q.odds_bound)), "the term ε/(G + 1)"),
         (lambda q: (q.eps_x * q.eps_z / q.eps_z, q.eps), "division by ε_Z"),
         (lambda q: (q.eps_x, np.inf * q.eps), "inf"),
         (lambda q: (np.sqrt(q.eps_x - q.eps_z) ** 2, q.eps), "**0.5"),
         (lambda q: (np.sqrt(q.eps_x * q.eps_z), q.eps), "not added to the right"),
-        (lambda q: (q.eps_x, (q.eps_x**0.5 + q.eps_z**0.5 + q.label_variance**0.5) ** 2), "second root"),
         (lambda q: (q.risk(back_and_forth(q, 50)), 99 * q.eps), "nested"),
         (lambda q: (q.eps_x, 0 if isinstance(q.eps, float) else q.eps), "numbers and symbols"),
-        (forgiving, "q.odds_bound"),
+        (forgiving, "q.label_bound"),
     ],
 )
 def test_what_it_cannot_follow_is_named_and_never_proved(sides, named):
@@ -158,23 +155,25 @@ def test_a_counterexample_must_meet_the_assumption(factor, assumes, status):
     assert (proof.status, proof.sharpest_constant) == (status, None)
 
 
-def test_which_bounds_of_the_catalogue_are_proved():
-    proved = {(c.name, bound.name) for c in verify.CLAIMS.values() for bound in c.bounds if is_proved(bound)}
-    assert proved == {("redundancy", name) for name in ("surrogate", "lemma-1", "sum")}
-
-
 def test_the_proof_can_be_read():
-    # By hand: at f = X, μ = ρ²X, so risk(μ) = (1 − ρ²)², ε_X = 0 and ε_Z = 1 − ρ².
     proof = verify.prove("redundancy", "sum")
-    assert "A = ρ²·(1 − ρ²)\n" in str(proof)
+    assert "  E[(f + μ − f_X − f_Z)²]\n" in str(proof)
+    assert proof.lemmas == ()
     assert "proved for every distribution" in repr(proof)
     assert proof.to_frame()["sharpest_constant"].tolist() == [1]
 
 
+def test_a_bound_with_no_short_identity_is_proved_on_two_signs():
+    # By hand: at f = Z, risk(μ) = ε_X = ε = 1 − ρ² and ε_Z = 0, so with t = 1 only the root's w²·ε_X/2 is left.
+    proof = verify.prove(claim_of(SHARPEST["eps and its root"][0]))
+    assert "r = (1/2)·w²·(1 − ρ²)\n" in str(proof)
+    assert (proof.lemmas, "<lambda>" in str(proof), proof.to_latex().isascii()) == (("two_subspaces",), False, True)
+
+
 def test_the_command_saves_a_certificate_and_checks_it(command, tmp_path):
-    status, out, _ = command("prove redundancy --out proofs --json")
+    status, out, _ = command("prove redundancy information --out proofs --json")
     found = {row["bound"]: row for row in json.loads(out)}
-    assert (status, found["surrogate"]["sharpest_interval"], found["headline"]["file"]) == (0, ["2", "2"], None)
+    assert (status, found["surrogate"]["sharpest_interval"], found["remark"]["file"]) == (0, ["2", "2"], None)
     path = tmp_path / found["surrogate"]["file"]
     status, out, _ = command("prove --check", path)
     assert (status, out.endswith("≤ 4·ε\n")) == (0, True)
@@ -196,7 +195,8 @@ def test_the_command_saves_a_counterexample_that_runs(command):
         ("factorisation", "no inequality to prove"),
         ("redundancy --constant -1 --out proofs", "positive"),
         ("--check missing.json", "missing.json"),
-        ("redundancy --check proof.json", "no CLAIM"),
+        ("redundancy information --check proof.json", "at most one CLAIM"),
+        ("redundancy --latex --json", "not both"),
     ],
 )
 def test_bad_input_is_refused(command, tmp_path, line, message):
