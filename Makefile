@@ -45,6 +45,7 @@ bench: $(RUNNABLE)
 	$(BIN)/python benchmarks/scale.py
 	$(BIN)/python benchmarks/first_command.py
 	$(BIN)/python benchmarks/sweep_speed.py
+	$(BIN)/python benchmarks/proof_speed.py
 	$(BIN)/python benchmarks/critic_speed.py
 
 recovery: $(RUNNABLE)
