@@ -39,8 +39,7 @@ def list_claims(
         proved = [f"{name} ({', '.join(bounds)})" for name, bounds in found.items() if bounds]
         print()
         print_wrapped("", f"Bounds that 'prove' shows for every distribution: {'; '.join(proved)}.")
-        print("The others are only checked here, on models.")
-        print("'topic-verify list CLAIM' gives its statement, source, assumptions, settings, lemmas and false twins.")
+        print("The others are only checked. 'topic-verify list CLAIM' gives its source, settings, lemmas and twins.")
     for claim in [named_claim(name) for name in claims or []]:
         print_wrapped(f"{claim.name}: ", in_words(claim), style="bold")
         for heading, lines in _description(claim).items():

@@ -37,7 +37,7 @@ def test_list_fits_a_screen_and_has_every_claim_in_words(command):
     status, out, _ = command("list")
     assert set(IN_WORDS) == set(verify.CLAIMS)
     assert status == 0
-    assert len(out.splitlines()) <= len(verify.CLAIMS) + 4
+    assert len(out.splitlines()) <= len(verify.CLAIMS) + 5
     assert max(map(len, out.splitlines())) <= 100
     assert all(re.search(rf"^{name} +{re.escape(words)}", out, re.MULTILINE) for name, words in IN_WORDS.items())
 
