@@ -94,11 +94,11 @@ class Formula:
     def of(cls, left: sympy.Expr, right: sympy.Expr) -> "Formula":
         """Sort the terms of two sides into polynomials, and roots on the right."""
         left, right = sympy.expand(left), sympy.expand(right)
-        if squared := _is_sum_of_roots(left) and _is_sum_of_roots(right):
+        if squared := bool(not _is_polynomial(left) and left.is_nonnegative and right.is_nonnegative):
             left, right = sympy.expand(left**2), sympy.expand(right**2)
         others = [[term for term in sympy.Add.make_args(side) if not is_monomial(term)] for side in (left, right)]
         for term in (*others[0], *others[1]):
-            if not all(map(is_monomial, sympy.Add.make_args(sympy.expand(term**2)))):
+            if not _is_polynomial(sympy.expand(term**2)):
                 raise UnsupportedTerm(f"the term {term}")
             if term in others[0] or not term.is_nonnegative:
                 raise UnsupportedTerm(f"the root {term}, which is not added to the right side")
@@ -132,14 +132,15 @@ class Formula:
             if not all(map(_is_about_f, weights)):
                 return None
             sides.append(Side(tuple(sorted((square.function, weight) for square, weight in weights.items())), eps))
+        left, right = sides
         if not self.roots:
-            return Inequality(*sides, squared=self.squared)
+            return Inequality(left, right, squared=self.squared)
         (a, b, _), *others = self.roots
         weight, b = b.as_coeff_Mul()
         if others or not (_is_about_f(a) and _is_about_f(b) and (root := 2 * sympy.sqrt(weight)).is_Rational):
             return None
         first, second = sorted((a.function, b.function))
-        return Inequality(*sides, Fraction(root) * self.factor, (first, second), self.squared)
+        return Inequality(left, right, Fraction(root) * self.factor, (first, second), self.squared)
 
 
 def is_monomial(term: sympy.Expr) -> bool:
@@ -149,9 +150,8 @@ def is_monomial(term: sympy.Expr) -> bool:
     return weight.is_Rational and all(s.is_Symbol and n.is_Integer and (n > 0 or s.is_positive) for s, n in powers)
 
 
-def _is_sum_of_roots(side: sympy.Expr) -> bool:
-    terms = [term.as_independent(*side.free_symbols, as_Add=False) for term in sympy.Add.make_args(side)]
-    return all(weight.is_positive and (rest**2).is_Symbol for weight, rest in terms)
+def _is_polynomial(expression: sympy.Expr) -> bool:
+    return all(map(is_monomial, sympy.Add.make_args(expression)))
 
 
 def _is_about_f(term: sympy.Expr) -> bool:

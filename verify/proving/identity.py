@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cache
+from functools import cache, lru_cache
 from itertools import combinations, product
 from typing import Any, NamedTuple
 
@@ -87,13 +87,14 @@ def sharpest(formula: Formula) -> Identity | None:
     """The proof with the least factor on the right that the stock allows. That need not be the least true one."""
     if min(_relaxed_right(formula).as_coefficients_dict().values()) <= 0:
         return None
-    return _search(formula, paired=True, minimise=True)
+    return _search(replace(formula, factor=Fraction(1)), paired=True, minimise=True)
 
 
 def _relaxed_right(formula: Formula) -> sympy.Expr:
     return sympy.expand(formula.polynomial + sum(w * a + b / w for a, b, w in formula.roots))
 
 
+@lru_cache(64)
 def _search(formula: Formula, paired: bool, minimise: bool = False) -> Identity | None:
     right, found = _relaxed_right(formula), []
     slack = sympy.expand(formula.factor * right - formula.left)
@@ -165,8 +166,8 @@ def _square_terms(terms: list[Term], formula: Formula, paired: bool) -> list[Ter
         sums = [combined((1, a), (weight, b)) for a, b in pairs for weight in _PAIR_WEIGHTS]
         found += [(times, h) for h in _distinct([*_with_projections(near), *sums])]
     for root in formula.roots:
-        sides = (_with_projections(met[times]) for times in (root.w, 1 / root.w))
-        for a, b, weight in product(*sides, _cross_weights(root, formula)):
+        firsts, seconds = _with_projections(met[root.w]), _with_projections(met[1 / root.w])
+        for a, b, weight in product(firsts, seconds, _cross_weights(root, formula)):
             found.append((1 / root.w, Cross(root.w, a, combined((weight, b)))))
     return found
 

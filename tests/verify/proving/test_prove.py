@@ -116,7 +116,8 @@ def forgiving(q):
         (lambda q: (q.eps_x * q.eps_z / q.eps_z, q.eps), "division by ε_Z"),
         (lambda q: (q.eps_x, np.inf * q.eps), "inf"),
         (lambda q: (np.sqrt(q.eps_x - q.eps_z) ** 2, q.eps), "**0.5"),
-        (lambda q: (np.sqrt(q.eps_x * q.eps_z), q.eps), "not added to the right"),
+        (lambda q: (q.eps_x**0.5 + q.eps_z**0.5, 2 * q.eps**0.5), "not added to the right"),
+        (lambda q: (q.eps_x**0.5, -(q.eps**0.5)), "not added to the right"),  # false, but true once squared
         (lambda q: (q.risk(back_and_forth(q, 50)), 99 * q.eps), "nested"),
         (lambda q: (q.eps_x, 0 if isinstance(q.eps, float) else q.eps), "numbers and symbols"),
         (forgiving, "q.label_bound"),
