@@ -153,6 +153,8 @@ class Reader:
                     summands += [second, first]
                 case ast.BinOp(k, ast.Mult(), ast.Call(ast.Name("sqrt"), [ast.BinOp(a, ast.Mult(), b)], [])):
                     roots.append([self.never_negative(part) for part in (k, a, b)])
+                case ast.Call(ast.Name("sqrt"), [ast.BinOp(op=ast.Mult())], []) as root:
+                    summands.append(ast.BinOp(ast.Constant(1), ast.Mult(), root))
                 case summand:
                     slack += self.value(summand)
         return slack, roots

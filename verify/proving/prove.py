@@ -36,7 +36,6 @@ _LINE_WIDTH = 100
 _WIDEST = 1e-6
 _TIGHTEN = "Use tighten to search for a counterexample."
 _SIDES = "There the left side is {:.8g}, and the right {:.8g}."
-_OUTCOMES = {"proved": "proved for every distribution", "refuted": "refuted", "unknown": "unknown"}
 
 
 @dataclass(frozen=True, repr=False)
@@ -168,7 +167,8 @@ class Proof(Displayed):
 
     def _summary(self) -> str:
         name = "" if self.claim == "<lambda>" else f"{self.claim}: "
-        return f"{name}{self.statement}: {_OUTCOMES[self.status]}.{self._sharpest_in_words()}"
+        outcome = _proved_from(self.lemmas) if self.status == "proved" else self.status
+        return f"{name}{self.statement}: {outcome}.{self._sharpest_in_words()}"
 
     def _rows(self) -> list[dict[str, Any]]:
         names, sharpest = ("claim", "bound", "statement", "constant", "status"), self.sharpest_constant
@@ -293,8 +293,12 @@ def standing(bound: Statement) -> str:
     """Whether the bound is proved, and from what, as `list` and the catalogue say it."""
     with suppress(UnsupportedTerm):
         if isinstance(found := _attempt(trace(bound)), _Proved):
-            return f"proved from these lemmas: {', '.join(found.lemmas)}" if found.lemmas else _OUTCOMES["proved"]
+            return _proved_from(found.lemmas)
     return "only checked"
+
+
+def _proved_from(lemmas: tuple[str, ...]) -> str:
+    return f"proved from these lemmas: {', '.join(lemmas)}" if lemmas else "proved for every distribution"
 
 
 @dataclass(frozen=True)

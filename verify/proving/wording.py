@@ -49,13 +49,8 @@ def _term(times: sympy.Expr, factor: Factor) -> str:
             name = f"E[({w}·({function_name(a)}) + {function_name(b)})²]".replace("+ −", "− ")
         case _:
             name = str(Square.of(factor))
-    return (
-        name
-        if times == 1
-        else f"({shown(times)})·{name}"
-        if re.search("[-+/]", str(times))
-        else f"{shown(times)}·{name}"
-    )
+    weight = f"({shown(times)})" if re.search("[-+/]", str(times)) else shown(times)
+    return name if times == 1 else f"{weight}·{name}"
 
 
 def sign_steps(inequality: Inequality, cases: list[ProofCase]) -> Iterator[str]:
@@ -129,6 +124,7 @@ _NOTATION = {
         "A readout is a linear combination of the $g*(X, l)$, over $M$ landmarks $l$ drawn independently from the law "
         "of $Z$. The plug-in readout has the weights $f_Z(l)/M$, and the best linear one has the least risk."
     ),
+    r" risk\]| risk of ĝ\]": "The mean of a readout's risk is over the draws of the landmarks.",
     "σ": "Let $σ² = E_⊗[(f_Z·g* − μ)²]$.",
     "_δ": "With probability $1 − δ$ over the landmarks, the best linear risk is at most $Q_δ$, the least such number.",
     "_lm": "Let $ε_lm = 2·V/⌊M/max(1, log_2(1/δ))⌋$, where $V$ is the variance of $f_Z·g*$ over independent views.",
@@ -163,13 +159,12 @@ _REWRITES = {
 
 def latex(steps: Sequence[str]) -> str:
     """The steps as a piece of a LaTeX document, in ASCII. It needs no package."""
-    *before, statement = steps[0].split(" it is ")
+    statement = steps[0].partition(" it is ")[2]
     notation: list[str] = []
     for pattern, sentence in reversed(_NOTATION.items()):
         if re.search(pattern, " ".join([*steps, *notation])):
             notation.insert(0, sentence)
-    where = "Wherever these quantities are finite" + (", after squaring both sides" * ("Squaring" in before[0]))
-    proposition = " ".join([_SETTING, *notation, f"{where},\n  {statement}"])
+    proposition = " ".join([_SETTING, *notation, f"Wherever these quantities are finite,\n  {statement}"])
     proof = "\n\n".join(map(_paragraph, steps[1:]))
     return f"\\paragraph{{Proposition.}}\n{_paragraph(proposition)}\n\n\\paragraph{{Proof.}}\n{proof}\n"
 

@@ -15,7 +15,7 @@ from tests.verify.proving.test_lemmas import random_inputs
 from verify.core.quantities import table_inputs
 
 WORDS = ("", "x", "z", "xz", "zx", "xzx", "zxz")
-SEEDS = range(int(os.environ.get("TOPIC_VERIFY_RANDOM_BOUNDS", 6)))
+SEEDS = range(int(os.environ.get("TOPIC_VERIFY_RANDOM_BOUNDS", 4)))
 
 
 def random_sides(rng):

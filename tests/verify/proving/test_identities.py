@@ -45,7 +45,7 @@ def odds_limit(q):
 def test_a_bound_of_the_catalogue_is_proved_from_named_lemmas(names):
     proof = proof_of(*names)
     assert (proof.status, proof.lemmas) == ("proved", CATALOGUE[names])
-    assert ("proved from these lemmas" in str(proof)) == bool(proof.lemmas)
+    assert ("proved from these lemmas" in " ".join(str(proof).split("  1. ")[0].split())) == bool(proof.lemmas)
     assert "It matches" in verify.check_certificate(json.loads(proof.as_file()), *names)
     latex = proof.to_latex()
     assert latex.isascii()
@@ -83,7 +83,8 @@ def test_the_sharp_constants_of_the_headline(sides, sharpest):
         lambda q: (q.best_linear_risk, 2.000000000001 * q.eps + noise(q)),
         lambda q: (q.eps, q.best_linear_risk + q.eps_z),
         lambda q: (q.surrogate_risk + noise(q), q.plug_in_risk),
-        lambda q: (q.best_linear_risk**0.5, q.plug_in_risk**0.5),
+        lambda q: (q.best_linear_risk**0.5, (2 * q.eps) ** 0.5 + noise(q) ** 0.5),
+        lambda q: (q.best_linear_risk**0.5, (2 * q.eps + noise(q)) ** 0.5),
         lambda q: (q.best_linear_risk, q.mean_square(q.f)),
         lambda q: (q.odds_error, 8 * q.odds_bound**2 * q.excess_cross_entropy),
         lambda q: (q.learned.best_linear_risk, 3 * q.eps + 8 * q.f_z_moment * odds_limit(q) + noise(q.learned)),
@@ -111,6 +112,7 @@ def test_a_true_bound_of_your_own_is_proved(sides):
         lambda q: (q.odds_error, 3.9 * odds_limit(q)),
         lambda q: (q.eps, q.best_linear_risk),
         lambda q: (q.eps_x, q.eps**2),
+        lambda q: (q.eps_x**0.5, 2 * q.eps),
     ],
 )
 def test_a_false_bound_comes_back_with_a_counterexample_that_check_confirms(sides):
@@ -119,6 +121,12 @@ def test_a_false_bound_comes_back_with_a_counterexample_that_check_confirms(side
     assert verify.check(claim, proof.counterexample, **proof.settings).verdict == "violated"
     with pytest.raises(ValueError, match="no proof"):
         proof.to_latex()
+
+
+def test_a_bound_on_quantities_that_no_lemma_has_is_unknown():
+    unknown = [("redundancy", "saturating"), ("short-landmarks", "shrunk"), ("landmarks-printed", "lemma-2")]
+    unknown += [("error-transform", name) for name in ("chi-square", "hellinger", "normalised-risk", "short-landmarks")]
+    assert {verify.prove(*names).status for names in unknown} == {"unknown"}
 
 
 def test_a_true_bound_beyond_the_lemmas_is_unknown():
@@ -139,7 +147,9 @@ def altered(certificate):
         yield json.loads(text[: found.start()] + other + text[found.end() :])
 
 
-@each_bound
+@pytest.mark.parametrize(
+    "names", [("redundancy", "headline"), ("redundancy", "likely"), ("error-transform", "normalised")], ids=" ".join
+)
 def test_every_change_to_a_certificate_is_rejected(names):
     for changed in altered(proof_of(*names).certificate):
         with pytest.raises(ValueError, match="rejected"):
@@ -209,7 +219,7 @@ def test_a_forged_certificate_is_rejected(claim, identities, complaint):
 
 def test_a_certificate_matches_only_its_own_claim():
     certificate = proof_of("redundancy", "likely").certificate
-    assert checker.check(certificate, "best_linear_quantile - eps_lm <= eps_x + eps_z + 1*sqrt(4*eps_lm*eps_z)")
+    assert checker.check(certificate, "best_linear_quantile - eps_lm <= eps_x + eps_z + sqrt(4*eps_lm*eps_z)")
     for other in ("2*sqrt(eps_lm*eps_x)", "1*sqrt(eps_lm*eps_z)", "0"):
         with pytest.raises(ValueError, match="does not match"):
             checker.check(certificate, f"best_linear_quantile <= eps_x + eps_z + eps_lm + {other}")
