@@ -1,4 +1,4 @@
-"""The CPU time that `prove` takes for each bound of the catalogue that it proves."""
+"""The CPU time that `prove` takes for each bound of the catalogue that it proves, with its sharpest constant."""
 
 import time
 

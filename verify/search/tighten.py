@@ -139,8 +139,16 @@ def tighten(
 ) -> WorstCase:
     """Search for the model that makes left/right largest, for one bound of a claim.
 
-    The search optimises small random models first, and then structured tables of growing size. The best candidates are
-    evaluated again in exact arithmetic, so a refutation is certain. Finding no violation is no proof.
+    From random points, it first climbs through single-topic and LDA models of two or three topics, and tables up to
+    3 × 3. It then grows the tables, starting at each size from a random table, copied values, unions of small tables,
+    nearly independent views and rare values. Where the bound reads them, it also varies the law of Y, the critic, M up
+    to 64, δ up to 0.95, the shifted law and the law of the landmarks. Means and quantiles over landmarks are sums over
+    every draw, which limits them to 8 columns. A bound about topics keeps to small models that meet its assumptions:
+    two words for `cca`, and the limit M → ∞ for `posterior-error`.
+
+    The best candidates are computed again in fractions, or in intervals of 62 digits, and only a certain excess of over
+    one part in 10⁹ refutes. A function that works only on floats, such as `np.tanh`, is refused. Finding no violation
+    is no proof.
 
     Parameters
     ----------
@@ -164,7 +172,8 @@ def tighten(
     Returns
     -------
     WorstCase
-        The worst model, the two sides on it, and what the search covered.
+        The worst model, the two sides on it, their `ratio`, a lower limit on the sharpest constant, and what the search
+        covered.
 
     Examples
     --------
