@@ -45,7 +45,9 @@ def test_the_manual_has_every_claim_and_bound(claim):
 
 def test_the_manual_accounts_for_every_numbered_result():
     page = (DOCS / "claims.md").read_text("utf-8")
-    rows = re.findall(r"\n\| ([AB]) \| (?:Lemma|Theorem|Proposition) (\d+) \|.*?\| `([a-z-]+)`", page)
-    wanted = [(paper, str(number)) for paper, count in (("A", 16), ("B", 5)) for number in range(1, count + 1)]
-    assert [row[:2] for row in rows] == wanted
-    assert {claim for *_, claim in rows} <= set(CLAIMS)
+    sources = " ".join(
+        re.findall(r"^\| `[a-z-]+` \|.*\|(.*)\|$", page.split("## The catalogue")[1].split("##")[0], re.M)
+    )
+    for paper, count in (("A", 16), ("B", 5)):
+        results = re.findall(rf"\b{paper}((?:, (?:(?:Lemma|Theorem|Proposition)s? )?[\d–]+)+)", sources)
+        assert {int(number) for number in re.findall(r"\d+", "".join(results))} == set(range(1, count + 1))
