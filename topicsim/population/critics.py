@@ -100,7 +100,7 @@ def normalised_shift(mass: Floats, true: Floats, learned: Floats, f_z: Floats) -
     """μ̃ − μ for each row. Where ĝ is 0 throughout it cannot be normalised, and μ̃ is 0."""
     first, second = (np.exp(_log_law(mass, scores)) for scores in (true, learned))
     mu = (first * f_z).sum(axis=-1, keepdims=True)
-    return np.where(second.any(axis=-1), ((second - first) * (f_z - mu)).sum(axis=-1), -mu[..., 0])
+    return np.asarray(np.where(second.any(axis=-1), ((second - first) * (f_z - mu)).sum(axis=-1), -mu[..., 0]))
 
 
 def normalised_divergence(mass: Floats, true: Floats, learned: Floats) -> Floats:
