@@ -280,7 +280,8 @@ def odds_of(critic: AnyCritic, x: CountsLike, z: CountsLike) -> Floats:
     Parameters
     ----------
     critic : object with `odds(x, z)` or `log_odds(x, z)`
-        If it has `odds`, that is used, and the values may be negative.
+        If it has `odds`, that is used, and the values must be finite but may be negative. Its `log_odds` then serves
+        only for the logarithms of odds that underflow or overflow.
     x, z : count matrices of shapes (N, V) and (M, V)
         Views, one in each row.
 

@@ -47,7 +47,8 @@ class Estimate:
     """A population quantity: exact up to round-off, or sampled.
 
     It formats, compares and divides like a number. Arithmetic adds the standard errors, which is safe however the terms
-    are correlated. Comparisons are of the values alone, and `interval` says how far to trust one.
+    are correlated. Comparisons are of the values alone, and `interval` says how far to trust one. An estimate that
+    cannot be told from 0 prints as an upper limit. One with a heavy tail or no upper limit prints with its lower limit.
 
     Parameters
     ----------

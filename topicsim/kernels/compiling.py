@@ -6,6 +6,8 @@ And it raises an error if a cache file is damaged or cannot be written.
 
 numba names the cache files after the function. So each set of argument types is compiled from a copy of the function
 whose name holds a digest of everything that the machine code depends on. A file name then has one possible content.
+A kernel is compiled again if its source, its argument types, numba's version or the processor changes. Where nothing
+can be written, every process compiles for itself.
 """
 
 import hashlib

@@ -1,4 +1,9 @@
-"""The recursion over a document's sub-bags of words."""
+"""The recursion over a document's sub-bags of words m. With q(m) = P(m)·E[θ | m], and w any word of m,
+
+    P(m) = β_w·q(m − w),        q(m) = (α·P(m) + Σ_v m_v·β_v∘q(m − v)) / (α₀ + |m|).
+
+The second equation says that E[θ | m] is α plus each word's posterior over topics, normalised.
+"""
 
 import math
 

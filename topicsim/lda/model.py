@@ -42,6 +42,8 @@ class LDA(TopicModel):
         The Dirichlet concentration: one positive number, or one for each topic.
     max_cost : float, default 1e10
         A document whose `cost` is over this raises `OutOfReach`. The default allows about ten seconds and a gigabyte.
+        It limits each document, and not their number. For odds, the words of both views count, and for `posterior`,
+        all of a document's moments do.
     route : {"auto", "lattice", "subsets", "home"}, default "auto"
         With "auto", each document takes the cheapest exact route. "home" needs `has_home_topics`, and reaches long
         documents at any number of topics.

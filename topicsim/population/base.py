@@ -133,7 +133,11 @@ class Population(ABC):
 
     @abstractmethod
     def precision(self, critic: Any = None) -> float:
-        """The relative error of the critic's odds, from the type of its scores or from its `odds_precision`."""
+        """The relative error of the critic's odds, from the type of its scores or from its `odds_precision`.
+
+        It is 1e-12 for float64 and integers, 2e-6 for float32, 0.002 for float16 and 0.016 for bfloat16. Pass it as
+        `precision` to `linear_fit` or `linear_risk` with features made from those odds, such as `table.odds(critic)`.
+        """
 
     @abstractmethod
     def compare(self, critic: Any = None) -> Comparison:

@@ -22,7 +22,7 @@ class Label(Assignable):
     Parameters
     ----------
     topic : array of shape (n_topics,)
-        The weight of each topic's share.
+        The weight of each topic's share. There can be at most 4,096 topics.
     quadratic : array of shape (n_topics, n_topics), optional
         The weight of each product of two shares.
     word : array of shape (vocab_size,), optional

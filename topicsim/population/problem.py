@@ -64,6 +64,9 @@ class Problem(Assignable, Population):
     Everywhere, `critic=None` means g*, and no readout has an intercept. A critic with `odds` is scored through that
     method; if they are negative anywhere, it has no cross-entropy and no Δ.
 
+    A fit holds at most 2²⁶ numbers, which with a table is the number of views x times that of distinct landmarks. A
+    sample allows 8,192 landmarks, since it is fitted in blocks, which go to a temporary file past 64 MiB.
+
     Parameters
     ----------
     model : TopicModel

@@ -114,6 +114,14 @@ def with_redundancy(
     Problem
         It also records the `separation` of its topics.
 
+    Notes
+    -----
+    With the other defaults, dial="alpha" reaches ε from 1e-7 to 0.4999, and g* grows to about 2e6 at 1e-4. With views
+    of up to 500 words, dial="length" reaches 0.0057, which takes minutes, and somewhat lower by sampling. The quadratic
+    label has the same ranges, and for two topics it is θ₁². Purity reaches 0.23 to 0.78, and lower with dial="length".
+    A pair needs a table, and ε_X + ε_Z < 1. Sampling takes longer for a smaller ε, and a target that would take more
+    than a few seconds, under about 0.002 at 20 topics, is refused.
+
     Examples
     --------
     >>> round(with_redundancy(0.05, family="single").eps_x().value, 9)

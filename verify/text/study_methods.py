@@ -79,7 +79,11 @@ def direct(inputs: MethodInputs) -> Features:
 
 
 def pair(inputs: MethodInputs) -> Features:
-    """log ĝ of the critic in Hsu's talk. Its odds are heavy-tailed, and probe worse."""
+    """log ĝ of the critic in Hsu's talk. Its odds are heavy-tailed, and probe worse.
+
+    It has three ReLU layers of 300, batch norm and dropout 0.1, and is trained by RMSProp for 20 epochs, on halves that
+    are thinned to independent lengths.
+    """
     docs, rng, device = inputs.split.train.counts, stream(inputs.seed, "pair"), inputs.device
     with own_torch_state(inputs.seed_for("pair"), device):
         trainer = PairTrainer(docs, _PAIR_EPOCHS, rng, device, _PAIR_LEAST_STEPS)
