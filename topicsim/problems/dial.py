@@ -2,8 +2,8 @@
 
 Scaling Y would lower ε and prove nothing, so the dial fixes the variance and moves the model. A `_DialPosition` stands
 for a model, view lengths and a label, and `_DialSearch` finds the position that has the wanted ε. With a table, ε is
-exact. Without one, `_SampledEps` guides the search with small samples, and then corrects and measures the result with
-large fresh ones.
+exact. Without one, `_SampledEps` guides the search with small samples, and then measures the result with a large fresh
+one. What the search found is a `DialSetting`.
 """
 
 import copy
@@ -13,6 +13,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import pairwise
+from typing import NamedTuple, SupportsFloat
 
 import numpy as np
 from scipy.optimize import brentq
@@ -52,15 +53,27 @@ _AIM, _WORST, _ACCEPTED = 0.012, 0.022, 0.035
 # The budgets, in steps of about a nanosecond, of a small sample, of one chunk of a large sample, and of all its chunks.
 _ROUGH_STEPS, _CHUNK_STEPS, _PRECISE_STEPS = 1e8, 2.5e8, 6e9
 _FEWEST_DOCS, _CORRECTIONS = 1000, 4
+# So many small samples steer the first correction about as well as a large one would.
+_STEERING_SAMPLES = 8
 _STRIDE = 0.4  # of the finite difference for Newton's slope, in log α or in the logit of 1 − separation
 
 _Measured = dict[str, Estimate]  # an estimate of each of _QUANTITIES
 
 
-class DialledProblem(Problem):
-    """A Problem from `with_redundancy`, which also records the `separation` of its topics."""
+class DialSetting(NamedTuple):
+    """What a search found. `measured` has the estimates of the label's quantities there, unless there is a table."""
 
     separation: float
+    alpha: float
+    added_words: int
+    measured: _Measured
+
+
+class DialledProblem(Problem):
+    """A Problem from `with_redundancy`, which also records the `separation` of its topics and the dial's `setting`."""
+
+    separation: float
+    setting: DialSetting
 
 
 def with_redundancy(
@@ -76,6 +89,7 @@ def with_redundancy(
     model: TopicModel | None = None,
     seed: int = 0,
     progress: bool = True,
+    setting: DialSetting | None = None,
 ) -> DialledProblem:
     """A problem with E f = 0, Var f = 1 and max(ε_X, ε_Z) = `eps`.
 
@@ -108,11 +122,13 @@ def with_redundancy(
         The source of the samples, where there is no table.
     progress : bool, default True
         Whether a search that takes over two seconds says so on standard error.
+    setting : optional
+        The `setting` of a problem that these same arguments gave before. It is built again with no search.
 
     Returns
     -------
     Problem
-        It also records the `separation` of its topics.
+        It also records the `separation` of its topics, and the dial's `setting`.
 
     Notes
     -----
@@ -157,7 +173,7 @@ def with_redundancy(
     if isinstance(label, Label):  # scaled to size 1, so that round-off is judged alike in any unit
         position = replace(position, label=position.scaled_label(scale=1 / (position.problem().label_bound() or 1)))
     with waiting("setting ε", progress), within_memory(f"n_topics={n_topics} with vocab_size={vocab_size}"):
-        return _dial(position, dial, eps, check_integer(seed, "seed"))
+        return _problem_at(position, setting or _search(position, dial, eps, check_integer(seed, "seed")), eps)
 
 
 @dataclass(frozen=True)
@@ -238,6 +254,10 @@ class _DialPosition:
             raise ValueError(f"lengths={self.lengths}: Poisson lengths need model=, and cannot be dialled themselves")
         return first, second
 
+    def lengthened(self, added_words: int) -> "_DialPosition":
+        x_length, z_length = self.word_counts()
+        return replace(self, lengths=(x_length + added_words, z_length + added_words))
+
     def _disjoint_eps(self) -> float:
         """Disjoint topics reveal their counts, so ε = 1 − Var f_X/Var f needs no table."""
         alpha, nothing = np.full(self.n_topics, self.alpha), compositions(0, self.n_topics)
@@ -258,14 +278,22 @@ def blended(model: TopicModel, separation: float) -> TopicModel:
     return result
 
 
-def _share_of_variance(eps: Estimate, variance: Estimate) -> float:
-    if not variance.value > 1e-24:
+def _share_of_variance(eps: SupportsFloat, variance: SupportsFloat) -> float:
+    if not float(variance) > 1e-24:
         raise ValueError("label: its mean is the same given any document, so there is no ε to set")
-    return eps.value / variance.value
+    return float(eps) / float(variance)
 
 
-def _dial(position: _DialPosition, dial: str, eps: float | tuple[float, float], seed: int) -> DialledProblem:
-    """Find the problem with this ε: exactly if it has a table, and otherwise by sampling."""
+def _search(start: _DialPosition, dial: str, eps: float | tuple[float, float], seed: int) -> DialSetting:
+    found, measured = _find_position(start, dial, eps, seed)
+    added_words = 0 if found.lengths == start.lengths else found.word_counts()[0] - start.word_counts()[0]
+    return DialSetting(found.separation, found.alpha, added_words, measured)
+
+
+def _find_position(
+    position: _DialPosition, dial: str, eps: float | tuple[float, float], seed: int
+) -> tuple[_DialPosition, _Measured]:
+    """The position with this ε: found exactly if it has a table, and otherwise by sampling."""
     targets, has_table = _check_targets(eps), position.has_table()
     if targets is not None and not (has_table and position.is_disjoint):
         raise ValueError(
@@ -280,16 +308,25 @@ def _dial(position: _DialPosition, dial: str, eps: float | tuple[float, float], 
     search = _DialSearch(position, dial, _DialPosition.exact_eps, exact=True)
     if (tuned := search.tune(smaller / (1 - gap))) is None:
         if search.dial == "length" and targets is None and _SMALLEST_EPS <= smaller < search.eps(search.furthest()):
-            x_length, z_length = search.furthest().word_counts()
-            if max(x_length, z_length) < _LONGEST_VIEW:  # the table's size stopped the search, not the length
-                return _by_sampling(replace(position, lengths=(x_length + 1, z_length + 1)), dial, smaller, seed)
+            longest = search.furthest()
+            if max(longest.word_counts()) < _LONGEST_VIEW:  # the table's size stopped the search, not the length
+                return _by_sampling(longest.lengthened(1), dial, smaller, seed)
         subject = "ε" if targets is None else f"with a gap of {gap:g}, the smaller of ε_X and ε_Z"
         raise search.refusal(eps, smaller, subject, 1 - gap)
-    problem = _normalise(tuned, targets)
-    measured = [problem.eps()] if targets is None else [problem.eps_x(), problem.eps_z()]
-    for found, wanted in zip(measured, targets or [smaller], strict=True):
-        if not math.isclose(found.value, wanted, rel_tol=_ACCURACY):
-            raise ValueError(f"eps={eps!r} is lost in round-off with these settings: the dial reached {found}")
+    return tuned, {}
+
+
+def _problem_at(start: _DialPosition, setting: DialSetting, eps: float | tuple[float, float]) -> DialledProblem:
+    position = start.lengthened(setting.added_words) if setting.added_words else start
+    position = replace(position, separation=setting.separation, alpha=setting.alpha)
+    if setting.measured:
+        problem = _problem_with_estimates(position, setting.measured)
+    else:
+        problem = _normalise(position, targets := _check_targets(eps))
+        reached = [problem.eps()] if targets is None else [problem.eps_x(), problem.eps_z()]
+        if not np.allclose([found.value for found in reached], eps, rtol=_ACCURACY, atol=0):
+            raise ValueError(f"eps={eps!r} is lost in round-off with these settings: the dial reached {reached[0]}")
+    problem.separation, problem.setting = setting.separation, setting
     return problem
 
 
@@ -373,11 +410,8 @@ class _DialSearch:
 
     def _longer_views(self) -> list[_DialPosition]:
         """The position with 0, 1, 2, … more words in each view; if it has a table, for as long as that fits."""
-        x_length, z_length = self.start.word_counts()
-        longer = [
-            replace(self.start, lengths=(x_length + extra, z_length + extra))
-            for extra in range(max(_LONGEST_VIEW - max(x_length, z_length), 0) + 1)
-        ]
+        room = max(_LONGEST_VIEW - max(self.start.word_counts()), 0)
+        longer = [self.start.lengthened(extra) for extra in range(room + 1)]
         fitting = bisect_left(longer, True, key=lambda candidate: self.exact and not candidate.has_table())
         return longer[:fitting]
 
@@ -389,16 +423,16 @@ class _SampledEps:
         self.target, self._rng = target, stream(seed, "dial")
         self._rough_seed = int(self._rng.integers(2**63))
 
-    def rough(self, position: _DialPosition) -> float:
-        """ε/Var f, always from the same random numbers. A small ε comes from rare documents, and needs more."""
+    def rough(self, position: _DialPosition, fresh: bool = False) -> float:
+        """ε/Var f, from the same random numbers unless `fresh`. A small ε comes from rare documents, and needs more."""
         if (known := position.closed_form()) is not None:
             return _relative_eps(known)
         problem = position.problem()
-        problem.seed = self._rough_seed
+        problem.seed = int(self._rng.integers(2**63)) if fresh else self._rough_seed
         problem.n_samples = int(
-            max(_FEWEST_DOCS, min(max(4000, 200 / self.target), _ROUGH_STEPS / _steps_per_document(problem)))
+            max(_FEWEST_DOCS, min(max(2000, 200 / self.target), _ROUGH_STEPS / _steps_per_document(problem)))
         )
-        return _share_of_variance(problem.eps(), problem.label_variance())
+        return _steering_eps(problem)
 
     def precise(self, position: _DialPosition) -> _Measured:
         """Estimates from fresh documents, drawn in chunks until the error is small enough or the budget is spent."""
@@ -424,24 +458,37 @@ class _SampledEps:
 
     def settle(self, path: Callable[[float], _DialPosition], place: float) -> tuple[_DialPosition, _Measured]:
         """Take Newton's steps along `path` from `place`. The returned sample had no part in choosing the position."""
-        found = self.precise(path(place))
-        if all(estimate.exact for estimate in found.values()):
-            return path(place), found
+        if (known := path(place).closed_form()) is not None:
+            return path(place), known
+        reached = float(np.mean([self.rough(path(place), fresh=True) for _ in range(_STEERING_SAMPLES)]))
         slope = (self.rough(path(place + _STRIDE)) - self.rough(path(place - _STRIDE))) / (2 * _STRIDE)
         for _ in range(_CORRECTIONS):
-            miss = _relative_eps(found) - self.target
+            miss = reached - self.target
             place -= (
                 float(np.clip(miss / slope, -2 * _STRIDE, 2 * _STRIDE)) if slope > 0 else math.copysign(_STRIDE, miss)
             )
-            if self.is_near(found := self.precise(path(place))):
+            reached = _relative_eps(found := self.precise(path(place)))
+            if abs(reached / self.target - 1) <= _ACCEPTED:
                 return path(place), found
         raise ValueError(
-            f"eps={self.target:g} was not reached within 5%: the dial ended at {_relative_eps(found):.3g}, "
+            f"eps={self.target:g} was not reached within 5%: the dial ended at {reached:.3g}, "
             "so it lies at an end of the reachable range"
         )
 
-    def is_near(self, found: _Measured) -> bool:
-        return abs(_relative_eps(found) / self.target - 1) <= _ACCEPTED
+
+def _steering_eps(problem: Problem) -> float:
+    """ε/Var f from the problem's sample, with less noise than its own `eps` and no interval. It is never reported.
+
+    (f_X − E f)·(f − f_X) has the mean 0, and is a control variate. Where the views are alike, ε_X = ε_Z, and the two
+    are averaged. On single-20 that is worth eight times the documents.
+    """
+    pairs, label = problem.monte_carlo().pairs, problem.label
+    f, mass, found = problem.f(pairs.x, pairs.z), pairs.weights / pairs.weights.sum(), []
+    for seen in (problem.f_x(pairs.x), problem.f_z(pairs.z)):
+        squares, control = mass * (f - seen) ** 2, mass * (seen - mass @ f) * (f - seen)
+        found.append(squares.sum() - control.sum() * (control @ squares) / (control @ control or 1))
+    are_alike = problem.lengths[0] == problem.lengths[1] and label.x_weight == label.z_weight
+    return _share_of_variance(np.mean(found) if are_alike else max(found), mass @ (f - mass @ f) ** 2)
 
 
 def _relative_eps(found: _Measured) -> float:
@@ -458,7 +505,7 @@ def _steps_per_document(problem: Problem) -> float:
     return steps
 
 
-def _by_sampling(start: _DialPosition, dial: str, target: float, seed: int) -> DialledProblem:
+def _by_sampling(start: _DialPosition, dial: str, target: float, seed: int) -> tuple[_DialPosition, _Measured]:
     sampler = _SampledEps(max(target, _SMALLEST_EPS), seed)
     search = _DialSearch(start, dial, sampler.rough, exact=False)
     if (tuned := search.tune(target)) is None:
@@ -474,7 +521,7 @@ def _by_sampling(start: _DialPosition, dial: str, target: float, seed: int) -> D
     place = (
         math.log(tuned.alpha) if tuned.alpha != start.alpha else float(logit(max(1 - tuned.separation, 1e-3 * target)))
     )
-    return _problem_with_estimates(*sampler.settle(path, place))
+    return sampler.settle(path, place)
 
 
 def _problem_with_estimates(position: _DialPosition, found: _Measured) -> DialledProblem:
@@ -489,9 +536,7 @@ def _problem_with_estimates(position: _DialPosition, found: _Measured) -> Dialle
 def _scaled_problem(
     position: _DialPosition, shift: float, scale: float, weights: tuple[float, float] = (0, 0)
 ) -> DialledProblem:
-    problem = DialledProblem(position.model(), position.lengths, position.scaled_label(shift, scale, weights))
-    problem.separation = position.separation
-    return problem
+    return DialledProblem(position.model(), position.lengths, position.scaled_label(shift, scale, weights))
 
 
 def _normalise(position: _DialPosition, targets: tuple[float, float] | None) -> DialledProblem:
