@@ -7,26 +7,38 @@ from typing import Any
 
 import numpy as np
 
-from topicsim import Critic, Estimate, Problem, Table, task
-from topicsim.data import NegativeOdds, check_integer
+from topicsim import Critic, Estimate, Problem, Table
+from topicsim.data import NegativeOdds
 from topicsim.display import Displayed, waiting
 from topicsim.limits import within_memory
 from topicsim.population.landmarks import USUAL_DRAWS
 from topicsim.population.sampled_landmarks import MOST_FITTED_LANDMARKS
 from topicsim.population.table import TableComparison
 from topicsim.roundoff import ROUNDOFF
-from verify.claims.central import error_transform
-from verify.core.assumptions import check_subject
-from verify.core.claim import MOST_DRAWS, MOST_LANDMARKS, check_count
 from verify.core.measurement import Measurement
-from verify.core.statement import Statement, estimate_of
+from verify.core.statement import estimate_of
 from verify.diagnostics.baselines import Baselines, baselines_of
-from verify.diagnostics.bounded import BAG_OF_WORDS, Bounded, aligned, caveats, limit_of, show
+from verify.diagnostics.bounded import (
+    BAG_OF_WORDS,
+    Bounded,
+    aligned,
+    caveats,
+    embedding_name,
+    is_usual,
+    measurement,
+    show,
+    transform_bounds,
+)
+from verify.diagnostics.encoders import Encoder, EncoderAudit, audit_encoder
+from verify.diagnostics.normalising import normalised
 from verify.output.plain import Plain
 from verify.problems.critics import RandomMixture
 
 # A sampled divisor must be this many standard errors from 0.
 _RESOLVED = 4
+# From this normalisation error on, the scores may not be meant as odds at all.
+_UNNORMALISED = 0.5
+_NOT_ODDS = "E_Z ĝ is far from 1. Scores from InfoNCE are right only up to a term in x: audit them with normalise=True."
 _FEWER_LANDMARKS = f"The best linear risks are those of {MOST_FITTED_LANDMARKS} landmarks, which more cannot raise."
 
 
@@ -58,9 +70,9 @@ class Audit(Plain, Displayed):
     odds_bound : float or None
         G, a number that neither g* nor ĝ exceeds.
     best_linear_risk, plug_in_risk : mapping of str to Estimate
-        Means over draws of landmarks, by the name of the features.
+        Means over draws of landmarks, by the name of the features. Only the odds against views z have a plug-in risk.
     bounds : mapping of str to Bounded
-        Each step of the error transform, by the name of its left side.
+        The bounds of the error transform. Its first steps go by the names of their left sides.
     eps_x, label_variance : Estimate
         The least risk of any features, and the risk of a constant.
     n_landmarks, n_draws, seed : int
@@ -69,6 +81,8 @@ class Audit(Plain, Displayed):
         Why a value is None, and what limits the others.
     baselines : Baselines or None
         The stored figures of our own critics, on a named task.
+    embedding : str
+        The features and the landmarks of the best linear risks, in words.
     """
 
     excess_cross_entropy: Estimate | None
@@ -87,6 +101,7 @@ class Audit(Plain, Displayed):
     seed: int
     notes: tuple[str, ...]
     baselines: Baselines | None = None
+    embedding: str = "odds against landmarks"
 
     def __str__(self) -> str:
         errors = [
@@ -105,7 +120,7 @@ class Audit(Plain, Displayed):
             [
                 "The critic against g* (± is a standard error)",
                 *aligned(errors),
-                f"Risk with M = {self.n_landmarks} landmarks, over {self.n_draws} draws; "
+                f"Risk of the {self.embedding}, over {self.n_draws} draws; "
                 f"Var f = {show(self.label_variance)} and ε_X = {show(self.eps_x)}",
                 *aligned([list(risks[0]), *(list(row.values()) for row in risks)]),
                 "The error transform",
@@ -150,14 +165,18 @@ class Audit(Plain, Displayed):
 
 def audit(
     problem: Problem | Table | str,
-    critic: Critic,
+    critic: Critic | None = None,
     *,
+    encoder: Encoder | None = None,
+    normalise: bool = False,
     n_landmarks: int = 64,
+    landmark_length: int | None = None,
+    features: str = "odds",
     untrained: Critic | None = None,
     n_draws: int = USUAL_DRAWS,
     seed: int = 0,
-) -> Audit:
-    """Measure a critic against the truth: by exact sums if there is a table, and otherwise by sampling.
+) -> Audit | EncoderAudit:
+    """Measure a critic or an encoder against the truth: by exact sums if there is a table, and otherwise by sampling.
 
     Parameters
     ----------
@@ -165,10 +184,22 @@ def audit(
         On a named task, given as itself or by its name, the stored figures of our own critics stand beside yours.
     critic : Critic
         Any object with `log_odds(x, z)` or `odds(x, z)`. Without a table, one with no known bound is clipped at G.
+        Zero odds where g* is positive give Δ = inf, and NaN is an error. Float32 scores are safe, since the best
+        readout ignores directions as small as their round-off.
+    encoder : callable, optional
+        In the place of a critic, a representation that has no odds. It maps a sparse count matrix to a row of features
+        for each document.
+    normalise : bool
+        Whether to divide the critic's odds by their mean over z, as scores that were trained by InfoNCE need.
     n_landmarks : int
         M, the number of landmarks.
+    landmark_length : int, optional
+        The words in a landmark; by default as many as a view z has. It changes the best linear risks alone.
+    features : {"odds", "log"}
+        The features of those risks. The risk of log odds is a measurement, which no theorem covers.
     untrained : Critic, optional
-        The control. By default it is a mixture critic with its initial weights.
+        The control. By default it is a mixture critic of rank 16 with random weights, which on a small vocabulary is
+        a strong control, and can beat g*.
     n_draws : int
         The draws of landmarks. Without a table there are fewer if they would take more than a few seconds for each
         256 that are asked for.
@@ -177,8 +208,9 @@ def audit(
 
     Returns
     -------
-    Audit
-        The critic's loss, normalisation and risks, beside the controls and the bounds.
+    Audit or EncoderAudit
+        The critic's loss, normalisation and risks, beside the controls and the bounds. For an encoder: its linear risk
+        beside the controls, and how much of the topic posterior its features explain.
 
     Examples
     --------
@@ -187,62 +219,63 @@ def audit(
     >>> audit(problem, problem.model, n_draws=4).normalisation_error.value < 1e-12
     True
     """
-    n_landmarks = check_count(n_landmarks, "n_landmarks", 1, MOST_LANDMARKS)
-    n_draws, seed = check_count(n_draws, "n_draws", 2, MOST_DRAWS), check_integer(seed, "seed")
-    check_subject(subject := task(problem) if isinstance(problem, str) else problem)
-    with waiting("auditing a critic"), within_memory(f"an audit with n_landmarks={n_landmarks} and n_draws={n_draws}"):
-        q = Measurement(subject, subject.clipped(critic), seed, n_landmarks=n_landmarks, n_draws=n_draws)
-        return _audit(q, RandomMixture(seed) if untrained is None else subject.clipped(untrained))
+    if (critic is None) == (encoder is None) or (normalise and critic is None):
+        raise ValueError("give either a critic or an encoder; only a critic has odds to normalise")
+    q = measurement(problem, n_landmarks, landmark_length, features, n_draws, seed)
+    subject, notes = q.population, list[str]()
+    with waiting("auditing"), within_memory(f"an audit with n_landmarks={n_landmarks} and n_draws={n_draws}"):
+        control = q.with_critic(RandomMixture(q.seed) if untrained is None else subject.clipped(untrained))
+        if encoder is not None:
+            return audit_encoder(q, encoder, _controls(control), caveats(control))
+        if normalise:
+            critic, note = normalised(subject, critic, q.seed)
+            notes.append(note)
+        return _audit(q.with_critic(subject.clipped(critic)), control, notes)
 
 
-def _audit(q: Measurement, untrained: Critic) -> Audit:
-    best = {"critic": q.learned.best_linear_risk, "g*": q.best_linear_risk}
-    best["untrained"] = q.with_critic(untrained).learned.best_linear_risk
-    if q.population.has_documents:
-        best[BAG_OF_WORDS] = q.population.bag_of_words_risk()
-    plug_in, moment = q.learned.plug_in_risk, q.f_z_moment.value
-    odds_bound = q.odds_bound if q.has_odds_bound else None
-    # Where the critic is g*, both sides of the first two links are squares of round-off.
-    squared = (ROUNDOFF * (odds_bound or 1.0)) ** 2 if q.odds_error.value < ROUNDOFF else 0.0
+def _controls(q: Measurement) -> dict[str, Estimate]:
+    bag = {BAG_OF_WORDS: q.population.bag_of_words_risk()} if q.population.has_documents else {}
+    return {"g*": q.best_linear_risk, "untrained": q.learned.best_linear_risk} | bag
 
-    def link(statement: Statement, measured: Estimate, useless: float, roundoff: float) -> Bounded:
-        return Bounded.of(statement.wording, measured, limit_of(statement, q), useless, roundoff)
 
-    of_risks = q.label_variance.value, ROUNDOFF**2 * moment
-    bounds = {
-        "odds_error": link(error_transform.ODDS, q.odds_error, math.inf, squared),
-        "surrogate_error": link(error_transform.SURROGATE, q.surrogate_error, math.inf, squared * moment),
-        "surrogate_risk": link(error_transform.RISK, q.learned.surrogate_risk, *of_risks),
-        "best_linear_risk": Bounded.of("E[best linear risk] ≤ E[plug-in risk]", best["critic"], plug_in, *of_risks),
-        "plug_in_risk": link(error_transform.HEADLINE, plug_in, *of_risks),
-    }
+def _audit(q: Measurement, control: Measurement, notes: list[str]) -> Audit:
+    best, bounds, plug_in = {"critic": q.learned.best_linear_risk} | _controls(control), transform_bounds(q), {}
+    normalisation_error = estimate_of(lambda q: q.normalisation_error**0.5, q)
+    if normalisation_error > _UNNORMALISED and not notes:
+        notes.append(_NOT_ODDS)
+    if is_usual(q):
+        plug_in = {"critic": q.learned.plug_in_risk, "g*": q.plug_in_risk}
+        limits = plug_in["critic"], q.label_variance.value, ROUNDOFF**2 * q.f_z_moment.value
+        bounds["best_linear_risk"] = Bounded.of("E[best linear risk] ≤ E[plug-in risk]", best["critic"], *limits)
+    else:
+        notes.append(
+            "Δ and the bounds are about the odds of whole views, and not about the features of the risks above."
+        )
     try:
         excess: Estimate | None = q.excess_cross_entropy
     except NegativeOdds:
         excess = None
-    share, notes = (None, []) if excess is None else _share(q)
-    notes += dict.fromkeys(f"{link.note}." for link in bounds.values() if link.note)
+    share, no_share = (None, []) if excess is None else _share(q)
+    notes += [*no_share, *dict.fromkeys(f"{link.note}." for link in bounds.values() if link.note), *caveats(q)]
+    notes += [_FEWER_LANDMARKS] * (not q.exact and q.n_landmarks > MOST_FITTED_LANDMARKS)
     return Audit(
         excess_cross_entropy=excess,
         excess_share=share,
-        normalisation_error=estimate_of(lambda q: q.normalisation_error**0.5, q),
+        normalisation_error=normalisation_error,
         worst_view=_worst_view(q),
         odds_error=q.odds_error,
-        odds_bound=odds_bound,
+        odds_bound=q.odds_bound if q.has_odds_bound else None,
         best_linear_risk=best,
-        plug_in_risk={"critic": plug_in, "g*": q.plug_in_risk},
+        plug_in_risk=plug_in,
         bounds=bounds,
         eps_x=q.eps_x,
         label_variance=q.label_variance,
         n_landmarks=q.n_landmarks,
         n_draws=len(q.learned.drawn_risks.best),
         seed=q.seed,
-        notes=(
-            *notes,
-            *caveats(q),
-            *([_FEWER_LANDMARKS] if not q.exact and q.n_landmarks > MOST_FITTED_LANDMARKS else []),
-        ),
+        notes=tuple(notes),
         baselines=baselines_of(q.population),
+        embedding=embedding_name(q),
     )
 
 

@@ -1,16 +1,23 @@
-"""A measured quantity beside its bound, and how reports of them are printed and stored."""
+"""What the diagnostics share: their measurement, a quantity beside its bound, and how reports are printed."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 from rich.cells import cell_len, set_cell_size
 
-from topicsim import Estimate
-from topicsim.data import NegativeOdds
+from topicsim import Estimate, Problem, Table, task
+from topicsim.data import NegativeOdds, check_integer
 from topicsim.estimate import has_heavy_tail, has_no_upper_limit
+from topicsim.parameters import check_choice
 from topicsim.population.critics import Clipped
-from verify.core.assumptions import Inapplicable
+from topicsim.population.landmarks import FEATURES, USUAL_STDERR
+from topicsim.roundoff import ROUNDOFF
+from verify.claims.central import error_transform
+from verify.core.assumptions import Inapplicable, check_subject
+from verify.core.claim import MOST_DRAWS, MOST_LANDMARKS, check_count
 from verify.core.measurement import Measurement
 from verify.core.statement import Statement, estimate_of
 
@@ -19,6 +26,50 @@ _FAR = 0.25
 # Precisions above this are those of 16-bit numbers.
 _COARSE = 1e-3
 BAG_OF_WORDS = "bag of words"
+# The first steps of the error transform are named for their left sides, which are measured even if there is no bound.
+_STEPS: dict[str, tuple[str, Callable[[Measurement], Estimate]]] = {
+    "odds": ("odds_error", lambda q: q.odds_error),
+    "surrogate": ("surrogate_error", lambda q: q.surrogate_error),
+    "risk": ("surrogate_risk", lambda q: q.learned.surrogate_risk),
+    "headline": ("plug_in_risk", lambda q: q.learned.plug_in_risk),
+}
+
+
+def measurement(
+    problem: Problem | Table | str,
+    n_landmarks: int,
+    landmark_length: int | None,
+    features: str,
+    n_draws: int,
+    seed: int,
+    stderr: float = USUAL_STDERR,
+) -> Measurement:
+    """The measurement of g* that a user's arguments ask for, once they are checked."""
+    check_subject(subject := task(problem) if isinstance(problem, str) else problem)
+    length = None if landmark_length is None else check_integer(landmark_length, "landmark_length", minimum=1)
+    settings: dict[str, Any] = {
+        "n_landmarks": check_count(n_landmarks, "n_landmarks", 1, MOST_LANDMARKS),
+        "landmark_length": None if subject.with_landmarks(length) is subject else length,
+        "features": check_choice(features, "features", FEATURES),
+        "n_draws": check_count(n_draws, "n_draws", 2, MOST_DRAWS),
+    }
+    return Measurement(subject, seed=check_integer(seed, "seed"), stderr=stderr, **settings)
+
+
+def is_usual(q: Measurement) -> bool:
+    """Whether the features are those of the paper's theorems: the odds against views z."""
+    return q.features == "odds" and q.landmark_length is None
+
+
+def excess_risk(q: Measurement) -> Estimate:
+    """E[best linear risk] − ε_X. Every draw's risk holds the same estimate of ε_X, so the error of that cancels."""
+    risks = q.drawn_risks
+    return risks.mean_of(risks.best - q.eps_x.value)
+
+
+def embedding_name(q: Measurement) -> str:
+    words = "" if q.landmark_length is None else f" of {q.landmark_length} word{'s' * (q.landmark_length > 1)}"
+    return f"{'log ' * (q.features == 'log')}odds against M = {q.n_landmarks} landmarks{words}"
 
 
 @dataclass(frozen=True)
@@ -67,9 +118,23 @@ def limit_of(statement: Statement, q: Measurement) -> Estimate | str:
         return str(reason)
 
 
+def transform_bounds(q: Measurement) -> dict[str, Bounded]:
+    """Every bound of the error transform that applies to this critic, and its first steps whether they do or not."""
+    moment, bounds = q.f_z_moment.value, {}
+    # Where the critic is g*, both sides of a bound on an error are squares of round-off.
+    squared = (ROUNDOFF * (q.odds_bound if q.has_odds_bound else 1.0)) ** 2 if q.odds_error.value < ROUNDOFF else 0.0
+    for statement in error_transform.CLAIM.bounds:
+        name, left = _STEPS.get(statement.name, (statement.name, partial(estimate_of, statement.left)))
+        if isinstance(limit := limit_of(statement, q), Estimate) or statement.name in _STEPS:
+            useless = math.inf if statement.name in ("odds", "surrogate") else q.label_variance.value
+            roundoff = squared if statement.name == "odds" else max(squared, ROUNDOFF**2) * moment
+            bounds[name] = Bounded.of(statement.wording, left(q), limit, useless, roundoff)
+    return bounds
+
+
 def caveats(q: Measurement) -> list[str]:
     """What a reader must know about the figures of this critic."""
-    notes = []
+    notes = ["The risks of log odds are measurements: no theorem covers them."] * (q.features == "log")
     if not q.exact:
         notes.append("There is no table, so a best linear risk is that of a held-out fit, and on average too high.")
         notes.append("Intervals are approximate: they take the documents not drawn to be no worse than those drawn.")

@@ -12,17 +12,28 @@ from topicsim.display import Displayed, waiting
 from topicsim.estimate import unbounded
 from topicsim.limits import within_memory
 from topicsim.parameters import check_number
-from topicsim.population.critics import is_bounded
+from topicsim.population.critics import scorer
 from topicsim.roundoff import ROUNDOFF
 from verify.claims.central import error_transform
 from verify.core.assumptions import check_subject
 from verify.core.measurement import Measurement
-from verify.diagnostics.bounded import BAG_OF_WORDS, Bounded, aligned, caveats, limit_of, show
+from verify.diagnostics.bounded import (
+    BAG_OF_WORDS,
+    Bounded,
+    aligned,
+    caveats,
+    embedding_name,
+    is_usual,
+    limit_of,
+    measurement,
+    show,
+)
 from verify.diagnostics.ridge import Trials
 from verify.output.plain import Plain
 from verify.problems.critics import RandomMixture
 
 TERMS = ("redundancy", "landmarks", "critic", "labels")
+_NO_THEOREM, _OTHER_LENGTH = "none: log odds are a measurement", "none: this bound is for landmarks that are views z"
 
 
 @dataclass(frozen=True)
@@ -64,6 +75,8 @@ class Decomposition(Plain, Displayed):
         The settings.
     notes : tuple of str
         What limits the figures.
+    embedding : str
+        The features and the landmarks, in words.
     """
 
     redundancy: Bounded
@@ -82,6 +95,7 @@ class Decomposition(Plain, Displayed):
     n_draws: int
     seed: int
     notes: tuple[str, ...]
+    embedding: str = "odds against landmarks"
 
     def controls(self) -> dict[str, Control]:
         return {"untrained": self.untrained} | ({BAG_OF_WORDS: self.bag_of_words} if self.bag_of_words else {})
@@ -100,7 +114,7 @@ class Decomposition(Plain, Displayed):
             rows = [[*row, cell] for row, cell in zip(rows, cells, strict=True)]
         return "\n".join(
             [
-                f"Risk with M = {self.n_landmarks} landmarks and n = {self.n_labels} labels of noise {self.noise:g}, "
+                f"Risk of the {self.embedding}, with n = {self.n_labels} labels of noise {self.noise:g}, "
                 f"over {self.n_draws} draws (± is a standard error)",
                 *aligned(rows),
                 f"Var f = {show(self.label_variance)} and ε_X = {show(self.eps_x)}. The bounds:",
@@ -136,6 +150,8 @@ def decompose(
     critic: Critic | None = None,
     *,
     n_landmarks: int = 64,
+    landmark_length: int | None = None,
+    features: str = "odds",
     n_labels: int = 200,
     noise: float = 0.0,
     ridge: float | None = None,
@@ -153,6 +169,11 @@ def decompose(
         Gives the odds. By default they are those of g*.
     n_landmarks : int
         M, the number of landmarks.
+    landmark_length : int, optional
+        The words in a landmark; by default as many as a view z has. For any other length, the terms of the landmarks
+        and of the critic have no bound.
+    features : {"odds", "log"}
+        The features of the readout. The terms of log odds are measurements, and none has a bound.
     n_labels : int
         The number of labelled documents that the readout is fitted to.
     noise : float
@@ -171,6 +192,17 @@ def decompose(
     Decomposition
         The terms for the redundancy, the landmarks, the critic and the labels, each beside its bound.
 
+    Notes
+    -----
+    The readout minimises mean[(w·φ − y)²] + λ‖w‖². The labels of a Problem are its real Y plus the noise, and those of
+    a Table are f plus the noise. By default the labels' term is for the best λ on a grid, and errs upwards; its bound
+    is the least over that grid. Without a table, the held-out estimate of the best linear risk moves a little risk out
+    of that term.
+
+    A standard error cannot show draws rarer than one in `n_draws`, so 0 ± 0 is not exact. With few labels and a small
+    penalty the risk has heavy tails: raise `n_draws`, or fix `ridge`. The views times `n_landmarks` can be at most 2²⁶,
+    which allows 2,896 landmarks without a table.
+
     Examples
     --------
     >>> import topicsim
@@ -178,19 +210,17 @@ def decompose(
     >>> print(result.redundancy.measured, result.redundancy.bound)
     0.1 0.2
     """
-    n_landmarks, n_labels = check_integer(n_landmarks, "n_landmarks", 1), check_integer(n_labels, "n_labels", 1)
-    n_draws, seed = check_integer(n_draws, "n_draws", 2), check_integer(seed, "seed")
-    noise = check_number(noise, "noise", low=0)
+    n_labels, noise = check_integer(n_labels, "n_labels", 1), check_number(noise, "noise", low=0)
     if ridge is not None and not check_number(ridge, "ridge") > 0:
         raise ValueError(f"ridge must be positive, not {ridge!r}: with no penalty the mean risk can be infinite")
     check_subject(problem)
-    q = Measurement(problem, problem.clipped(critic), seed, n_landmarks=n_landmarks)
+    q = measurement(problem, n_landmarks, landmark_length, features, n_draws, seed).with_critic(problem.clipped(critic))
     own, eps_x, variance = "g*" if critic is None else "critic", q.eps_x, q.label_variance
-    control = RandomMixture(seed) if untrained is None else problem.clipped(untrained)
+    control = RandomMixture(q.seed) if untrained is None else problem.clipped(untrained)
     critics = {"g*": None, own: q.critic, "untrained": control}
     sizes = f"n_landmarks={n_landmarks}, n_labels={n_labels} and n_draws={n_draws}"
     with waiting("decomposing the risk"), within_memory(sizes):
-        trials = Trials(problem, critics, n_landmarks, n_draws, noise, seed)
+        trials = Trials(q, critics, noise)
         fitted, risks = trials.fitted([n_labels], ridge), {name: trials.best(name) for name in critics}
         labels_bound = trials.labels_bound(own, fitted[own, n_labels].grid, n_labels)
     spread = math.sqrt(max(variance.value, 0.0))
@@ -201,24 +231,28 @@ def decompose(
         return risks[own].mean_of(np.where(np.abs(differences) > roundoff, differences, 0.0))
 
     def term(statement: str, measured: Estimate, bound: Estimate | str) -> Bounded:
-        return Bounded.of(statement, measured, bound, variance.value, roundoff)
+        return Bounded.of(statement, measured, _NO_THEOREM if q.features == "log" else bound, variance.value, roundoff)
 
     def split(name: str) -> Control:
         fit, best = fitted[name, n_labels], risks[name].best
         terms = [mean(best - risks["g*"].best), mean(eps_x.value + fit.excess - best), eps_x + mean(fit.excess)]
-        if isinstance(problem, Problem) and not problem.has_table() and not is_bounded(critics[name], problem):
+        if (
+            isinstance(problem, Problem)
+            and not problem.has_table()
+            and not scorer(problem, critics[name], q.features)[1]
+        ):
             terms = [unbounded(term) for term in terms]
-        features, labels, total = terms
-        return Control(features, labels, total, fit.penalty)
+        of_features, labels, total = terms
+        return Control(of_features, labels, total, fit.penalty)
 
-    limit, notes = _with_every_landmark(problem)
+    limit, notes = _with_every_landmark(q)
     if ridge is None:
         notes.append(
             "Each penalty λ is the one of least true risk on separate draws, which n labels alone cannot find."
         )
-    landmarks_bound = q.plug_in_risk - limit
+    landmarks_bound = q.plug_in_risk - limit if is_usual(q) else _OTHER_LENGTH
     # With ε_X left out, the bound is on what the readout adds to it.
-    critic_bound = Estimate(0) if critic is None else limit_of(error_transform.HEADLINE, q.given(eps_x=0.0))
+    critic_bound = limit_of(error_transform.HEADLINE, q.given(eps_x=0.0)) if is_usual(q) else _OTHER_LENGTH
     ours, bag_of_words = split(own), None
     if problem.has_documents:
         bag, bag_best = fitted[BAG_OF_WORDS, n_labels], problem.bag_of_words_risk()
@@ -230,7 +264,7 @@ def decompose(
         critic=term(
             "0, as the critic is g*" if critic is None else "(√ε_Z + √(4G(1+G)·E[f_Z²]·Δ))² + σ̂²/M",
             ours.features,
-            critic_bound,
+            Estimate(0) if critic is None else critic_bound,
         ),
         labels=term(
             f"(1 + B²/(nλ))²·min_w(L(w) + λ‖w‖²) − min_w L(w), at {'the best λ' if ridge is None else 'λ = ridge'}",
@@ -243,18 +277,18 @@ def decompose(
         bag_of_words=bag_of_words,
         eps_x=eps_x,
         label_variance=variance,
-        n_landmarks=n_landmarks,
+        n_landmarks=q.n_landmarks,
         n_labels=n_labels,
         noise=noise,
-        n_draws=n_draws,
-        seed=seed,
+        n_draws=q.n_draws,
+        seed=q.seed,
         notes=(*notes, *caveats(q)),
+        embedding=embedding_name(q),
     )
 
 
-def _with_every_landmark(problem: Problem | Table) -> tuple[Estimate, list[str]]:
-    """The best linear risk of g* at M = ∞, and a note if only its lower limit is within reach."""
-    if (table := problem.table_for()) is None:
-        note = "The landmarks cannot be listed, so redundancy is ε_X, and what none of them removes is in their term."
-        return problem.eps_x(), [note]
+def _with_every_landmark(q: Measurement) -> tuple[Estimate, list[str]]:
+    """The best linear risk of g* at M = ∞, and a note if only its lower limit is at hand."""
+    if not is_usual(q) or (table := q.population.table_for()) is None:
+        return q.eps_x, ["Here redundancy is ε_X, and what no number of landmarks removes is in their term."]
     return table.best_linear_risk(np.flatnonzero(table.p_z > 0)), []

@@ -11,14 +11,15 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from topicsim import Estimate, Problem, Table
-from topicsim.data import Counts, Floats, Ints, odds_of
+from topicsim import Estimate, Table
+from topicsim.data import Counts, Floats, Ints
+from topicsim.population.critics import scorer
 from topicsim.population.landmarks import DrawnRisks
 from topicsim.population.readout import require_room_for_fit
 from topicsim.roundoff import ROUNDOFF
 from topicsim.streams import stream
 from verify.core.assumptions import topic_problem
-from verify.core.measurement import landmark_stream
+from verify.core.measurement import Measurement, landmark_stream
 from verify.diagnostics.bounded import BAG_OF_WORDS
 
 _FEWEST_VIEWS, _VIEWS_PER_LANDMARK = 1024, 8
@@ -64,29 +65,20 @@ class Trials:
     Their landmarks are those that a check or an audit draws from the same seed.
     """
 
-    def __init__(
-        self,
-        problem: Problem | Table,
-        critics: Mapping[str, Any],
-        n_landmarks: int,
-        n_draws: int,
-        noise: float,
-        seed: int,
-    ) -> None:
-        self._problem, self._critics, self._noise, self._seed = problem, critics, noise, seed
-        self._n_landmarks, self._n_draws = n_landmarks, n_draws
+    def __init__(self, q: Measurement, critics: Mapping[str, Any], noise: float) -> None:
+        problem: Any = q.population
+        self._problem, self._critics, self._noise, self._seed = problem, critics, noise, q.seed
+        self._n_landmarks, self._n_draws, self._features = q.n_landmarks, q.n_draws, q.features
+        landmarks = problem.with_landmarks(q.landmark_length)
         # Labelled documents may hold any word, so even g* needs the table of every view.
-        self._table = problem.table() if problem.has_table() else None
-        self._n_views = len(self._table.p_x) if self._table else max(_FEWEST_VIEWS, _VIEWS_PER_LANDMARK * n_landmarks)
-        require_room_for_fit(self._n_views, n_landmarks, "n_landmarks")
-        if self._table is None:
-            model = topic_problem(problem).model
-            self._critics = {
-                name: model if critic is None and problem.table_for() else critic for name, critic in critics.items()
-            }
-        source = self._table or problem
+        self._table: Table | None = landmarks.table() if landmarks.has_table() else None
+        self._n_views = len(self._table.p_x) if self._table else max(_FEWEST_VIEWS, _VIEWS_PER_LANDMARK * q.n_landmarks)
+        require_room_for_fit(self._n_views, q.n_landmarks, "n_landmarks")
+        if self._table is None and landmarks.table_for():
+            self._critics = {name: problem.model if critic is None else critic for name, critic in critics.items()}
+        source, whole = self._table or landmarks, None if landmarks is problem else problem
         self._compared: dict[str, Any] = {name: source.compare(critic) for name, critic in self._critics.items()}
-        self._draws = {name: compared.draws() for name, compared in self._compared.items()}
+        self._draws = {name: compared.draws(q.features, whole) for name, compared in self._compared.items()}
 
     def best(self, name: str) -> DrawnRisks:
         """The best linear risk in each trial."""
@@ -120,7 +112,8 @@ class Trials:
         if (table := self._table) is None:
             return "B must bound ‖φ‖ everywhere: there is no table, and a maximum over a sample is no bound"
         # What no function of X predicts: the readout sees all of it as noise.
-        floor, best = table.eps_x() + self._label_noise(), self.best(name).best - table.eps_x().value
+        eps_x = self._problem.eps_x()
+        floor, best = eps_x + self._label_noise(), self.best(name).best - eps_x.value
         factors, bounds = np.empty((2, len(best), len(penalties)))
         for index, trial in enumerate(self._trials("scoring", 0)):
             features = trial.features[name]
@@ -154,7 +147,10 @@ class Trials:
             # Real documents, since a label varies with θ beyond what the table's f records.
             corpus = self._problem.sample(n_labels, self._noise, rng)
             rows, y = np.array([self._rows[key] for key in _keys(corpus.x)], dtype=np.int64), np.asarray(corpus.y)
-        features = {name: compared.odds[:, columns] for name, compared in self._compared.items()}
+        features = {
+            name: (each.odds if self._features == "odds" else each.scores)[:, columns]
+            for name, each in self._compared.items()
+        }
         return Trial(features | {BAG_OF_WORDS: table.x_views.astype(np.float64)}, table.p_x, table.f_x, rows, y)
 
     def _sampled(
@@ -163,13 +159,13 @@ class Trials:
         problem, size = topic_problem(self._problem), self._n_views
         corpus, unlabelled = problem.sample(n_labels, self._noise, labels), problem.sample(size, seed=views).x
         x = sparse.vstack([unlabelled, corpus.x], format="csr")
-        features = {name: odds_of(problem.model if c is None else c, x, landmarks) for name, c in self._critics.items()}
+        features = {name: scorer(problem, c, self._features)[0](x, landmarks) for name, c in self._critics.items()}
         features[BAG_OF_WORDS] = x.astype(np.float64)
         mass, labelled = np.full(size, 1 / size), size + np.arange(n_labels)
         return Trial(features, mass, problem.f_x(unlabelled), labelled, np.asarray(corpus.y))
 
     def _precision(self, name: str) -> float:
-        return self._problem.precision(self._critics.get(name))
+        return float(self._problem.precision(self._critics.get(name)))
 
     def _label_noise(self) -> Estimate:
         """E[(Y − f)²]."""
@@ -184,7 +180,8 @@ class Trials:
 
     @cached_property
     def _rows(self) -> dict[tuple[int, ...], int]:
-        return {key: row for row, key in enumerate(_keys(self._problem.table().x_views))}
+        assert self._table is not None
+        return {key: row for row, key in enumerate(_keys(self._table.x_views))}
 
 
 def _keys(docs: Counts) -> list[tuple[int, ...]]:

@@ -158,7 +158,7 @@ def measure_risk_vs_labels(
         best[BAG_OF_WORDS] = problem.bag_of_words_risk()
         settings = {"family": family, "vocab_size": problem.model.vocab_size, "n_landmarks": q.n_landmarks}
         settings |= {"noise": _LABEL_NOISE, "eps_x": q.eps_x.value}
-        trials = Trials(problem, critics, q.n_landmarks, n_draws, _LABEL_NOISE, q.seed)
+        trials = Trials(q, critics, _LABEL_NOISE)
         for (name, size), fit in trials.fitted(sizes, penalty=None).items():
             risks = {"risk": q.eps_x + Estimate.mean_of(fit.excess), "best_linear_risk": best[name]}
             rows.append(settings | {"features": name, "n_labels": size, "ridge": fit.penalty} | flat(risks))

@@ -7,9 +7,12 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+import verify
 from tests.doubles import Altered, Constant
-from topicsim import Estimate, Problem, Table, task, with_redundancy
+from topicsim import Estimate, Label, Problem, SingleTopic, Table, task, with_redundancy
+from verify.claims import CLAIMS
 from verify.diagnostics.audit import audit
+from verify.problems.critics import Shifted
 
 Z = 4  # standard errors
 
@@ -81,10 +84,10 @@ def test_sampling_agrees_with_the_table(family):
         assert 0 < getattr(sampled, name).stderr < 0.2 * getattr(exact, name).value
     for name, link in sampled.bounds.items():
         assert agree(link.measured, exact.bounds[name].measured)
-        if name in ("odds_error", "plug_in_risk"):
+        if "Δ" in link.statement or "KL" in link.statement:
             assert link.bound.interval()[1] == math.inf  # the clipped critic's Δ has no upper limit
-            assert link.bound > exact.bounds[name].bound * 0.9  # the formula's G is no smaller than the table's
-        else:
+            assert link.bound > exact.bounds[name].bound * 0.9  # a formula's G is no smaller than the table's
+        elif name in ("surrogate_error", "surrogate_risk"):
             assert agree(link.bound, exact.bounds[name].bound)
     assert sampled.worst_view is None
     assert sampled.odds_bound == small(family).model.odds_bound(small(family).lengths)
@@ -169,3 +172,115 @@ def test_a_critic_that_bounds_its_own_odds_gets_every_bound_without_a_table():
     exact, sampled = (audit(small("single", cells), Bounded(), n_draws=2) for cells in (10**7, 0))
     assert exact.odds_bound <= sampled.odds_bound == pytest.approx(3)  # 1/prior
     assert all(link.ratio < 1.1 for link in sampled.bounds.values())
+
+
+def test_every_bound_is_there_with_the_sides_that_a_check_finds():
+    problem = small("lda")
+    critic = Altered(problem.model, np.tanh)
+    links = {link.statement: link for link in audit(problem, critic, n_draws=2).bounds.values()}
+    parts = {part.name: part for part in verify.check("error-transform", problem, critic, n_draws=2).parts}
+    judged = [bound.wording for bound in CLAIMS["error-transform"].bounds if parts[bound.wording].left is not None]
+    assert len(judged) >= 6
+    for wording in judged:
+        link, part = links[wording], parts[wording]
+        assert (link.measured.value, link.bound.value) == pytest.approx((part.left, part.right))
+
+
+@pytest.mark.parametrize("max_cells", [10**7, 0])
+@pytest.mark.parametrize("normalise", [False, True])
+def test_a_critic_scores_no_block_of_pairs_twice(max_cells, normalise):
+    problem, blocks = small("single", max_cells), []
+
+    def log_odds(x, z):
+        if min(x.shape[0], z.shape[0]) > 2:  # two views are scored to learn the scores' type
+            blocks.append((x.toarray().tobytes(), z.toarray().tobytes()))
+        return problem.model.log_odds(x, z)
+
+    audit(problem, SimpleNamespace(log_odds=log_odds), n_landmarks=4, n_draws=2, normalise=normalise)
+    assert len(blocks) == len(set(blocks)) > 0
+    assert len(blocks) == 1 or not max_cells
+
+
+@pytest.mark.parametrize("max_cells", [10**7, 0])
+def test_scores_with_a_term_in_x_are_named_and_normalised(max_cells):
+    problem = small("single", max_cells)
+    critic, settings = infonce_scores(problem), {"n_landmarks": 16, "n_draws": 4}
+    raw, mended = audit(problem, critic, **settings), audit(problem, critic, normalise=True, **settings)
+    assert "normalise=True" in str(raw)
+    assert "normalise=True" not in str(mended)
+    assert raw.excess_share > 1  # worse than a constant
+    # A mean over 4,096 views is off by about √(Var g*/4096), which is 0.02.
+    assert mended.normalisation_error.value < (1e-12 if max_cells else 0.06)
+    assert mended.excess_share.value < (1e-12 if max_cells else 0.01)
+    assert mended.best_linear_risk["critic"] < raw.best_linear_risk["critic"].value - 0.05
+
+
+def infonce_scores(problem):
+    return Shifted(problem.model, lambda x: 2.0 * x[:, 0] - 5)
+
+
+def test_a_matrix_of_scores_is_normalised_and_keeps_its_precision():
+    table = with_redundancy((0.05, 0.15), "single").table()
+    scores = (table.scores() + np.arange(len(table.p_x))[:, None] / 100).astype(np.float32)
+    risks = audit(table, scores, normalise=True, n_draws=4).best_linear_risk
+    assert risks["critic"].value == pytest.approx(risks["g*"].value, abs=1e-6)
+
+
+@pytest.mark.parametrize("features", ["odds", "log"])
+def test_one_word_landmarks_against_every_draw_and_with_no_bound(features):
+    problem = small("lda")
+    critic, words = Altered(problem.model, np.tanh), np.eye(3, dtype=int)
+    report = audit(problem, critic, n_landmarks=1, landmark_length=1, features=features, n_draws=300)
+    for name, scorer in (("critic", critic), ("g*", None)):
+        risks = [problem.best_linear_risk(word[None], scorer, features).value for word in words]
+        assert agree(report.best_linear_risk[name], Estimate(np.exp(problem.model.log_prob(words)) @ risks))
+    assert (report.plug_in_risk, "best_linear_risk" in report.bounds) == ({}, False)
+    assert ("no theorem covers" in str(report)) == (features == "log")
+    assert "landmarks of 1 word" in str(report)
+
+
+@pytest.mark.parametrize("max_cells", [10**7, 0])
+def test_an_encoder_of_the_posterior_has_the_least_risk_though_it_is_centred(max_cells):
+    model = small("single").model
+    problem = Problem(model, (3, 3), Label([4, 5, 7]), max_cells=max_cells, n_samples=2048)
+    report = audit(problem, encoder=lambda x: model.posterior_mean(x)[:, :2] - 1 / 3, n_draws=2)
+    assert list(report.best_linear_risk) == ["encoder", "g*", "untrained", "bag of words"]
+    assert report.best_linear_risk["encoder"].value == pytest.approx(report.eps_x.value)
+    assert (report.posterior_r2.value, report.n_features) == (pytest.approx(1), 2)
+    assert json.loads(json.dumps(report.to_dict()))["n_features"] == len(report.to_frame()) - 2
+
+
+@pytest.mark.parametrize("max_cells", [10**7, 0])
+def test_an_encoder_that_tells_one_of_three_topics_apart_explains_half(max_cells):
+    problem = Problem(SingleTopic(np.eye(3)), (1, 1), Label([-1, 0, 1]), max_cells=max_cells, n_samples=2048)
+    report = audit(problem, encoder=lambda x: x[:, [0]], n_draws=2)
+    assert agree(report.posterior_r2, Estimate(1 / 2))
+    assert agree(report.best_linear_risk["encoder"], Estimate(1 / 6))
+    assert report.posterior_r2.exact == bool(max_cells)
+    assert report.posterior_r2.stderr < 0.02
+
+
+def test_an_encoder_from_torch_on_a_table():
+    import torch
+
+    layer, table = torch.nn.Linear(2, 1), Table([[0.4, 0.1], [0.1, 0.4]], f=[[1, 0], [0, -1]])
+    torch.nn.init.eye_(layer.weight)
+    report = audit(table, encoder=lambda x: layer(torch.tensor(x.toarray()).float()), n_draws=2)
+    assert (report.best_linear_risk["encoder"].value, report.posterior_r2) == (pytest.approx(0.16), None)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({}, "either a critic or an encoder"),
+        ({"critic": Constant(), "encoder": abs}, "either a critic or an encoder"),
+        ({"encoder": abs, "normalise": True}, "only a critic"),
+        ({"encoder": 3}, "encoder must be a function"),
+        ({"encoder": lambda x: np.ones((1, 1))}, "encoder gave 1 rows"),
+        ({"critic": Constant(), "features": "logs"}, "features must be one of"),
+        ({"critic": Constant(), "landmark_length": 0}, "landmark_length"),
+    ],
+)
+def test_bad_settings(settings, message):
+    with pytest.raises(ValueError, match=message):
+        audit(small("single"), n_draws=2, **settings)

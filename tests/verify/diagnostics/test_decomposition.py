@@ -12,6 +12,7 @@ from tests.doubles import Altered, Constant
 from topicsim import Estimate, Poisson, Problem, Table, with_redundancy
 from topicsim.problems.shared_words import shared_words
 from verify.diagnostics import ridge
+from verify.diagnostics.audit import audit
 from verify.diagnostics.decomposition import TERMS, decompose
 from verify.figures.decomposition import plot_decomposition
 from verify.problems.critics import RandomMixture
@@ -232,3 +233,16 @@ def test_a_label_with_a_large_mean_loses_no_term():
     result = decompose(table, n_labels=20, n_draws=8)
     assert 1e-3 < result.labels.measured.value < 1
     assert result.total.value == pytest.approx(result.redundancy.measured.value + result.labels.measured.value)
+
+
+@pytest.mark.parametrize("features", ["odds", "log"])
+@pytest.mark.parametrize("max_cells", [10**7, 0])
+def test_short_landmarks_and_log_odds_split_the_risk_that_an_audit_finds(features, max_cells):
+    problem = small("lda", max_cells=max_cells)
+    settings = {"n_landmarks": 2, "landmark_length": 1, "features": features, "n_draws": 8}
+    result = decompose(problem, blurred(problem), n_labels=2000, ridge=1e-9, **settings)
+    best = sum(getattr(result, name).measured.value for name in TERMS[:3])
+    assert best == pytest.approx(audit(problem, blurred(problem), **settings).best_linear_risk["critic"].value)
+    assert result.total.value == pytest.approx(best, abs=0.05)  # so the labels met those same features
+    bounded = [name for name in TERMS if getattr(result, name).bound is not None]
+    assert bounded == ([] if features == "log" else ["redundancy", "labels"][: 1 + bool(max_cells)])
