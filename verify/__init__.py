@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from verify.diagnostics.audit import Audit, audit
     from verify.diagnostics.baselines import Baselines, baselines
     from verify.diagnostics.decomposition import Decomposition, decompose
+    from verify.diagnostics.encoders import EncoderAudit
+    from verify.diagnostics.scaling import Scaling, scaling
     from verify.figures.decomposition import plot_decomposition
     from verify.figures.error_transform import plot_error_transform
     from verify.inequalities import inequality
@@ -31,11 +33,13 @@ __all__ = [
     "Audit",
     "Baselines",
     "Decomposition",
+    "EncoderAudit",
     "GaussianTable",
     "Part",
     "Proof",
     "Quantities",
     "Result",
+    "Scaling",
     "TextEmbedding",
     "Verdict",
     "WorstCase",
@@ -52,6 +56,7 @@ __all__ = [
     "plot_error_transform",
     "plot_sweep",
     "prove",
+    "scaling",
     "sweep",
     "tighten",
 ]
@@ -73,6 +78,9 @@ _HOMES = {
     "baselines": "diagnostics.baselines",
     "Decomposition": "diagnostics.decomposition",
     "decompose": "diagnostics.decomposition",
+    "EncoderAudit": "diagnostics.encoders",
+    "Scaling": "diagnostics.scaling",
+    "scaling": "diagnostics.scaling",
     "Quantities": "core.quantities",
     "plot_decomposition": "figures.decomposition",
     "plot_error_transform": "figures.error_transform",

@@ -2,7 +2,7 @@
 
 import io
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -11,19 +11,23 @@ import matplotlib
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
 from numpy.typing import NDArray
 
+from topicsim import Estimate
 from verify.output.files import replacing
 
 # Okabe and Ito's colour-blind-safe palette. Every series has a marker or a dash of its own too.
 BLUE, ORANGE, GREEN, RED, PURPLE, GREY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#666666"
 EPS = r"$\varepsilon$"
 LANDMARKS = "landmarks $M$"
+DELTA = r"excess cross-entropy $\Delta$"
 # The axes to draw into, one for each panel, row by row. None makes a new figure.
 Ax: TypeAlias = Axes | Sequence[Axes] | NDArray[Any] | None
 
-_Z_95 = 1.96
+_Z_95, _ARROW_POINTS = 1.96, 18
 _SETTINGS: dict[str, Any] = {
     "font.size": 9,
     "axes.titlesize": "medium",
@@ -97,6 +101,40 @@ def _share(grid: NDArray[Any], sharing: dict[str, Any]) -> None:
 def points(axes: Axes, x: Any, rows: pd.DataFrame, column: str, **look: Any) -> None:
     """Plot a sampled column, with bars of 1.96 times the standard errors in its `_stderr` column."""
     axes.errorbar(x, rows[column], _Z_95 * rows[f"{column}_stderr"], capsize=1.5, elinewidth=0.8, **look)
+
+
+def with_limits(measured: Mapping[str, Estimate], unit: float = 1.0) -> dict[str, float]:
+    """Each value in this unit, with the limits of its 95% interval as `name_low` and `name_high`."""
+    return {
+        name + end: value / unit
+        for name, estimate in measured.items()
+        for end, value in zip(("", "_low", "_high"), (estimate.value, *estimate.interval()), strict=True)
+    }
+
+
+def bars(axes: Axes, x: str, y: str, rows: pd.DataFrame, with_x: bool = False, **look: Any) -> None:
+    """Plot the column `y` against `x`, with the intervals that `with_limits` stored for it, and `with_x` for both.
+
+    Where an interval has no upper limit, a short arrow takes the place of that half of its bar.
+    """
+    vertical, horizontal, lengths = ("yerr", y, (0, _ARROW_POINTS)), ("xerr", x, (_ARROW_POINTS, 0)), {}
+    for keyword, column, tip in (vertical, horizontal) if with_x else (vertical,):
+        reach = np.clip([rows[column] - rows[f"{column}_low"], rows[f"{column}_high"] - rows[column]], 0, None)
+        lengths[keyword] = np.nan_to_num(reach, posinf=0.0)
+        arrow = {"arrowstyle": "<-", "color": look["color"], "lw": 0.8, "shrinkA": 0}
+        for point in rows[[x, y]].to_numpy()[np.isinf(reach[1])]:
+            axes.annotate("", tuple(point), tip, textcoords="offset points", arrowprops=arrow)
+            axes.plot([], [], marker=r"$\uparrow$", ms=8, ls="none", color=GREY, label="no upper limit")
+    axes.errorbar(rows[x], rows[y], elinewidth=0.8, **lengths, **look)
+
+
+def plain_ticks(axis: Axis) -> None:
+    """Use labels such as 0.02 and 0.05 on a log axis that spans under three decades."""
+    low, high = axis.get_view_interval()
+    if axis.get_scale() == "log" and high < 1000 * low:
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axis.set_major_formatter("{x:g}")
+        axis.set_minor_formatter(NullFormatter())
 
 
 def resolved(table: pd.DataFrame, column: str) -> pd.DataFrame:
