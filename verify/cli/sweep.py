@@ -30,6 +30,8 @@ def sweep(
     file: Annotated[Path | None, typer.Argument(metavar="[FILE]", help="Axes in TOML; flags override them.")] = None,
     eps: Annotated[str | None, _axis("Values of ε, such as 0.01,0.1.")] = None,
     n_landmarks: Annotated[str | None, _axis("Values of M, such as 4,16.")] = None,
+    landmark_length: Annotated[str | None, _axis("Words in a landmark. Default: the claim's own.")] = None,
+    features: Annotated[str | None, _axis("odds (default), log. Log odds are measured, and not judged.")] = None,
     claim: Annotated[str | None, _axis("Names from list, or module:claim. Default: redundancy.")] = None,
     model: Annotated[
         list[Path] | None, typer.Option(metavar="FILE", help="A model file; repeat for more. --eps dials its topics.")
@@ -73,7 +75,8 @@ def sweep(
         **_parsed(str, "names", claim=claim, family=family, dial=dial, label=label, critic=critic, loss=loss),
         **_parsed(_pair, "pairs such as 4x4", lengths=lengths),
         "seeds": _parsed(int, "whole numbers", seed=seed).get("seed", seeds),
-        **_parsed(str, "names", task=task),
+        **_parsed(_size, _SIZES, landmark_length=landmark_length),
+        **_parsed(str, "names", task=task, features=features),
         "model": model or None,
         "n_draws": n_draws,
     }

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 import numpy as np
 from scipy.special import log_softmax
 
-from topicsim import Problem, TopicModel
+from topicsim import Problem, Table, TopicModel
 from topicsim.data import CountsLike, Floats, check_counts
 from topicsim.logspace import log_inner
 from topicsim.roundoff import ROUNDOFF
@@ -91,9 +91,9 @@ def infonce_optimum(problem: Problem) -> Shifted:
     return Shifted(problem.model, lambda x: 0.1 * (x[:, 0] - x[:, -1]))
 
 
-def fit_critic(estimator: E, problem: Problem, n_docs: int, seed: int) -> E:
+def fit_critic(estimator: E, problem: Problem | Table, n_docs: int, seed: int) -> E:
     """Fit `estimator`, in place, on `n_docs` fresh documents. Every `random_state` that it leaves open is set first."""
-    corpus = problem.model.sample(n_docs, problem.lengths, stream(seed, "training documents", n_docs))
+    corpus = problem.sample(n_docs, seed=stream(seed, "training documents", n_docs))
     for name, value in estimator.get_params().items() if hasattr(estimator, "get_params") else ():
         if name.rpartition("__")[2] == "random_state" and value is None:
             estimator.set_params(**{name: derive_seed(seed, "training", name) % 2**32})  # scikit-learn takes 32 bits

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import math
 import re
 import unicodedata
 from collections import Counter
@@ -28,7 +29,10 @@ class Listing:
 
 @dataclass(frozen=True)
 class Report:
-    """`faults` need the reader's attention, and come first. `figures` are by caption."""
+    """`faults` need the reader's attention, and come first. `figures` are by caption.
+
+    `for_print` are narrow tables, which LaTeX has in the place of all the others.
+    """
 
     title: str
     record: Record
@@ -38,6 +42,7 @@ class Report:
     figures: dict[str, Figure]
     listings: list[Listing]
     remarks: list[str] = field(default_factory=list)
+    for_print: list[Listing] | None = None
 
     def warnings(self) -> list[str]:
         if changed := provenance.differences(self.record.versions):
@@ -47,6 +52,21 @@ class Report:
 
 def number(value: float | None, digits: int = 4) -> str:
     return "" if value is None or value != value else f"{value:.{digits}g}"
+
+
+def with_error(value: float, error: float) -> str:
+    """The error has two digits, unless the value would then need more than four.
+
+    >>> with_error(0.051234, 0.00123), with_error(0.25, 0), with_error(3.21e-7, 1.5e-8)
+    ('0.0512 ± 0.0012', '0.25', '(3.21 ± 0.15)e-7')
+    """
+    if not (math.isfinite(value) and 1e-10 * abs(value) < error < math.inf):
+        return number(value)
+    size = math.floor(math.log10(max(abs(value), error)))
+    last = max(math.floor(math.log10(error)) - 1, size - 3)  # the place of the last digit
+    power, error = 0 if -4 < size < 5 else size, max(error, 10.0**last)
+    text = " ± ".join(f"{each / 10**power:.{max(0, power - last)}f}" for each in (value, error))
+    return f"({text})e{power}" if power else text
 
 
 def interval(low: float, high: float) -> str:
@@ -89,7 +109,7 @@ def _scripts_and_fractions() -> dict[str, str]:
     return found
 
 
-_MATH = {ord(character): rf"\ensuremath{{{math}}}" for character, math in (_SYMBOLS | _scripts_and_fractions()).items()}
+_MATH = {ord(character): rf"\ensuremath{{{code}}}" for character, code in (_SYMBOLS | _scripts_and_fractions()).items()}
 _ENCODER = UnicodeToLatexEncoder(
     conversion_rules=[UnicodeToLatexConversionRule(RULE_DICT, _MATH | {ord('"'): "''"}), "defaults"],
     unknown_char_policy="unihex",
@@ -117,7 +137,8 @@ def to_latex(reports: Sequence[Report]) -> str:
     for report in reports:
         lines += ["% " + " ".join(text.split()) for text in (report.record.command, report.record.versions)]
         lines += [rf"\textbf{{{latex_text(warning)}}}" for warning in report.warnings()]
-        lines += [_latex_table(listing) for listing in (*report.faults, *report.listings) if listing.rows]
+        listings = [*report.faults, *report.listings] if report.for_print is None else report.for_print
+        lines += [_latex_table(listing) for listing in listings if listing.rows]
     return "\n".join(lines) + "\n"
 
 
@@ -135,4 +156,4 @@ def _latex_table(listing: Listing) -> str:
     head = [r"\toprule", line(listing.headers), r"\midrule"]
     caption = rf"\caption{{{latex_text(f'{listing.title}. {listing.note}')}}} \\"
     body = [caption, *head, r"\endfirsthead", *head, r"\endhead", *map(line, listing.rows), r"\bottomrule"]
-    return "\n".join(["", rf"\begin{{longtable}}{{{columns}}}", *body, r"\end{longtable}"])
+    return "\n".join(["", rf"{{\footnotesize\begin{{longtable}}{{{columns}}}", *body, r"\end{longtable}}"])

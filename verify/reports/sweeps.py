@@ -14,14 +14,25 @@ from scipy.special import ndtri, stdtrit
 
 from topicsim.data import Floats
 from verify.core.intervals import FALSE_ALARM
+from verify.diagnostics.scaling import can_take_logs, log_slope
 from verify.output.files import checksum
-from verify.output.style import EPS, LANDMARKS, panels, shared_legend
-from verify.reports.formats import Listing, Report, interval, number
-from verify.sweeps.cells import AXES, SYMBOLS, axis_text, setting_name
+from verify.output.style import DELTA, EPS, LANDMARKS, panels, shared_legend
+from verify.reports.formats import Listing, Report, interval, number, with_error
+from verify.sweeps.cells import AXES, MEASURED, SYMBOLS, axis_text, setting_name
 from verify.sweeps.grid import UNKNOWN_ESTIMATOR, UNKNOWN_MODULE, UNKNOWN_PROBLEM
 from verify.sweeps.plot import draw_points
 from verify.sweeps.sweep import TABLE_FILE, SweepRecord
-from verify.sweeps.table import PLOTTED, have_own_errors, is_sampled, pool, read_table, sides, subject_axis, varied_axes
+from verify.sweeps.table import (
+    PLOTTED,
+    have_own_errors,
+    is_sampled,
+    pool,
+    problem_name,
+    read_table,
+    sides,
+    subject_axis,
+    varied_axes,
+)
 
 # A quantity's column, its name, and the axes that it is fitted along.
 _FITTED_QUANTITIES = (
@@ -29,9 +40,14 @@ _FITTED_QUANTITIES = (
     ("best_linear_risk", "E[best linear risk]", ["eps", "n_train"]),
     ("excess_cross_entropy", "Δ", ["n_train"]),
 )
+# These are fitted against Δ, over all the trained critics.
+_FITTED_TO_DELTA = {"excess_risk": "E[best linear risk] − ε_X", "surrogate_error": "E[(μ̂ − μ)²]"}
+_CRITIC_AXES = ("critic", "critic_settings", "loss", "n_train")
+_CHECK_AXES = ("claim", "landmark_length", "features", "n_landmarks")
 _ROUNDOFF = 1e-11
-_MOST_LINES, _MOST_FIGURES = 8, 6
-_AXIS_NAMES = {"eps": EPS, "n_landmarks": LANDMARKS, "n_train": "training documents"}
+_MOST_LINES, _MOST_FIGURES, _COLUMNS_ON_A_PAGE = 8, 6, 4
+_MARKS = {"vacuous": "†", "inconclusive": "?", "violated": "!", "failed": "*"}
+_AXIS_NAMES = {"eps": EPS, "n_landmarks": LANDMARKS, "n_train": "training documents", "Δ": DELTA}
 
 
 @dataclass(frozen=True)
@@ -49,7 +65,7 @@ class Slope:
 
     def local_range(self) -> tuple[float, float]:
         """The slopes between neighbouring points. If they differ much, the quantity is no power law."""
-        if np.isnan(self.value) or len(self.sizes) < 3:
+        if np.isnan(self.value) or len(self.sizes) < 3 or self.axis == "Δ":
             return np.nan, np.nan
         local = np.diff(np.log(self.means)) / np.diff(np.log(self.sizes))
         return float(local.min()), float(local.max())
@@ -87,6 +103,7 @@ def sweep_report(folder: Path) -> Report:
         figures | draw_slopes(slopes),
         [_slope_listing(slopes), _verdict_listing(table, points, axes)],
         _remarks(record, table),
+        [*_grid_listings(table, points), _brief_slope_listing(slopes)],
     )
 
 
@@ -170,6 +187,41 @@ def _slope_listing(slopes: list[Slope]) -> Listing:
     return Listing("Fitted slopes", note, headers, rows)
 
 
+def _brief_slope_listing(slopes: list[Slope]) -> Listing:
+    rows = [
+        [f"{s.quantity} against {SYMBOLS.get(s.axis, s.axis)}", s.setting, with_error(s.value, s.half_width)]
+        for s in slopes
+    ]
+    return Listing("Log-log slopes", "± is the half-width of a 95% interval.", ["quantity", "at", "slope"], rows)
+
+
+def _grid_listings(table: pd.DataFrame, points: pd.DataFrame) -> Iterator[Listing]:
+    """Tables of ε against M, for each setting of the other axes. None is wider than a page."""
+    verdicts: dict[str, set[str]] = {}
+    for row in table.fillna({"verdict": "failed"}).to_dict("records"):
+        verdicts.setdefault(setting_name(row, list(AXES)), set()).add(row["verdict"])
+    subject = subject_axis(points)
+    others = [axis for axis in varied_axes(points) if axis not in (subject, "eps", "n_landmarks")]
+    for (statement, *_), group in points.groupby(["statement", *others, subject], dropna=False, sort=False):
+        entries, used = {}, set()
+        for row in group.to_dict("records"):
+            used |= (marked := verdicts[setting_name(row, list(AXES))] & _MARKS.keys())
+            marks = "".join(_MARKS[verdict] for verdict in sorted(marked))
+            entries[row["eps"], axis_text(row["n_landmarks"])] = with_error(row["left"], row["stderr"]) + marks
+        quantity = statement if statement == MEASURED else f"The left side of {statement}"
+        title = ". ".join(filter(None, [quantity, problem_name(group), setting_name(group.iloc[0], others)]))
+        note = f"Mean ± standard error, with up to {group['n_seeds'].max()} seed(s)."
+        note += " A mean with no error is exact, or its sample showed no spread." * any(
+            "±" not in e for e in entries.values()
+        )
+        note += "".join(f" {_MARKS[verdict]} A cell is {verdict}." for verdict in sorted(used))
+        sizes = [axis_text(size) for size in np.sort(group["n_landmarks"].unique())]
+        for start in range(0, len(sizes), _COLUMNS_ON_A_PAGE):
+            some, targets = sizes[start : start + _COLUMNS_ON_A_PAGE], sorted(group["eps"].unique())
+            rows = [[number(eps, 3), *(entries.get((eps, size), "") for size in some)] for eps in targets]
+            yield Listing(title, note, ["ε", *(size and f"M = {size}" for size in some)], rows)
+
+
 def _verdict_listing(table: pd.DataFrame, points: pd.DataFrame, axes: list[str]) -> Listing:
     def key(row: dict[str, object]) -> tuple[str, ...]:
         return tuple(axis_text(row[axis]) for axis in axes)
@@ -211,15 +263,37 @@ def fit_slopes(table: pd.DataFrame) -> list[Slope]:
     for column, name, axes in _FITTED_QUANTITIES:
         cells = finished.assign(value=finished[column], stderr=finished[f"{column}_stderr"])
         # Δ is the critic's: every claim and every M repeats it.
-        others = [a for a in varied if column != "excess_cross_entropy" or a not in ("claim", "n_landmarks")]
+        others = [a for a in varied if column != "excess_cross_entropy" or a not in _CHECK_AXES]
         cells = cells.dropna(subset="value").drop_duplicates([*others, "seed"])
         slopes += [slope for axis in axes for slope in _slopes_along(cells, name, axis, others)]
     for statement, cells in sides(finished).groupby("statement", sort=False):
-        if statement not in PLOTTED.values():
+        if statement not in (*PLOTTED.values(), MEASURED):
             cells = cells.assign(value=cells["left"], stderr=np.nan)
             for axis in ("n_landmarks", "eps", "n_train"):
                 slopes += _slopes_along(cells, f"the left side of {statement}", axis, varied)
-    return slopes
+    return [*slopes, *_slopes_against_delta(finished[finished["n_train"].notna()], varied)]
+
+
+def _slopes_against_delta(trained: pd.DataFrame, varied: list[str]) -> Iterator[Slope]:
+    """Each trained critic is a point of its own, with its own training documents."""
+    for column, name in _FITTED_TO_DELTA.items():
+        # The error in μ is the critic's: every claim and every embedding repeats it.
+        left_out = (*_CRITIC_AXES, *(_CHECK_AXES if column == "surrogate_error" else ()))
+        others = [axis for axis in dict.fromkeys([subject_axis(trained), *varied]) if axis not in left_out]
+        cells = trained[can_take_logs(trained["excess_cross_entropy"], trained[column])]
+        for _, group in cells.drop_duplicates([*others, *_CRITIC_AXES, "seed"]).groupby(
+            others, dropna=False, sort=False
+        ):
+            deltas, values = (
+                group.sort_values("excess_cross_entropy")[["excess_cross_entropy", column]].to_numpy(float).T
+            )
+            if (slope := log_slope(deltas, values)) is not None:
+                method, half_width = f"scatter of {len(deltas)} critics", slope.interval()[1] - slope.value
+                if len(deltas) == 2:
+                    method, half_width = "no interval: it needs 3 or more critics", np.nan
+                yield Slope(
+                    name, "Δ", setting_name(group.iloc[0], others), deltas, values, method, slope.value, half_width
+                )
 
 
 def _slopes_along(cells: pd.DataFrame, quantity: str, axis: str, varied: list[str]) -> Iterator[Slope]:
@@ -277,9 +351,10 @@ def draw_slopes(slopes: Sequence[Slope]) -> dict[str, Figure]:
                 centred = np.log(slope.sizes) - np.log(slope.sizes).mean()
                 line = np.exp(np.log(slope.means).mean() + slope.value * centred)
                 axes.plot(slope.sizes, line, color=dots.get_color(), linewidth=0.8)
-            ticks = drawn[0].sizes[:: math.ceil(len(drawn[0].sizes) / 6)]
-            axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
-            axes.set_xticks([], minor=True)
+            if axis != "Δ":
+                ticks = drawn[0].sizes[:: math.ceil(len(drawn[0].sizes) / 6)]
+                axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
+                axes.set_xticks([], minor=True)
             axes.set_xlabel(_AXIS_NAMES[axis])
             axes.set_ylabel(textwrap.fill(quantity, 40, max_lines=3), parse_math=False)
             shared_legend(figure, 1)

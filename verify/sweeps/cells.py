@@ -8,21 +8,25 @@ import copy
 import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from topicsim import LDA, Problem
+from topicsim import LDA, Estimate, Problem
 from topicsim.data import NegativeOdds
 from topicsim.display import flat
 from topicsim.population.base import Population
 from topicsim.population.critics import Clipped
+from topicsim.population.unbiased import degree
 from topicsim.streams import derive_seed
 from verify.checking import check, find_claim
 from verify.core.assumptions import bag_of_words_control
 from verify.core.claim import Claim
 from verify.core.intervals import FALSE_ALARM
+from verify.core.measurement import Measurement
 from verify.core.result import Result, Verdict
+from verify.diagnostics.bounded import excess_risk, is_usual
 from verify.output.store import Row
 from verify.problems.critics import fit_critic
 from verify.runner import SharedInput
@@ -37,11 +41,11 @@ PARAMETER_PREFIX = "param_"
 # Together with the seed, these tell one cell from another.
 AXES = (
     "claim", "problem", "family", "label", "dial", "n_topics", "vocab_size", "asked_lengths", "asked_alpha", "eps",
-    "critic", "critic_settings", "loss", "n_train", "n_landmarks",
+    "critic", "critic_settings", "loss", "n_train", "landmark_length", "features", "n_landmarks",
 )  # fmt: skip
 SYMBOLS = {
     "eps": "ε", "n_landmarks": "M", "n_topics": "K", "vocab_size": "V", "asked_alpha": "asked α",
-    "asked_lengths": "lengths", "critic_settings": "settings",
+    "asked_lengths": "lengths", "critic_settings": "settings", "landmark_length": "landmark length",
 }  # fmt: skip
 PROBLEM_QUANTITIES = (
     "label_variance",
@@ -51,6 +55,8 @@ PROBLEM_QUANTITIES = (
     "landmark_variance",
     "bayes_cross_entropy",
 )
+# The part of a cell whose features its claim does not cover. Such a cell has a risk, and no bound.
+MEASURED = "E[best linear risk], as a measurement"
 _DRAW_QUANTITIES = ("plug_in_risk", "plug_in_excess", "best_linear_risk")
 _ESTIMATES = (*PROBLEM_QUANTITIES, "bag_of_words_risk", "excess_cross_entropy", *_DRAW_QUANTITIES)
 _LEADING = ("claim", "family", "eps", "n_landmarks", "seed", "verdict")
@@ -63,7 +69,8 @@ COLUMNS = (
     "alpha", "separation", "x_length", "z_length", "odds_bound",
     "error", "cell_seed", "code", "versions", "format_version", "problem", "critic_settings",
     "learned_surrogate_risk", "learned_surrogate_risk_stderr", "learned_landmark_variance",
-    "learned_landmark_variance_stderr", "clipped_at",
+    "learned_landmark_variance_stderr", "clipped_at", "landmark_length", "features",
+    "surrogate_error", "surrogate_error_stderr", "excess_risk", "excess_risk_stderr",
 )  # fmt: skip
 # The columns that can hold text which a user wrote.
 FREE_TEXT = ("claim", "part", "note", "error", "problem", "critic", "critic_settings", "loss")
@@ -115,6 +122,9 @@ class ProblemSetting(NamedTuple):
     def identity(self) -> tuple[object, ...]:
         return self[:-1] if self.problem else self[:-2]
 
+    def key(self) -> str:
+        return repr(self.identity()) + self.digest
+
 
 class Learner(NamedTuple):
     """A critic to train. `settings` is its point of `critic_grid` as text, and `digest` stands for its code."""
@@ -143,22 +153,37 @@ class Training(NamedTuple):
         return self.identity() + self.setting.digest + self.learner.digest
 
 
+class CheckSettings(NamedTuple):
+    """Each is None if the cell's claim has no use for it, or keeps its default."""
+
+    n_landmarks: int | None
+    n_draws: int | None
+    landmark_length: int | None
+    features: str | None
+
+    def given(self) -> dict[str, Any]:
+        return {name: value for name, value in self._asdict().items() if value is not None}
+
+
 class Cell(NamedTuple):
-    """`learner` is None for g*. `n_landmarks` and `n_draws` are None if the claim has no use for them."""
+    """`learner` is None for g*."""
 
     setting: ProblemSetting
     learner: Learner | None
     claim: str
-    n_landmarks: int | None
     seed: int
-    n_draws: int | None
+    settings: CheckSettings
 
     def identity(self) -> str:
+        """It leaves out the features, so that log odds meet the landmarks that the odds do."""
         learner = self.learner.identity() if self.learner else ()
-        return repr((*self.setting.identity(), *learner, self.claim, self.n_landmarks, self.seed, self.n_draws))
+        n_landmarks, n_draws, length, _ = self.settings
+        check = self.claim, n_landmarks, self.seed, n_draws, *([length] if length else [])
+        return repr((*self.setting.identity(), *learner, *check))
 
     def key(self) -> str:
-        return self.identity() + self.setting.digest + (self.learner.digest if self.learner else "")
+        digests = self.setting.digest + (self.learner.digest if self.learner else "")
+        return self.identity() + digests + ("log" if self.settings.features == "log" else "")
 
     def own_seed(self) -> int:
         return derive_seed(self.seed, self.identity())
@@ -175,7 +200,7 @@ class Cell(NamedTuple):
         row |= {"critic": learner.critic if learner else EXACT_CRITIC}
         if learner:
             row |= {"loss": learner.loss, "n_train": learner.n_train, "critic_settings": learner.settings or None}
-        row |= {name: getattr(self, name) for name in ("claim", "n_landmarks", "seed", "n_draws")}
+        row |= {"claim": self.claim, "seed": self.seed, **self.settings._asdict()}
         return row | {"cell_seed": self.own_seed(), "false_alarm": CELL_FALSE_ALARM}
 
 
@@ -210,16 +235,35 @@ def measure(cell: Cell, claim: SharedInput, problem: SharedInput, trained: Share
     """The measured part of a cell's row. `trained` is what `train` returned, or None for g*."""
     found, subject = _open_claim(claim), _open_problem(problem)
     critic = None if trained is None else _open_critic(trained)
-    offered: dict[str, Any] = {"n_landmarks": cell.n_landmarks, "n_draws": cell.n_draws}
-    settings = {name: value for name, value in offered.items() if value is not None}
-    settings |= found.in_sweeps.settings if found.in_sweeps else {}
-    result = check(found, subject, critic, cell.own_seed(), false_alarm=CELL_FALSE_ALARM, progress=False, **settings)
-    row = _verdict_columns(result)
-    # A problem that is too costly for the claim may be too costly for these as well.
-    if result.verdict != Verdict.NOT_APPLICABLE or subject.has_table(merge=True):
-        row |= _problem_columns(problem) | _critic_columns(problem, trained)
-        row |= {"eps": max(row["eps_x"], row["eps_z"])} if cell.setting.eps is None else {}
-    return row | flat(found.in_sweeps.columns(result.details)) if found.in_sweeps and result.details else row
+    given, takes_length = cell.settings.given(), "landmark_length" in found.settings
+    q = Measurement(subject, subject.clipped(critic), cell.own_seed(), **given)
+    if takes_length and q.landmark_length is None and isinstance(subject, Problem):
+        q = replace(q, landmark_length=degree(subject))
+    elif not takes_length and subject.with_landmarks(q.landmark_length) is subject:
+        q = replace(q, landmark_length=None)
+    if q.features == "log" or not (takes_length or is_usual(q)):
+        note = f"{found.name} says nothing about {'log odds' if q.features == 'log' else 'landmarks of this length'}"
+        row = {"verdict": str(Verdict.NOT_APPLICABLE), "part": MEASURED, "note": note} | _risk_columns(q)
+    else:
+        settings = {name: value for name, value in given.items() if name in found.settings}
+        settings |= found.in_sweeps.settings if found.in_sweeps else {}
+        result = check(found, subject, critic, q.seed, false_alarm=CELL_FALSE_ALARM, progress=False, **settings)
+        row = _verdict_columns(result)
+        # A problem that is too costly for the claim may be too costly for the other columns as well.
+        if result.verdict == Verdict.NOT_APPLICABLE and not result.details and not subject.has_table(merge=True):
+            return row
+        if critic is not None and "n_landmarks" in given:
+            row |= _risk_columns(q) | (flat({"plug_in_risk": q.learned.plug_in_risk}) if is_usual(q) else {})
+        row |= flat(found.in_sweeps.columns(result.details)) if found.in_sweeps and result.details else {}
+    row = _problem_columns(problem) | _critic_columns(problem, trained) | row
+    return row | {"eps": max(row["eps_x"], row["eps_z"])} if cell.setting.eps is None else row
+
+
+def _risk_columns(q: Measurement) -> Row:
+    risk = q.learned.best_linear_risk
+    row = flat({"best_linear_risk": risk, "excess_risk": excess_risk(q.learned)})
+    row["best_linear_risk_low"], row["best_linear_risk_high"] = risk.interval()
+    return row | {"best_linear_risk_samples": len(q.learned.drawn_risks.best)}
 
 
 @lru_cache(maxsize=16)
@@ -263,13 +307,20 @@ def _problem_columns(shared: SharedInput) -> Row:
 @lru_cache(maxsize=64)
 def _critic_columns(problem: SharedInput, trained: SharedInput | None) -> Row:
     if trained is None:
-        return {"excess_cross_entropy": 0.0, "excess_cross_entropy_stderr": 0.0}
+        return flat(dict.fromkeys(("excess_cross_entropy", "surrogate_error"), Estimate(0)))
+    subject = _open_problem(problem)
+    q = Measurement(subject, subject.clipped(_open_critic(trained)))
+    row = {
+        "surrogate_error": q.surrogate_error,
+        "clipped_at": q.critic.bound if isinstance(q.critic, Clipped) else None,
+    }
+    row |= {
+        "learned_surrogate_risk": q.learned.surrogate_risk,
+        "learned_landmark_variance": q.learned.landmark_variance,
+    }
     with suppress(NegativeOdds):  # then there is no cross-entropy
-        subject = _open_problem(problem)
-        critic = subject.clipped(_open_critic(trained))
-        clipping = {"clipped_at": critic.bound} if isinstance(critic, Clipped) else {}
-        return flat({"excess_cross_entropy": subject.excess_cross_entropy(critic)} | clipping)
-    return {}
+        row["excess_cross_entropy"] = q.excess_cross_entropy
+    return flat(row)
 
 
 def _verdict_columns(result: Result) -> Row:

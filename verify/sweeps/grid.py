@@ -16,7 +16,8 @@ from topicsim import LDA, Problem, SingleTopic, TopicModel, with_redundancy
 from topicsim.data import check_integer
 from topicsim.parameters import check_choice, check_number
 from topicsim.population.base import Population
-from topicsim.problems.dial import DIALS, FAMILIES, LABELS
+from topicsim.population.landmarks import FEATURES
+from topicsim.problems.dial import DIALS, FAMILIES, LABELS, DialSetting
 from verify.checking import find_claim, named_claim
 from verify.claims import in_catalogue
 from verify.core.claim import Claim
@@ -24,7 +25,16 @@ from verify.output.files import check_format_version, errors_name_file
 from verify.output.store import Row
 from verify.problems.toml_files import read_toml
 from verify.provenance import code_of, import_name, without_caches
-from verify.sweeps.cells import AXES, EXACT_CRITIC, MOST_CELLS, PARAMETER_PREFIX, Cell, Learner, ProblemSetting
+from verify.sweeps.cells import (
+    AXES,
+    EXACT_CRITIC,
+    MOST_CELLS,
+    PARAMETER_PREFIX,
+    Cell,
+    CheckSettings,
+    Learner,
+    ProblemSetting,
+)
 
 T = TypeVar("T")
 
@@ -37,12 +47,13 @@ _PROBLEM_DEFAULTS: Mapping[str, Any] = {
 }  # fmt: skip
 DEFAULTS: Mapping[str, Any] = {
     "claim": "redundancy", **_PROBLEM_DEFAULTS, "critic": EXACT_CRITIC, "loss": "logistic", "n_train": 20_000,
-    "seeds": 1, "n_draws": 1024,
+    "features": "odds", "seeds": 1, "n_draws": 1024,
 }  # fmt: skip
 # The arguments that give the user's own problems, and the axes of the dial that apply to those too.
 PROBLEM_SOURCES = ("problems", "model", "task")
 _AXES_FOR_OWN_TOPICS = ("label", "dial", "lengths")
-_FILE_KEYS = ("eps", "n_landmarks", *DEFAULTS, *PROBLEM_SOURCES, "critic_grid")
+_ALWAYS_NAMED = ("eps", "n_landmarks", "landmark_length")
+_FILE_KEYS = ("eps", "n_landmarks", "landmark_length", *DEFAULTS, *PROBLEM_SOURCES, "critic_grid")
 # What stands in a recorded command for an object that came from Python, and that no flag can name.
 UNKNOWN_MODULE, UNKNOWN_PROBLEM, UNKNOWN_ESTIMATOR = "YOUR_MODULE", "YOUR_MODEL_FILE", "YOUR_ESTIMATOR"
 
@@ -137,7 +148,8 @@ class ProblemAxes:
             for others in product(*(chosen[name] for name in [*_PROBLEM_DEFAULTS, "eps"][1:])):
                 yield ProblemSetting(family, *others)
 
-    def build(self, setting: ProblemSetting) -> Population:
+    def build(self, setting: ProblemSetting, found: DialSetting | None = None) -> Population:
+        """With the dial's setting that was `found` before, there is no search."""
         source = self.own.get(setting.problem or "")
         if isinstance(source, Population) and setting.eps is None:
             return source
@@ -146,7 +158,7 @@ class ProblemAxes:
             arguments = {"model": source.model, "lengths": source.lengths, "label": source.label}
         asked = ["eps", *_PROBLEM_DEFAULTS] if source is None else ["eps", *_AXES_FOR_OWN_TOPICS]
         arguments |= {name: value for name in asked if (value := getattr(setting, name)) is not None}
-        dialled = with_redundancy(**arguments)
+        dialled = with_redundancy(**arguments, setting=found)
         # A table is large and quick to build again, so it is dropped. The sample behind an ε is slow to draw.
         return without_caches(dialled) if dialled.has_table(merge=True) else dialled
 
@@ -377,18 +389,19 @@ class Grid:
     def __init__(self, given: Mapping[str, Any]) -> None:
         self.problems, self.critics = ProblemAxes(given), CriticAxes(given)
         self.claims = _claims(given.get("claim", DEFAULTS["claim"]))
-        self.axes = self.problems.axes | self.critics.axes
-        if "n_landmarks" in given:
-            size = partial(check_integer, minimum=1)
-            self.axes["n_landmarks"] = _check_each(given["n_landmarks"], "n_landmarks", size)
-        elif any("n_landmarks" in claim.settings for claim in self.claims.values()):
+        self._has_landmarks = any("n_landmarks" in claim.settings for claim in self.claims.values())
+        self.axes = self.problems.axes | self.critics.axes | {"features": [DEFAULTS["features"]]}
+        size = partial(check_integer, minimum=1)
+        checks: dict[str, Any] = {"n_landmarks": size, "landmark_length": size, "features": partial(_one_of, FEATURES)}
+        self.axes |= {name: _check_each(given[name], name, check) for name, check in checks.items() if name in given}
+        if "n_landmarks" not in given and self._has_landmarks:
             raise ValueError("give the values of M: n_landmarks, or as a flag --n-landmarks")
         self.seeds = _seeds(given.get("seeds", DEFAULTS["seeds"]))
         self.n_draws = check_integer(given.get("n_draws", DEFAULTS["n_draws"]), "n_draws", minimum=32)
         self._refuse_unused_axes(given)
         for name, source in self.problems.own.items():
-            if self.critics.estimators and not isinstance(source, Problem | TopicModel):
-                raise ValueError(f"{name} is a table, which has no documents to train a critic on")
+            if "landmark_length" in given and not isinstance(source, Problem | TopicModel):
+                raise ValueError(f"{name} is a table, whose landmarks are its own views: leave landmark_length out")
         if (n_cells := len(self)) > MOST_CELLS:
             raise ValueError(f"the grid has {n_cells:,} cells, and the false-alarm budget covers {MOST_CELLS:,}")
 
@@ -399,14 +412,15 @@ class Grid:
         """Cells that share a problem come together."""
         checks = self._checks()
         for setting in self.problems:
-            for learner, claim, size, n_draws in checks:
+            for learner, claim, settings in checks:
                 for seed in self.seeds:
-                    yield Cell(setting, learner, claim, size, seed, n_draws)
+                    yield Cell(setting, learner, claim, seed, settings)
 
     def label_axes(self) -> list[str]:
         """The columns that name a cell of this grid to its user."""
-        varied = {name for name, each in self.axes.items() if len(each) > 1 or name in ("eps", "n_landmarks")}
+        varied = {name for name, each in self.axes.items() if len(each) > 1 or name in _ALWAYS_NAMED}
         varied = (varied - {"family"} | {"problem"}) if self.problems.own else varied | {"family"}
+        varied |= {"features"} if "log" in self.axes["features"] else set()
         varied |= {"claim"} if len(self.claims) > 1 else set()
         varied |= {"critic"} if self.critics.estimators else set()
         varied |= {"critic_settings"} if any(learner.settings for learner in self.critics.estimators) else set()
@@ -417,19 +431,26 @@ class Grid:
         flags: list[tuple[str, Sequence[Any]]] = [("claim", list(map(_flag_of, self.claims.values())))]
         for name, each in self.problems.flags().items():
             flags += [(name, [file]) for file in each] if name == "model" else [(name, each)]
-        flags += [("n_landmarks", self.axes["n_landmarks"])] if "n_landmarks" in self.axes else []
+        flags += [(name, self.axes[name]) for name in CheckSettings._fields if name in self.axes]
         flags += self.critics.flags()
         flags += [("seeds", [len(self.seeds)]) if isinstance(self.seeds, range) else ("seed", self.seeds)]
         flags += [("n_draws", [self.n_draws])]
         return [word for name, each in flags for word in ("--" + name.replace("_", "-"), ",".join(map(str, each)))]
 
-    def _checks(self) -> list[tuple[Learner | None, str, int | None, int | None]]:
+    def _checks(self) -> list[tuple[Learner | None, str, CheckSettings]]:
         checks = (
-            (learner if claim.takes_critic else None, name, size, self.n_draws if "n_draws" in claim.settings else None)
+            (learner if claim.takes_critic else None, name, settings)
             for learner, (name, claim) in product(self.critics.learners, self.claims.items())
-            for size in (self.axes["n_landmarks"] if "n_landmarks" in claim.settings else [None])
+            for settings in self._settings(claim)
         )
         return list(dict.fromkeys(checks))
+
+    def _settings(self, claim: Claim) -> list[CheckSettings]:
+        n_draws = self.n_draws if "n_draws" in claim.settings else None
+        if "n_landmarks" not in claim.settings:
+            return [CheckSettings(None, n_draws, None, None)]
+        axes = self.axes.get("landmark_length", [None]), self.axes["features"], self.axes["n_landmarks"]
+        return [CheckSettings(size, n_draws, length, features) for length, features, size in product(*axes)]
 
     def _refuse_unused_axes(self, given: Mapping[str, Any]) -> None:
         for name, needed in (self.critics.unused() | self.problems.unused()).items():
@@ -437,6 +458,8 @@ class Grid:
             # A problem has its own label and lengths, so even the default ones would be a change.
             if changed or (name in ("label", "lengths") and name in given):
                 raise ValueError(f"{name} would have no effect: it needs {needed}")
+        if not self._has_landmarks and ("landmark_length" in given or "log" in self.axes["features"]):
+            raise ValueError("landmark_length and features would have no effect: they need a claim about landmarks")
         if self.axes["critic"] != [EXACT_CRITIC] and not any(claim.takes_critic for claim in self.claims.values()):
             unlike = ", ".join(self.claims)
             raise ValueError(f"critic would have no effect: it needs a claim that takes one, unlike {unlike}")

@@ -18,9 +18,11 @@ import pandas as pd
 from topicsim import Problem, Table, TopicModel
 from topicsim.display import waiting
 from topicsim.population.base import Population
+from topicsim.problems.dial import DialledProblem, DialSetting
 from verify import provenance
 from verify.claims import in_catalogue
 from verify.core.claim import Claim
+from verify.diagnostics.baselines import as_stored, from_stored
 from verify.output.files import (
     REPORT_FILES,
     Record,
@@ -71,6 +73,8 @@ def sweep(
     alpha: float | Iterable[float] = DEFAULTS["alpha"],
     dial: str | Iterable[str] = DEFAULTS["dial"],
     label: str | Iterable[str] | None = None,
+    landmark_length: int | Iterable[int] | None = None,
+    features: str | Iterable[str] = DEFAULTS["features"],
     critic: Any = DEFAULTS["critic"],
     critic_grid: Mapping[str, Any] | None = None,
     loss: str | Iterable[str] | None = None,
@@ -107,6 +111,12 @@ def sweep(
     lengths, dial, label
         As in `topicsim.with_redundancy`. The defaults are (4, 4), "alpha" and "linear", except that a problem of
         your own keeps its lengths and its label.
+    landmark_length : int or list of int, optional
+        The words in a landmark. By default the claim chooses: as many as a view z has, or the label's degree for
+        `short-landmarks`. With a claim that has no such setting, the risk is measured and not judged.
+    features : {"odds", "log"} or list of them
+        No theorem covers the log odds. Their cells have a `best_linear_risk`, no bound, and the verdict
+        "not-applicable".
     critic : str, estimator, or list or dict of them
         "exact" is g*. Any other is trained once for each problem, setting and seed. It is an architecture of
         `OddsEstimator`, or an estimator with `fit(x, z)` and `log_odds(x, z)`, which is cloned. A dict names them.
@@ -134,8 +144,26 @@ def sweep(
     -------
     pandas.DataFrame
         A row for each cell: its axes, its `verdict`, the two sides of its deciding part, and the quantities of its
-        problem and its critic. A cell that raised has no verdict, and its `error` says why. docs/sweeps.md lists
+        problem and its critic. A cell that raised has no verdict, and its `error` says why. docs/formats.md lists
         the columns.
+
+    Notes
+    -----
+    To repeat a cell with `check`, give it the row's `cell_seed`, `false_alarm`, `n_landmarks`, `landmark_length` and
+    `n_draws`, and `rate=False` for `redundancy`: a cell checks its own M, and the report fits the rate. A critic's
+    training documents come from a random stream of their own.
+
+    A stored cell is reused only under the same code. That is the source of the three packages apart from plots and
+    reports, and the versions in the column `versions`. For your own claim or estimator it is also the functions,
+    classes, modules and values that it refers to. Files that it reads do not count, and a module that it imports inside
+    a function counts as it is on disk: restart Python after editing one.
+
+    A sweep never starts numba's thread pool, so your program can fork afterwards. If your own code has parallel numba
+    kernels, set NUMBA_NUM_THREADS=1 with `jobs=1` and on Dask workers. Otherwise the cell that starts the pool uses all
+    its threads, which can change its last digits.
+
+    The command holds few cells in memory, apart from those that wait for a trained critic. This function also returns
+    the table, so its memory grows with the grid.
 
     Examples
     --------
@@ -149,7 +177,8 @@ def sweep(
     dials = {"eps": eps, "family": family, "n_topics": n_topics, "vocab_size": vocab_size, "lengths": lengths}
     dials |= {"alpha": alpha, "dial": dial, "label": label}
     critics = {"critic": critic, "critic_grid": critic_grid, "loss": loss, "n_train": n_train}
-    checks = {"claim": claim, "n_landmarks": n_landmarks, "seeds": seeds, "n_draws": n_draws}
+    checks: dict[str, Any] = {"claim": claim, "n_landmarks": n_landmarks, "seeds": seeds, "n_draws": n_draws}
+    checks |= {"landmark_length": landmark_length, "features": features}
     axes: dict[str, Any] = {**own, **dials, **critics, **checks}
     grid = Grid({name: value for name, value in axes.items() if value is not None})
     runner = Runner(jobs, scheduler)
@@ -177,7 +206,7 @@ class SweepRecord(Record):
 
 
 class CellStore:
-    """The folder store/ of a sweep: finished cells and trained critics, under the digest of their code."""
+    """A sweep's store/: finished cells, trained critics and the dial's settings, under the digest of their code."""
 
     def __init__(self, folder: Path, claims: Mapping[str, Claim]) -> None:
         self._store, self._our_code = Store(folder / "store"), code_of()
@@ -220,12 +249,25 @@ class CellStore:
     def put_critic(self, training: Training, saved: bytes) -> None:
         self._store.put(self._critic_name(training), saved)
 
+    def dial_setting(self, setting: ProblemSetting) -> DialSetting | None:
+        if (row := self._store.get_row(self._dial_name(setting), DialSetting._fields)) is None:
+            return None
+        measured = {name: from_stored(*each) for name, each in row["measured"].items()}
+        return DialSetting(row["separation"], row["alpha"], row["added_words"], measured)
+
+    def put_dial_setting(self, setting: ProblemSetting, found: DialSetting) -> None:
+        measured = {name: as_stored(estimate) for name, estimate in found.measured.items()}
+        self._store.put_row(self._dial_name(setting), found._asdict() | {"measured": measured})
+
     def name(self, cell: Cell) -> str:
         digest = _digest(cell.key())
         return f"{self._codes[cell.claim]}/{digest[:2]}/{digest}"
 
     def _critic_name(self, training: Training) -> str:
         return f"{self._our_code}/critics/{_digest(training.key())}.npz"
+
+    def _dial_name(self, setting: ProblemSetting) -> str:
+        return f"{self._our_code}/dial/{_digest(setting.key())}.json"
 
 
 def _digest(key: str) -> str:
@@ -250,8 +292,9 @@ class Sweep:
             for setting, cells in groupby(self.missing(), attrgetter("setting")):
                 name = setting_name(next(cells).columns(), axes)
                 retitle(f"dialling {name}")
+                found = self.store.dial_setting(setting)
                 try:
-                    self.problems[setting] = on_one_thread(grid.problems.build, setting)
+                    self.problems[setting] = on_one_thread(grid.problems.build, setting, found)
                 except ValueError as error:
                     raise ValueError(f"{name}: {error}") from error
 
@@ -263,6 +306,9 @@ class Sweep:
         if not self.n_missing:
             return
         self.store.prepare()
+        for setting, problem in self.problems.items():
+            if setting.eps is not None and isinstance(problem, DialledProblem):
+                self.store.put_dial_setting(setting, problem.setting)
         with progress_steps(self.n_missing, self._progress) as step:
             queue = _TaskQueue(self, runner.uses_workers, step)
             runner.run(queue, self.n_missing, queue.record)

@@ -10,7 +10,8 @@ import pandas as pd
 from verify.claims import CLAIMS
 from verify.output.spreadsheets import without_formula
 from verify.output.store import Row
-from verify.sweeps.cells import AXES, COLUMNS, FREE_TEXT, PARAMETER_PREFIX, axis_text
+from verify.problems.toys import FAMILY_NAMES
+from verify.sweeps.cells import AXES, COLUMNS, FREE_TEXT, MEASURED, PARAMETER_PREFIX, axis_text
 
 _ROWS_AT_A_TIME = 2000
 # Before 3.1, pandas may misread a number's last digit unless told otherwise.
@@ -73,9 +74,10 @@ _Z_95 = 1.96
 _NEEDED_TO_POOL = (
     "claim", "family", "eps", "n_landmarks", "verdict", "best_linear_risk", "best_linear_risk_stderr", "bound",
 )  # fmt: skip
+_MEANS = ("left", "right", "square", "own_stderr", "eps_x", "bag_of_words_risk")
 _TOTALS = {
-    "n_seeds": "sum", "left": "sum", "right": "sum", "variance": "sum", "low": "min", "high": "max", "vacuous": "min",
-    "independent": "min",
+    **dict.fromkeys(("n_seeds", "variance", *_MEANS), "sum"), "low": "min", "high": "max", "independent": "min",
+    "x_length": "first", "z_length": "first",
 }  # fmt: skip
 
 
@@ -108,48 +110,73 @@ def have_own_errors(table: pd.DataFrame) -> pd.Series:
     return table["n_train"].isna() & ~is_sampled(table)
 
 
-def sides(table: pd.DataFrame) -> pd.DataFrame:
-    """The cells that have two sides: the statement that a claim has plotted, or else its deciding part.
+def sides(table: pd.DataFrame, column: str | None = None) -> pd.DataFrame:
+    """The cells that have a left side: a risk that is plotted or measured, or else the deciding part.
 
-    `statement` names the part, without its M, so that different parts are never averaged together.
+    `statement` names the part, without its M, so that different parts are never averaged together. With a `column`,
+    that is the left side, and the right side is its true value, if that is known.
     """
     if missing := [name for name in _NEEDED_TO_POOL if name not in table.columns]:
         raise ValueError(f"table is not a sweep's: it lacks the columns {', '.join(missing)}")
     full = _with_every_column(table)
-    headline, risk, stderr = full["bound"].notna(), full["best_linear_risk"], full["best_linear_risk_stderr"]
-    statement = full["part"].map(axis_text).astype(str).str.replace(r"^M=\d+: ", "", regex=True)
-    # Without a table the risk has a bias, which only the verdict's own interval allows for.
-    low = (risk - _Z_95 * stderr).mask(is_sampled(full), full["best_linear_risk_low"])
-    high = (risk + _Z_95 * stderr).mask(is_sampled(full), full["best_linear_risk_high"])
-    cells = full.assign(
-        statement=statement.mask(headline, full["claim"].map(PLOTTED)),
-        left=full["left"].mask(headline, risk),
-        right=full["right"].mask(headline, full["bound"]),
-        independent=headline & have_own_errors(full),
-        variance=stderr**2,
-        low=full["left_low"].mask(headline, low),
-        high=full["left_high"].mask(headline, high),
-    )
+    if column is not None and (column not in full or not pd.api.types.is_numeric_dtype(full[column])):
+        raise ValueError(f"y must name a column of numbers, such as 'plug_in_excess', and {column!r} does not")
+    name = column or "best_linear_risk"
+    value, stderr = full[name], full.get(f"{name}_stderr", full[name] * np.nan)
+    low, high = value - _Z_95 * stderr, value + _Z_95 * stderr
+    if f"{name}_low" in full:
+        # Without a table the risk has a bias, which only its own interval allows for.
+        is_biased = is_sampled(full) | stderr.isna()
+        low, high = low.mask(is_biased, full[f"{name}_low"]), high.mask(is_biased, full[f"{name}_high"])
+    is_own = have_own_errors(full) & stderr.notna()
+    cells = full.assign(left=value, low=low, high=high, own_stderr=stderr, independent=is_own)
+    if column is not None:
+        variance = full["learned_landmark_variance"].fillna(full["landmark_variance"])
+        truth = (variance / full["n_landmarks"]).where(full["landmark_length"].isna() & (column == "plug_in_excess"))
+        cells = cells.assign(statement=column, right=truth.where(full["claim"] != "short-landmarks"))
+    else:
+        statement = full["part"].map(axis_text).astype(str).str.replace(r"^M=\d+: ", "", regex=True)
+        of_parts = full.assign(statement=statement, low=full["left_low"], high=full["left_high"], independent=False)
+        is_judged, is_measured = full["bound"].notna(), statement == MEASURED
+        cells = cells.assign(statement=full["claim"].map(PLOTTED).mask(is_measured, MEASURED), right=full["bound"])
+        cells = pd.concat([cells[is_judged | is_measured], of_parts[~is_judged & ~is_measured]]).sort_index()
     return cells[cells["verdict"].notna() & cells["left"].notna()]
 
 
-def pool(parts: Iterable[pd.DataFrame]) -> pd.DataFrame:
+def pool(parts: Iterable[pd.DataFrame], column: str | None = None) -> pd.DataFrame:
     """A row for each point of the grid, from a table that may come in several parts.
 
-    `left` and `right` are means. With a `stderr`, `low` to `high` is the mean's 95% interval. Without, it
-    spans the seeds' own intervals.
+    `left` and `right` are means. Where the cells' errors are `independent`, `low` to `high` is the mean's 95% interval.
+    Elsewhere it spans the seeds' own intervals, and `stderr` joins the spread of the seeds to a whole cell's error,
+    which they may share.
     """
     keys, totals = [*AXES, "statement"], None
     for part in parts:
-        cells = sides(part)
-        cells = cells.assign(n_seeds=1, vacuous=cells["verdict"] == "vacuous")[[*keys, *_TOTALS]]
-        cells = cells.astype(dict.fromkeys(keys, object))
-        totals = pd.concat([totals, cells]).groupby(keys, dropna=False, sort=False, as_index=False).agg(_TOTALS)
+        cells = sides(part, column)
+        cells = cells.assign(n_seeds=1, variance=cells["own_stderr"] ** 2, square=cells["left"] ** 2)
+        cells = cells[[*keys, *_TOTALS]].astype(dict.fromkeys(keys, object))
+        groups = pd.concat([totals, cells]).groupby(keys, dropna=False, sort=False)
+        totals = groups.agg(_TOTALS).where(groups.count() > 0).reset_index()
     assert totals is not None
     points = totals.infer_objects()
-    points["left"], points["right"] = points["left"] / points["n_seeds"], points["right"] / points["n_seeds"]
-    independent = points.pop("independent").astype(bool)
-    points["stderr"] = (np.sqrt(points.pop("variance")) / points["n_seeds"]).where(independent)
+    n_seeds, independent = points["n_seeds"], points["independent"].astype(bool)
+    points[list(_MEANS)] = points[list(_MEANS)].div(n_seeds, axis=0)
+    # The mean of squares loses half of the digits, so a smaller spread is round-off.
+    spread = points["square"] - points["left"] ** 2
+    of_seeds = (spread.mask(spread < 1e-14 * points["square"], 0) / (n_seeds - 1)).where(n_seeds > 1)
+    joined = of_seeds.add(points["own_stderr"] ** 2, fill_value=0)
+    points["stderr"] = np.sqrt(joined.mask(independent, points["variance"] / n_seeds**2).astype(float))
     points["low"] = points["low"].mask(independent, points["left"] - _Z_95 * points["stderr"])
     points["high"] = points["high"].mask(independent, points["left"] + _Z_95 * points["stderr"])
-    return points
+    return points.assign(independent=independent).drop(columns=["square", "variance", "own_stderr"])
+
+
+def problem_name(rows: pd.DataFrame) -> str:
+    """The problem of these rows, with whichever of its sizes they share."""
+    first = rows.iloc[0]
+    name = first["problem"] if subject_axis(rows) == "problem" else FAMILY_NAMES[first["family"]]
+    shared = {column for column in rows if rows[column].nunique(dropna=False) == 1 and pd.notna(first[column])}
+    facts = ["K = {n_topics:.0f}, V = {vocab_size:,.0f}"] * ({"n_topics", "vocab_size"} <= shared)
+    facts += ["{x_length:g} + {z_length:g} words"] * ({"x_length", "z_length"} <= shared)
+    facts += ["{label} label"] * ("label" in shared)
+    return f"{name}: {', '.join(facts).format_map(first)}" if facts else str(name)

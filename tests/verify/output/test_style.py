@@ -15,7 +15,7 @@ ROOT = Path(__file__).parents[3]
 
 @pytest.fixture(scope="module")
 def table():
-    return pd.read_csv(ROOT / "figures" / "bound_map.csv").query("eps > 0.1 and n_landmarks > 8")
+    return verify.sweep([0.2, 0.45], [16, 64], n_draws=32, jobs=1, progress=False)
 
 
 def test_a_plot_keeps_to_the_axes_that_it_is_given(table):
@@ -25,7 +25,7 @@ def test_a_plot_keeps_to_the_axes_that_it_is_given(table):
     assert verify.plot_sweep(table.query("family == 'lda'"), ax=ax) is figure
     assert (figure.axes, figure.legends, tuple(figure.get_size_inches())) == ([other, ax], [], (9, 3))
     assert (len(other.lines), other.get_xscale(), other.get_legend()) == (1, "linear", None)
-    assert len(ax.get_legend().texts) == 2
+    assert len(ax.get_legend().texts) == 5
 
 
 def test_axes_in_a_subfigure_give_the_whole_figure():
@@ -60,7 +60,7 @@ def test_the_users_settings_win_and_are_left_as_they_were(table):
         assert matplotlib.rcParams.find_all("font|lines|figure|axes") == before
     assert (figure.axes[0].xaxis.label.get_size(), tuple(figure.get_size_inches())) == (15, (11, 5))
     assert figure.legends[0].texts[0].get_size() > 12
-    assert figure.axes[0].lines[1].get_markersize() == 9
+    assert figure.axes[0].lines[0].get_markersize() == 9
 
 
 def test_a_notebook_can_show_a_figure_without_pyplot(table):

@@ -56,7 +56,7 @@ def test_a_sweeps_page_has_its_slopes_and_the_command_that_reproduces_it(command
     assert slope in page.texts
     assert float(slope) == pytest.approx(-1, abs=0.05)
     assert page.texts[page.texts.index(HEADLINE) + 1] == "2"  # the seeds behind the means
-    assert f"& {slope} &" in (tmp_path / "s/tables.tex").read_text("ascii")
+    assert f"& {slope} " in (tmp_path / "s/tables.tex").read_text("ascii")
     assert command(f"{page.command()} --jobs 1 --out again")[0] == 0
     assert (tmp_path / "again/results.csv").read_bytes() == (tmp_path / "s/results.csv").read_bytes()
 
@@ -159,7 +159,7 @@ def test_pooling_in_parts_gives_the_means_and_their_errors():
 def test_the_error_of_a_sample_that_the_seeds_share_is_not_averaged_away():
     table = read_table(FORMATS / "sweep-2/results.csv").assign(eps_x_stderr=0.01)
     points, seeds = pool([table]), table.groupby("n_landmarks")
-    assert points["stderr"].isna().all()
+    assert (points["stderr"].to_numpy() > seeds["best_linear_risk_stderr"].mean()).all()
     assert points["high"].tolist() == seeds["best_linear_risk_high"].max().tolist()
     assert {slope.method for slope in fit_slopes(table)} == {"spread of 2 seeds"}
 
@@ -214,4 +214,39 @@ def test_a_critics_cell_shows_the_critics_own_risk_beside_that_of_g_star():
 def test_the_oldest_format_keeps_its_columns_and_still_plots():
     table = pd.read_csv(FORMATS / "sweep-2/results.csv")
     assert tuple(table.columns) == COLUMNS[: len(table.columns)]
-    assert [axes.get_title() for axes in verify.plot_sweep(table).axes] == ["LDA"]
+    assert verify.plot_sweep(table).axes[0].get_title() == "LDA: K = 3, V = 6, 4 + 4 words, linear label"
+
+
+def test_latex_has_a_table_of_eps_against_m_that_is_cut_to_the_page(command, tmp_path, no_plots):
+    table = verify.sweep([0.01, 0.45], [1, 2, 3, 4, 16], family="single", seeds=2, n_draws=64, jobs=1, out=tmp_path)
+    first, second, _ = sweep_report(tmp_path).for_print
+    assert (first.headers, second.headers) == (["ε", "M = 1", "M = 2", "M = 3", "M = 4"], ["ε", "M = 16"])
+    cells = table.query("eps == 0.01 and n_landmarks == 2")
+    mean, stderr = map(float, first.rows[0][2].rstrip("†").split(" ± "))
+    assert stderr == pytest.approx(np.linalg.norm(cells["best_linear_risk_stderr"]) / 2, rel=0.05)
+    assert mean == pytest.approx(cells["best_linear_risk"].mean(), abs=stderr / 10)
+    assert [row[1].endswith("†") for row in second.rows] == [False, True]
+    assert "† A cell is vacuous" in second.note
+    assert command("report . --latex")[0] == 0
+    assert (tmp_path / "tables.tex").read_text("ascii").count(r"\begin{longtable}") == 3
+
+
+def test_any_column_is_plotted_beside_its_references():
+    table = read_table(FORMATS / "sweep-2/results.csv")
+    means = table.groupby("n_landmarks").mean(numeric_only=True)
+    expected = {
+        None: ["best_linear_risk", "bound", "eps_x", "bag_of_words_risk"],
+        "plug_in_risk": ["plug_in_risk", "eps_x", "bag_of_words_risk"],
+        "plug_in_excess": ["plug_in_excess", "truth"],
+        "odds_bound": ["odds_bound"],
+    }
+    for y, columns in expected.items():
+        drawn = [line.get_ydata() for line in verify.plot_sweep(table, y=y).axes[0].lines]
+        np.testing.assert_allclose(drawn, means.assign(truth=means["landmark_variance"] / means.index)[columns].T)
+    for y, message in (
+        ("verdict", "column of numbers"),
+        ("risk", "column of numbers"),
+        ("n_train", "no finished cell"),
+    ):
+        with pytest.raises(ValueError, match=message):
+            verify.plot_sweep(table, y=y)

@@ -212,3 +212,29 @@ def test_the_example_file(command):
     assert command("sweep --dry-run", Path(__file__).parents[3] / "examples/sweep_critics.toml")[1].startswith(
         "36 cells"
     )
+
+
+def test_features_that_the_claim_does_not_cover_are_measured_and_not_judged(command, tmp_path, no_plots):
+    line = "sweep --eps 0.1 --family lda --n-landmarks 2 --n-draws 32 --jobs 1 --out s"
+    assert command(f"{line} --features odds,log --landmark-length 1,2")[0] == 0
+    short = pd.read_csv(tmp_path / "s/results.csv")
+    assert "--landmark-length 1,2 --features odds,log" in (tmp_path / "s/sweep.json").read_text("utf-8")
+    whole, problem = quiet(0.1, 2, family="lda", n_draws=32, features=["odds", "log"]), topicsim.with_redundancy(0.1)
+    assert (whole["features"][0], whole["bound"].count(), whole["cell_seed"].nunique()) == ("odds", 1, 1)
+    for row in [*short.to_dict("records"), whole.to_dict("records")[1]]:
+        length = None if np.isnan(row["landmark_length"]) else row["landmark_length"]
+        settings = {"landmark_length": length, "features": row["features"], "seed": row["cell_seed"]}
+        report = verify.audit(problem, problem.model, n_landmarks=2, n_draws=32, **settings)
+        assert row["best_linear_risk"] == pytest.approx(report.best_linear_risk["g*"].value)
+        assert (row["verdict"], np.isnan(row["bound"]), np.isnan(row["right"])) == ("not-applicable", True, True)
+    judged, measured = verify.plot_sweep(whole).axes
+    assert (len(judged.lines) - len(measured.lines), "features=log" in measured.get_title()) == (1, True)
+
+
+def test_log_odds_meet_the_claims_own_landmarks_and_whole_views_are_judged():
+    problem, axes = topicsim.with_redundancy(0.1), {"family": "lda", "n_draws": 32}
+    row = quiet(0.1, 2, **axes, claim="short-landmarks", features="log").iloc[0]
+    settings = {"n_landmarks": 2, "n_draws": 32, "landmark_length": 1, "features": "log", "seed": row["cell_seed"]}
+    report = verify.audit(problem, problem.model, **settings)
+    assert row["best_linear_risk"] == pytest.approx(report.best_linear_risk["g*"].value)
+    assert quiet(0.1, 16, **axes, landmark_length=[1, 4])["verdict"].tolist() == ["not-applicable", "holds"]

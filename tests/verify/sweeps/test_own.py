@@ -80,7 +80,7 @@ def test_own_problems_get_their_own_numbers_a_plot_and_a_report(tmp_path):
         assert row["eps"] == pytest.approx(own.eps().value)
         assert row["bound"] == pytest.approx(4 * row["eps"] + own.landmark_variance().value / row["n_landmarks"])
     assert pd.read_csv(tmp_path / "results.csv")["problem"].tolist()[:3:2] == ["'=mine", "'007"]
-    assert [axes.get_title() for axes in verify.plot_sweep(table).axes] == list(problems)
+    assert [axes.get_title().split(":")[0] for axes in verify.plot_sweep(table).axes] == list(problems)
     report = sweep_report(tmp_path)
     assert [row[2] for row in report.listings[0].rows] == list(problems)  # a slope in M for each
     assert any("No flag can give" in remark for remark in report.remarks)
@@ -295,7 +295,9 @@ def test_values_that_are_objects_are_told_apart_without_their_addresses():
         ({"problems": ["absent.toml"]}, "absent.toml: cannot be read"),
         ({"problems": {"a": SingleTopic(TOPICS)}}, "a is a model with no label"),
         ({"problems": {"a": TABLE}, "eps": 0.1}, "no topics to dial"),
-        ({"problems": {"a": TABLE}, "critic": notebook()["Matches"]()}, "no documents to train"),
+        ({"problems": {"a": TABLE}, "landmark_length": 1}, "leave landmark_length out"),
+        ({"claim": "information", "features": "log"}, "would have no effect"),
+        ({"features": "logs"}, "features must be one of"),
         ({"n_topics": 5}, "n_topics would have no effect"),
         ({"family": "lda"}, "family would have no effect"),
         ({"lengths": (4, 4)}, "lengths would have no effect: it needs eps"),
@@ -345,3 +347,31 @@ def test_a_task_with_no_table_from_the_command_line(command, tmp_path, no_plots)
     )
     assert row["eps_x"] == pytest.approx(0.015, abs=4 * row["eps_x_stderr"])
     assert 0 < row["best_linear_risk_low"] < row["best_linear_risk_high"] < row["bound"]
+
+
+class Frequencies:
+    """Estimates a table's odds by counting its pairs of views."""
+
+    def fit(self, x, z):
+        joint = ((x.T @ z).toarray() + 1) / (x.shape[0] + x.shape[1] ** 2)
+        self.scores = np.log(joint / np.outer(joint.sum(axis=1), joint.sum(axis=0)))
+        return self
+
+    def log_odds(self, x, z):
+        return x @ self.scores @ z.toarray().T
+
+
+def test_a_critic_is_trained_on_a_table_and_every_claim_has_its_risks_and_a_slope(tmp_path, no_plots):
+    rng = np.random.default_rng(0)
+    table = Table(rng.dirichlet(np.ones(36)).reshape(6, 6), rng.normal(size=(6, 6)))
+    claims = ["redundancy", "error-transform", "learned-landmarks"]
+    settings = {"critic": Frequencies(), "n_train": [100, 3000, 100_000], "claim": claims, "n_landmarks": 64}
+    rows = quiet(problems=table, **settings, out=tmp_path)
+    filled = ["excess_cross_entropy", "surrogate_error", "best_linear_risk", "plug_in_risk", "learned_surrogate_risk"]
+    assert rows[filled].notna().all(axis=None)
+    assert (rows["best_linear_risk"] - rows["excess_risk"]).tolist() == pytest.approx([table.eps_x().value] * 9)
+    critics = rows.drop_duplicates("n_train")
+    assert critics["excess_cross_entropy"].iloc[-1] < 1e-3 < critics["excess_cross_entropy"].iloc[0]
+    (slope,) = (row for row in sweep_report(tmp_path).listings[0].rows if row[:2] == ["E[(μ̂ − μ)²]", "Δ"])
+    fitted = np.polyfit(np.log(critics["excess_cross_entropy"]), np.log(critics["surrogate_error"]), 1)[0]
+    assert (slope[3], slope[-1]) == (f"{fitted:.4g}", "scatter of 3 critics")

@@ -12,6 +12,7 @@ import pandas as pd
 import psutil
 import pytest
 
+import verify
 from verify import provenance
 from verify.provenance import code_of
 
@@ -234,3 +235,22 @@ def test_a_claim_that_exits_fails_its_cell_and_not_the_sweep(command, own, tmp_p
 def test_a_dry_run_refuses_what_a_run_would(command, own, flags, cause):
     status, _, err = command(f"{own.line} {flags} --dry-run")
     assert (status, cause in err) == (2, True)
+
+
+@pytest.mark.parametrize("sampled", [False, True])
+def test_the_dial_searches_once_for_each_eps(sampled, tmp_path, monkeypatch, no_plots):
+    if sampled:
+        monkeypatch.setattr("topicsim.Problem._enumerate", lambda *_: None)
+    claim = verify.inequality("ε_X ≤ Var f")(lambda q: (q.eps_x, q.label_variance))
+    axes = {"family": "single" if sampled else "lda", "dial": "length", "claim": claim, "jobs": 1, "progress": False}
+    eps = 0.3 if sampled else 0.06
+    first = verify.sweep(eps, 4, **axes, out=tmp_path)
+    for cell in stored(tmp_path):
+        cell.unlink()
+    with monkeypatch.context() as patch:
+        patch.setattr("topicsim.problems.dial._search", lambda *_: pytest.fail("the dial searched again"))
+        pd.testing.assert_frame_equal(verify.sweep(eps, 4, **axes, out=tmp_path), first, check_exact=True)
+    assert (first["eps_x_stderr"][0] > 0, first["x_length"][0] > 4) == (sampled, not sampled)
+    (setting,) = tmp_path.glob("store/*/dial/*.json")
+    setting.write_bytes(setting.read_bytes()[:20])
+    assert verify.sweep(eps, 8, **axes, out=tmp_path)["separation"].equals(first["separation"])
