@@ -109,10 +109,13 @@ def test_an_example(name, printed, tmp_path, monkeypatch, capsys, thumbnails, no
     assert not missing(printed, capsys.readouterr().out)
 
 
-def test_the_sweep_example(tmp_path, monkeypatch, thumbnails, no_workers):
-    monkeypatch.setattr(sys, "argv", ["sweep_eps_m.py", str(tmp_path)])
-    runpy.run_path(str(ROOT / "examples" / "sweep_eps_m.py"))
-    assert pd.read_csv(tmp_path / "results.csv")["verdict"].value_counts().to_dict() == {"holds": 48}
+def test_the_example_from_own_topics_to_a_figure_and_a_table(tmp_path, monkeypatch, thumbnails, no_workers):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    runpy.run_path(str(ROOT / "examples" / "own_topics.py"))
+    assert pd.read_csv("my_topics/results.csv")["verdict"].value_counts().to_dict() == {"holds": 36}
+    assert "M = 256" in Path("my_topics/tables.tex").read_text("ascii")
+    assert Path("my_topics/plug_in_excess.pdf").exists()
 
 
 @pytest.mark.parametrize("name", FIGURES)

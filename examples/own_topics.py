@@ -1,0 +1,23 @@
+"""From your own topics to a figure and a table for a paper: python examples/own_topics.py"""
+
+import subprocess
+import sys
+
+import topicsim
+import verify
+
+topics = [  # a row for each topic, and a column for each word
+    [0.80, 0.16, 0.01, 0.01, 0.01, 0.01],
+    [0.01, 0.01, 0.60, 0.36, 0.01, 0.01],
+    [0.01, 0.01, 0.01, 0.07, 0.45, 0.45],
+]
+problem = topicsim.Problem(topicsim.SingleTopic(topics), lengths=(4, 4), label=topicsim.Label([-1, 0, 1]))
+
+# The topics are blended until the redundancy has each value of ε. A second run reuses what is stored in `out`.
+table = verify.sweep([0.02, 0.05, 0.1], [4, 16, 64, 256], problems={"my topics": problem}, seeds=3, out="my_topics")
+print(table.pivot_table("best_linear_risk", index="eps", columns="n_landmarks").round(3))
+
+verify.plot_sweep(table).savefig("my_topics/risk.pdf")
+verify.plot_sweep(table, y="plug_in_excess").savefig("my_topics/plug_in_excess.pdf")
+# The command `topic-verify report my_topics --latex`, which writes my_topics/tables.tex.
+subprocess.run([sys.executable, "-m", "verify", "report", "my_topics", "--latex"], check=True)
