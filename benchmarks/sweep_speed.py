@@ -1,8 +1,9 @@
 """A sweep's speed and memory against their targets. Every time is a whole command's, start-up included.
 
-python benchmarks/sweep_speed.py [release] [workers] [grid] [memory] [--seeds N] [--release FOLDER]
+python benchmarks/sweep_speed.py [scale] [release] [workers] [grid] [memory] [--seeds N] [--release FOLDER]
 
-FOLDER holds the source of an earlier release, such as `git worktree add FOLDER 1a507d2` makes.
+FOLDER holds the source of an earlier release, such as `git worktree add FOLDER ddb19ba` makes. The targets of `scale`
+are against ddb19ba, and that of `release` against 1a507d2.
 """
 
 import argparse
@@ -10,6 +11,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import textwrap
 import time
 from itertools import product
 from pathlib import Path
@@ -22,6 +24,7 @@ from verify.sweeps.cells import PROBLEM_QUANTITIES
 
 EPS = ",".join(f"{eps:.3g}" for eps in np.geomspace(0.005, 0.4, 20))
 SIZES = ",".join(str(2**power) for power in range(10))
+SPEED_UPS = {"single-20": {"redundancy": 3}, "lda-20": {"redundancy": 1.5, "short-landmarks": 6}}
 EXACT = [*PROBLEM_QUANTITIES, "bound", "alpha", "separation", "odds_bound"]
 # The client's own peak, without its workers'. Linux would carry ru_maxrss over from the process that started it.
 MEASURED_COMMAND = """
@@ -40,16 +43,17 @@ main()
 def timed(*arguments: object, root: Path | None = None) -> float:
     start = time.perf_counter()
     line, environment = [sys.executable, *map(str, arguments)], os.environ | WORKER_ENVIRONMENT
+    environment |= {"PYTHONPATH": str(root)} if root else {}
     done = subprocess.run(line, cwd=root, env=environment, capture_output=True)
     if done.returncode:
         sys.exit(done.stderr.decode()[-2000:])
     return time.perf_counter() - start
 
 
-def sweep(flags: str, out: Path) -> tuple[float, float]:
+def sweep(flags: str, out: Path, root: Path | None = None) -> tuple[float, float]:
     """Seconds, and the client's peak memory in MB."""
     peak = out.with_suffix(".peak")
-    seconds = timed("-c", MEASURED_COMMAND, peak, "sweep", *flags.split(), "--out", out)
+    seconds = timed("-c", MEASURED_COMMAND, peak, "sweep", *flags.split(), "--out", out, root=root)
     return seconds, int(peak.read_text()) / 1e6
 
 
@@ -100,6 +104,38 @@ def release(folder: Path, options: argparse.Namespace) -> None:
         print(f"  {name}: the plug-in excess's 95% interval covers σ²/M in {covered:.1%} of the cells")
 
 
+def scale(folder: Path, options: argparse.Namespace) -> None:
+    """Sweeps at 20 topics, with this code and with an earlier release's, by CPU seconds."""
+    if options.release is None:
+        print("scale: skipped, since no --release folder was given")
+        return
+    roots = {"then": options.release.resolve(), "now": Path(__file__).resolve().parents[1]}
+
+    def run(when: str, task: str, claim: str, more: str = "--eps 0.05,0.1,0.2 --n-landmarks 4,16,64,256") -> tuple:
+        out, before = folder / f"{when}-{task}-{claim}", cpu_seconds()
+        _, peak = sweep(f"--task {task} --claim {claim} --jobs 1 {more}", out, roots[when])
+        return cpu_seconds() - before, peak, pd.read_csv(out / "results.csv")
+
+    for task, targets in SPEED_UPS.items():
+        for when in roots:  # compiles the kernels
+            run(when, task, "redundancy", "--n-landmarks 4")
+        then, _, old = run("then", task, "redundancy")
+        print(f"{task}, then: {then:.1f} CPU-seconds; {old['verdict'].value_counts().to_dict()}")
+        for claim, target in targets.items():
+            now, peak, new = run("now", task, claim)
+            widths = [table["best_linear_risk_high"] - table["best_linear_risk_low"] for table in (old, new)]
+            ratios = widths[1] / widths[0]
+            print(f"  now, {claim}: {now:.1f} CPU-seconds; {new['verdict'].value_counts().to_dict()}")
+            print(f"    {then / now:.2f}× {judged(then >= target * now, f'at least {target:g}×')}")
+            print(f"    peak memory {peak:.0f} MB {judged(peak < 2**31 / 1e6, 'under 2 GiB')}")
+            widest = f"{ratios.median():.2f}× as wide in the median cell, {ratios.max():.2f}× at most"
+            print(f"    the risk's interval is {widest} {judged(ratios.max() <= 1, 'no wider')}")
+            cells = new[["eps", "n_landmarks", "best_linear_risk"]].assign(width=widths[1], width_then=widths[0])
+            print(textwrap.indent(cells.to_string(index=False, float_format="{:.3g}".format), "      "))
+        resumed = run("now", task, "redundancy", "--eps 0.05,0.1,0.2 --n-landmarks 2")[0]
+        print(f"  one more M in the same folder, with the dial's stored settings: {resumed:.1f} CPU-seconds")
+
+
 def cpu_seconds() -> float:
     return sum(os.times()[2:4])
 
@@ -113,7 +149,7 @@ def memory(folder: Path, options: argparse.Namespace) -> None:
     print(f"  {large / small:.2f}× {judged(large <= 1.1 * small, 'flat, within 10%')}")
 
 
-PARTS = {"release": release, "workers": workers, "grid": grid, "memory": memory}
+PARTS = {"scale": scale, "release": release, "workers": workers, "grid": grid, "memory": memory}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
