@@ -22,7 +22,13 @@ from topicsim.data import (
     score_pairs,
     signed_odds,
 )
+from topicsim.parameters import check_choice
 from topicsim.roundoff import epsilon_of_critic
+
+_NOT_FINITE = {
+    "odds": 'overflow float64, which holds up to e^709.78: use shorter views, or features="log"',
+    "log": 'have no finite logarithm: use features="odds"',
+}
 
 
 class ClippingWarning(UserWarning):
@@ -30,7 +36,7 @@ class ClippingWarning(UserWarning):
 
 
 class LandmarkEmbedding(CountTransformer):
-    """Embed documents by their odds (not log odds) against fixed landmark documents.
+    """Embed documents by their odds against fixed landmark documents.
 
     There is nothing to fit.
 
@@ -43,6 +49,8 @@ class LandmarkEmbedding(CountTransformer):
         The landmarks' word counts.
     chunk_size : int
         How many documents the critic scores at a time.
+    features : "odds" or "log"
+        The theorems are about the odds. Their logarithms often serve a linear readout better where views are long.
 
     Attributes
     ----------
@@ -59,10 +67,13 @@ class LandmarkEmbedding(CountTransformer):
     [[2.0, 0.0]]
     """
 
-    def __init__(self, critic: AnyCritic, landmarks: CountsLike, chunk_size: int = 1024) -> None:
+    def __init__(
+        self, critic: AnyCritic, landmarks: CountsLike, chunk_size: int = 1024, *, features: str = "odds"
+    ) -> None:
         self.critic = critic
         self.landmarks = landmarks
         self.chunk_size = chunk_size
+        self.features = features
 
     def fit(self, x: CountsLike = None, y: object = None) -> Self:
         """Only checks the settings, and `x` if it is given."""
@@ -97,7 +108,7 @@ class LandmarkEmbedding(CountTransformer):
         Returns
         -------
         float64 array of shape (n_docs, n_landmarks)
-            The odds. One that overflows is a ValueError, which names the row and the landmark.
+            Odds that overflow, or the log of odds of 0, are a ValueError that names the row and the landmark.
         """
         x, landmarks = self._checked(x)
         features = np.empty((x.shape[0], landmarks.shape[0]))
@@ -123,20 +134,20 @@ class LandmarkEmbedding(CountTransformer):
     def _chunks(self, x: Counts, landmarks: Counts) -> Iterator[tuple[slice, Floats]]:
         for rows in chunks(x.shape[0], self.chunk_size):
             try:
-                odds = self._odds(x[rows], landmarks)
+                features = self._features(x[rows], landmarks)
             except ValueError as error:
                 if rows.start == 0:
                     raise
                 raise ValueError(f"counting from row {rows.start} of x: {error}") from error
-            if np.isinf(odds).any():
-                row, landmark = np.argwhere(np.isinf(odds))[0]
-                raise ValueError(
-                    f"the odds of row {rows.start + row} of x against landmark {landmark} overflow float64, which "
-                    "holds up to e^709.78: use shorter views, or the critic's log_odds"
-                )
-            yield rows, odds
+            if np.isinf(features).any():
+                row, landmark = np.argwhere(np.isinf(features))[0]
+                why = _NOT_FINITE[self.features]
+                raise ValueError(f"the odds of row {rows.start + row} of x against landmark {landmark} {why}")
+            yield rows, features
 
-    def _odds(self, x: Counts, landmarks: Counts) -> Floats:
+    def _features(self, x: Counts, landmarks: Counts) -> Floats:
+        if self.features == "log":
+            return score_pairs(self.critic, x, landmarks)
         if has_odds(self.critic):
             return signed_odds(self.critic, x, landmarks)
         log_odds = score_pairs(self.critic, x, landmarks)
@@ -154,6 +165,7 @@ class LandmarkEmbedding(CountTransformer):
     def _checked_landmarks(self) -> Counts:
         check_critic(self.critic)
         check_integer(self.chunk_size, "chunk_size", minimum=1)
+        check_choice(self.features, "features", tuple(_NOT_FINITE))
         if (words := self._critics_words()) is not None:
             check_columns(self.landmarks, "landmarks", words, "the critic's training data")
         landmarks = check_counts(self.landmarks, "landmarks")

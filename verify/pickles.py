@@ -26,6 +26,7 @@ _HOMES = {
 # These hold only what a model or a problem computes again.
 _CACHES = ("BoundLabel", "Home", "MonteCarlo", "NestedSample", "Proposal", "Routes", "Weighted", "_Found")
 _ADDED_ATTRIBUTES: dict[str, dict[str, Any]] = {
+    "LandmarkEmbedding": {"features": "odds"},
     "OddsEstimator": {"start_from_counts": False, "_start": None},
     "UserModule": {"_output_dtype": torch.float64},
     "WorstCase": {"sizes": {}, "starts": {}},

@@ -89,3 +89,14 @@ def test_an_error_in_a_later_chunk_says_where_its_rows_start():
     embedding = LandmarkEmbedding(topicsim.SingleTopic([[1, 0]]), [[1, 0]], chunk_size=2)
     with pytest.raises(ValueError, match="counting from row 2 of x: x: row 1 has probability 0"):
         embedding.transform([[1, 0]] * 3 + [[0, 1]])
+
+
+def test_log_features_are_the_log_odds():
+    model = topicsim.LDA(topicsim.block_topics(2, 2), 1.0)
+    x, landmarks = [[1, 0], [600, 0]], [[1, 0], [0, 1]]
+    found = LandmarkEmbedding(model, landmarks, features="log").transform(x)
+    np.testing.assert_allclose(found, np.log([[4 / 3, 2 / 3], [2 * 601 / 602, 2 / 602]]))
+    with pytest.raises(ValueError, match="row 0 of x against landmark 1 have no finite logarithm"):
+        LandmarkEmbedding(topicsim.SingleTopic(np.eye(2)), landmarks, features="log").transform(x)
+    with pytest.raises(ValueError, match="features must be one of odds, log"):
+        LandmarkEmbedding(model, landmarks, features="logs").transform(x)
