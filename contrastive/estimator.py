@@ -6,7 +6,7 @@ import math
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import KW_ONLY, asdict, dataclass
+from dataclasses import KW_ONLY, asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Self, TypeVar, cast
 
@@ -21,13 +21,13 @@ from torch import Tensor, nn
 
 from contrastive import conventions, storage
 from contrastive.conventions import CountTransformer, RandomStateLike, check_flag, check_same_words, generator_of
-from contrastive.losses import BLIND_LOSSES, check_loss, is_signed, loss_of
-from contrastive.mixture.start import best_start
+from contrastive.losses import BLIND_LOSSES, check_loss, is_signed
 from contrastive.networks import (
     Bags,
     Layout,
     Mixture,
     Network,
+    SoftCounts,
     State,
     TwoSided,
     UserModule,
@@ -35,7 +35,8 @@ from contrastive.networks import (
     defaults_of,
     own_torch_state,
 )
-from contrastive.training import Trainer, deal_views, mean_loss
+from contrastive.selection import RANKS, best_candidate
+from contrastive.training import EVALUATION_BATCH, Task, Trainer, deal_batches, mean_loss
 from contrastive.views import ViewPairs
 from topicsim.data import Counts, CountsLike, Floats, check_counts, check_integer, check_pairs, chunks
 from topicsim.streams import derive_seed
@@ -45,6 +46,7 @@ _MIN_LOSS_GAIN = 1e-6  # the round-off of a loss in float32
 _MIN_POOLED_VIEWS = 32  # the mean code of fewer views is too near to the code of one of them to be saved
 _POOLED = "pooled_reference"  # that mean code's name among the weights
 _CHUNK = 1024
+_HELD_OUT_PAIRS, _MOST_DEALS = 4000, 4  # few held-out documents are dealt several times, for a steadier loss
 
 _Fit = TypeVar("_Fit", bound=Callable[..., Any])
 
@@ -67,11 +69,14 @@ class OddsEstimator(CountTransformer):
 
     Parameters
     ----------
-    architecture : "mixture", "towers", "pair" or torch.nn.Module
-        The form of the critic. A module's forward(x, z) takes dense counts and returns log odds, for all pairs or
-        row by row. A copy of it is trained.
-    rank : int
-        The size of the direct embedding of a mixture or of towers.
+    architecture : "auto", "mixture", "counts", "towers", "pair" or torch.nn.Module
+        The form of the critic. "mixture" suits documents of one topic, and "counts" documents that mix topics. "auto"
+        takes whichever of those two the held-out loss prefers; with hidden layers or another loss it is a mixture.
+        A module's forward(x, z) takes dense counts and returns log odds, for all pairs or row by row. A copy of it is
+        trained.
+    rank : int, optional
+        The number of components, or the size of the towers' embedding. By default the held-out loss chooses among 16,
+        32, 64 and 128. Towers, and a mixture with hidden layers, take 16.
     loss : "logistic", "spectral" or "infonce"
         Under the spectral loss the output of towers, of the pair critic and of your module is the odds itself, and
         may be negative. An InfoNCE critic is normalised.
@@ -82,14 +87,17 @@ class OddsEstimator(CountTransformer):
         The widths of the hidden layers. The default depends on the architecture.
     dropout : float, optional
         The share of hidden units dropped in training. The default depends on the architecture.
-    resplit : bool
-        Whether to deal each document's words to the views afresh each epoch, keeping the views' lengths.
+    resplit : bool, optional
+        Whether to cut the views afresh from each document's words, which is right only if those are exchangeable. By
+        default a mixture does so if the held-out loss on the pairs as given prefers it, "counts" always does, and a
+        network with hidden layers or your own module never does.
     learning_rate : float, optional
         The optimiser's first rate. The default depends on the architecture.
-    batch_size : int
-        The number of true pairs in a step.
+    batch_size : int, optional
+        The number of true pairs in a step. The default depends on the architecture and the corpus.
     max_epochs : int
-        The most passes over the documents. 0 gives the untrained control.
+        The most epochs behind the fitted critic. 0 gives the untrained control. An epoch is 50 steps for "counts" and
+        for a mixture with no hidden layer, and otherwise a pass over the documents.
     patience : int
         Training stops after this many epochs without a gain on the held-out documents.
     validation_fraction : float
@@ -103,18 +111,22 @@ class OddsEstimator(CountTransformer):
     verbose : bool
         Whether to show a progress bar.
     start_from_counts : bool
-        Whether epoch 1 of a mixture with no hidden layer is a start computed from the counts by SVD, k-means and EM,
-        and not a pass on the loss. Training goes on from it. Other critics have no such start.
+        Whether a mixture computed from the counts by SVD, k-means and EM competes with those that the loss trains from
+        random weights. If it wins it is epoch 1, and training goes on from it. With False, the loss does all the work.
 
     Attributes
     ----------
+    architecture_ : str or None
+        The form of the fitted critic. None for your own module.
+    rank_ : int
+        Its rank.
     history_ : list of dict
-        For each epoch: `epoch`, `train_loss`, `validation_loss` and `learning_rate`.
+        For each epoch: `epoch`, `train_loss`, `validation_loss` and `learning_rate`. The training loss is that of the
+        views trained on, which may be shorter than the held-out ones.
     best_epoch_ : int
         The epoch whose weights are in use.
     start_ : OddsEstimator or None
-        The critic at its start from the counts, before any step on the loss. None if it had no start, or if the start
-        did not beat the untrained critic on the held-out pairs.
+        The critic at its start from the counts, before any step on the loss. None if it began from random weights.
     weights_ : array of shape (rank,) or None
         A mixture's w, in ĝ = Σ_r a_r(x) b_r(z)/w_r. None for other architectures.
     checkpoint_epochs_ : list of int
@@ -138,16 +150,16 @@ class OddsEstimator(CountTransformer):
     [[True, False], [False, True]]
     """
 
-    architecture: str | nn.Module = "mixture"
-    rank: int = 16
+    architecture: str | nn.Module = "auto"
+    rank: int | None = None
     _: KW_ONLY
     loss: str = "logistic"
     n_reference: int | None = None
     hidden: Sequence[int] | None = None
     dropout: float | None = None
-    resplit: bool = False
+    resplit: bool | None = None
     learning_rate: float | None = None
-    batch_size: int = 256
+    batch_size: int | None = None
     max_epochs: int = 100
     patience: int = 8
     validation_fraction: float = 0.1
@@ -176,52 +188,23 @@ class OddsEstimator(CountTransformer):
         -------
         self
         """
-        device, defaults, pairs = check_device(self.device), defaults_of(self.architecture), self._pairs(x, z)
-        layout = Layout(
-            pairs.docs.shape[1],
-            self.rank,
-            defaults.hidden if self.hidden is None else self.hidden,
-            defaults.dropout if self.dropout is None else self.dropout,
-            tied=pairs.x is None or pairs.resplit,
-        )
-        rate = conventions.check_rate(
-            defaults.learning_rate if self.learning_rate is None else self.learning_rate, "learning_rate"
-        )
-        batch_size = check_integer(self.batch_size, "batch_size", minimum=2)
-        max_epochs = check_integer(self.max_epochs, "max_epochs")
-        patience = check_integer(self.patience, "patience", minimum=1)
-        every = None if self.checkpoint_every is None else check_integer(self.checkpoint_every, "checkpoint_every", 1)
-        loss, rng, checkpoints = check_loss(self.loss), generator_of(self.random_state), {}
-        n_reference = defaults.n_reference if self.n_reference is None else self.n_reference
-        n_reference = check_integer(n_reference, "n_reference", minimum=1)
-        wants_start = check_flag(self.start_from_counts, "start_from_counts") and max_epochs > 0 and not layout.hidden
-        # The reference views and the start have their own streams, so that neither depends on how long training runs.
-        for_reference, for_start = rng.spawn(2)
+        device, pairs, rng = check_device(self.device), self._pairs(x, z), generator_of(self.random_state)
+        # The reference views have their own stream, so that they do not depend on how long training runs.
+        (for_reference,) = rng.spawn(1)
+        n_reference = None if self.n_reference is None else check_integer(self.n_reference, "n_reference", minimum=1)
         with (
             own_torch_state(int(rng.integers(2**63)), device),
             Progress(console=Console(stderr=True), transient=True, disable=not self.verbose) as progress,
         ):
-            network = layout.build(self.architecture).to(device)
-            if not any(parameter.requires_grad for parameter in network.parameters()):
-                raise ValueError("architecture: the module has no weights to train, since none has requires_grad")
-            fraction = conventions.check_fraction(self.validation_fraction, "validation_fraction")
-            trainer = Trainer(network, loss_of(loss, network), pairs, fraction, rng, device)
-            task = progress.add_task("training", total=max_epochs)
-            start = None
-            if wants_start and isinstance(network, Mixture):
-                start = best_start(network, trainer.training, trainer.held_out_loss, trainer.n_held_out, for_start)
-
-            def after_epoch(epoch: int) -> None:
-                if every and epoch % every == 0:
-                    checkpoints[epoch] = trainer.averaged.copy_state()
-                held_out = trainer.history[-1]["validation_loss"]
-                progress.update(task, completed=epoch, description=f"epoch {epoch}, held-out loss {held_out:.4f}")
-
-            optimiser = defaults.optimiser(trainer.parameters, lr=rate)
-            trainer.run(optimiser, batch_size, max_epochs, patience, after_epoch, start)
-        reference = trainer.training.reference(for_reference)[:n_reference] if loss == "infonce" else None
-        self._start = start
-        self._adopt(layout, loss, trainer.averaged, reference, trainer.history, trainer.best_epoch, checkpoints)
+            trainer = self._train(self._task(pairs, device, progress, rng), rng)
+            trainer.network.load_state_dict(trainer.best_state)
+        loss, reference = trainer.task.loss, None
+        if loss == "infonce":
+            n_reference = n_reference or defaults_of(self.architecture).n_reference
+            reference = trainer.task.training.reference(for_reference)[:n_reference]
+        self._start = trainer.start
+        history, epoch = trainer.history, trainer.best_epoch
+        self._adopt(trainer.layout, loss, trainer.network, reference, history, epoch, trainer.checkpoints)
         self._warn_unless_learned()
         return self._with_columns(conventions.column_names(x))
 
@@ -287,7 +270,7 @@ class OddsEstimator(CountTransformer):
         return self._as_logs(self._scorer.paired(*check_pairs(x, z)))
 
     def transform(self, x: CountsLike) -> Floats:
-        """The direct embedding, which only a mixture and towers have.
+        """The direct embedding, which the pair critic and your own module lack.
 
         Parameters
         ----------
@@ -296,7 +279,7 @@ class OddsEstimator(CountTransformer):
         Returns
         -------
         float64 array of shape (N, rank)
-            a(x) for a mixture, and h₁(x) for towers.
+            a(x) for a mixture, the estimated proportions of the components for "counts", and h₁(x) for towers.
         """
         x = self._check(x, "x")
         return self._scorer.embed(x, self._layout.rank)
@@ -311,7 +294,7 @@ class OddsEstimator(CountTransformer):
         Returns
         -------
         float64 array of shape (N, rank)
-            b(z)/w for a mixture, and h₂(z) for towers.
+            b(z)/w for a mixture, `transform(z)` for "counts", and h₂(z) for towers.
         """
         z = self._check(z, "z")
         return self._scorer.embed_z(z, self._layout.rank)
@@ -331,6 +314,16 @@ class OddsEstimator(CountTransformer):
     def odds_precision(self) -> float:
         check_is_fitted(self)
         return self._network.precision()
+
+    @property
+    def architecture_(self) -> str | None:
+        check_is_fitted(self)
+        return self._network.form
+
+    @property
+    def rank_(self) -> int:
+        check_is_fitted(self)
+        return self._layout.rank
 
     @property
     def weights_(self) -> Floats | None:
@@ -360,8 +353,8 @@ class OddsEstimator(CountTransformer):
         if len(pairs) < 2:
             raise ValueError(f"x has {len(pairs)} documents, and a loss needs at least 2")
         with self._scorer.scoring():
-            views = deal_views(pairs, generator_of(self.random_state), self._scorer.device)
-            return -mean_loss(self._network, loss_of(self._loss, self._network), *views)
+            batches = deal_batches(pairs, EVALUATION_BATCH, generator_of(self.random_state), self._scorer.device)
+            return -mean_loss(self._network, self._loss, batches)
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         """A name for each column of `transform`."""
@@ -400,8 +393,10 @@ class OddsEstimator(CountTransformer):
             least 32 reference views, and is otherwise refused with a ValueError.
         """
         check_is_fitted(self)
+        asked_for = "auto" if self.architecture == "auto" and self.architecture_ else self.architecture_
         header = {
-            "settings": self._stored_settings() | {"architecture": self._kind, "loss": self._loss},
+            "settings": self._stored_settings() | {"architecture": asked_for, "loss": self._loss},
+            "form": self.architecture_,
             "columns": self._columns,
             "layout": asdict(self._layout),
             "history": self.history_,
@@ -455,10 +450,15 @@ class OddsEstimator(CountTransformer):
             hidden = None if settings["hidden"] is None else tuple(settings["hidden"])
             architecture = module if own else settings["architecture"]
             estimator = cls(**settings | {"architecture": architecture, "hidden": hidden, "device": device})
+            form = header.get("form", settings["architecture"])  # before version 4 there was no choice of form
             if not own:
                 n_stored = sum(value.numel() for name, value in states["weights"].items() if name != _POOLED)
-                layout.require_weights(settings["architecture"], n_stored)
-            network, loss, reference = layout.build(estimator.architecture), check_loss(estimator.loss), None
+                layout.require_weights(form, n_stored)
+            network, loss, reference = (
+                layout.build(form if module is None else module),
+                check_loss(estimator.loss),
+                None,
+            )
             if loss == "infonce" and ("reference" in states or not isinstance(network, Mixture)):
                 reference = storage.unpack(states.pop("reference"), "reference", layout.vocab_size)
             shape = (1, layout.rank) if loss == "infonce" and reference is None else None
@@ -470,6 +470,62 @@ class OddsEstimator(CountTransformer):
             history, epoch = header["history"], header["best_epoch"]
             estimator._with_columns(header.get("columns"))
             return estimator._adopt(layout, loss, network.to(target), reference, history, epoch, checkpoints, pooled)
+
+    def _task(self, pairs: ViewPairs, device: torch.device, progress: Progress, rng: np.random.Generator) -> Task:
+        """The checked settings, and the documents divided into those that train and those that are held out."""
+        fraction = conventions.check_fraction(self.validation_fraction, "validation_fraction")
+        n_held_out, order, bar = (
+            max(2, round(fraction * len(pairs))),
+            rng.permutation(len(pairs)),
+            progress.add_task(""),
+        )
+        if len(pairs) - n_held_out < 2:
+            raise ValueError(f"x has {len(pairs)} documents: too few to hold out {n_held_out} and train on at least 2")
+        held_out, n_deals = pairs.take(order[:n_held_out]), min(_MOST_DEALS, math.ceil(_HELD_OUT_PAIRS / n_held_out))
+        size, rate, every = self.batch_size, self.learning_rate, self.checkpoint_every
+
+        def show(trainer: Trainer) -> None:
+            words = "epoch {epoch}, held-out loss {validation_loss:.4f}".format_map(trainer.history[-1])
+            progress.update(bar, completed=len(trainer.history) - 1, total=self.max_epochs, description=words)
+
+        return Task(
+            training=pairs.take(order[n_held_out:]),
+            held_out=held_out,
+            held_out_batches=[
+                each for _ in range(n_deals) for each in deal_batches(held_out, EVALUATION_BATCH, rng, device)
+            ],
+            loss=check_loss(self.loss),
+            device=device,
+            batch_size=None if size is None else check_integer(size, "batch_size", minimum=2),
+            learning_rate=None if rate is None else conventions.check_rate(rate, "learning_rate"),
+            max_epochs=check_integer(self.max_epochs, "max_epochs"),
+            patience=check_integer(self.patience, "patience", minimum=1),
+            checkpoint_every=None if every is None else check_integer(every, "checkpoint_every", minimum=1),
+            after_epoch=show,
+        )
+
+    def _train(self, task: Task, rng: np.random.Generator) -> Trainer:
+        defaults, may_start = defaults_of(self.architecture), check_flag(self.start_from_counts, "start_from_counts")
+        layout = Layout(
+            task.training.docs.shape[1],
+            RANKS[0] if self.rank is None else self.rank,
+            defaults.hidden if self.hidden is None else self.hidden,
+            defaults.dropout if self.dropout is None else self.dropout,
+            tied=task.training.resplit,
+        )
+        if layout.hidden or self.architecture not in ("auto", "mixture", "counts"):
+            optimiser = functools.partial(defaults.optimiser, lr=task.learning_rate or defaults.learning_rate)
+            trainer = Trainer(task, layout, layout.build(self.architecture), optimiser, rng)
+            trainer.finish()
+            return trainer
+        # The counts form has no bound on its odds, which the spectral loss squares, and InfoNCE would save its views.
+        automatic = ["mixture", "counts"] if task.loss == "logistic" else ["mixture"]
+        forms = automatic if self.architecture == "auto" else [str(self.architecture)]
+        wider = [replace(layout, rank=rank) for rank in RANKS[1:] if self.rank is None and rank <= layout.vocab_size]
+        if not task.max_epochs:
+            return best_candidate(task, forms, [layout], False, False, rng)
+        may_cut = self.resplit is None or task.training.resplit
+        return best_candidate(task, forms, [layout, *wider], may_cut, may_start, rng)
 
     @own_torch_state()
     def _at(self, epoch: int, state: State) -> Self:
@@ -498,7 +554,6 @@ class OddsEstimator(CountTransformer):
         self._network = network.eval() if own else network.double().eval()
         self._scorer = Scorer(self._network, reference, pooled)
         self._loss, self._signed = loss, is_signed(loss, network)
-        self._kind = None if own else self.architecture
         self._layout, self._checkpoints = layout, checkpoints
         self.module_ = network.module if own else network
         self.n_features_in_, self.history_, self.best_epoch_ = layout.vocab_size, history, epoch
@@ -512,7 +567,7 @@ class OddsEstimator(CountTransformer):
 
     def _pairs(self, x: CountsLike, z: Any) -> ViewPairs:
         """The training pairs. A flat `z` is a Pipeline's labels, and counts as none."""
-        resplit, docs = check_flag(self.resplit, "resplit"), check_counts(x)
+        resplit, docs = self.resplit is not None and check_flag(self.resplit, "resplit"), check_counts(x)
         shape = z.shape if hasattr(z, "shape") else np.asarray(z, dtype=object).shape
         if z is None or (not sparse.issparse(z) and len(shape) == 1 and all(map(np.isscalar, np.asarray(z, object)))):
             return ViewPairs.of_documents(docs)
@@ -611,11 +666,13 @@ class Scorer:
         return self._by_rows(scores, (), x, z)
 
     def require_embedding(self) -> None:
-        if not isinstance(self.network, TwoSided):
-            raise ValueError("architecture: only mixture and towers have a direct embedding; use LandmarkEmbedding")
+        if not isinstance(self.network, TwoSided | SoftCounts):
+            raise ValueError("architecture: this critic has no direct embedding; use LandmarkEmbedding")
 
     def embed(self, x: Counts, rank: int) -> Floats:
         def factors(x: Bags) -> Tensor:
+            if isinstance(self.network, SoftCounts):
+                return self.network.proportions(x)
             codes = self.network.encode_x(x)
             if self._pooled is not None:
                 # The normalised critic is a mixture too, with these factors. It is not linear in the raw ones.
@@ -626,7 +683,8 @@ class Scorer:
         return self._by_rows(factors, (rank,), x)
 
     def embed_z(self, z: Counts, rank: int) -> Floats:
-        self.require_embedding()
+        if not isinstance(self.network, TwoSided):
+            return self.embed(z, rank)
         codes = self._by_rows(self.network.encode_z, (rank,), z)
         if not isinstance(self.network, Mixture):
             return codes

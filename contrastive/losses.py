@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
-from contrastive.networks import Mixture, Network
+from contrastive.networks import Mixture, Network, SoftCounts
+from topicsim.parameters import check_choice
 
 Loss: TypeAlias = Callable[[Tensor, Tensor], Tensor]
 
@@ -33,15 +34,13 @@ _LOSSES: dict[str, Loss] = {"logistic": balanced_logistic, "spectral": spectral,
 BLIND_LOSSES = {"logistic": math.log(2), "spectral": -1.0, "infonce": 0.0}  # the losses of ĝ = 1
 
 
-def check_loss(name: object) -> str:
-    if not isinstance(name, str) or name not in _LOSSES:
-        raise ValueError(f"loss must be one of {', '.join(_LOSSES)}, not {name!r}")
-    return name
+def check_loss(name: str) -> str:
+    return check_choice(name, "loss", _LOSSES)
 
 
 def is_signed(name: str, network: Network) -> bool:
-    """Whether the network's output is read as the odds themselves. The mixture's is always their logarithm."""
-    return name == "spectral" and not isinstance(network, Mixture)
+    """Whether the network's output is read as the odds themselves. Two forms always give their logarithm."""
+    return name == "spectral" and not isinstance(network, Mixture | SoftCounts)
 
 
 def loss_of(name: str, network: Network) -> Loss:

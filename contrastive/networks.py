@@ -8,7 +8,7 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 from typing import Any, TypeAlias
@@ -17,7 +17,7 @@ import torch
 from torch import Tensor, nn
 
 from contrastive.conventions import check_fraction
-from topicsim.data import Counts, Floats, check_integer
+from topicsim.data import Counts, Floats, Ints, check_integer
 
 State: TypeAlias = dict[str, Tensor]
 
@@ -26,6 +26,10 @@ _ROWS_AT_ONCE = 2**13
 # For each number type, how small a product of exponentials may be and still have all its digits.
 _SAFE_PRODUCTS = {torch.float32: 1e-30, torch.float64: 1e-290}
 _JITTER = 0.1
+_LEAST_LOG_FACTOR = -30.0  # a smaller factor adds nothing to the loss of a false pair, and makes slow subnormal numbers
+_ENTRIES_AT_ONCE = 2**15
+_INFERENCE_STEPS, _N_KNOTS = 3, 4
+_OWN_SCALE, _CONSTANT_SCALE = 0.2, 3.0  # so that a step of Adam moves each term of the counts form about as far
 
 
 def check_device(device: str | torch.device) -> torch.device:
@@ -107,10 +111,22 @@ class Bags:
         entries = slice(int(offsets[0]), int(offsets[-1]))
         return Bags(self.words[entries], self.counts[entries], offsets - offsets[0], self.vocab_size)
 
+    @classmethod
+    def of_words(cls, words: Ints, vocab_size: int, device: torch.device) -> "Bags":
+        """From an array with a row of words for each view."""
+        flat = torch.as_tensor(words.ravel(), device=device)
+        return cls(
+            flat, torch.ones_like(flat), torch.arange(len(words) + 1, device=device) * words.shape[1], vocab_size
+        )
+
     def dense(self, dtype: torch.dtype) -> Tensor:
         matrix = torch.zeros(len(self), self.vocab_size, dtype=dtype, device=self.words.device)
-        matrix[torch.repeat_interleave(self.offsets.diff()), self.words] = self.counts.to(dtype)
+        matrix[self.owners(), self.words] = self.counts.to(dtype)
         return matrix
+
+    def owners(self) -> Tensor:
+        """The row of each entry."""
+        return torch.repeat_interleave(self.offsets.diff())
 
     def __matmul__(self, vectors: Tensor) -> Tensor:
         """Each row's weighted sum of word vectors. It costs time only for the words present."""
@@ -134,6 +150,8 @@ class BagLinear(nn.Module):
 
 class Network(nn.Module, ABC):
     """What training and scoring need of every architecture."""
+
+    form: str | None = None  # its name as an `architecture`
 
     def copy_state(self) -> State:
         """A copy of the weights on the CPU, which later steps do not change."""
@@ -164,10 +182,10 @@ class Network(nn.Module, ABC):
 
     def contrast(self, x: Tensor, z: Tensor, n_strata: int = 1) -> tuple[Tensor, Tensor]:
         """Scores of a batch's true pairs, and of false pairs from one stratum: equally many for each x, in order."""
-        scores, size = self.all_pairs(x, z), len(x)
+        scores = self.all_pairs(x, z)
         if n_strata > 1:
-            return scores.diagonal(), scores.gather(1, _negative_rows(x, n_strata, size // n_strata - 1))
-        return scores.diagonal(), scores.flatten()[1:].view(size - 1, size + 1)[:, :-1]
+            return scores.diagonal(), scores.gather(1, _negative_rows(x, n_strata, len(x) // n_strata - 1))
+        return scores.diagonal(), _off_diagonal(scores[None])
 
     def _contrast_by_shift(self, x: Tensor, z: Tensor, n_strata: int) -> tuple[Tensor, Tensor]:
         # True and false pairs share one pass. With a pass each, batch norm could tell them apart by their statistics.
@@ -194,6 +212,8 @@ class TwoSided(Network):
 class Mixture(TwoSided):
     """ĝ = Σ_r a_r(x) b_r(z)/w_r, with a, b and w on the simplex: the form of the single-topic g*."""
 
+    form = "mixture"
+
     def __init__(self, vocab_size: int, widths: Sequence[int], dropout: float, tied: bool) -> None:
         super().__init__(vocab_size, widths, dropout, tied)
         self.weight_logits = nn.Parameter(torch.zeros(widths[-1]))
@@ -217,6 +237,11 @@ class Mixture(TwoSided):
                 return odds.log().to(x.dtype)
         return super().all_pairs(x, z)
 
+    def contrast(self, x: Tensor, z: Tensor, n_strata: int = 1) -> tuple[Tensor, Tensor]:
+        x, z = _by_stratum(x, n_strata), _by_stratum(z, n_strata)
+        odds = x.clamp(min=_LEAST_LOG_FACTOR).exp() @ z.clamp(min=_LEAST_LOG_FACTOR).exp().mT
+        return self.paired(x.flatten(0, 1), z.flatten(0, 1)), _off_diagonal(odds.log())
+
     def state_for(self, log_rates: Floats, shares: Floats) -> State:
         """The state in which a critic with no hidden layer has the odds of a mixture of multinomials.
 
@@ -237,8 +262,91 @@ class Mixture(TwoSided):
         return {name: value.float() for name, value in state.items()}
 
 
+class SoftCounts(Network):
+    """The form for documents that mix topics. A view is read as soft counts c: how many words each component gave it.
+
+    Against one word, LDA's g* is (Σ_r c_r(x) c_r(z)/w_r + α₀)/(|x||z| + α₀), with w = α/α₀. Its logarithm is the first
+    term of log ĝ. The others are a distance between learned features of c(x) and c(z), a term in each view, and a
+    constant. Each has a learned coefficient, a cubic in both log lengths that vanishes where a view has one word.
+
+    A view of more than `longest` words has its counts scaled down to that length, since training met no longer one.
+    """
+
+    form = "counts"
+    longest: Tensor
+
+    def __init__(self, vocab_size: int, rank: int) -> None:
+        super().__init__()
+        self.register_buffer("longest", torch.tensor(2.0))
+        self.table = nn.Parameter(torch.empty(vocab_size, rank).uniform_(-0.1, 0.1))
+        self.log_alpha = nn.Parameter(torch.full((rank,), -2.0))
+        self.log_smoothing = nn.Parameter(torch.tensor(1.0))  # inference does best with a larger α than the odds do
+        self.log_knots = nn.Parameter(torch.linspace(-1, 3, _N_KNOTS))
+        # For each of four cubics in the length, a map from the knots to the features and to the view's own term.
+        self.readout = nn.Parameter(0.5 * torch.eye(_N_KNOTS + 1, _N_KNOTS).repeat(4, 1, 1))
+        self.coefficients = nn.Parameter(torch.zeros(4, 3, 3))
+
+    def soft_counts(self, bags: Bags) -> Tensor:
+        """Each step shares every word among the components, by its rates and by the counts of the step before."""
+        if len(bags.words) > _ENTRIES_AT_ONCE and (half := len(bags) // 2):
+            return torch.cat([self.soft_counts(bags[0:half]), self.soft_counts(bags[half : len(bags)])])
+        logits, owners = self.table.index_select(0, bags.words), bags.owners()
+        repeats, smoothing = bags.counts.to(logits.dtype)[:, None], (self.log_alpha + self.log_smoothing).exp()
+        empty = counts = logits.new_zeros(len(bags), len(smoothing))
+        for _ in range(_INFERENCE_STEPS):
+            shares = (logits + (counts + smoothing).log().index_select(0, owners)).softmax(dim=1)
+            counts = empty.index_add(0, owners, repeats * shares)
+        return counts
+
+    def proportions(self, bags: Bags) -> Tensor:
+        return nn.functional.normalize(self.soft_counts(bags) + self.log_alpha.exp(), p=1)
+
+    def encode_x(self, x: Bags) -> Tensor:
+        counts = self.soft_counts(x)
+        length = counts.detach().sum(dim=1, keepdim=True)
+        counts, length = counts * (self.longest / length).clamp(max=1), length.minimum(self.longest)
+        t = length.clamp(min=1).log() / self.longest.log()
+        cubics = torch.cat([(1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t**2 * (1 - t), t**3], dim=1)
+        knots = (1 + counts[:, None] * self.log_knots.neg().exp()[:, None]).log()
+        mapped = torch.tensordot(cubics, self.readout, dims=1) @ knots
+        features, own = mapped[:, :-1].flatten(1), mapped[:, -1]
+        scaled = counts * (-self.log_alpha.log_softmax(dim=0) / 2).exp()
+        return torch.cat([length, _OWN_SCALE * own.sum(dim=1, keepdim=True), cubics[:, 1:], scaled, features], dim=1)
+
+    def encode_z(self, z: Bags) -> Tensor:
+        return self.encode_x(z)
+
+    def all_pairs(self, x: Tensor, z: Tensor) -> Tensor:
+        """The codes may have a first axis of strata."""
+        rank, total = len(self.log_alpha), self.log_alpha.exp().sum()
+        widths = [1, 1, 3, rank, _N_KNOTS * rank]
+        x_length, x_own, x_cubics, x_counts, x_features = torch.split(x, widths, dim=-1)
+        z_length, z_own, z_cubics, z_counts, z_features = torch.split(z, widths, dim=-1)
+        one_word = ((x_counts @ z_counts.mT + total) / (x_length * z_length.mT + total)).log()
+        squares = x_features.square().sum(dim=-1)[..., None] + z_features.square().sum(dim=-1)[..., None, :]
+        closeness = x_features @ z_features.mT - squares / 2
+        first, second, own, constant = self.coefficients
+        terms = [
+            (one_word, first + first.T - 1),
+            (closeness, second + second.T + 1),
+            (x_own, own + 1),
+            (z_own.mT, own.T + 1),
+            (_CONSTANT_SCALE, constant + constant.T),
+        ]
+        return sum((term * (x_cubics @ weights @ z_cubics.mT) for term, weights in terms), start=one_word)
+
+    def paired(self, x: Tensor, z: Tensor) -> Tensor:
+        return self.all_pairs(x[:, None], z[:, None]).flatten()
+
+    def contrast(self, x: Tensor, z: Tensor, n_strata: int = 1) -> tuple[Tensor, Tensor]:
+        scores = self.all_pairs(_by_stratum(x, n_strata), _by_stratum(z, n_strata))
+        return scores.diagonal(dim1=1, dim2=2).flatten(), _off_diagonal(scores)
+
+
 class Towers(TwoSided):
     """log ĝ = h₁(x)·h₂(z). The towers are never tied, which would force log ĝ(x, x) ≥ 0."""
+
+    form = "towers"
 
     def paired(self, x: Tensor, z: Tensor) -> Tensor:
         return (x * z).sum(dim=1)
@@ -249,6 +357,8 @@ class Towers(TwoSided):
 
 class Pair(Network):
     """One network over both views joined. Its first layer is split as W₁x + W₂z, so each view meets it once."""
+
+    form = "pair"
 
     def __init__(self, vocab_size: int, hidden: Sequence[int], dropout: float) -> None:
         super().__init__()
@@ -331,6 +441,17 @@ def _negative_rows(batch: Tensor, n_strata: int, count: int) -> Tensor:
     return stratum + n_strata * ((rows // n_strata - steps) % size)
 
 
+def _by_stratum(codes: Tensor, n_strata: int) -> Tensor:
+    """Shape (n_strata, size, width). The last few rows sit out if the strata would be uneven."""
+    return torch.unflatten(codes[: len(codes) - len(codes) % n_strata], 0, (-1, n_strata)).transpose(0, 1)
+
+
+def _off_diagonal(scores: Tensor) -> Tensor:
+    """The entries off the diagonal of each square matrix, in the order of their rows."""
+    size = scores.shape[1]
+    return torch.unflatten(scores.flatten(1)[:, 1:], 1, (size - 1, size + 1))[..., :-1]
+
+
 def _squeezed(shape: Sequence[int]) -> tuple[int, ...]:
     return tuple(size for size in shape if size != 1)
 
@@ -360,8 +481,11 @@ class ArchitectureDefaults:
     n_reference: int  # fewer where each reference view costs more
 
 
+_MIXTURE_DEFAULTS = ArchitectureDefaults((), 0.0, 0.005, partial(torch.optim.Adam, fused=True), 32_768)
 _DEFAULTS = {
-    "mixture": ArchitectureDefaults((), 0.0, 0.005, partial(torch.optim.Adam, fused=True), 32_768),
+    "auto": _MIXTURE_DEFAULTS,
+    "mixture": _MIXTURE_DEFAULTS,
+    "counts": replace(_MIXTURE_DEFAULTS, n_reference=8192),
     "towers": ArchitectureDefaults((64,), 0.0, 0.003, torch.optim.Adam, 8192),
     "pair": ArchitectureDefaults((300, 300, 300), 0.5, 0.001, torch.optim.RMSprop, 1024),
 }
@@ -411,6 +535,10 @@ class Layout:
             return Pair(self.vocab_size, self.hidden, self.dropout)
         if self.dropout and not self.hidden:
             raise ValueError("dropout acts on hidden layers, and there are none: set hidden, such as hidden=(64,)")
+        if architecture == "counts":
+            if self.hidden:
+                raise ValueError(f"the counts critic has no hidden layers, and hidden is {self.hidden}")
+            return SoftCounts(self.vocab_size, self.rank)
         widths = [*self.hidden, self.rank]
         if architecture == "towers":
             return Towers(self.vocab_size, widths, self.dropout, tied=False)

@@ -22,7 +22,7 @@ from topicsim.replacing import replacing
 
 File: TypeAlias = str | os.PathLike[str] | IO[bytes]
 
-_VERSIONS = {"critic": 3, "embedding": 1}
+_VERSIONS = {"critic": 4, "embedding": 1}
 
 
 def write(file: File, kind: str, header: dict[str, Any], states: dict[str, State]) -> None:

@@ -9,10 +9,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse, stats
 
-from topicsim.data import Counts, Ints, doc_lengths
+from topicsim.data import Counts, Floats, Ints, doc_lengths
+from topicsim.kernels.compiling import kernel
 
 _VIEW_WORDS = 32
 _N_STRATA = 4
+_LONGEST_CUT = 200  # words in a view
 _TEST_BINS, _TEST_LEVEL = 16, 1e-3  # of the test for dependent lengths
 _N_CANDIDATES = 6  # random documents tried for a pair of lengths, after the two that the lengths came from
 _MAX_REUSES = 4  # how often, on average, a longest document may stand in for those that are too short
@@ -108,6 +110,41 @@ class ViewPairs:
         """Views z for normalising an InfoNCE critic. They are the last stratum's, which meet an x of every length."""
         step = self.n_strata
         return sparse.vstack([self.deal(rng)[1][step - 1 :: step] for _ in range(step)], format="csr")
+
+
+class Cutter:
+    """Cuts views of any lengths afresh from the documents. That is right only where the words are exchangeable.
+
+    `lengths` has a row for each pair of lengths that the documents' own views have. It leaves out empty views, and the
+    longest tenth, which too few documents could supply.
+    """
+
+    def __init__(self, pairs: ViewPairs, rng: np.random.Generator) -> None:
+        docs = pairs.docs[np.argsort(doc_lengths(pairs.docs), kind="stable")]
+        self._words, self._totals = np.repeat(docs.indices.astype(np.int64), docs.data), doc_lengths(docs)
+        self._starts = np.cumsum(self._totals) - self._totals
+        lengths = np.column_stack([doc_lengths(view) for view in pairs.deal(rng)]).clip(max=_LONGEST_CUT)
+        lengths = lengths[lengths.min(axis=1) > 0]
+        totals = lengths.sum(axis=1)
+        self.lengths = lengths[totals <= np.quantile(totals, 0.9)] if len(lengths) else lengths
+
+    def cut(self, n_docs: int, x_length: int, z_length: int, rng: np.random.Generator) -> list[Ints]:
+        """The words of x and of z. Each row comes from a random document that has enough words for both."""
+        rows = rng.integers(np.searchsorted(self._totals, x_length + z_length), len(self._totals), n_docs)
+        uniforms = rng.random((n_docs, x_length + z_length))
+        return np.hsplit(_draw_words(self._words, self._starts[rows], self._totals[rows], uniforms), [x_length])
+
+
+@kernel
+def _draw_words(words: Ints, starts: Ints, lengths: Ints, uniforms: Floats) -> Ints:
+    """The first steps of a Fisher-Yates shuffle of each document, in place."""
+    drawn = np.empty(uniforms.shape, np.int64)
+    for row, start in enumerate(starts):
+        for step in range(uniforms.shape[1]):
+            here, there = start + step, start + step + int(uniforms[row, step] * (lengths[row] - step))
+            words[here], words[there] = words[there], words[here]
+            drawn[row, step] = words[here]
+    return drawn
 
 
 def _are_dependent(x_lengths: Ints, z_lengths: Ints) -> bool:

@@ -34,7 +34,7 @@ _MIN_WEIGHT = 0.4  # of a component, as a share of 1/rank, since the critic's od
 _SHARPNESSES = 0.75 ** np.arange(12)
 # By chance, a worse critic seldom wins on n held-out pairs by more than this over n. That much is added to the loss for
 # each departure from the plain mixture: a separate table for each view, or rates that are scaled down.
-_GAIN_BY_LUCK = 2.0
+GAIN_BY_LUCK = 2.0
 
 
 def best_start(
@@ -43,14 +43,17 @@ def best_start(
     held_out_loss: Callable[["Mixture"], float],
     n_held_out: int,
     rng: np.random.Generator,
-) -> "State | None":
-    """The state with the least held-out loss, or None if none beats the untrained critic.
+) -> "tuple[State | None, bool]":
+    """The state with the least held-out loss (None if none beats the untrained critic), and whether the data are plain.
+
+    They are plain if a component for each topic does as well as blends of topics, or as more components.
 
     Where documents mix topics, a mixture of multinomials is too sure of its component. So the log rates are scaled
     down for as long as that helps.
     """
     trial, best_loss, best_state = copy.deepcopy(untrained), held_out_loss(untrained), None
-    for rates, weights in _mixtures(pairs, len(untrained.weight_logits), rng):
+    rank, plain_loss = len(untrained.weight_logits), math.inf
+    for place, (rates, weights) in enumerate(_mixtures(pairs, rank, rng)):
         previous = math.inf
         for sharpness in _SHARPNESSES:
             state = untrained.state_for(sharpness * np.log(rates), weights)
@@ -58,10 +61,12 @@ def best_start(
             if not (loss := held_out_loss(trial)) < previous:
                 break
             previous = loss
-            loss += (len(rates) - 1 + (sharpness < 1)) * _GAIN_BY_LUCK / n_held_out
+            if place == 0 and sharpness == 1 and len(weights) < rank:
+                plain_loss = loss
+            loss += (len(rates) - 1 + (sharpness < 1)) * GAIN_BY_LUCK / n_held_out
             if loss < best_loss:
                 best_loss, best_state = loss, state
-    return best_state
+    return best_state, best_state is not None and plain_loss < best_loss + GAIN_BY_LUCK / n_held_out
 
 
 def _mixtures(pairs: ViewPairs, rank: int, rng: np.random.Generator) -> Iterator[tuple[Floats, Floats]]:

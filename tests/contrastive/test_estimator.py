@@ -21,21 +21,22 @@ MODEL = topicsim.SingleTopic(topicsim.separated_topics(3, 6, 0.7))
 CORPUS = MODEL.sample(600, (3, 3), seed=0)
 ARCHITECTURES = {
     "mixture": {"hidden": (8,), "dropout": 0.5},
+    "counts": {"architecture": "counts", "resplit": True},
     "towers": {"architecture": "towers", "dropout": 0.5},
     "pair": {"architecture": "pair", "hidden": (16, 16)},
     "all-pairs": {"architecture": AllPairs()},
     "row-by-row": {"architecture": RowByRow()},
 }
 OTHER_LOSSES = {
-    "spectral mixture": {"loss": "spectral"},
-    "infonce mixture": {"loss": "infonce"},
+    "spectral mixture": {"loss": "spectral", "start_from_counts": False},
+    "infonce mixture": {"loss": "infonce", "start_from_counts": False},
     "infonce towers": {"loss": "infonce", "architecture": "towers", "n_reference": 100},
     "infonce row-by-row": {"loss": "infonce", "architecture": RowByRow(), "n_reference": 100},
 }
 
 
 def quick(**settings):
-    return OddsEstimator(**{"max_epochs": 3, "random_state": 0, "batch_size": 64} | settings)
+    return OddsEstimator(**{"max_epochs": 3, "random_state": 0, "batch_size": 64, "resplit": False} | settings)
 
 
 @pytest.fixture(scope="module", params=[*ARCHITECTURES, *OTHER_LOSSES])
@@ -115,7 +116,8 @@ def test_it_survives_the_pickling_that_parallel_searches_do(critic):
 
 
 def test_training_stops_on_held_out_loss():
-    critic = quick(max_epochs=500, patience=3, learning_rate=0.05).fit(CORPUS.x[:100], CORPUS.z[:100])
+    critic = quick(architecture="towers", max_epochs=500, patience=3, learning_rate=0.05)
+    critic.fit(CORPUS.x[:100], CORPUS.z[:100])
     losses = [epoch["validation_loss"] for epoch in critic.history_]
     assert critic.best_epoch_ == np.argmin(losses) == len(losses) - 4
 
@@ -144,10 +146,8 @@ def test_views_stay_as_given_unless_resplit():
     # x is word 0 or 1 and z is word 2 or 3 to match, so the roles of the views differ.
     bit = np.arange(400) % 2
     x, z = np.eye(4)[bit], np.eye(4)[bit + 2]
-    given, dealt = (
-        quick(resplit=r, learning_rate=0.05, max_epochs=20).fit(x, z).log_odds(np.eye(4), np.eye(4))
-        for r in (False, True)
-    )
+    critics = (quick(architecture="mixture", start_from_counts=False, max_epochs=20, resplit=r) for r in (False, True))
+    given, dealt = (critic.fit(x, z).log_odds(np.eye(4), np.eye(4)) for critic in critics)
     assert np.exp(given[0, 2]) == pytest.approx(2, abs=0.2)
     assert not np.allclose(given, given.T, atol=0.1)
     np.testing.assert_allclose(dealt, dealt.T, atol=1e-12)
@@ -162,7 +162,7 @@ def test_a_wrong_side_logit_of_100_costs_100():
 
 def test_it_works_in_a_pipeline_and_a_grid_search():
     docs, labels = CORPUS.x + CORPUS.z, CORPUS.theta.argmax(axis=1)
-    pipeline = make_pipeline(quick(learning_rate=0.05), LogisticRegression())
+    pipeline = make_pipeline(quick(architecture="mixture", max_epochs=1), LogisticRegression())
     search = GridSearchCV(pipeline, {"oddsestimator__rank": [1, 4]}, cv=2).fit(docs, labels)
     assert search.best_params_ == {"oddsestimator__rank": 4}
     assert search.best_score_ > 0.9
@@ -173,13 +173,14 @@ def test_it_works_in_a_pipeline_and_a_grid_search():
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"architecture": "tower"}, "mixture, towers, pair"),
+        ({"architecture": "tower"}, "auto, mixture, counts, towers, pair"),
         ({"architecture": nn.Linear(6, 1)}, r"forward\(x, z\)"),
         ({"architecture": nn.Bilinear(6, 6, 2)}, "returned the shape"),
         ({"loss": "hinge"}, "logistic, spectral, infonce"),
         ({"n_reference": 0}, "n_reference"),
         ({"rank": 0}, "rank"),
         ({"hidden": 5}, "hidden"),
+        ({"architecture": "counts", "hidden": (5,)}, "no hidden layers"),
         ({"dropout": 1}, "dropout"),
         ({"learning_rate": 0}, "learning_rate"),
         ({"learning_rate": 1e30, "architecture": "towers"}, "not finite"),

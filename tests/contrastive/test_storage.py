@@ -18,7 +18,7 @@ CORPUS = topicsim.LDA(topicsim.block_topics(3, 6), 0.3).sample(100, (3, 3), seed
 
 @pytest.fixture(scope="module")
 def critic():
-    return OddsEstimator(max_epochs=1, random_state=0).fit(CORPUS.x, CORPUS.z)
+    return OddsEstimator("mixture", max_epochs=1, random_state=0).fit(CORPUS.x, CORPUS.z)
 
 
 @pytest.fixture
@@ -36,12 +36,13 @@ def rewrite(path, change):
         np.savez(file, **arrays | {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)})
 
 
-@pytest.mark.parametrize("architecture", ["mixture", "towers", "pair", RowByRow()], ids=lambda a: str(a)[:8])
+@pytest.mark.parametrize("architecture", ["auto", "counts", "towers", "pair", RowByRow()], ids=lambda a: str(a)[:8])
 @pytest.mark.parametrize("loss", ["logistic", "spectral", "infonce"])
 def test_a_round_trip_keeps_everything(architecture, loss, tmp_path):
     settings = {"hidden": (8,), "dropout": 0.5, "max_epochs": np.int64(2), "checkpoint_every": 1, "resplit": True}
+    settings |= {"hidden": None, "dropout": None} if architecture == "counts" else {}
     critic = OddsEstimator(architecture, loss=loss, random_state=0, **settings).fit(CORPUS.x, CORPUS.z)
-    critic.save(tmp_path / "critic.bin", allow_documents=loss == "infonce" and architecture != "mixture")
+    critic.save(tmp_path / "critic.bin", allow_documents=loss == "infonce" and architecture != "auto")
     loaded = OddsEstimator.load(tmp_path / "critic.bin", module=None if isinstance(architecture, str) else architecture)
     assert (loaded.get_params(), loaded.history_) == (critic.get_params(), critic.history_)
     for ours, theirs in ((critic, loaded), (critic.checkpoint(1), loaded.checkpoint(1))):
@@ -73,6 +74,13 @@ def test_later_formats_open_with_their_start_and_column_names(version, loss):
     for name, found in (("final", critic), ("start", critic.start_), ("untrained", critic.checkpoint(0))):
         np.testing.assert_allclose(found.log_odds(expected["x"], expected["x"]), expected[loss][name], atol=1e-12)
     assert (critic.loss, critic.start_from_counts, "".join(critic.feature_names_in_)) == (loss, True, "abcdef")
+
+
+def test_format_4_opens_with_the_form_that_was_chosen():
+    folder = SAMPLES.with_name("critic-4")
+    critic, expected = OddsEstimator.load(folder / "counts.npz"), json.loads((folder / "log_odds.json").read_text())
+    np.testing.assert_allclose(critic.log_odds(expected["x"], expected["x"]), expected["counts"], atol=1e-12)
+    assert (critic.architecture, critic.rank, critic.architecture_, critic.rank_) == ("auto", 4, "counts", 4)
 
 
 def read_back(path, candidates):
@@ -160,7 +168,7 @@ def test_an_infonce_critic_never_loads_unnormalised(change, tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda header, arrays: header.update(format_version=4), "version 4.*upgrade"),
+        (lambda header, arrays: header.update(format_version=5), "version 5.*upgrade"),
         (lambda header, arrays: header.update(format="other"), "not a critic file"),
         (lambda header, arrays: header.pop("layout"), "cannot be loaded"),
         (lambda header, arrays: arrays.pop("weights/weight_logits"), "cannot be loaded"),

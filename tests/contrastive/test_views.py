@@ -1,6 +1,7 @@
 """Splitting documents. Whatever the views' lengths, the critic's target is g*."""
 
 from collections import Counter
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from scipy import sparse
 import topicsim
 from contrastive import OddsEstimator
 from contrastive.networks import Towers
-from contrastive.views import ViewPairs, split, split_words
+from contrastive.views import Cutter, ViewPairs, split, split_words
 from topicsim.data import doc_lengths
 
 MODEL = topicsim.SingleTopic(topicsim.separated_topics(3, 6, 0.5))
@@ -35,6 +36,15 @@ def test_a_split_keeps_every_word_and_is_uniform():
     assert (x.sum(axis=1) == lengths).all()
     assert set(doc_lengths(x)[::3]) == {2, 3}
     np.testing.assert_allclose(x[::3].mean(axis=0), [0.5, 1, 0.5, 0.5], atol=0.06)
+
+
+def test_a_cut_is_a_uniform_draw_from_one_document_that_has_enough_words():
+    docs, rng = topicsim.counts([[0, 1, 2, 3], [4, 5], [6, 7, 8]], 9), np.random.default_rng(0)
+    words = np.hstack(Cutter(ViewPairs.of_documents(docs), rng).cut(24_000, 2, 1, rng))
+    found = Counter(map(tuple, words.tolist()))
+    expected = dict.fromkeys(permutations(range(4), 3), 500) | dict.fromkeys(permutations(range(6, 9)), 2000)
+    assert found.keys() == expected.keys()
+    assert all(abs(found[cut] - mean) < 5 * np.sqrt(mean) for cut, mean in expected.items())
 
 
 def test_views_share_no_word_and_long_documents_are_thinned():

@@ -171,7 +171,7 @@ class SampledComparison(Comparison):
         """(1+G)(1+N)·max Y², where N bounds E_Z[ĝ] at every x."""
         critic, most = self._critic, self.odds_bound()
         normaliser = math.exp(self._strength) if self._is_perturbed else most
-        if getattr(critic, "architecture", None) == "mixture" and hasattr(critic, "transform_z"):
+        if getattr(critic, "architecture_", None) == "mixture" and hasattr(critic, "transform_z"):
             normaliser = min(most, self._largest_mean_factor(next_level()))
         return (1 + most) * (1 + normaliser) * self._size**2
 

@@ -44,7 +44,7 @@ def sweep(
     alpha: Annotated[str | None, _axis("LDA's α, unless the dial has to lower it. Default: 0.3.")] = None,
     dial: Annotated[str | None, _axis("How LDA reaches a small ε: alpha (default), length.")] = None,
     label: Annotated[str | None, _axis("linear (default), quadratic, purity (LDA only).")] = None,
-    critic: Annotated[str | None, _axis("exact, mixture, towers, pair. Default: exact, which is g*.")] = None,
+    critic: Annotated[str | None, _axis("exact, auto, mixture, counts, towers, pair. Default: exact (g*).")] = None,
     critic_grid: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME=LIST", help="A parameter of the critics, as in rank=8,32; repeat for more."),

@@ -27,7 +27,6 @@ SMALL_STRENGTHS = (1e-4, 1e-3, 3e-3, 1e-2)
 TRAININGS = ("checkpoints", "sample-sizes")
 UNTRAINED = "untrained"
 _RANK = 16
-_SPARE_RANK = 1.6  # components for each topic
 _LARGEST_WEIGHT = 0.1
 
 
@@ -40,34 +39,27 @@ class Trained(NamedTuple):
 
 
 def trained_critics(problem: Problem, training: str, n_docs: int, seed: int) -> Iterator[Trained]:
-    """The untrained control, then mixture critics: one run's epochs, or runs on ever more documents.
+    """The untrained control, then the default critic: one run's epochs, or runs on ever more documents.
 
-    Checkpoints always begin from random weights, so that they spread over a range of Δ. Runs on more documents begin
-    from the counts where the problem has no table: on a large vocabulary the loss alone does not come near g*.
+    All begin from random weights, so that they spread over a range of Δ, and learn from the loss alone. A problem
+    with a table gets a mixture, which is as good on so few views, and whose bound G lets every link be checked.
     """
     if training not in TRAININGS:
         raise ValueError(f"training must be one of {', '.join(TRAININGS)}, not {training!r}")
-    fit = partial(fit_mixture, problem, seed=seed, rank=max(_RANK, math.ceil(_SPARE_RANK * problem.model.n_topics)))
+    fit = partial(fit_mixture, problem, seed=seed, architecture="mixture" if problem.has_table() else "auto")
     yield Trained(UNTRAINED, 0, fit(n_docs, max_epochs=0))
     if training == "checkpoints":
-        # The rate falls as epochs get longer, so that each moves the weights about as far. With no table the vocabulary
-        # is large and a batch misses most words, so the rate is kept.
-        rate = min(0.05, 300 / n_docs) if problem.has_table() else 0.02
-        critic = fit(n_docs, checkpoint_every=1, learning_rate=rate, max_epochs=12)
-        for epoch in critic.checkpoint_epochs_[1:]:
+        critic = fit(n_docs, checkpoint_every=1)
+        for epoch in _geometric(1, critic.checkpoint_epochs_[-1], 12):
             yield Trained(training, epoch, critic.checkpoint(epoch))
-    elif problem.has_table():
-        for size in _sizes(16, n_docs):
-            # No run takes more steps than the largest does in 8 epochs.
-            yield Trained(training, size, fit(size, learning_rate=0.015, max_epochs=min(100, 8 * n_docs // size)))
     else:
-        for size in _sizes(max(16, n_docs // 200), n_docs):
-            # Δ falls about as 1/size, so these span two decades of it. Training adds little to a start from counts.
-            yield Trained(training, size, fit(size, start_from_counts=True, patience=1))
+        # Δ falls about as 1/size, so these span two decades of it.
+        for size in _geometric(max(16, n_docs // 200), n_docs, 6):
+            yield Trained(training, size, fit(size))
 
 
-def _sizes(fewest: int, most: int) -> list[int]:
-    return sorted({round(size) for size in np.geomspace(min(fewest, most), most, 6)})
+def _geometric(least: int, most: int, count: int) -> list[int]:
+    return sorted({round(each) for each in np.geomspace(min(least, most), most, count)})
 
 
 @dataclass(frozen=True)
@@ -101,20 +93,18 @@ def fit_critic(estimator: E, problem: Problem | Table, n_docs: int, seed: int) -
     return estimator
 
 
-def fit_mixture(
-    problem: Problem, n_docs: int, seed: int = 0, *, start_from_counts: bool = False, **settings: Any
-) -> "OddsEstimator":
+def fit_mixture(problem: Problem, n_docs: int, seed: int = 0, **settings: Any) -> "OddsEstimator":
     """An `OddsEstimator` with these settings, fitted on `n_docs` fresh documents.
 
-    By default it starts from random weights, so all that it learns comes from the loss that the claims are about.
+    By default it is a mixture that starts from random weights, so all that it learns comes from the loss.
     """
     import torch  # here, since checks with g* do without it
     from sklearn.exceptions import ConvergenceWarning
 
     from contrastive import OddsEstimator
 
-    estimator = OddsEstimator(resplit=True, random_state=derive_seed(seed, "training"), **settings)
-    estimator.set_params(start_from_counts=start_from_counts)
+    estimator = OddsEstimator("mixture", resplit=True, start_from_counts=False)
+    estimator.set_params(random_state=derive_seed(seed, "training"), **settings)
     # One thread gives the same critic on any number of cores, and more gain nothing on so small a network.
     threads = torch.get_num_threads()
     torch.set_num_threads(1)

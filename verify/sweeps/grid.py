@@ -39,7 +39,7 @@ from verify.sweeps.cells import (
 T = TypeVar("T")
 
 # The learner's architectures and losses are repeated here, since importing them would import torch.
-CRITICS = (EXACT_CRITIC, "mixture", "towers", "pair")
+CRITICS = (EXACT_CRITIC, "auto", "mixture", "counts", "towers", "pair")
 LOSSES = ("logistic", "spectral", "infonce")
 _PROBLEM_DEFAULTS: Mapping[str, Any] = {
     "family": FAMILIES, "label": "linear", "dial": "alpha", "n_topics": 3, "vocab_size": 6, "lengths": (4, 4),
@@ -332,7 +332,7 @@ def _estimator(name: str, critic: Any, settings: Mapping[str, Any]) -> Any:
     if isinstance(critic, str):
         from contrastive import OddsEstimator
 
-        critic = OddsEstimator(critic, resplit=True)
+        critic = OddsEstimator(critic)
     estimator = clone(critic, safe=False)
     known = list(estimator.get_params()) if hasattr(estimator, "get_params") else []
     for parameter in settings:

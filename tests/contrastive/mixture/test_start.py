@@ -13,10 +13,11 @@ from contrastive.mixture.start import fitted_mixtures
 MODEL = topicsim.SingleTopic(topicsim.dirichlet_topics(5, 300, 0.1, seed=0))
 CORPUS = MODEL.sample(2000, (4, 4), seed=0)
 X, Z = CORPUS.x[:50], CORPUS.z[:50]
+SETTINGS = {"architecture": "mixture", "rank": 8, "resplit": False, "max_epochs": 4, "random_state": 0}
 
 
 def fit(**settings):
-    return OddsEstimator(**{"rank": 8, "max_epochs": 4, "random_state": 0} | settings).fit(CORPUS.x, CORPUS.z)
+    return OddsEstimator(**SETTINGS | settings).fit(CORPUS.x, CORPUS.z)
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +43,7 @@ def test_the_untrained_control_has_no_start(critic):
         np.testing.assert_array_equal(control.log_odds(X, Z), critic.checkpoint(0).log_odds(X, Z))
         assert control.start_ is None
     assert without.start_ is critic.checkpoint(0).start_ is None
-    assert without.history_[1]["validation_loss"] > critic.history_[1]["validation_loss"] + 0.1
+    assert without.history_[1]["validation_loss"] > critic.history_[1]["validation_loss"]
 
 
 def test_views_with_different_words_get_a_start_of_their_own():

@@ -125,7 +125,7 @@ def _from_transform(critic: Critic, table: Table) -> Factored:
     odds, transform = table.odds(critic), getattr(critic, "transform", None)
     if transform is None:
         raise Inapplicable(f"the critic needs a direct embedding, and {type(critic).__name__} has no transform(x)")
-    architecture = getattr(critic, "architecture", "mixture")
+    architecture = getattr(critic, "architecture_", "mixture")
     if architecture == "towers" and getattr(critic, "loss", None) != "spectral":
         raise Inapplicable("ĝ must be an inner product, and that of towers is log ĝ unless their loss is spectral")
     if architecture not in ("mixture", "towers") and hasattr(critic, "module_"):

@@ -98,12 +98,10 @@ def trained_on_more(problem: Problem, sizes: list[int], seed: int) -> Iterator[c
 
     The rank is just over the number of topics: spare components fade slowly, and leave ĝ further from normalised.
     """
-    rank = problem.model.n_topics + 1
-    fit = partial(critics.fit_mixture, problem, seed=seed, rank=rank, learning_rate=0.05, batch_size=128)
+    fit = partial(critics.fit_mixture, problem, seed=seed, rank=problem.model.n_topics + 1)
     yield critics.Trained(critics.UNTRAINED, 0, fit(sizes[0], max_epochs=0))
     for size in sizes:
-        # Small samples get more epochs, so that it is data they lack and not steps.
-        yield critics.Trained("sample-sizes", size, fit(size, max_epochs=min(40, max(2, 2**14 // size))))
+        yield critics.Trained("sample-sizes", size, fit(size))
 
 
 def _terms(q: Quantities, _: Inputs) -> dict[str, Any]:

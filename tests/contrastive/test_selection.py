@@ -1,0 +1,55 @@
+"""The default critic chooses its form, rank and views by the held-out loss, and learns from random weights."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+import topicsim
+from contrastive import OddsEstimator
+
+
+def share_of_gap(problem, critic):
+    """Δ as a share of that of ĝ = 1."""
+    return problem.excess_cross_entropy(critic).value / (np.log(2) - problem.bayes_cross_entropy().value)
+
+
+@pytest.mark.slow
+def test_the_loss_alone_finds_more_topics_than_the_first_rank_holds():
+    model = topicsim.SingleTopic(topicsim.separated_topics(24, 240, 0.9))
+    corpus = model.sample(5000, (3, 3), seed=0)
+    critic = OddsEstimator(start_from_counts=False, random_state=0).fit(corpus.x, corpus.z)
+    assert (critic.architecture_, critic.start_) == ("mixture", None)
+    assert critic.rank_ >= 24
+    assert share_of_gap(topicsim.Problem(model, (3, 3), n_samples=1000), critic) < 0.03
+    views = np.vstack([np.eye(240), 100 * np.eye(240)])
+    assert critic.odds(views, views).max() <= critic.odds_bound() < 11 * critic.rank_
+
+
+@pytest.mark.slow
+def test_one_critic_for_lda_scores_full_views_and_single_words():
+    model = topicsim.LDA(topicsim.separated_topics(6, 60, 0.8), np.linspace(0.1, 0.4, 6))
+    corpus = model.sample(2000, (topicsim.Poisson(15), topicsim.Poisson(15)), seed=0)
+    critic = OddsEstimator(rank=8, random_state=0).fit(corpus.x, corpus.z)
+    assert (critic.architecture_, critic.odds_bound(), critic.weights_) == ("counts", np.inf, None)
+    for lengths in [(15, 15), (15, 1), (3, 6)]:
+        assert share_of_gap(topicsim.Problem(model, lengths, n_samples=500), critic) < 0.1
+    np.testing.assert_allclose(critic.transform(corpus.x).sum(axis=1), 1)
+
+
+@pytest.mark.parametrize("start_from_counts", [False, True])
+def test_the_views_of_an_asymmetric_table_are_not_cut_afresh(start_from_counts):
+    # z tends to be the word after x, and never the reverse. Cutting afresh would make the two alike.
+    joint = (np.ones((4, 5)) + 8 * np.eye(4, 5, 1)) / 52
+    table = topicsim.Table(joint, np.zeros((4, 5)))
+    corpus = table.sample(2000, seed=0)
+    chosen, cut = (
+        OddsEstimator(resplit=resplit, start_from_counts=start_from_counts, random_state=0).fit(corpus.x, corpus.z)
+        for resplit in (None, True)
+    )
+    assert share_of_gap(table, chosen) < 0.05 < 0.3 < share_of_gap(table, cut)
+
+
+def test_soft_counts_do_not_depend_on_how_many_views_are_read_at_once():
+    docs = sparse.csr_array(np.random.default_rng(0).poisson(1.0, (70, 1000)))
+    critic = OddsEstimator("counts", max_epochs=0, random_state=0).fit(docs)
+    np.testing.assert_allclose(critic.transform(docs)[-5:], critic.transform(docs[-5:]), rtol=1e-12)
