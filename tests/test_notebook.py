@@ -8,20 +8,24 @@ import pytest
 NOTEBOOK = Path(__file__).parents[1] / "examples" / "tour.ipynb"
 
 
-@pytest.mark.slow
-def test_the_notebook_runs_and_shows_what_its_text_says(tmp_path):
-    notebook = nbclient.execute(nbformat.read(NOTEBOOK, as_version=4), cwd=str(tmp_path), timeout=600)
+def assert_shows_what_its_text_says(notebook):
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
-    assert not [output.text for output in outputs if "Warning" in output.get("text", "")]
-    shown = [output.data for output in outputs if "data" in output]
-    results = "\n".join(data["text/plain"] for data in shown if "text/html" in data)
-    for pattern in (
-        r"^<Result: factorisation: holds\.",
-        r"^0 +M=64: E\[best linear risk\] ≤ 4ε \+ σ²/M +holds +0\.029",
-        r"^<Part: violated: .* 1\.1σ²/M",
-        r"^<Result: error-transform: holds\.",
-        r"^<Proof: .* proved for every distribution\. .* is 5/4",
-        r"^<Proof: .* with 1\.2 for 1\.25: refuted",
-    ):
-        assert re.search(pattern, results, flags=re.MULTILINE), pattern
-    assert sum("image/png" in data for data in shown) == 1
+    assert sum("image/png" in output.get("data", {}) for output in outputs) == 6
+    printed = "".join(output.get("text", "") for output in outputs)
+    assert "Warning" not in printed
+    ideal, trained = map(float, re.findall(r"the largest error is (\S+)", printed))
+    assert (ideal < 1e-12, trained < 0.2) == (True, True)
+    assert "ε = 0.039, Var f = 0.662" in printed
+    assert "4ε + σ²/M: proved from these lemmas" in printed
+    assert float(re.search(r"slope (\S+)", printed)[1]) == pytest.approx(1, abs=0.3)
+
+
+def test_the_notebook_is_stored_with_its_outputs():
+    assert_shows_what_its_text_says(nbformat.read(NOTEBOOK, as_version=4))
+    assert not re.search(r'"stderr"|site-packages|/(tmp|home|Users)/', NOTEBOOK.read_text("utf-8"))
+
+
+@pytest.mark.slow
+def test_the_notebook_runs(tmp_path):
+    notebook = nbformat.read(NOTEBOOK, as_version=4)
+    assert_shows_what_its_text_says(nbclient.execute(notebook, cwd=str(tmp_path), timeout=600))
