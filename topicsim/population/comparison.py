@@ -143,7 +143,8 @@ class SampledComparison(Comparison):
 
     def normalised_mean(self, name: str) -> Estimate:
         """Each x's views z stand for their law, which leaves a small bias."""
-        return self._of_losses(approximate(self._mean(getattr(self._normalised_terms, name), 0.0, assumed=True)))
+        terms, weights = getattr(self._normalised_terms, name), self._nested.weights
+        return self._of_losses(approximate(weighted_mean(terms, weights, 0.0, assumed=True, heavy=True, block=SIDE)))
 
     def ratio_spread(self) -> float:
         return math.sinh(self._strength_in_z) ** 2 if self._is_perturbed else math.inf

@@ -149,12 +149,20 @@ BOUNDED_RATIO = _no_g(
     "bounded-ratio", "E[(μ̃ − μ)²] ≤ 4ε·sinh²t", lambda q: (q.normalised_error, 4 * q.eps * q.ratio_spread), constant=4
 )
 HELLINGER = _no_g("hellinger", "E[(μ̃ − μ)²] ≤ E[(2√v·h + R·h²)²]", lambda q: (q.normalised_error, q.hellinger_limit))
-NORMALISED_RISK = _no_g(
-    "normalised-risk",
-    "risk(μ̃) ≤ ε_X + (√ε_Z + √E[v·χ²])²",
-    lambda q: (q.normalised_risk, _risk_within(q, q.chi_square_limit)),
-    gap=lambda q: _gap_within(q, q.normalised_added_risk, q.chi_square_limit),
-)
+
+
+def _risk_from(name: str, text: str, limit: str) -> Statement:
+    return _no_g(
+        name,
+        f"risk(μ̃) ≤ ε_X + (√ε_Z + √{text})²",
+        lambda q: (q.normalised_risk, _risk_within(q, getattr(q, limit))),
+        gap=lambda q: _gap_within(q, q.normalised_added_risk, getattr(q, limit)),
+    )
+
+
+NORMALISED_RISK = _risk_from("normalised-risk", "E[v·χ²]", "chi_square_limit")
+# A trained critic gives some weight to pairs that hardly occur, which makes χ² huge and leaves h small.
+HELLINGER_RISK = _risk_from("hellinger-risk", "E[(2√v·h + R·h²)²]", "hellinger_limit")
 # All but ε_X and M belong to the short landmarks Z′, with their unbiased weights u for f_Z.
 SHORT = _no_g(
     "short-landmarks",
@@ -250,8 +258,9 @@ def follow(
             "surrogate_error_bound": product(used.f_z_moment.value, ODDS.limit(used)),
         }
     columns = {"linear_bound": "linear", "normalised_bound": "normalised", "bound": "headline"}
-    columns |= {"normalised_risk_bound": "normalised-risk", "short_landmarks_bound": "short-landmarks"}
+    columns |= {"short_landmarks_bound": "short-landmarks"}
     row |= {column: limits[bounds[name].wording] for column, name in columns.items()}
+    row["normalised_risk_bound"] = min(limits[bounds[name].wording] for name in ("hellinger-risk", "normalised-risk"))
     if q.exact and q.landmark_length is None:
         risks = q.learned.drawn_risks
         row["best_linear_cost"] = risks.mean_of(risks.best - _true_risks(q).best)
@@ -292,9 +301,9 @@ def _links(bounds: Mapping[str, Statement], q: Measurement) -> list[Part]:
     tolerance = of_error(q.normalised_error, label_size) + ROUNDOFF * q.f_z_range**2
     normalised = link("normalised", tolerance, note="with R the range of Y")
     with_no_g = [link(name, tolerance) for name in ("chi-square", "bounded-ratio", "hellinger")]
-    risk = link("normalised-risk", of_risk(q.normalised_risk))
-    # It gives the claim its verdict where it says something, and the first bound may not.
-    with_no_g.append(decision.headline(risk) if risk.verdict == Verdict.HOLDS else risk)
+    # Either gives the claim its verdict where it says something, and the first bound may not.
+    for risk in (link(name, of_risk(q.normalised_risk)) for name in ("hellinger-risk", "normalised-risk")):
+        with_no_g.append(decision.headline(risk) if risk.verdict == Verdict.HOLDS else risk)
     if q.exact:
         loss, risks = q.comparison.cross_entropy().value, replace(q, landmark_length=None).learned.drawn_risks
         name, excess = "Δ as a Bregman divergence = CE(ĝ) − CE(g*)", q.excess_cross_entropy.value
@@ -365,14 +374,11 @@ _TWINS: dict[str, Statement | Twin] = {
         CHI_SQUARE, wording="E[(μ̂ − μ)²] ≤ E[v·χ²]", sides=lambda q: (q.surrogate_error, q.chi_square_limit)
     ),
 }
-_WITH_NO_G = CHI_SQUARE, BOUNDED_RATIO, HELLINGER, NORMALISED_RISK, SHORT
+_WITH_NO_G = CHI_SQUARE, BOUNDED_RATIO, HELLINGER, NORMALISED_RISK, HELLINGER_RISK, SHORT
 
 
 def _scale_cases() -> Iterator[Case]:
-    single, trained = (
-        partial(task, "single-20"),
-        partial(critics.fit_mixture, n_docs=50_000, start_from_counts=True, rank=32),
-    )
+    single, trained = partial(task, "single-20"), partial(critics.fit_mixture, n_docs=20_000, rank=32)
     yield Case("single-20 perturbed", single)
     yield Case("single-20 trained", single, critic=trained, trains=True)
     yield Case("lda-20 perturbed", partial(task, "lda-20"))

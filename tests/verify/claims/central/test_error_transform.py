@@ -6,7 +6,7 @@ import verify
 from tests.doubles import Altered, Constant
 from topicsim import with_redundancy
 from topicsim.population.critics import Perturbed
-from verify.claims.central.error_transform import NORMALISED_RISK
+from verify.claims.central.error_transform import HELLINGER_RISK, NORMALISED_RISK
 from verify.figures.error_transform import measure_kinds
 from verify.problems import toys
 
@@ -67,6 +67,18 @@ def test_where_g_is_huge_the_first_bound_is_vacuous_and_the_one_with_no_g_decide
     assert result.parts[0].verdict == "vacuous"
     assert {part.verdict for part in result.parts[1:]} == {"holds"}
     assert (result.verdict, result.deciding_part.name) == ("holds", NORMALISED_RISK.wording)
+
+
+@pytest.mark.parametrize("max_cells", [10**7, 0])
+def test_a_critic_that_allows_what_hardly_occurs_keeps_a_bound_on_its_risk(max_cells):
+    true, smoothed = (
+        topicsim.SingleTopic([[0.9 - rare, 0.1, rare], [0.1, 0.9 - rare, rare], [rare, rare, 1 - 2 * rare]])
+        for rare in (1e-12, 1e-3)
+    )
+    problem = topicsim.Problem(true, (1, 1), topicsim.Label([-1, 1, 0]), max_cells=max_cells)
+    verdicts = {part.name: part.verdict for part in verify.check("error-transform", problem, smoothed, n_draws=2).parts}
+    assert verdicts[HELLINGER_RISK.wording] == "holds"
+    assert verdicts[NORMALISED_RISK.wording] == "vacuous"
 
 
 def test_true_zeros_in_the_odds():
