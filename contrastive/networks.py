@@ -124,6 +124,18 @@ class Bags:
         matrix[self.owners(), self.words] = self.counts.to(dtype)
         return matrix
 
+    def padded(self) -> Iterator[tuple[Tensor, Tensor]]:
+        """Words and counts as rectangles with a row for each view, a few rows at a time. Padding has the count 0."""
+        sizes = self.offsets.diff()
+        width = int(sizes.max())
+        if len(self) * width > _ENTRIES_AT_ONCE and (half := len(self) // 2):
+            yield from self[0:half].padded()
+            yield from self[half : len(self)].padded()
+        else:
+            is_word = torch.arange(width, device=sizes.device) < sizes[:, None]
+            words, counts = (a.new_zeros(is_word.shape).masked_scatter_(is_word, a) for a in (self.words, self.counts))
+            yield words, counts
+
     def owners(self) -> Tensor:
         """The row of each entry."""
         return torch.repeat_interleave(self.offsets.diff())
@@ -262,6 +274,41 @@ class Mixture(TwoSided):
         return {name: value.float() for name, value in state.items()}
 
 
+class _ShareWords(torch.autograd.Function):
+    """Soft counts. Each step shares every word among the components, by its rates and by the counts of the step before.
+
+    The gradient is written out, since autograd would make several arrays of (views, words, rank) at each step.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, rates: Tensor, smoothing: Tensor, words: Tensor, repeats: Tensor) -> Tensor:
+        own = rates.index_select(0, words.flatten()).view(*words.shape, len(smoothing))
+        counts, steps = own.new_zeros(len(own), 1, len(smoothing)), []
+        for _ in range(_INFERENCE_STEPS):
+            prior = counts + smoothing
+            totals = prior @ own.mT
+            scales = repeats[:, None] / totals
+            pulls = scales @ own
+            counts = prior * pulls
+            steps.append((prior, totals, scales, pulls))
+        ctx.kept = own, words, len(rates), steps
+        return counts[:, 0].clone()
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, None, None]:
+        own, words, vocab_size, steps = ctx.kept
+        d_counts, d_smoothing, by_word, by_component = gradients[0][:, None], own.new_zeros(own.shape[2]), [], []
+        for prior, totals, scales, pulls in reversed(steps):
+            d_pulls = d_counts * prior
+            d_totals = -(d_pulls @ own.mT) * scales / totals
+            d_counts = d_counts * pulls + d_totals @ own
+            d_smoothing += d_counts.sum(dim=(0, 1))
+            by_word += [scales, d_totals]
+            by_component += [d_pulls, prior]
+        d_own = (torch.cat(by_word, dim=1).mT @ torch.cat(by_component, dim=1)).flatten(0, 1)
+        return own.new_zeros(vocab_size, own.shape[2]).index_add_(0, words.flatten(), d_own), d_smoothing, None, None
+
+
 class SoftCounts(Network):
     """The form for documents that mix topics. A view is read as soft counts c: how many words each component gave it.
 
@@ -287,16 +334,14 @@ class SoftCounts(Network):
         self.coefficients = nn.Parameter(torch.zeros(4, 3, 3))
 
     def soft_counts(self, bags: Bags) -> Tensor:
-        """Each step shares every word among the components, by its rates and by the counts of the step before."""
-        if len(bags.words) > _ENTRIES_AT_ONCE and (half := len(bags) // 2):
-            return torch.cat([self.soft_counts(bags[0:half]), self.soft_counts(bags[half : len(bags)])])
-        logits, owners = self.table.index_select(0, bags.words), bags.owners()
-        repeats, smoothing = bags.counts.to(logits.dtype)[:, None], (self.log_alpha + self.log_smoothing).exp()
-        empty = counts = logits.new_zeros(len(bags), len(smoothing))
-        for _ in range(_INFERENCE_STEPS):
-            shares = (logits + (counts + smoothing).log().index_select(0, owners)).softmax(dim=1)
-            counts = empty.index_add(0, owners, repeats * shares)
-        return counts
+        rates, smoothing = self.table.softmax(dim=1), (self.log_alpha + self.log_smoothing).exp()
+        share: Callable[..., Tensor] = _ShareWords.apply
+        return torch.cat([share(rates, smoothing, words, repeats) for words, repeats in bags.padded()])
+
+    def keep_low_rank(self) -> None:
+        """Takes the first term out for two of the longest views. Their log odds are then linear in few features, which
+        a linear readout of enough landmarks can all recover."""
+        self.coefficients.detach()[0, -1, -1] = 0
 
     def proportions(self, bags: Bags) -> Tensor:
         return nn.functional.normalize(self.soft_counts(bags) + self.log_alpha.exp(), p=1)

@@ -30,10 +30,13 @@ RANKS = (16, 32, 64, 128)
 _TABLE_RATE, _START_RATE = 0.1, 0.005
 _HEAD_SHARES = {"mixture": 0.1, "counts": 0.15}  # the learning rate of the other weights, as a share of the table's
 _STEPS, _MOST_PASSES = 50, 8  # in an epoch, which is shorter for a tiny corpus
-_GROUP = 32  # pairs whose views serve as one another's negatives
+_GROUP, _FULL_GROUP = 32, 128  # pairs whose views are one another's negatives. Few are hard for long views
 _FEWEST_WORDS, _PROBE_WORDS, _MOST_WORDS = 512, 8192, 16_384  # in a step
 _COUNTS_VIEWS: tuple[Views, ...] = ("short", "full", "short", "any", "short", "full", "short")
+_HEAD_VIEWS: tuple[Views, ...] = ("full", "full", "full", "any")
+_HEAD_SCALES = (0.6, 0.5, 0.5)  # of the learning rate, in the epochs that end the counts form's training
 _FIRST_PRIORS, _PRIOR_FACTOR = {"mixture": 0.08, "counts": 0.05}, 3.0  # pseudo-counts
+_AMPLE_WORDS = 50  # for each weight of the table, at which the prior's strength no longer matters
 _LEAST_WEIGHT = 0.1  # of a mixture's component, as a share of 1/rank, since the odds can reach 1/weight
 _SPLIT_NOISE = 0.5
 _PROBE_EPOCHS, _TRIAL_EPOCHS, _LAST_EPOCHS, _LAST_PASSES = (3, 12), 2, (4, 20), 12
@@ -44,14 +47,16 @@ _SETTLED, _IN_THE_RACE = 0.02, {"mixture": 0.25, "counts": 0.05}
 class Candidate(Trainer):
     """One form at one rank, with its own views and prior. `cutters` cut the training and the held-out documents."""
 
-    is_plain = False  # its start shows that the documents have one topic each, and that the rank is enough
+    has_room = is_plain = False  # its start found fewer topics than the rank; and one topic in each document
 
     def __init__(
         self, task: Task, layout: Layout, form: str, views: Views, cutters: list[Cutter], rng: np.random.Generator
     ) -> None:
         self.form, self.views, self.cutters, self.prior = form, views, cutters, _FIRST_PRIORS[form]
+        # The counts form meets views of every length, so that it can score any.
+        self._kinds = _COUNTS_VIEWS if form == "counts" else ()
         self.tolerance = GAIN_BY_LUCK / len(task.held_out)
-        self._n_words = max(1, task.training.docs.sum())
+        self._n_words, self._n_weights = max(1, task.training.docs.sum()), layout.vocab_size * layout.rank
         self._n_steps = min(_STEPS, math.ceil(_MOST_PASSES * self._n_words / _FEWEST_WORDS))
         self._step_words = np.clip(min(self._n_words // 16, 4 * layout.vocab_size), _FEWEST_WORDS, _PROBE_WORDS)
         layout, rate = replace(layout, tied=layout.tied or views != "dealt"), task.learning_rate or _TABLE_RATE
@@ -83,8 +88,7 @@ class Candidate(Trainer):
             size = self._batch_size(self._n_words // len(pairs))
             dealt = chain.from_iterable(deal_batches(pairs, size, self.rng, self.task.device) for _ in count())
             return ((x, z, n * max(1, len(x) // (n * _GROUP))) for x, z, n in islice(dealt, self._n_steps))
-        # The counts form meets views of every length, so that it can score any.
-        kinds = _COUNTS_VIEWS if self.form == "counts" else [self.views]
+        kinds = self._kinds or [self.views]
         return (self._cut(self.cutters[0], kinds[step % len(kinds)], self.rng) for step in range(self._n_steps))
 
     def penalty(self) -> Tensor:
@@ -96,6 +100,8 @@ class Candidate(Trainer):
         if isinstance(self.network, Mixture):
             logits = self.network.weight_logits.detach()
             logits.clamp_(min=logits.logsumexp(dim=0) + math.log(_LEAST_WEIGHT / len(logits)))
+        elif isinstance(self.network, SoftCounts):
+            self.network.keep_low_rank()
 
     def probe(self, rival: float) -> Self:
         """Trains until an epoch adds little, or too little to catch up with a `rival` gain."""
@@ -116,7 +122,7 @@ class Candidate(Trainer):
         if self.form == "mixture" and self.views == "short" and self.epochs_left >= 2 * _TRIAL_EPOCHS:
             best, full = self._trial(1, "short"), self._trial(1, "full")
             best = full if full.gain > best.gain + self.tolerance else best
-        factors = [_PRIOR_FACTOR, 1 / _PRIOR_FACTOR]
+        factors = [_PRIOR_FACTOR, 1 / _PRIOR_FACTOR] if self._n_words < _AMPLE_WORDS * self._n_weights else []
         while factors and best.epochs_left >= 2 * _TRIAL_EPOCHS:
             trials = {factor: best._trial(factor, best.views) for factor in (1, *factors)}
             chosen = min(trials, key=lambda factor: trials[factor].own_loss() + (factor != 1) * self.tolerance)
@@ -132,25 +138,37 @@ class Candidate(Trainer):
 
     def finish(self) -> None:
         """The learning rate falls in a line to 0, over enough steps for their noise to be below that of the data."""
-        n_epochs, most = _LAST_EPOCHS
+        (n_epochs, most), head_rate = _LAST_EPOCHS, self.optimiser.param_groups[1]["lr"]
         if self.start is None:
             self._step_words = np.clip(self._n_words // 16, _FEWEST_WORDS, _MOST_WORDS)
-            n_epochs = np.clip(_LAST_PASSES * self._n_words // (self._n_steps * self._step_words), n_epochs, most)
+            for_data = _LAST_PASSES * self._n_words // (self._n_steps * self._step_words)
+            n_epochs = np.clip(max(for_data, min(self._n_weights, self._n_words) // _MOST_WORDS), n_epochs, most)
         for left in range(min(n_epochs, self.epochs_left), 0, -1):
             self.scale_rates(left / (left + 1))
             if self.epochs_left:
                 self.epoch()
+        if self.form == "counts" and self.views != "dealt":
+            self._fit_head(head_rate)
 
     def start_from_counts(self, rng: np.random.Generator) -> Self:
         """Makes the start from the counts epoch 1, if it beats the untrained mixture."""
         assert isinstance(self.network, Mixture)
         task = self.task
-        self.start, self.is_plain = best_start(self.network, task.training, task.held_out_loss, len(task.held_out), rng)
+        found = best_start(self.network, task.training, task.held_out_loss, len(task.held_out), rng)
+        self.start, self.has_room, self.is_plain = found
         if self.start is not None:
             self.prior = self.tolerance = 0.0
             self.scale_rates(1 if task.learning_rate else _START_RATE / _TABLE_RATE)
             self.jump_to(self.start)
         return self
+
+    def _fit_head(self, rate: float) -> None:
+        """With the table fixed, the other weights are fitted to long views, which they have met too seldom."""
+        tables, others = self.optimiser.param_groups
+        tables["lr"], others["lr"], self._kinds, self._step_words = 0.0, rate, _HEAD_VIEWS, 2 * self._step_words
+        for scale in _HEAD_SCALES[: self.epochs_left]:
+            self.scale_rates(scale)
+            self.epoch()
 
     def _tables(self) -> list[Tensor]:
         return list(self.optimiser.param_groups[0]["params"])
@@ -170,7 +188,7 @@ class Candidate(Trainer):
         size = size or self._batch_size(sum(lengths))
         words = cutter.cut(size, lengths[0], lengths[1], rng)
         x, z = (Bags.of_words(view, self.layout.vocab_size, self.task.device) for view in words)
-        return x, z, max(1, size // _GROUP)
+        return x, z, max(1, size // (_FULL_GROUP if (self.form, views) == ("counts", "full") else _GROUP))
 
     def _trial(self, prior_factor: float, views: Views) -> Self:
         trial = copy.deepcopy(self, {id(self.task): self.task, id(self.cutters): self.cutters})
@@ -207,7 +225,7 @@ def best_candidate(
     if starts and starts[0].is_plain:
         best = starts[0]
     else:
-        best = _search(enter, entries, layouts)
+        best = _search(enter, entries, layouts, [each for each in starts if each.has_room])
         if starts and best.form == "mixture" and (rank := best.layout.rank) > layouts[0].rank:
             starts.append(enter(replace(layouts[0], rank=rank), "mixture", "dealt").start_from_counts(for_start))
         best = _leader([*(each for each in starts if each.start is not None), best])
@@ -216,11 +234,19 @@ def best_candidate(
     return best
 
 
-def _search(enter: Callable[..., Candidate], entries: list[tuple[str, Views]], layouts: Sequence[Layout]) -> Candidate:
-    """Probes each form from random weights, and widens those that stay near the best while that helps."""
-    field: list[Candidate] = []
+def _search(
+    enter: Callable[..., Candidate], entries: list[tuple[str, Views]], layouts: Sequence[Layout], known: list[Candidate]
+) -> Candidate:
+    """Probes each form from random weights, and widens those that stay near the best while that helps.
+
+    If a `known` candidate, whose rank is enough, beats every probe, there is nothing to widen.
+    """
+    field = list(known)
     for form, views in entries:
         field.append(enter(layouts[0], form, views).probe(max((each.gain for each in field), default=-math.inf)))
+    if (leader := _leader(field)) in known:
+        return leader
+    field = field[len(known) :]
     for narrower, layout in pairwise(layouts):
         for place, each in enumerate(field):
             if each.layout.rank == narrower.rank and _is_in_the_race(each, _leader(field)):

@@ -37,16 +37,20 @@ _SHARPNESSES = 0.75 ** np.arange(12)
 GAIN_BY_LUCK = 2.0
 
 
+class Start(NamedTuple):
+    state: "State | None"  # None if no mixture beats the untrained critic
+    has_room: bool  # there are fewer topics than the rank
+    is_plain: bool  # and a component for each does as well as blends of topics, or as more components
+
+
 def best_start(
     untrained: "Mixture",
     pairs: ViewPairs,
     held_out_loss: Callable[["Mixture"], float],
     n_held_out: int,
     rng: np.random.Generator,
-) -> "tuple[State | None, bool]":
-    """The state with the least held-out loss (None if none beats the untrained critic), and whether the data are plain.
-
-    They are plain if a component for each topic does as well as blends of topics, or as more components.
+) -> Start:
+    """The mixture with the least held-out loss.
 
     Where documents mix topics, a mixture of multinomials is too sure of its component. So the log rates are scaled
     down for as long as that helps.
@@ -66,7 +70,8 @@ def best_start(
             loss += (len(rates) - 1 + (sharpness < 1)) * GAIN_BY_LUCK / n_held_out
             if loss < best_loss:
                 best_loss, best_state = loss, state
-    return best_state, best_state is not None and plain_loss < best_loss + GAIN_BY_LUCK / n_held_out
+    has_room = best_state is not None and plain_loss < math.inf
+    return Start(best_state, has_room, has_room and plain_loss < best_loss + GAIN_BY_LUCK / n_held_out)
 
 
 def _mixtures(pairs: ViewPairs, rank: int, rng: np.random.Generator) -> Iterator[tuple[Floats, Floats]]:

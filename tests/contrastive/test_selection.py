@@ -2,15 +2,27 @@
 
 import numpy as np
 import pytest
+import torch
 from scipy import sparse
 
 import topicsim
 from contrastive import OddsEstimator
+from contrastive.networks import Bags, SoftCounts
 
 
 def share_of_gap(problem, critic):
     """Δ as a share of that of ĝ = 1."""
     return problem.excess_cross_entropy(critic).value / (np.log(2) - problem.bayes_cross_entropy().value)
+
+
+@pytest.mark.slow
+def test_the_default_is_near_the_truth_on_a_small_problem(family):
+    topics = topicsim.dirichlet_topics(4, 50, concentration=1.0, seed=0)
+    problem = topicsim.Problem(topicsim.LDA(topics, 0.3) if family == "lda" else topicsim.SingleTopic(topics), (5, 5))
+    corpus = problem.sample(20_000, seed=0)
+    critic, blind = OddsEstimator(random_state=0).fit(corpus.x, corpus.z), topicsim.SingleTopic([[1 / 50] * 50])
+    ours, guess = (problem.resampled(0.2, np.random.default_rng(0)).excess_cross_entropy(c) for c in (critic, blind))
+    assert ours.value < {"single": 0.02, "lda": 0.08}[family] * guess.value
 
 
 @pytest.mark.slow
@@ -29,11 +41,13 @@ def test_the_loss_alone_finds_more_topics_than_the_first_rank_holds():
 def test_one_critic_for_lda_scores_full_views_and_single_words():
     model = topicsim.LDA(topicsim.separated_topics(6, 60, 0.8), np.linspace(0.1, 0.4, 6))
     corpus = model.sample(2000, (topicsim.Poisson(15), topicsim.Poisson(15)), seed=0)
-    critic = OddsEstimator(rank=8, random_state=0).fit(corpus.x, corpus.z)
+    critic = OddsEstimator(rank=8, max_epochs=8, random_state=0).fit(corpus.x, corpus.z)
     assert (critic.architecture_, critic.odds_bound(), critic.weights_) == ("counts", np.inf, None)
     for lengths in [(15, 15), (15, 1), (3, 6)]:
         assert share_of_gap(topicsim.Problem(model, lengths, n_samples=500), critic) < 0.1
     np.testing.assert_allclose(critic.transform(corpus.x).sum(axis=1), 1)
+    long = model.sample(100, (40, 40), seed=1)
+    assert np.linalg.matrix_rank(critic.log_odds(long.x, long.z), tol=1e-8) <= 4 * critic.rank_ + 2
 
 
 @pytest.mark.parametrize("start_from_counts", [False, True])
@@ -53,3 +67,11 @@ def test_soft_counts_do_not_depend_on_how_many_views_are_read_at_once():
     docs = sparse.csr_array(np.random.default_rng(0).poisson(1.0, (70, 1000)))
     critic = OddsEstimator("counts", max_epochs=0, random_state=0).fit(docs)
     np.testing.assert_allclose(critic.transform(docs)[-5:], critic.transform(docs[-5:]), rtol=1e-12)
+    np.testing.assert_allclose(critic.transform(np.zeros((2, 1000), int)), 1 / 16)
+
+
+def test_the_gradient_of_soft_counts_is_that_of_finite_differences():
+    network = SoftCounts(4, 3).double()
+    bags = Bags.of(sparse.csr_array([[2, 0, 1, 5], [0, 0, 0, 0], [0, 1, 0, 0]]), torch.device("cpu"))
+    network.table.data = torch.tensor(np.random.default_rng(0).standard_normal((4, 3)))
+    assert torch.autograd.gradcheck(lambda *_: network.soft_counts(bags), (network.table, network.log_alpha))
