@@ -26,6 +26,7 @@ ERROR_KINDS = ("u(x)", "u(x,z)", "u(z)")
 SMALL_STRENGTHS = (1e-4, 1e-3, 3e-3, 1e-2)
 TRAININGS = ("checkpoints", "sample-sizes")
 UNTRAINED = "untrained"
+FEW_EPOCHS = 6  # enough for a problem with a table
 _RANK = 16
 _LARGEST_WEIGHT = 0.1
 
@@ -55,7 +56,7 @@ def trained_critics(problem: Problem, training: str, n_docs: int, seed: int) -> 
     else:
         # Δ falls about as 1/size, so these span two decades of it.
         for size in _geometric(max(16, n_docs // 200), n_docs, 6):
-            yield Trained(training, size, fit(size))
+            yield Trained(training, size, fit(size, max_epochs=FEW_EPOCHS) if problem.has_table() else fit(size))
 
 
 def _geometric(least: int, most: int, count: int) -> list[int]:

@@ -101,7 +101,7 @@ def trained_on_more(problem: Problem, sizes: list[int], seed: int) -> Iterator[c
     fit = partial(critics.fit_mixture, problem, seed=seed, rank=problem.model.n_topics + 1)
     yield critics.Trained(critics.UNTRAINED, 0, fit(sizes[0], max_epochs=0))
     for size in sizes:
-        yield critics.Trained("sample-sizes", size, fit(size))
+        yield critics.Trained("sample-sizes", size, fit(size, max_epochs=critics.FEW_EPOCHS))
 
 
 def _terms(q: Quantities, _: Inputs) -> dict[str, Any]:
