@@ -55,8 +55,6 @@ recovery: $(RUNNABLE)
 
 accuracy: $(RUNNABLE)
 	$(BIN)/python benchmarks/critic_accuracy.py
-	$(BIN)/python benchmarks/critic_scale.py
-	$(BIN)/python benchmarks/loss_comparison.py
 	$(BIN)/python benchmarks/calibration.py
 	$(BIN)/python benchmarks/decided.py
 

@@ -21,17 +21,18 @@ from verify.problems.critics import RandomMixture
 
 STORE = Path(baselines.__file__).with_name(baselines.FILE)
 SIZES, N_DOCUMENTS, RANK, SEED = (64, 128), 20_000, 32, 0
-CONTROLS, CRITICS = ("g*", "untrained", BAG_OF_WORDS), ("mixture", "towers", "pair")
+CONTROLS, CRITICS = ("g*", "untrained", BAG_OF_WORDS), ("auto", "mixture", "towers", "pair")
 METHOD = (
-    f"Each critic is OddsEstimator(name, rank={RANK}, resplit=True, random_state={SEED}), trained once on "
-    f"{N_DOCUMENTS:,} documents. Risks are means over "
+    f"auto is OddsEstimator(random_state={SEED}), and the others add their name, rank={RANK} and resplit=True. Each is "
+    f"trained once on {N_DOCUMENTS:,} documents. Risks are means over "
 )
 N_DRAWS, SAMPLED_DRAWS, PAIR_DRAWS = 256, 12, 4  # the pair critic runs a network for each view and landmark
 
 
 def trained(problem, architecture):
     corpus = problem.model.sample(N_DOCUMENTS, problem.lengths, stream(SEED, "training documents"))
-    return OddsEstimator(architecture, RANK, resplit=True, random_state=SEED).fit(corpus.x, corpus.z)
+    settings = {} if architecture == "auto" else {"rank": RANK, "resplit": True}
+    return OddsEstimator(architecture, random_state=SEED, **settings).fit(corpus.x, corpus.z)
 
 
 def measured(problem, large, critic, costly=False):

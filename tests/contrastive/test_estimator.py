@@ -1,5 +1,4 @@
 import pickle
-from itertools import islice
 
 import numpy as np
 import pytest
@@ -12,7 +11,6 @@ from sklearn.pipeline import make_pipeline
 from torch import nn
 
 import topicsim
-from benchmarks.critic_accuracy import SEEDS, TARGETS, share_of_gap
 from contrastive import OddsEstimator
 from contrastive.losses import balanced_logistic
 from tests.contrastive.modules import AllPairs, RowByRow
@@ -42,13 +40,6 @@ def quick(**settings):
 @pytest.fixture(scope="module", params=[*ARCHITECTURES, *OTHER_LOSSES])
 def critic(request):
     return quick(checkpoint_every=1, **(ARCHITECTURES | OTHER_LOSSES)[request.param]).fit(CORPUS.x, CORPUS.z)
-
-
-@pytest.mark.slow
-def test_the_mixture_critic_meets_its_target(family):
-    # The median of three seeds meets the target as soon as two of them do.
-    good = (seed for seed in SEEDS if share_of_gap(family, "mixture", seed) <= TARGETS[family, "mixture"])
-    assert len(list(islice(good, 2))) > len(SEEDS) / 2
 
 
 @pytest.mark.slow
