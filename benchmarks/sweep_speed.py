@@ -1,4 +1,4 @@
-"""A sweep's speed and memory against their targets. Every time is a whole command's, start-up included.
+"""A sweep's speed and memory against their targets. Outside `scale`, a time is a whole command's, with its start-up.
 
 python benchmarks/sweep_speed.py [scale] [release] [workers] [grid] [memory] [--seeds N] [--release FOLDER]
 
@@ -7,6 +7,7 @@ are against ddb19ba, and that of `release` against 1a507d2.
 """
 
 import argparse
+import json
 import os
 import subprocess
 import sys
@@ -27,16 +28,23 @@ SIZES = ",".join(str(2**power) for power in range(10))
 SPEED_UPS = {"single-20": {"redundancy": 3}, "lda-20": {"redundancy": 1.5, "short-landmarks": 6}}
 EXACT = [*PROBLEM_QUANTITIES, "bound", "alpha", "separation", "odds_bound"]
 # The client's own peak, without its workers'. Linux would carry ru_maxrss over from the process that started it.
-MEASURED_COMMAND = """
+NOTE_PEAK = """
 import atexit, pathlib, resource, sys
-from verify.cli import main
 
 def note_peak(path=pathlib.Path(sys.argv.pop(1)), status=pathlib.Path("/proc/self/status")):
     linux = status.exists() and int(status.read_text().split("VmHWM:")[1].split()[0]) * 1024
     path.write_text(str(linux or resource.getrusage(resource.RUSAGE_SELF).ru_maxrss))
 
 atexit.register(note_peak)
-main()
+"""
+MEASURED_COMMAND = NOTE_PEAK + "from verify.cli import main; main()"
+TIMED_CALL = """
+import json, time
+from verify import sweep
+
+start = time.process_time()
+table = sweep(**json.loads(sys.argv[1]), jobs=1, progress=False)
+table.assign(seconds=time.process_time() - start).to_csv(sys.argv[2])
 """
 
 
@@ -50,10 +58,10 @@ def timed(*arguments: object, root: Path | None = None) -> float:
     return time.perf_counter() - start
 
 
-def sweep(flags: str, out: Path, root: Path | None = None) -> tuple[float, float]:
+def sweep(flags: str, out: Path) -> tuple[float, float]:
     """Seconds, and the client's peak memory in MB."""
     peak = out.with_suffix(".peak")
-    seconds = timed("-c", MEASURED_COMMAND, peak, "sweep", *flags.split(), "--out", out, root=root)
+    seconds = timed("-c", MEASURED_COMMAND, peak, "sweep", *flags.split(), "--out", out)
     return seconds, int(peak.read_text()) / 1e6
 
 
@@ -105,35 +113,34 @@ def release(folder: Path, options: argparse.Namespace) -> None:
 
 
 def scale(folder: Path, options: argparse.Namespace) -> None:
-    """Sweeps at 20 topics, with this code and with an earlier release's, by CPU seconds."""
+    """`verify.sweep` at 20 topics, with this code and with an earlier release's, by the CPU seconds of the call."""
     if options.release is None:
         print("scale: skipped, since no --release folder was given")
         return
     roots = {"then": options.release.resolve(), "now": Path(__file__).resolve().parents[1]}
 
-    def run(when: str, task: str, claim: str, more: str = "--eps 0.05,0.1,0.2 --n-landmarks 4,16,64,256") -> tuple:
-        out, before = folder / f"{when}-{task}-{claim}", cpu_seconds()
-        _, peak = sweep(f"--task {task} --claim {claim} --jobs 1 {more}", out, roots[when])
-        return cpu_seconds() - before, peak, pd.read_csv(out / "results.csv")
+    def run(when: str, **axes: object) -> tuple[float, float, pd.DataFrame]:
+        peak, result = folder / "peak", folder / "result.csv"
+        timed("-c", NOTE_PEAK + TIMED_CALL, peak, json.dumps(axes), result, root=roots[when])
+        table = pd.read_csv(result).eval("width = best_linear_risk_high - best_linear_risk_low")
+        return table["seconds"][0], int(peak.read_text()) / 1e6, table
 
     for task, targets in SPEED_UPS.items():
-        for when in roots:  # compiles the kernels
-            run(when, task, "redundancy", "--n-landmarks 4")
-        then, _, old = run("then", task, "redundancy")
+        axes = {"task": task, "eps": [0.05, 0.1, 0.2], "n_landmarks": [4, 16, 64, 256]}
+        for when, claims in (("then", "redundancy"), ("now", list(targets))):  # compiles the kernels
+            run(when, task=task, eps=0.2, n_landmarks=4, claim=claims)
+        then, _, old = run("then", **axes)
         print(f"{task}, then: {then:.1f} CPU-seconds; {old['verdict'].value_counts().to_dict()}")
         for claim, target in targets.items():
-            now, peak, new = run("now", task, claim)
-            widths = [table["best_linear_risk_high"] - table["best_linear_risk_low"] for table in (old, new)]
-            ratios = widths[1] / widths[0]
+            now, peak, new = run("now", **axes, claim=claim)
+            ratios = new["width"] / old["width"]
             print(f"  now, {claim}: {now:.1f} CPU-seconds; {new['verdict'].value_counts().to_dict()}")
             print(f"    {then / now:.2f}× {judged(then >= target * now, f'at least {target:g}×')}")
             print(f"    peak memory {peak:.0f} MB {judged(peak < 2**31 / 1e6, 'under 2 GiB')}")
             widest = f"{ratios.median():.2f}× as wide in the median cell, {ratios.max():.2f}× at most"
             print(f"    the risk's interval is {widest} {judged(ratios.max() <= 1, 'no wider')}")
-            cells = new[["eps", "n_landmarks", "best_linear_risk"]].assign(width=widths[1], width_then=widths[0])
+            cells = new[["eps", "n_landmarks", "best_linear_risk", "width"]].assign(width_then=old["width"])
             print(textwrap.indent(cells.to_string(index=False, float_format="{:.3g}".format), "      "))
-        resumed = run("now", task, "redundancy", "--eps 0.05,0.1,0.2 --n-landmarks 2")[0]
-        print(f"  one more M in the same folder, with the dial's stored settings: {resumed:.1f} CPU-seconds")
 
 
 def cpu_seconds() -> float:
