@@ -1,6 +1,7 @@
 """The scaling law: how the excess risk of a series of critics falls with their excess cross-entropy Δ."""
 
 import math
+import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import cycle
@@ -37,12 +38,16 @@ from verify.problems.critics import TRAININGS, trained_critics
 
 DELTA = "excess_cross_entropy"
 _COLUMNS = {DELTA: "Δ", "surrogate_error": "E[(μ̂ − μ)²]", "best_linear_risk": "risk", "excess_risk": "risk − ε_X"}
+_MARGIN = 3
 _LOOKS = ((style.BLUE, "o"), (style.GREEN, "s"), (style.ORANGE, "^"), (style.PURPLE, "D"), (style.GREY, "v"))
 
 
 @dataclass(frozen=True)
 class ScalingPoint:
-    """One critic. `excess_risk` is `best_linear_risk` − ε_X, and `bounds` are as in an `Audit`."""
+    """One critic. `excess_risk` is `best_linear_risk` − ε_X, and `bounds` are as in an `Audit`.
+
+    Without a table, the excess and its interval are those of a held-out fit, which is on average above the best one.
+    """
 
     series: str
     excess_cross_entropy: Estimate
@@ -196,10 +201,9 @@ def scaling(
         for name, critic in _named(q, critics, check_count(n_docs, "n_docs", 32, 10**8)):
             retitle(f"measuring critic {len(points) + 1}")
             own = q.with_critic(q.population.clipped(critic))
+            error = own.surrogate_error  # before Δ, which can then reuse its scores
             risks = own.learned.best_linear_risk, excess_risk(own.learned)
-            points.append(
-                ScalingPoint(name, own.excess_cross_entropy, own.surrogate_error, *risks, transform_bounds(own))
-            )
+            points.append(ScalingPoint(name, own.excess_cross_entropy, error, *risks, transform_bounds(own)))
             notes |= dict.fromkeys(caveats(own))
         if not points:
             raise ValueError("critics is empty: give at least one")
@@ -256,17 +260,23 @@ def plotted_table(study: Scaling) -> pd.DataFrame:
 
 
 def draw_excess_risks(axes: Axes, table: pd.DataFrame) -> None:
+    lowest = table["excess_risk"][can_take_logs(table["excess_risk"])].min()
     for (name, series), (colour, marker) in zip(table.groupby("series", sort=False), cycle(_LOOKS), strict=False):
         rows = series[can_take_logs(series[DELTA], series["excess_risk"])]
         hidden = f"{len(series) - len(rows)} at 0 or ∞, not drawn" * (len(rows) < len(series))
-        label = style.literal(": ".join(filter(None, [str(name), _slope_text(rows), hidden])))
-        style.bars(axes, DELTA, "excess_risk", rows, with_x=True, color=colour, marker=marker, ls="none", label=label)
+        label = style.literal("\n".join(filter(None, [textwrap.fill(str(name), 44), _slope_text(rows), hidden])))
+        style.bars(axes, DELTA, "excess_risk", rows, color=colour, marker=marker, ls="none", label=label)
+        limited = rows[np.isfinite(rows[f"{DELTA}_high"])]
+        axes.hlines(limited["excess_risk"], limited[f"{DELTA}_low"], limited[f"{DELTA}_high"], colour, linewidth=0.8)
         if (slope := log_slope(rows[DELTA], rows["excess_risk"])) is not None:
             centre, ends = np.exp(np.log(rows[[DELTA, "excess_risk"]]).mean()), rows[DELTA].agg(["min", "max"])
             axes.plot(ends, centre["excess_risk"] * (ends / centre[DELTA]) ** slope.value, color=colour, lw=0.8)
-        if (floor := series["true_excess_risk"].iloc[0]) > rows["excess_risk"].min() / 10:
+        if (floor := series["true_excess_risk"].iloc[0]) > lowest / _MARGIN:
             axes.axhline(floor, color=colour, ls=":", lw=0.8)
-            axes.plot([], [], ":", color=style.GREY, label="$g^*$ with the same landmarks")
+            axes.plot([], [], ":", color=style.GREY, label="$g^*$ with the same features")
     axes.set(xscale="log", yscale="log", xlabel=style.DELTA, ylabel=r"(best linear risk $- \varepsilon_X$) / Var $f$")
+    if lowest > 0:
+        axes.set_ylim(bottom=lowest / _MARGIN)  # or an interval that nearly reaches 0 would stretch the axis
     entries = dict(zip(*axes.get_legend_handles_labels()[::-1], strict=True))
-    axes.legend(entries.values(), entries.keys(), loc="upper left", title="95% intervals", title_fontsize="small")
+    note = "95% intervals" + "; Δ has no upper limit" * bool(np.isinf(table[f"{DELTA}_high"]).any())
+    axes.legend(entries.values(), entries.keys(), loc="upper left", title=note, title_fontsize="small")

@@ -112,20 +112,17 @@ def with_limits(measured: Mapping[str, Estimate], unit: float = 1.0) -> dict[str
     }
 
 
-def bars(axes: Axes, x: str, y: str, rows: pd.DataFrame, with_x: bool = False, **look: Any) -> None:
-    """Plot the column `y` against `x`, with the intervals that `with_limits` stored for it, and `with_x` for both.
+def bars(axes: Axes, x: str, y: str, rows: pd.DataFrame, **look: Any) -> None:
+    """Plot the column `y` against `x`, with the intervals that `with_limits` stored for it.
 
     Where an interval has no upper limit, a short arrow takes the place of that half of its bar.
     """
-    vertical, horizontal, lengths = ("yerr", y, (0, _ARROW_POINTS)), ("xerr", x, (_ARROW_POINTS, 0)), {}
-    for keyword, column, tip in (vertical, horizontal) if with_x else (vertical,):
-        reach = np.clip([rows[column] - rows[f"{column}_low"], rows[f"{column}_high"] - rows[column]], 0, None)
-        lengths[keyword] = np.nan_to_num(reach, posinf=0.0)
-        arrow = {"arrowstyle": "<-", "color": look["color"], "lw": 0.8, "shrinkA": 0}
-        for point in rows[[x, y]].to_numpy()[np.isinf(reach[1])]:
-            axes.annotate("", tuple(point), tip, textcoords="offset points", arrowprops=arrow)
-            axes.plot([], [], marker=r"$\uparrow$", ms=8, ls="none", color=GREY, label="no upper limit")
-    axes.errorbar(rows[x], rows[y], elinewidth=0.8, **lengths, **look)
+    reach = np.clip([rows[y] - rows[f"{y}_low"], rows[f"{y}_high"] - rows[y]], 0, None)
+    arrow = {"arrowstyle": "<-", "color": look["color"], "lw": 0.8, "shrinkA": 0}
+    for point in rows[[x, y]].to_numpy()[np.isinf(reach[1])]:
+        axes.annotate("", tuple(point), (0, _ARROW_POINTS), textcoords="offset points", arrowprops=arrow)
+        axes.plot([], [], marker=r"$\uparrow$", ms=8, ls="none", color=GREY, label="no upper limit")
+    axes.errorbar(rows[x], rows[y], np.nan_to_num(reach, posinf=0.0), elinewidth=0.8, **look)
 
 
 def plain_ticks(axis: Axis) -> None:
@@ -142,9 +139,14 @@ def resolved(table: pd.DataFrame, column: str) -> pd.DataFrame:
     return table[table[column] > np.maximum(_Z_95 * table[f"{column}_stderr"], 1e-11)]
 
 
-def shared_legend(figure: Figure, columns: int, note: str | None = None, ax: Ax = None, **more: Any) -> None:
-    """One legend under our figure, or inside the last of the user's `ax`. `more` has further entries by their label."""
-    drawn = figure.axes if ax is None else np.ravel(np.array(ax, dtype=object)).tolist()
+def shared_legend(
+    figure: Figure, columns: int, note: str | None = None, ax: Ax = None, only: Any = (), **more: Any
+) -> None:
+    """One legend under our figure, or inside the last of the user's `ax`.
+
+    It is for all the panels, or `only` for some. `more` has further entries by their label.
+    """
+    drawn = list(only) or (figure.axes if ax is None else np.ravel(np.array(ax, dtype=object)).tolist())
     entries: dict[str, Any] = {}
     for axes in drawn:
         handles, labels = axes.get_legend_handles_labels()

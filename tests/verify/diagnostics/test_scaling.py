@@ -49,7 +49,7 @@ def test_each_series_has_its_slope_and_its_line():
     assert study.plot(axes) is axes.figure
     axes.figure.draw_without_rendering()
     assert axes.containers[0].lines[0].get_ydata().tolist() == pytest.approx(rows["excess_risk"][:4].tolist())
-    assert axes.get_legend().texts[0].get_text().startswith(r" _\$small\$: slope 1.00")
+    assert axes.get_legend().texts[0].get_text().startswith(" _\\$small\\$\nslope 1.00")
     assert "large: slope" in str(study)
     assert len(json.loads(json.dumps(study.to_dict(), allow_nan=False))["points"]) == 8
     for name, message in (("truth", "needs two critics"), ("other", "series must be one of")):
@@ -69,6 +69,24 @@ def test_an_estimator_stands_for_its_checkpoints():
     estimator = SimpleNamespace(checkpoint_epochs_=[0, 5], checkpoint=critics.get, log_odds=None)
     tables = [verify.scaling(small(), each, n_draws=2).to_frame() for each in (estimator, critics.values())]
     assert tables[0].equals(tables[1])
+
+
+@pytest.mark.slow
+def test_more_documents_give_a_better_critic():
+    table = verify.scaling(small(), "sample-sizes", n_docs=1000, n_draws=2).to_frame()
+    assert set(table["series"]) == {"sample-sizes"}
+    assert table["excess_cross_entropy"].iloc[-1] < table["excess_cross_entropy"].iloc[0] / 3
+
+
+def test_a_critic_scores_no_block_of_pairs_twice():
+    blocks = []
+
+    def odds(x, z):
+        blocks.extend([(x.toarray().tobytes(), z.toarray().tobytes())] * (min(x.shape[0], z.shape[0]) > 2))
+        return np.exp(small().model.log_odds(x, z))
+
+    verify.scaling(small(0), SimpleNamespace(odds=odds, log_odds=lambda x, z: np.log(odds(x, z))), n_draws=2)
+    assert len(blocks) == len(set(blocks)) > 0
 
 
 @pytest.mark.parametrize(("critics", "message"), [([], "critics is empty"), ([3], "log_odds"), ("epochs", "one of")])
