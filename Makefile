@@ -46,6 +46,7 @@ bench: $(RUNNABLE)
 	$(BIN)/python benchmarks/first_command.py
 	$(BIN)/python benchmarks/sweep_speed.py
 	$(BIN)/python benchmarks/proof_speed.py
+	$(BIN)/python benchmarks/figure_speed.py
 	$(BIN)/python benchmarks/critic_speed.py
 
 recovery: $(RUNNABLE)

@@ -20,18 +20,19 @@ def figures(
     out: Annotated[Path | None, typer.Option(metavar="DIR", help=_OUT_HELP)] = None,
     model: ModelFile = None,
     task: TaskName = None,
+    jobs: Annotated[int, typer.Option(metavar="N", help="Worker processes; -1 for every core.")] = -1,
 ) -> None:
     """Measure and draw the figures, as PNG and PDF beside their data."""
     import topicsim  # these are slow to import
-    from verify.figures.catalogue import redraw, redraw_on
+    from verify.figures.catalogue import redraw
 
     check_one_subject(model, task)
+    problem, folder = None, _FOLDER
     if model is not None:
-        drawn = redraw_on(_read(model), out := out or _FOLDER / model.stem, names or [])
+        problem, folder = _read(model), _FOLDER / model.stem
     elif task is not None:
-        drawn = redraw_on(problem := topicsim.task(task), out := out or _FOLDER / problem.name, names or [])
-    else:
-        drawn = redraw(out := out or _FOLDER, names or [])
+        problem, folder = (named := topicsim.task(task)), _FOLDER / named.name
+    drawn = redraw(out := out or folder, names or [], problem, jobs)
     print(f"wrote to {out}: {', '.join(drawn)}")
 
 

@@ -2,19 +2,20 @@
 
 import sys
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 from matplotlib.figure import Figure
 
 from topicsim import Problem, task
 from topicsim.parameters import check_choice
-from verify.figures import decomposition, error_transform, factorisation, reach, redundancy, related
-from verify.figures.conventions import risk_unit
+from verify.figures import conventions, decomposition, error_transform, factorisation, reach, redundancy, related
 from verify.output import style
 from verify.output.files import prepare_folder, write_table
 from verify.output.terminal import progress_steps
+from verify.runner import Failure, Runner, Work, on_one_thread
 
 
 class FigureRecipe(NamedTuple):
@@ -23,30 +24,16 @@ class FigureRecipe(NamedTuple):
     measure: Callable[..., pd.DataFrame]
     draw: Callable[..., Figure]
 
-    def store(self, stem: Path, *problem: Problem) -> None:
-        write_table(self.measure(*problem), data := stem.with_suffix(".csv"))
-        style.save(self.draw(pd.read_csv(data)), stem)
 
-    def on_task(self, name: str) -> "FigureRecipe":
-        return FigureRecipe(lambda **sizes: self.measure(task(name), **sizes), self.draw)
-
-
-# These measure whichever problem they are given.
+_TASKS, _TRAINING = ("single-20", "lda-20"), "training"
+# These take a problem and the checkpoints of one critic, which they share. The stored ones have a column for each task.
 ON_ANY_MODEL = {
     "embedding_risk": FigureRecipe(redundancy.measure_embedding_risk, redundancy.draw_embedding_risk),
-    "critic_error": FigureRecipe(error_transform.measure_trained_errors, error_transform.draw_errors),
-    "odds_features": FigureRecipe(redundancy.measure_odds_features, redundancy.draw_odds_features),
-    "error_perturbed": FigureRecipe(error_transform.measure_perturbed_errors, error_transform.draw_errors),
-}
-FIGURES = {
-    "embedding_risk": ON_ANY_MODEL["embedding_risk"].on_task("single-20"),
-    "critic_error": ON_ANY_MODEL["critic_error"].on_task("single-20"),
-    "odds_features": ON_ANY_MODEL["odds_features"].on_task("lda-20"),
+    "critic_error": FigureRecipe(error_transform.measure_critic_error, error_transform.draw_critic_error),
     "factorisation": FigureRecipe(factorisation.measure_factorisation, factorisation.draw_factorisation),
+}
+FIGURES = ON_ANY_MODEL | {
     "spectrum": FigureRecipe(factorisation.measure_spectrum, factorisation.draw_spectrum),
-    "quadratic_label": FigureRecipe(redundancy.measure_quadratic_label, redundancy.draw_quadratic_label),
-    "bound_map": FigureRecipe(redundancy.measure_bound_map, redundancy.draw_bound_map),
-    "error_perturbed": FigureRecipe(error_transform.measure_perturbed_costs, error_transform.draw_perturbed_costs),
     "error_kinds": FigureRecipe(error_transform.measure_kinds, error_transform.draw_kinds),
     "decomposition": FigureRecipe(decomposition.measure_decomposition, decomposition.draw_decomposition),
     "risk_vs_labels": FigureRecipe(decomposition.measure_risk_vs_labels, decomposition.draw_risk_vs_labels),
@@ -60,32 +47,53 @@ FIGURES = {
 }
 
 
-def redraw(out: Path, names: Sequence[str] = ()) -> list[str]:
-    """Write NAME.csv, NAME.png and NAME.pdf for these figures, or for all, and return their names."""
-    chosen = [check_choice(name, "a figure", FIGURES) for name in names or FIGURES]
-    folder = prepare_folder(out)
-    with progress_steps(len(chosen)) as step:
-        for name in chosen:
-            step(name)
-            FIGURES[name].store(folder / name)
-    return chosen
+def redraw(out: Path, names: Sequence[str] = (), problem: Problem | None = None, jobs: int = -1) -> list[str]:
+    """Write NAME.csv, NAME.png and NAME.pdf for these figures, or for all, and return the names of those drawn.
 
-
-def redraw_on(problem: Problem, out: Path, names: Sequence[str] = ()) -> list[str]:
-    """The same on this problem. With no names, a figure that the problem does not allow is skipped with a note."""
+    With a `problem` and no names, a figure that the problem does not allow is skipped with a note.
+    """
+    known, may_skip = FIGURES if problem is None else ON_ANY_MODEL, problem is not None and not names
     for name in names:
-        if check_choice(name, "a figure", FIGURES) not in ON_ANY_MODEL:
-            raise ValueError(f"{name} is about models of its own; on yours, choose from {', '.join(ON_ANY_MODEL)}")
-    risk_unit(problem)  # a constant label is refused before any folder is made
-    chosen, folder, drawn = list(dict.fromkeys(names or ON_ANY_MODEL)), prepare_folder(out), []
-    with progress_steps(len(chosen)) as step:
-        for name in chosen:
-            step(name)
-            try:
-                ON_ANY_MODEL[name].store(folder / name, problem)
-                drawn.append(name)
-            except ValueError as reason:
-                if names or (name == chosen[-1] and not drawn):
-                    raise ValueError(f"{name}: {reason}") from reason
-                print(f"note: {name} is not drawn: {reason}", file=sys.stderr)
-    return drawn
+        if check_choice(name, "a figure", FIGURES) not in known:
+            raise ValueError(f"{name} is about models of its own; on yours, choose from {', '.join(known)}")
+    if problem is not None:
+        conventions.risk_unit(problem)  # a constant label is refused before any folder is made
+    names, runner, folder = list(dict.fromkeys(names or known)), Runner(jobs), prepare_folder(out)
+    problems = {each: task(each) for each in _TASKS} if problem is None else {"": problem}
+    to_train = problems if ON_ANY_MODEL.keys() & names else {}
+    pieces = {name: list(problems) if name in ON_ANY_MODEL else [""] for name in names}
+    found: dict[str, dict[str, Any]] = {name: {} for name in (_TRAINING, *names)}
+    failures: dict[str, Failure] = {}
+
+    def work(name: str, title: str) -> Work:
+        if name == _TRAINING:
+            return partial(on_one_thread, conventions.checkpoints, problems[title], uses_torch=True)
+        given = (problems[title], found[_TRAINING][title]) if name in ON_ANY_MODEL else ()
+        return partial(on_one_thread, FIGURES[name].measure, *given, uses_torch=bool(given))
+
+    def record(key: tuple[str, str], outcome: Any) -> None:
+        name, title = key
+        if not isinstance(outcome, Failure):
+            found[name][title] = outcome
+        elif name == _TRAINING:
+            raise _error(name, outcome)
+        else:
+            failures[name] = outcome
+        if name in pieces and len(found[name]) == len(pieces[name]):
+            write_table(pd.concat(found[name][title] for title in pieces[name]), data := folder / f"{name}.csv")
+            style.save(FIGURES[name].draw(pd.read_csv(data)), folder / name)
+        step(" ".join(key))
+
+    stages = [(_TRAINING, title) for title in to_train], [(name, title) for name in names for title in pieces[name]]
+    with progress_steps(sum(map(len, stages))) as step:
+        for keys in stages:
+            (runner if len(keys) > 1 else Runner(1)).run([[(key, work(*key))] for key in keys], len(keys), record)
+    for name, failure in failures.items():
+        if not (may_skip and failure.is_bad_input) or len(failures) == len(names):
+            raise _error(name, failure)
+        print(f"note: {name} is not drawn: {failure.message}", file=sys.stderr)
+    return [name for name in names if name not in failures]
+
+
+def _error(name: str, failure: Failure) -> ValueError:
+    return ValueError(f"{name}: {failure.message if failure.is_bad_input else failure}")

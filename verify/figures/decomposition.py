@@ -14,8 +14,21 @@ from verify.core.measurement import Measurement
 from verify.diagnostics.bounded import BAG_OF_WORDS
 from verify.diagnostics.decomposition import TERMS, Decomposition, decompose
 from verify.diagnostics.ridge import Trials
-from verify.figures.conventions import RISK_LABEL, by_family, count_axis, look_of, plain_ticks
-from verify.output.style import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, Ax, ink, panels, points, shared_legend
+from verify.figures.conventions import RISK_LABEL, by_family, count_axis, look_of
+from verify.output.style import (
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    PURPLE,
+    RED,
+    Ax,
+    ink,
+    panels,
+    plain_ticks,
+    points,
+    shared_legend,
+)
 from verify.problems.critics import UNTRAINED, RandomMixture, fit_mixture
 from verify.problems.toys import FAMILY_NAMES, needs_embedding
 

@@ -1,36 +1,51 @@
-"""The factorisation φ* = Lπ: its two sides against each other, and the singular values of L."""
+"""The factorisation φ* = Lπ: the posterior read back from the embedding, and the singular values of L."""
+
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from topicsim import Problem, SingleTopic
+from topicsim.data import odds_of
+from topicsim.streams import stream
 from verify.claims.central import factorisation
-from verify.figures.conventions import by_family
-from verify.output.style import BLUE, GREEN, GREY, ORANGE, RED, Ax, panels
+from verify.figures.conventions import by_family, by_problem, look_of, title_of
+from verify.output.style import BLUE, GREEN, ORANGE, RED, Ax, ink, panels
 from verify.problems.toys import FAMILY_NAMES, random_topics
 
 
-def measure_factorisation() -> pd.DataFrame:
-    tables = []
-    for family in FAMILY_NAMES:
-        sides = factorisation.measure(random_topics(family), n_docs=25, n_landmarks=20, seed=0)
-        left, right = sides.joined.ravel(), (sides.posterior @ sides.matrix.T).ravel()
-        errors = factorisation.relative_errors(left, right)
-        tables.append(pd.DataFrame({"family": family, "phi": left, "l_pi": right, "relative_error": errors}))
-    return pd.concat(tables)
+def measure_factorisation(
+    problem: Problem, critics: Sequence[Any], n_shown: int = 100, n_landmarks: int = 256
+) -> pd.DataFrame:
+    """A row for each topic of each document. π is E[θ | x] with one topic a document, or with one-word landmarks."""
+    model, rng = problem.model, stream(0, "factorisation figure")
+    length = None if isinstance(model, SingleTopic) else 1
+    landmarks, x = problem.landmarks(n_landmarks, length, rng), problem.sample(n_shown, seed=rng).x
+    lifts = np.exp(SingleTopic(model.topics).log_likelihood(landmarks) - model.log_prob(landmarks)[:, None])
+    if np.linalg.matrix_rank(lifts) < model.n_topics:
+        raise ValueError("L has a rank under K, so the posterior cannot be read back from the embedding")
+    scorers = {"exact": model, "learned": problem.clipped(critics[-1])}
+    read = {name: odds_of(critic, x, landmarks) @ np.linalg.pinv(lifts).T for name, critic in scorers.items()}
+    table = pd.DataFrame({name: each.ravel() for name, each in ({"posterior": model.posterior_mean(x)} | read).items()})
+    return table.assign(title=f"{title_of(problem)}\n{n_landmarks} landmarks{' of one word' * bool(length)}")
 
 
 def draw_factorisation(table: pd.DataFrame, ax: Ax = None) -> Figure:
-    with panels(1, 2, height=3.3, ax=ax) as (figure, grid):
-        for axes, name, rows in by_family(grid[0], table):
-            ends = [rows["l_pi"].min(), rows["l_pi"].max()]
-            label = f"{len(rows)} pairs $(x, l)$"
-            axes.loglog(rows["l_pi"], rows["phi"], "o", color=BLUE, alpha=0.4, mec="none", label=label)
-            axes.loglog(ends, ends, color="black", linewidth=0.7, label="equality")
-            axes.set(title=name, xlabel=r"$L\pi(x)$", ylabel=r"$\phi^*(x) = P(x\,l)\,/\,(P(x)\,P(l))$")
-            worst = f"largest relative error {rows['relative_error'].max():.1e}"
-            axes.text(0.98, 0.04, worst, transform=axes.transAxes, ha="right", color=GREY, fontsize="small")
+    columns = by_problem(table)
+    with panels(1, len(columns), height=3.7, sharey=True, ax=ax) as (figure, grid):
+        for axes, (title, rows) in zip(grid[0], columns, strict=True):
+            true = rows["posterior"]
+            explained = 1 - ((rows["learned"] - true) ** 2).mean() / true.var(ddof=0)
+            axes.plot([0, 1], [0, 1], color=ink(), linewidth=0.5)
+            label = f"from $g^*$: largest error {(rows['exact'] - true).abs().max():.0e}"
+            axes.plot(true, rows["exact"], "o", color=BLUE, markersize=2.5, label=label, zorder=3)
+            label = f"from a learned critic: $R^2$ = {explained:.3f}"
+            axes.plot(true, rows["learned"], **look_of("learned", ms=3.5, mew=0.6, label=label))
+            axes.set(title=title, xlabel=r"true posterior of a topic, $\pi_k(x)$")
             axes.legend(loc="upper left")
+        grid[0, 0].set(ylabel=r"read back from the embedding, $(L^+\phi(x))_k$", ymargin=0.1)
     return figure
 
 

@@ -60,10 +60,10 @@ def test_version(command):
 
 
 def test_figures_writes_pictures_beside_their_data(command, tmp_path):
-    assert command("figures factorisation --out f")[0] == 0
-    assert pd.read_csv(tmp_path / "f" / "factorisation.csv")["relative_error"].max() < 1e-10
-    assert (tmp_path / "f" / "factorisation.png").read_bytes().startswith(b"\x89PNG")
-    assert (tmp_path / "f" / "factorisation.pdf").read_bytes().startswith(b"%PDF")
+    assert command("figures spectrum examples --jobs 2 --out f")[0] == 0
+    assert pd.read_csv(tmp_path / "f" / "spectrum.csv")["singular_value"].min() > 0
+    assert (tmp_path / "f" / "examples.png").read_bytes().startswith(b"\x89PNG")
+    assert (tmp_path / "f" / "examples.pdf").read_bytes().startswith(b"%PDF")
 
 
 @pytest.mark.parametrize(

@@ -8,36 +8,36 @@ from matplotlib.figure import Figure
 import topicsim
 import verify
 from verify.core.measurement import Measurement
-from verify.figures import catalogue, conventions, error_transform, redundancy
+from verify.figures import catalogue, conventions, factorisation, redundancy
+from verify.output import style
 from verify.problems import toys
 from verify.problems.critics import RandomMixture, Shifted
 
 MODEL = 'family = "single"\ntopics = [[0.7, 0.2, 0.1], [0.1, 0.3, 0.6]]\nlengths = [2, 2]\n'
+CRITICS = [RandomMixture(0)]
 
 
 def without_table(problem, n_samples=2000):
     return topicsim.Problem(problem.model, problem.lengths, problem.label, max_cells=0, n_samples=n_samples)
 
 
+@pytest.fixture(autouse=True)
+def no_training(monkeypatch):
+    monkeypatch.setattr(conventions, "checkpoints", lambda problem: CRITICS)
+
+
 @pytest.mark.parametrize(("family", "sampled"), [("single", False), ("single", True), ("lda", False)])
-def test_a_figure_a_check_and_an_audit_give_the_same_risk(family, sampled):
+def test_a_figure_and_an_audit_give_the_same_risk(family, sampled):
     problem, settings = topicsim.with_redundancy(0.1, family, lengths=(3, 3)), {"n_landmarks": 2, "n_draws": 4}
     problem = without_table(problem) if sampled else problem
-    row = redundancy.measure_embedding_risk(problem, sizes=[2], separations=[], n_draws=4).iloc[0]
-    unit, critic = problem.label_variance().value, RandomMixture(0)
-    audited = verify.audit(problem, critic, **settings).best_linear_risk
+    row = redundancy.measure_embedding_risk(problem, CRITICS, sizes=[2], separations=[], n_draws=4).iloc[0]
+    unit, critic, length = problem.label_variance().value, RandomMixture(0), 1 if family == "lda" else None
+    audited = verify.audit(problem, critic, landmark_length=length, **settings).best_linear_risk
+    assert (row["best"], row["learned"]) == (audited["g*"].value / unit, audited["critic"].value / unit)
+    assert [row["best_low"], row["best_high"]] == [limit / unit for limit in audited["g*"].interval()]
     checked = verify.check("error-transform", problem, critic, **settings).details
-    assert row["raw"] == audited["g*"].value / unit == checked["best_linear_risk"].value / unit
-    assert row["untrained"] == audited["critic"].value / unit == checked["critics"][0]["best_linear_risk"].value / unit
-    assert [row["raw_low"], row["raw_high"]] == [limit / unit for limit in audited["g*"].interval()]
-    assert row["raw"] > 1.01 * row["eps_x"]  # so the number depends on which landmarks were drawn
-
-
-def test_a_figure_gives_the_risk_of_the_redundancy_check():
-    problem = topicsim.with_redundancy(0.1, "single", lengths=(2, 2))
-    row = redundancy.measure_embedding_risk(problem, sizes=[2], separations=[]).iloc[0]
-    (checked,) = verify.check("redundancy", problem, n_landmarks=2, rate=False).details["by_landmarks"]
-    assert row["raw"] == checked["best_linear_risk"].value / problem.label_variance().value
+    assert row["long" if length else "best"] == checked["best_linear_risk"].value / unit
+    assert row["best"] > 1.01 * row["eps"]  # so the number depends on which landmarks were drawn
 
 
 def test_the_sampled_best_risk_covers_the_table_s():
@@ -51,61 +51,56 @@ def test_the_sampled_best_risk_covers_the_table_s():
 
 def test_blending_keeps_the_label_and_leaves_the_problem_alone():
     problem = topicsim.with_redundancy(0.05, "single", lengths=(2, 2))
-    before, table = problem.eps().value, redundancy.measure_embedding_risk(problem, [8], n_draws=4)
+    before, table = problem.eps().value, redundancy.measure_embedding_risk(problem, CRITICS, [8], n_draws=4)
     table = table[table["against"] == "eps"]
     assert problem.eps().value == before
     assert table["eps"].iloc[0] == pytest.approx(before / problem.label_variance().value)
     assert table["eps"].is_monotonic_increasing
-    assert table["surrogate_risk"].between(table["eps"], 2 * table["eps"]).all()
 
 
-def test_log_odds_are_left_out_where_the_odds_are_zero():
-    problem = topicsim.Problem(topicsim.SingleTopic(topicsim.block_topics(2, 4)), (2, 2))
-    table = redundancy.measure_odds_features(problem, [2, 16], n_draws=4)
-    assert "log" not in table
-    assert table["bounded"].iloc[-1] < 1e-9
-    redundancy.draw_odds_features(table).draw_without_rendering()
-
-
-def test_the_transforms_of_the_odds_keep_their_own_bounds(family):
-    problem = toys.uneven(family)
-    table, bounded, log = problem.table(), redundancy.BoundedOdds(problem.model), redundancy.LogOdds(problem)
-    np.testing.assert_allclose(table.odds(bounded), table.odds() / (1 + table.odds()))
-    np.testing.assert_allclose(table.odds(log), np.log(table.odds()), atol=1e-12)
-    assert np.abs(table.odds(log)).max() <= log.odds_bound() < np.inf
-    assert table.odds(bounded).max() <= bounded.odds_bound()
+def test_dependent_topics_have_no_plug_in_weights_and_no_posterior_to_read_back():
+    problem = topicsim.Problem(topicsim.LDA([[0.9, 0.1], [0.5, 0.5], [0.1, 0.9]], 0.3), (2, 2))
+    table = redundancy.measure_embedding_risk(problem, CRITICS, [2, 16], [1.0], n_draws=4)
+    assert ("plug_in_excess" in table, "long" in table) == (False, True)
+    redundancy.draw_embedding_risk(table).draw_without_rendering()
+    with pytest.raises(ValueError, match="rank under K"):
+        factorisation.measure_factorisation(problem, CRITICS)
 
 
 def test_costly_odds_get_fewer_landmarks(monkeypatch):
     problem = topicsim.with_redundancy(0.1, "single", lengths=(2, 2))
     monkeypatch.setattr(redundancy, "_MOST_STEPS_PER_VIEW", 4 * problem.monte_carlo().proposal.steps_per_odds)
-    assert redundancy.measure_odds_features(problem, [2, 4, 8], n_draws=2)["n_landmarks"].tolist() == [2, 4]
+    assert redundancy.measure_embedding_risk(problem, CRITICS, [2, 4, 8], [], n_draws=2)["n_landmarks"].tolist() == [
+        2,
+        4,
+    ]
     with pytest.raises(topicsim.OutOfReach, match="take too long for a figure"):
-        redundancy.measure_odds_features(problem, [8])
+        redundancy.measure_embedding_risk(problem, CRITICS, [8])
 
 
 def test_figures_on_a_model_file_keep_apart_from_the_stored_ones(command, tmp_path, thumbnails):
     (tmp_path / "mine.toml").write_text(MODEL)
-    status, out, err = command("figures embedding_risk error_perturbed --model mine.toml")
-    assert (status, "embedding_risk, error_perturbed" in out, "note: mine.toml" in err) == (0, True, True)
-    assert len(list((tmp_path / "figures" / "mine").iterdir())) == 6
+    status, out, err = command("figures embedding_risk --model mine.toml")
+    assert (status, "embedding_risk" in out, "note: mine.toml" in err) == (0, True, True)
+    assert len(list((tmp_path / "figures" / "mine").iterdir())) == 3
     problem = verify.load_model(tmp_path / "mine.toml")
     row = pd.read_csv(tmp_path / "figures" / "mine" / "embedding_risk.csv").iloc[-1]
-    exact = [risk.value / problem.label_variance().value for risk in (problem.eps_x(), problem.bag_of_words_risk())]
-    assert [row["eps_x"], row["bag_of_words"]] == pytest.approx(exact)
-    assert row["eps_x"] - 1e-12 <= row["raw"] < row["bag_of_words"]
+    exact = [risk.value / problem.label_variance().value for risk in (problem.eps(), problem.bag_of_words_risk())]
+    assert [row["eps"], row["bag_of_words"]] == pytest.approx(exact)
+    assert row["eps"] - 1e-12 <= row["best"] < row["bag_of_words"]
 
 
 def test_a_figure_that_the_model_does_not_allow_is_skipped_unless_it_was_asked_for(monkeypatch, tmp_path, capsys):
     problem = topicsim.with_redundancy(0.1, "single", lengths=(2, 2))
-    possible = catalogue.FigureRecipe(lambda _: pd.DataFrame({"risk": [1]}), lambda _: Figure())
-    recipes = {"odds_features": catalogue.ON_ANY_MODEL["odds_features"], "critic_error": possible}
+    possible = catalogue.FigureRecipe(lambda *_: pd.DataFrame({"risk": [1]}), lambda _: Figure())
+    recipes = {"embedding_risk": catalogue.FIGURES["embedding_risk"], "critic_error": possible}
     monkeypatch.setattr(catalogue, "ON_ANY_MODEL", recipes)
+    monkeypatch.setattr(catalogue, "FIGURES", recipes)
     monkeypatch.setattr(redundancy, "_MOST_STEPS_PER_VIEW", 0)
-    assert catalogue.redraw_on(problem, tmp_path) == ["critic_error"]
-    assert "note: odds_features is not drawn: the odds of this model" in capsys.readouterr().err
-    with pytest.raises(ValueError, match="odds_features: the odds of this model"):
-        catalogue.redraw_on(problem, tmp_path, ["odds_features"])
+    assert catalogue.redraw(tmp_path, [], problem, jobs=1) == ["critic_error"]
+    assert "note: embedding_risk is not drawn: the odds of this model" in capsys.readouterr().err
+    with pytest.raises(ValueError, match="embedding_risk: the odds of this model"):
+        catalogue.redraw(tmp_path, ["embedding_risk"], problem)
 
 
 @pytest.mark.parametrize(
@@ -113,8 +108,8 @@ def test_a_figure_that_the_model_does_not_allow_is_skipped_unless_it_was_asked_f
     [
         ("reach --task single-toy", "reach is about models of its own; on yours, choose from embedding_risk"),
         ("risk_vs_eps", "a figure must be one of"),
-        ("risk_vs_landmarks --task single-toy", "a figure must be one of"),
-        ("error_trained", "a figure must be one of"),
+        ("odds_features --task single-toy", "a figure must be one of"),
+        ("--jobs 0", "jobs"),
         ("--task single-2", "did you mean 'single-20'"),
         ("--task lda-5 --model table.toml", "not both"),
         ("--model constant.toml", "Var f = 0"),
@@ -138,10 +133,8 @@ def test_a_user_s_critics_are_plotted_at_their_errors():
     critics = {"_$5 or $6^": [scaled(problem, 1.1), scaled(problem, 1.5)], "other": RandomMixture(3)}
     assert verify.plot_error_transform(problem, critics, n_draws=4, ax=axes) is axes[0].figure
     axes[0].figure.draw_without_rendering()
-    assert {r" _\$5 or \$6^", "other", "untrained critic", "bag of words"} <= {
-        text.get_text() for text in axes[1].get_legend().get_texts()
-    }
-    deltas, errors = axes[0].containers[0].lines[0].get_data()
+    assert {r" _\$5 or \$6^", "other"} <= {text.get_text().split("\n")[0] for text in axes[1].get_legend().get_texts()}
+    deltas, errors = (values[:2] for values in axes[0].containers[0].lines[0].get_data())
     table = problem.table()
     mu = table.odds() @ (table.p_z * table.f_z)  # scaling g* scales μ
     assert errors.tolist() == pytest.approx(np.array([0.1, 0.5]) ** 2 * (table.p_x @ mu**2))
@@ -158,22 +151,18 @@ def test_critics_that_cannot_be_plotted():
         verify.plot_error_transform(problem, {"truth": problem.model}, n_draws=2)
 
 
-@pytest.mark.parametrize(
-    ("lengths", "expected"),
-    [((2, 2), list(error_transform._BOUNDS)), ((topicsim.Poisson(2), topicsim.Poisson(2)), ["normalised_bound"])],
-    ids=["clipped at the model's G", "the model has no G"],
-)
-def test_without_a_table_a_critic_with_no_largest_odds_has_one_bound_unless_it_is_clipped(lengths, expected):
+@pytest.mark.parametrize("lengths", [(2, 2), (topicsim.Poisson(2), topicsim.Poisson(2))], ids=["clipped", "no G"])
+def test_without_a_table_a_critic_with_no_largest_odds_has_bounds_in_delta_only_if_it_is_clipped(lengths):
     problem = topicsim.Problem(toys.uneven("lda").model, lengths, max_cells=0, n_samples=500)
     figure = verify.plot_error_transform(problem, scaled(problem, 1.2), n_landmarks=2, n_draws=2)
-    labels = {text.get_text() for text in figure.legends[0].get_texts()}
-    assert [column for column, (label, _) in error_transform._BOUNDS.items() if label in labels] == expected
-    assert "no upper limit" in labels
+    labels = " ".join(text.get_text() for text in figure.legends[0].get_texts())
+    assert ("no $G$" in labels, "Δ" in labels) == (True, lengths == (2, 2))
+    assert "Δ has no upper limit" in figure.axes[1].get_legend().get_title().get_text()
 
 
 def test_an_interval_with_no_upper_limit_ends_in_an_arrow():
     rows = pd.DataFrame({"x": [1, 2], "y": [3, 4], "y_low": [2, 1], "y_high": [5, np.inf]})
-    conventions.bars(axes := Figure().subplots(), "x", "y", rows, color="black")
+    style.bars(axes := Figure().subplots(), "x", "y", rows, color="black")
     (bars,) = axes.containers[0].lines[2]
     assert [segment[:, 1].tolist() for segment in bars.get_segments()] == [[2, 5], [1, 4]]
     assert [arrow.xy for arrow in axes.texts] == [(2, 4)]

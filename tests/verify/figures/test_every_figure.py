@@ -1,6 +1,7 @@
 """Every figure is measured at a tiny size, must show what its caption says, and is then drawn."""
 
 import io
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
@@ -8,9 +9,8 @@ import pandas as pd
 import pytest
 
 import topicsim
-import verify
-from verify.figures import catalogue
 from verify.figures.catalogue import FIGURES, ON_ANY_MODEL
+from verify.figures.conventions import checkpoints
 
 ROUNDOFF = 1e-9
 Z = 4  # standard errors
@@ -27,43 +27,34 @@ def case(**sizes):
     return register
 
 
-def small_task(name):
+@cache
+def small_task_and_critics(family):
     """Three topics in the place of twenty. Under LDA the table is forbidden, so that both routes are measured."""
-    family = name.removesuffix("-20")
     problem = topicsim.with_redundancy(0.1, family, lengths=(3, 3))
+    critics = checkpoints(problem, n_docs=400)
+    critics = [critics[0], critics[-1]]
     if family == "single":
-        return problem
-    return topicsim.Problem(problem.model, problem.lengths, problem.label, max_cells=0, n_samples=2000)
+        return problem, critics
+    return topicsim.Problem(problem.model, problem.lengths, problem.label, max_cells=0, n_samples=2000), critics
 
 
 def test_every_figure_has_a_case():
     assert set(CASES) == set(FIGURES)
-    # This one is another figure on a given model, which test_on_a_given_model_error_perturbed measures.
-    assert [name for name, recipe in ON_ANY_MODEL.items() if recipe.draw != FIGURES[name].draw] == ["error_perturbed"]
 
 
-def measured_and_drawn(recipe, *problem, **sizes):
-    table = pd.read_csv(io.StringIO(recipe.measure(*problem, **sizes).to_csv(index=False)))
-    figure = recipe.draw(table)
+@pytest.mark.parametrize(
+    ("name", "task"),
+    [(name, task) for name in FIGURES for task in (["single", "lda"] if name in ON_ANY_MODEL else [None])],
+)
+def test_a_figure_shows_what_its_caption_says(name, task):
+    sizes, assertions = CASES[name]
+    measured = FIGURES[name].measure(*(small_task_and_critics(task) if task else ()), **sizes)
+    figure = FIGURES[name].draw(table := pd.read_csv(io.StringIO(measured.to_csv(index=False))))
     # The layout takes most of the time, and the test of the stored figures does it.
     figure.set_layout_engine("none")
     figure.draw_without_rendering()
     assert all(axes.has_data() for axes in figure.axes)
-    return table
-
-
-@pytest.mark.parametrize("name", FIGURES)
-def test_a_figure_shows_what_its_caption_says(name, monkeypatch):
-    monkeypatch.setattr(catalogue, "task", small_task)
-    sizes, assertions = CASES[name]
-    assertions(measured_and_drawn(FIGURES[name], **sizes))
-
-
-def test_on_a_given_model_error_perturbed():
-    table = measured_and_drawn(ON_ANY_MODEL["error_perturbed"], small_task("single-20"), n_landmarks=8, n_draws=2)
-    assert set(table["series"]) == {"u(x)", "u(x,z)", "u(z)", "untrained"}
-    assert_errors_are_under_their_bounds(table)
-    assert_slope_is_1(table[table["series"] != "untrained"].groupby("series"))
+    assertions(table)
 
 
 def test_the_command_stores_what_a_figure_measures(command, tmp_path, thumbnails):
@@ -78,19 +69,6 @@ def assert_ordered(*values):
         assert (difference >= -ROUNDOFF).all()
 
 
-def assert_errors_are_under_their_bounds(table):
-    assert_ordered(0, table["surrogate_error"], table["linear_bound"], table["surrogate_error_bound"])
-    assert_ordered(0, table["normalised_error"], table["normalised_bound"])
-    assert_ordered(table["eps_x"], table["best_linear_risk"])
-
-
-def assert_slope_is_1(groups):
-    for _, rows in groups:
-        weakest = np.log(rows.nsmallest(2, "step")[["excess_cross_entropy", "surrogate_error"]])
-        run, rise = weakest.diff().iloc[1]
-        assert rise / run == pytest.approx(1, abs=0.01)
-
-
 def bound_of(table, factor=4):
     return factor * table["eps"] + table["landmark_variance"] / table["n_landmarks"]
 
@@ -98,38 +76,30 @@ def bound_of(table, factor=4):
 @case(sizes=[1, 32], separations=[1.0, 0.5], n_draws=16)
 def embedding_risk(table):
     by_eps, by_size = (table[table["against"] == against] for against in ("eps", "landmarks"))
-    assert by_eps["eps"].iloc[0] == pytest.approx(0.1)
+    assert by_eps["eps_low"].iloc[0] - ROUNDOFF <= 0.1 <= by_eps["eps_high"].iloc[0] + ROUNDOFF
     assert by_eps["eps"].iloc[1] > 0.2
-    assert by_eps["raw"].tolist() == pytest.approx(by_eps["eps_x"].tolist())
-    assert by_size["raw"].iloc[0] > by_size["bag_of_words"].iloc[0] > by_size["raw"].iloc[1]
-    assert_ordered(table["eps_x"], table["raw"], bound_of(table))
-    assert_ordered(table["eps"], table["surrogate_risk"], 2 * table["eps"])
-    assert (table[["raw_draws", "untrained_draws"]] == 16).all(axis=None)
+    assert_ordered(by_eps["best_low"], by_eps["eps"], by_eps["best_high"] + by_eps["eps_high"] - by_eps["eps_low"])
+    assert_ordered(by_size["best"].iloc[1], by_size["bag_of_words"], by_size["best"].iloc[0] / 2)
+    assert by_size["learned"].iloc[1] < by_size["learned"].iloc[0]
+    assert by_size["plug_in_excess"].tolist() == pytest.approx(by_size["variance_term"].tolist(), rel=0.1)
+    assert ("long" in table) == ("of 1 word" in table["title"][0]) == ("LDA" in table["title"][0])
 
 
-@case(n_docs=160, n_landmarks=8, n_draws=2)
+@case(n_landmarks=8, n_draws=2)
 def critic_error(table):
-    assert_errors_are_under_their_bounds(table)
-    assert_ordered(table["surrogate_error"], table["printed_bound"])
-    assert table["series"].value_counts()["untrained"] == 1
-    last = table.groupby("series")["excess_cross_entropy"].last()
-    assert max(last["sample-sizes"], last["checkpoints"]) < last["untrained"]
+    bounds = [column for column in table if " ≤ " in column]
+    assert len(bounds) >= 3
+    for bound in bounds:
+        assert_ordered(table[bound.partition(" ≤ ")[0] + "_low"], table[bound])
+    assert table["series"].nunique() == 1 + ("LDA" in table["title"][0])
+    assert table["excess_cross_entropy"].iloc[-1] < table["excess_cross_entropy"].iloc[0]
 
 
-@case(sizes=[1, 4], n_draws=16)
-def odds_features(table):
-    assert table["n_draws"].tolist() == [16, 32]
-    for features in ("raw", "bounded", "log"):
-        assert_ordered(table["eps_x_low"], table[f"{features}_low"], table[features], table[f"{features}_high"])
-        assert table[features].iloc[1] < min(table[features].iloc[0], table["untrained"].iloc[1])
-    assert table[["raw", "bounded", "log"]].iloc[0].nunique() == 3
-
-
-@case()
+@case(n_shown=20, n_landmarks=32)
 def factorisation(table):
-    assert table["family"].value_counts().tolist() == [500, 500]
-    np.testing.assert_allclose(table["phi"], table["l_pi"], rtol=1e-10)
-    assert table["relative_error"].max() < 1e-10 < table["phi"].std()
+    assert table["posterior"].sum() == pytest.approx(20)
+    np.testing.assert_allclose(table["exact"], table["posterior"], atol=ROUNDOFF)
+    assert ROUNDOFF < ((table["learned"] - table["posterior"]) ** 2).mean() < table["posterior"].var()
 
 
 @case(n_landmarks=80)
@@ -138,35 +108,6 @@ def spectrum(table):
     assert values.size()["single"].tolist() == [3, 3, 3, 3]
     assert values.size()["lda"].tolist() == [(m + 1) * (m + 2) // 2 for m in (1, 3, 6, 10)]
     assert (values.max() / values.min())["lda"].is_monotonic_increasing
-
-
-@case(sizes=[1, 64], n_draws=8)
-def quadratic_label(table):
-    assert table["bag_of_words_risk"].min() > 1 - ROUNDOFF
-    assert_ordered(table["eps_x"], table["best_linear_risk"], bound_of(table))
-    excess = (table["best_linear_risk"] - table["eps_x"]).groupby(table["n_landmarks"])
-    assert excess.max()[64] < excess.min()[1] / 10
-
-
-@case(eps=[0.01, 0.45], sizes=[8], n_draws=32)
-def bound_map(table):
-    assert len(table) == 4
-    assert table["bound"].tolist() == pytest.approx(bound_of(table).tolist())
-    assert_ordered(table["eps_x"], table["best_linear_risk"], table["bound"])
-    assert ((table["bound"] >= table["label_variance"]) == (table["eps"] == 0.45)).all()
-    cell = table.query("family == 'lda' and eps == 0.01").iloc[0]
-    assert cell["best_linear_risk"] > 1.01 * cell["eps_x"]  # so the number depends on which landmarks were drawn
-    problem = topicsim.with_redundancy(cell["eps"], cell["family"])
-    settings = {"n_landmarks": 8, "n_draws": cell["best_linear_risk_samples"], "seed": cell["cell_seed"]}
-    audited = verify.audit(problem, problem.model, **settings)
-    assert cell["best_linear_risk"] == pytest.approx(audited.best_linear_risk["g*"].value, rel=ROUNDOFF)
-
-
-@case(n_landmarks=8, n_draws=2)
-def error_perturbed(table):
-    assert_errors_are_under_their_bounds(table)
-    assert_ordered(table["plug_in_risk"], table["bound"])
-    assert_slope_is_1(table.groupby(["family", "series"]))
 
 
 @case(sizes=[32], n_draws=4)
