@@ -28,8 +28,8 @@ _FLATTER_SHARE = 1 / 3
 _CAPPED = 32
 _MOST_ENTRIES, _MOST_WORDS = 2 * 10**8, 2 * 10**10
 _STEPS_PER_WORD = 200.0
-# Past this mean of log g* over true pairs, a plain sample of views x meets too few of those that a landmark resembles.
-_SPIKY = 3.5
+# Where log g* of true pairs is past this, a plain sample of views x meets too few of those that a landmark resembles.
+_SPIKY, PROBES = 3.4, 512
 
 
 class Labelled(Protocol):
@@ -100,7 +100,7 @@ class Proposal:
 
     @cached_property
     def is_spiky(self) -> bool:
-        corpus = self.model.sample(128, self.lengths, stream(0, "cost"))
+        corpus = self.model.sample(PROBES, self.lengths, stream(0, "cost"))
         return are_spikes(self.model, corpus.x, corpus.z)
 
     def draw(self, n_docs: int, rng: np.random.Generator, views: str = "xz") -> Weighted:
@@ -138,7 +138,8 @@ class Proposal:
 
 def are_spikes(model: TopicModel, x: Counts, z: Counts) -> bool:
     """Whether g*(·, z) is large on a few views x and nearly 0 on the rest, judged from these true pairs."""
-    return bool(model.paired_log_odds(x, z).mean() > _SPIKY)
+    # Under LDA each landmark has a peak of its own, so the highest peaks count. With one topic a document they share.
+    return bool(np.quantile(model.paired_log_odds(x, z), 0.9 if isinstance(model, LDA) else 0.5) > _SPIKY)
 
 
 def require_room(

@@ -37,7 +37,7 @@ _ALL_BUT_NEVER = 1e-6
 _MOST_MOMENTS, _FOLDS, _ROWS_PER_SAMPLE = 256, 32, 1.6
 _SPIKY_ROWS_PER_LANDMARK, _FEWEST_SPIKY_ROWS = 16, 256
 # What a few landmarks add is skewed, so a standard error is trusted only after this many draws and landmarks.
-_FEWEST_SPIKY_DRAWS, _FEWEST_SPIKES = 8, 512
+_FEWEST_SPIKY_DRAWS, _FEWEST_SPIKES = 12, 512
 
 
 def sampled_draws(sample: MonteCarlo, critic: Any, features: str, precision: float, whole: Any) -> "SampledDraws":
@@ -100,7 +100,7 @@ class SampledDraws(LandmarkDraws):
     ) -> DrawnRisks:
         size = min(n_landmarks, MOST_FITTED_LANDMARKS)
         affordable = int(self._steps * effort * max(1, n_draws / USUAL_DRAWS) / self._steps_per_draw(size))
-        risks = self._enough(size, max(_FEWEST_GROUPS, min(n_draws * effort, affordable)), stderr / effort**0.5, rng)
+        risks = self._enough(size, max(_FEWEST_GROUPS, min(n_draws * effort, affordable)), stderr, effort, rng)
         if size == n_landmarks:
             return risks
         # More landmarks can only lower the risk, so fewer give an upper limit.
@@ -108,7 +108,9 @@ class SampledDraws(LandmarkDraws):
         mean, share = between(self._whole.eps_x(), risks.mean), between(Estimate(0), risks.unexplained)
         return replace(risks, mean=mean, unexplained=share)
 
-    def _enough(self, n_landmarks: int, n_draws: int, stderr: float, rng: np.random.Generator) -> DrawnRisks:
+    def _enough(
+        self, n_landmarks: int, n_draws: int, stderr: float, effort: int, rng: np.random.Generator
+    ) -> DrawnRisks:
         return self.risks(n_landmarks, n_draws, rng)
 
     def _drawn(self, rows: Floats, n_groups: int, above: Tail | None) -> DrawnRisks:
@@ -270,18 +272,20 @@ class OwnViews(SampledDraws):
     _steps = _STEPS_FOR_SPIKES
 
     def risks(self, n_landmarks: int, n_draws: int, rng: np.random.Generator) -> DrawnRisks:
-        return self._enough(n_landmarks, n_draws, 0.0, rng)
+        return self._enough(n_landmarks, n_draws, 0.0, 1, rng)
 
-    def _enough(self, n_landmarks: int, n_draws: int, stderr: float, rng: np.random.Generator) -> DrawnRisks:
+    def _enough(
+        self, n_landmarks: int, n_draws: int, stderr: float, effort: int, rng: np.random.Generator
+    ) -> DrawnRisks:
         (of_views,), rows = rng.spawn(1), list[Floats]()
         for landmarks in self.landmarks(n_landmarks, n_draws, rng):
             features = None if self._critic is None else partial(self._score_against, landmarks)
             given = features, self._whole.f_x, self._precision, self._n_rows(n_landmarks), of_views
             total, fitted, left_out = spikes.fit(self._sample, landmarks, *given).mean(axis=0)
             rows.append(np.array([total, fitted, min(left_out, total)]))
-            if len(rows) >= max(_FEWEST_SPIKY_DRAWS, _FEWEST_SPIKES / n_landmarks):
+            if len(rows) >= effort * max(_FEWEST_SPIKY_DRAWS, _FEWEST_SPIKES / n_landmarks):
                 risks = self._drawn(np.array(rows), len(rows), None)
-                if risks.unexplained is not None and risks.unexplained.stderr < stderr:
+                if risks.unexplained is not None and risks.unexplained.stderr < stderr / effort**0.5:
                     break
         return self._drawn(np.array(rows), len(rows), None)
 

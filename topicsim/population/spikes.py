@@ -13,17 +13,17 @@ from topicsim.data import AnyCritic, Counts, Floats, odds_of
 from topicsim.estimate import Estimate
 from topicsim.population import readout
 from topicsim.population.excess import Excesses
-from topicsim.population.importance import are_spikes
+from topicsim.population.importance import PROBES, are_spikes
 from topicsim.population.sample import Features, MonteCarlo
 
 # This share of the views is drawn with no landmark, which limits the weights.
 _PLAIN_SHARE = 1 / 8
-_PROBES, _ROWS_PER_LANDMARK, _GROUPS = 128, 32, 64
+_ROWS_PER_LANDMARK, _GROUPS = 32, 64
 
 
 def are_in(sample: MonteCarlo, landmarks: Counts) -> bool:
     """Whether the odds against these landmarks are spikes."""
-    some = landmarks[np.arange(_PROBES) * landmarks.shape[0] // _PROBES]
+    some = landmarks[np.arange(PROBES) * landmarks.shape[0] // PROBES]
     return are_spikes(sample.problem.model, sample.proposal.draw_given(some, sample.stream("probes"), "x"), some)
 
 

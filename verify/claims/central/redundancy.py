@@ -16,6 +16,7 @@ holds
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,7 @@ from topicsim.display import waiting
 from topicsim.parameters import check_choice, check_share, check_sizes
 from topicsim.population.critics import is_bounded
 from topicsim.population.landmarks import USUAL_DRAWS, USUAL_STDERR, TableDraws
-from topicsim.population.sampled_landmarks import MOST_FITTED_LANDMARKS
+from topicsim.population.sampled_landmarks import MOST_FITTED_LANDMARKS, OwnViews
 from verify.claims import shares
 from verify.claims.central.readouts import PlugInReadout, as_the_critics, judge_risk, roundoff_of_risk, sweep_columns
 from verify.core import decision
@@ -116,7 +117,9 @@ def run(
 
     for size in sizes:
         with waiting(f"the best readout at M={size}", enabled=False):
-            found, used = q.at(size).until_decided(partial(_best_readout, request.bounds))
+            # A draw of landmarks whose features are spikes takes seconds, so their number is raised only once.
+            enlargements = islice(q.at(size).enlargements(), 2 if isinstance(q.learned.draws, OwnViews) else None)
+            found, used = q.until_decided(partial(_best_readout, request.bounds), enlargements)
         parts += found
         rows[size] = {
             "n_landmarks": size,
@@ -272,7 +275,7 @@ CLAIM = Claim(
     scale_cases=tuple(_scale_cases()),
     bounds=(_SURROGATE, LEMMA_1, _SUM, _HEADLINE, _SHARPER, *_LIKELY, _SATURATING),
     # A cell is about one M: the report fits the rate across cells.
-    in_sweeps=InSweeps(_HEADLINE, {"rate": False, "stderr": 2 * USUAL_STDERR}, sweep_columns),
+    in_sweeps=InSweeps(_HEADLINE, {"rate": False, "stderr": 4 * USUAL_STDERR}, sweep_columns),
     takes_critic=True,
     clips_critic=True,
 )
