@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from scipy.special import factorial, poch
 
-from topicsim import LDA, Label, Problem
+from topicsim import LDA, Label, Problem, separated_topics
 from topicsim.population import spikes
+from topicsim.population.importance import are_spikes
 
 K, ALPHA, LENGTH = 12, 0.1, 30
 WEIGHTS = np.linspace(-4, 4, K)
@@ -64,3 +65,11 @@ def test_the_saturating_bound_lies_just_above_the_truth(exact_mean):
     found = disjoint().saturated_risk(16)
     assert mean - 3 * stderr <= found.interval(0.999)[1]
     assert found.value - mean < (SECOND_MOMENT - mean) / 2
+
+
+def test_odds_with_a_modest_mean_and_high_peaks_count_as_spikes():
+    """A plain sample would put the risk of 256 such landmarks far too high."""
+    model = LDA(separated_topics(20, 400, 0.3), 0.1)
+    corpus = model.sample(512, (50, 50), seed=0)
+    assert model.paired_log_odds(corpus.x, corpus.z).mean() < 3
+    assert are_spikes(model, corpus.x, corpus.z)
