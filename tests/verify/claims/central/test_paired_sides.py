@@ -16,13 +16,23 @@ def sampled(problem, **settings):
     return Problem(problem.model, problem.lengths, problem.label, max_cells=0, **settings)
 
 
+def hellinger_limit(table, critic, f_z_range):
+    true, learned = (
+        law / law.sum(axis=1, keepdims=True) for law in (table.odds(c) * table.p_z for c in (None, critic))
+    )
+    v, h2 = true @ table.f_z**2 - (true @ table.f_z) ** 2, ((true**0.5 - learned**0.5) ** 2).sum(axis=1)
+    return table.p_x @ (2 * (v * h2) ** 0.5 + f_z_range * h2) ** 2
+
+
 @pytest.mark.parametrize("statement", PAIRED, ids=lambda each: each.name)
 def test_a_sampled_gap_is_the_tables_left_less_its_right(statement, family):
     problem = with_redundancy(0.1, family, lengths=(2, 2))
     critic = type(problem.model)(separated_topics(3, 6, 0.6), *([0.3] * (family == "lda")))
     exact, q = Measurement(problem, critic), Measurement(sampled(problem, n_samples=20_000), critic)
-    # A sample takes these two from formulas, which are larger than a table's.
-    left, right = statement.scaled(as_numbers(exact.given(odds_bound=q.odds_bound, f_z_range=q.f_z_range)))
+    # A sample takes G and R from formulas, which are larger than a table's.
+    formulas = {"odds_bound": q.odds_bound, "f_z_range": q.f_z_range}
+    formulas["hellinger_limit"] = hellinger_limit(problem.table(), critic, q.f_z_range)
+    left, right = statement.scaled(as_numbers(exact.given(**formulas)))
     gap = type(statement)("gap", "", lambda q: (statement.gap(q), 0.0)).spans(q)[0]
     assert gap.low <= left - right <= gap.high < 0
 
