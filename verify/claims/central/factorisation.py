@@ -16,7 +16,7 @@ from functools import partial
 
 import numpy as np
 
-from topicsim import LDA, Estimate, PointPrior, Problem, SingleTopic, TopicModel, task
+from topicsim import LDA, Estimate, OutOfReach, PointPrior, Problem, SingleTopic, TopicModel, task
 from topicsim.data import Counts, Floats, check_integer, doc_lengths, odds_of
 from topicsim.logspace import to_odds
 from topicsim.roundoff import MACHINE_EPSILON, SMALLEST_RELATIVE, of_probabilities
@@ -29,6 +29,9 @@ from verify.core.result import Part
 from verify.problems import toys
 
 _RELATIVE_TOLERANCE = 1e-10
+# Under LDA π has a column for each monomial of the landmarks' degree. At 20 topics that is 210 for 2 words, and over
+# 10¹⁶ for 50.
+_SHORT = 2
 
 
 @dataclass(frozen=True)
@@ -59,13 +62,29 @@ def measure(problem: Problem, n_docs: int, n_landmarks: int, seed: int, prior_fr
     return Sides(x, landmarks, joined, posterior, matrix, of_probabilities(log_joined))
 
 
-def run(request: CheckRequest, tilts_prior: bool = False, *, n_landmarks: int = 64, n_docs: int = 100) -> Findings:
+def run(
+    request: CheckRequest,
+    tilts_prior: bool = False,
+    *,
+    n_landmarks: int = 64,
+    n_docs: int = 100,
+    landmark_length: int | None = None,
+) -> Findings:
     problem, critic = topic_problem(request.subject), request.critic
     n_docs, n_landmarks = check_integer(n_docs, "n_docs", 1), check_integer(n_landmarks, "n_landmarks", 1)
     check_count(n_docs * n_landmarks, "n_docs times n_landmarks", 1, 10**8)
     require_time(problem, 2 * n_docs * n_landmarks)
     wrong_prior = _with_wrong_prior(problem.model) if tilts_prior else None
-    sides = measure(problem, n_docs, n_landmarks, request.seed, wrong_prior)
+    try:
+        sides, note = (
+            measure(problem.with_landmarks(landmark_length), n_docs, n_landmarks, request.seed, wrong_prior),
+            "",
+        )
+    except OutOfReach:
+        if landmark_length is not None:
+            raise
+        sides = measure(problem.with_landmarks(_SHORT), n_docs, n_landmarks, request.seed, wrong_prior)
+        note = f"with landmarks of {_SHORT} words, since π is out of reach for whole views"
     tolerance = max(_RELATIVE_TOLERANCE, sides.roundoff)
     scored = odds_of(problem.model if critic is None else critic, sides.x, sides.landmarks)
     scorer_tolerance = tolerance if critic is None else max(tolerance, problem.precision(critic))
@@ -81,7 +100,9 @@ def run(request: CheckRequest, tilts_prior: bool = False, *, n_landmarks: int = 
     else:
         recovery = decision.not_applicable("π = L⁺φ*", "identity", f"L lacks full rank: {spectrum}")
     parts = [
-        decision.headline(_agree("φ* = Lπ", sides.joined, sides.posterior @ sides.matrix.T, tolerance)),
+        decision.headline(
+            decision.noted(_agree("φ* = Lπ", sides.joined, sides.posterior @ sides.matrix.T, tolerance), note)
+        ),
         _agree(f"{scorer} gives φ*", scored, sides.joined, scorer_tolerance),
         recovery,
     ]
@@ -138,16 +159,15 @@ def _cases() -> Iterator[Case]:
         yield Case("correlated points", toys.correlated, twin=twin)
 
 
-def _short_landmarks() -> Problem:
-    """π has a column for each monomial of the landmarks' degree: 210 at 2 words, and over 10¹⁶ at 50."""
-    problem = task("lda-20")
-    return Problem(problem.model, (problem.lengths[0], 2), problem.label)
-
-
 def _scale_cases() -> Iterator[Case]:
     for twin in (None, "wrong-prior"):
         yield Case("single-20", partial(task, "single-20"), {"n_landmarks": 256}, twin=twin)
-        yield Case("lda-20 short landmarks", _short_landmarks, {"n_landmarks": 2048}, twin=twin)
+        yield Case(
+            "lda-20 short landmarks",
+            partial(task, "lda-20"),
+            {"n_landmarks": 2048, "landmark_length": _SHORT},
+            twin=twin,
+        )
 
 
 CLAIM = Claim(

@@ -49,3 +49,12 @@ def test_extreme_lengths(family, lengths):
     assert (
         verify.check("factorisation", toys.random_topics(family, lengths), n_docs=2, n_landmarks=4).verdict == "holds"
     )
+
+
+def test_where_pi_is_too_long_the_landmarks_are_short_unless_their_length_is_given():
+    problem = topicsim.task("lda-20")
+    result = verify.check("factorisation", problem, n_docs=5)
+    assert (result.verdict, result.details["dimension"]) == ("holds", 210)
+    assert "landmarks of 2 words" in result.deciding_part.note
+    assert verify.check("factorisation", problem, n_docs=5, twin="wrong-prior").verdict == "violated"
+    assert verify.check("factorisation", problem, n_docs=5, landmark_length=50).verdict == "not-applicable"
