@@ -15,7 +15,7 @@ holds
 """
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -50,7 +50,7 @@ from verify.core.claim import (
 )
 from verify.core.measurement import Measurement
 from verify.core.quantities import Inputs, Quantities, divided, relative_entropy
-from verify.core.result import Part, Verdict
+from verify.core.result import WITHIN_ERROR, Part, Verdict
 from verify.core.statement import Statement, product
 from verify.problems import critics, toys
 
@@ -213,7 +213,7 @@ def run(
         where = f"critic: {name}, {step:g}; Δ = {float(row['excess_cross_entropy']):.3g}"
         rows.append({"series": name, "step": step} | row)
         chains.append([p if p.verdict == Verdict.NOT_APPLICABLE else decision.noted(p, where) for p in chain])
-    parts = [decision.worst_case(same_link) for same_link in zip(*chains, strict=True)]
+    parts = [part for same_link in zip(*chains, strict=True) for part in _over_critics(same_link)]
 
     if perturbing:
         slopes = [_slope(q, kind, slope) for kind in critics.ERROR_KINDS]
@@ -233,6 +233,16 @@ def run(
     if len(rows) == 1:
         details |= {name: Estimate(0) + rows[0][name] for name in _ERRORS[:3]}
     return parts, details | {"critics": rows}
+
+
+def _over_critics(same_link: Sequence[Part]) -> list[Part]:
+    """For a critic that is all but g*, the headline can be nearly an equality. It is then reported as a side bound."""
+    worst = decision.worst_case(same_link)
+    decided = [p for p in same_link if WITHIN_ERROR not in decision.as_side_bound(replace(p, headline=False)).note]
+    if not worst.headline or len(decided) == len(same_link) or all(part.verdict != Verdict.HOLDS for part in decided):
+        return [worst]
+    closest = decision.worst_case(decided)
+    return [closest, replace(worst, headline=False)] if closest.verdict == Verdict.HOLDS else [worst]
 
 
 def follow(

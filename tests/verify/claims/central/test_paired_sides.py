@@ -57,3 +57,12 @@ def test_a_side_bound_that_is_an_equality_stands_aside_and_can_still_be_violated
 def test_a_users_inequality_has_the_best_linear_risk_without_a_table(constant, verdict, family):
     claim = verify.inequality("mine")(lambda q: (q.best_linear_risk, constant * q.eps))
     assert verify.check(claim, sampled(with_redundancy(0.05, family))).verdict == verdict
+
+
+def test_critics_for_which_the_headline_is_nearly_an_equality_are_reported_beside_the_others():
+    model = SingleTopic(separated_topics(4, 8, 0.8))
+    problem = Problem(model, (1, 12), Label([-1, 1, -1, 1]), max_cells=0, n_samples=2000)
+    result = verify.check("error-transform", problem, n_draws=2)
+    decided, beside = (part for part in result.parts if part.name == error_transform.HEADLINE.wording)
+    assert (result.verdict, decided.verdict, beside.verdict) == ("holds", "holds", "inconclusive")
+    assert WITHIN_ERROR in beside.note
