@@ -279,4 +279,4 @@ def draw_excess_risks(axes: Axes, table: pd.DataFrame) -> None:
         axes.set_ylim(bottom=lowest / _MARGIN)  # or an interval that nearly reaches 0 would stretch the axis
     entries = dict(zip(*axes.get_legend_handles_labels()[::-1], strict=True))
     note = "95% intervals" + "; Δ has no upper limit" * bool(np.isinf(table[f"{DELTA}_high"]).any())
-    axes.legend(entries.values(), entries.keys(), loc="upper left", title=note, title_fontsize="small")
+    axes.legend(entries.values(), entries.keys(), loc="upper left", frameon=True, title=note, title_fontsize="small")

@@ -97,10 +97,11 @@ def plot_error_transform(
 
 
 def measure_critic_error(
-    problem: Problem, critics: Sequence[Any], n_landmarks: int = 256, n_draws: int = 4
+    problem: Problem, critics: Sequence[Any], n_landmarks: int = 256, n_draws: int = 16
 ) -> pd.DataFrame:
     """A row for each critic. Under LDA they are read out twice: by short landmarks, and by log odds of long ones."""
-    length = conventions.short_length(problem)
+    if (length := conventions.short_length(problem)) is not None:
+        n_draws = max(2, n_draws // 4)  # these critics are slow to score, and their risks vary little
     studies = [study := scaling(problem, critics, n_landmarks=n_landmarks, landmark_length=length, n_draws=n_draws)]
     if length is not None:
         # Δ and the bounds are the same for any readout, and cost the most.
