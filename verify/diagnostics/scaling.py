@@ -273,7 +273,8 @@ def draw_excess_risks(axes: Axes, table: pd.DataFrame) -> None:
             axes.plot(ends, centre["excess_risk"] * (ends / centre[DELTA]) ** slope.value, color=colour, lw=0.8)
         if (floor := series["true_excess_risk"].iloc[0]) > lowest / _MARGIN:
             axes.axhline(floor, color=colour, ls=":", lw=0.8)
-            axes.plot([], [], ":", color=style.GREY, label="$g^*$ with the same features")
+            place: dict[str, Any] = {"transform": axes.get_yaxis_transform(), "ha": "right", "va": "bottom"}
+            axes.text(1, floor, "$g^*$ with the same features", color=colour, size="small", **place)
     axes.set(xscale="log", yscale="log", xlabel=style.DELTA, ylabel=r"(best linear risk $- \varepsilon_X$) / Var $f$")
     if lowest > 0:
         axes.set_ylim(bottom=lowest / _MARGIN)  # or an interval that nearly reaches 0 would stretch the axis
