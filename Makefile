@@ -44,7 +44,7 @@ bench: $(RUNNABLE)
 	$(BIN)/python benchmarks/bracket.py
 	$(BIN)/python benchmarks/scale.py
 	$(BIN)/python benchmarks/first_command.py
-	$(BIN)/python benchmarks/sweep_speed.py
+	$(BIN)/python benchmarks/sweep_speed.py $(if $(RELEASE),--release $(RELEASE))
 	$(BIN)/python benchmarks/proof_speed.py
 	$(BIN)/python benchmarks/figure_speed.py
 	$(BIN)/python benchmarks/critic_speed.py
