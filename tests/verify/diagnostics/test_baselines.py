@@ -21,9 +21,9 @@ def agree(first, second):
 @pytest.mark.parametrize("name", topicsim.TASKS)
 def test_every_task_has_every_figure_and_none_beats_its_floor(name):
     stored = verify.baselines(name)
-    assert list(stored.features) == ["g*", "untrained", "bag of words", "mixture", "towers", "pair"]
+    assert list(stored.features) == ["g*", "untrained", "bag of words", "auto", "mixture", "towers", "pair"]
     frame = stored.to_frame()
-    assert len(frame) == 12
+    assert len(frame) == 14
     assert (frame["best_linear_risk"] + Z * frame["best_linear_risk_stderr"] > 0.9 * stored.eps.value).all()
     assert (frame["best_linear_risk"] - Z * frame["best_linear_risk_stderr"] < stored.label_variance.value).all()
     assert json.loads(json.dumps(stored.to_dict(), allow_nan=False))["task"] == name
@@ -55,7 +55,7 @@ def test_an_audit_at_scale_shows_the_stored_critics_beside_the_users():
         assert agree(report.best_linear_risk[name], report.baselines.features[stored].best_linear_risk[64])
     assert report.normalisation_error.value == pytest.approx(1, abs=0.05)
     frame = report.to_frame().set_index("features")
-    assert frame.index[frame["stored"]].tolist() == ["mixture", "towers", "pair"]
+    assert frame.index[frame["stored"]].tolist() == ["auto", "mixture", "towers", "pair"]
     assert frame.loc["pair", "best_linear_risk"] == report.baselines.features["pair"].best_linear_risk[64].value
     assert "mixture (stored, M = 64)" in str(report)
 
