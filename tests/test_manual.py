@@ -41,8 +41,7 @@ PRINTED = {
         r"^\[-54[01]\.",
     ],
     "learning.md": [
-        r"^Δ of the start: 0\.00[01]",
-        r"^Δ after training: 0\.00[01]",
+        r"^mixture 16 Δ: (0\.00[01]|\d\.\d+e-05)",
         *(rf"^{loss} 0\.[0-4]" for loss in ("logistic", "spectral", "infonce")),
         r"^\(200, 50\)$",
     ],

@@ -192,7 +192,7 @@ def test_it_has_every_published_cell():
 
 
 def test_the_manual_shows_its_means():
-    manual = (ROOT / "docs" / "recovery.md").read_text("utf-8")
+    manual = (ROOT / "docs" / "measurements.md").read_text("utf-8")
     for concentration, cells in MEANS.groupby("concentration"):
         for who in ("", "published_", "reference_"):
             pairs = zip(cells[f"{who}accuracy"], cells[f"{who}l2"], strict=True)
