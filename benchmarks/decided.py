@@ -5,6 +5,7 @@ python benchmarks/decided.py [SINGLE_TOPIC_MODELS LDA_MODELS]
 It exits with 1 if under 95% of the verdicts are decided, or if any is `violated`.
 """
 
+import gc
 import sys
 import time
 from collections import Counter
@@ -33,6 +34,7 @@ def main(n_single=20, n_lda=10):
     for family, n_models in (("single", n_single), ("lda", n_lda)):
         for number in range(n_models):
             problem = random_problem(family, number)
+            gc.collect()  # frees the last problem's samples
             for claim in CLAIMS:
                 start = time.process_time()
                 result = verify.check(claim, problem, progress=False)

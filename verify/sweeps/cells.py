@@ -5,6 +5,7 @@ estimator, and gives its place in the store. So an edit changes the key and keep
 """
 
 import copy
+import gc
 import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
@@ -275,6 +276,8 @@ def _open_claim(claim: SharedInput) -> Claim:
 def _open_problem(problem: SharedInput) -> Population:
     """A copy, which keeps its table or its sample for the cells that follow, until it leaves this cache."""
     subject: Population = copy.deepcopy(problem.open())
+    if isinstance(subject, Problem) and not subject.has_table():
+        gc.collect()  # an earlier problem and its samples refer to each other, and hold hundreds of megabytes
     return subject
 
 
