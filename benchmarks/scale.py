@@ -1,4 +1,4 @@
-"""The three central claims and the dial at 20 topics and 5,000 words: seconds and memory, each in a process of its own.
+"""The central claims and the dial at 20 topics and 5,000 words: seconds and memory, each in a process of its own.
 
 python benchmarks/scale.py
 
@@ -30,7 +30,14 @@ def checked(claim, number):
     critic, start = case.critic and case.critic(problem), time.perf_counter()
     result = verify.check(claim, problem, critic, progress=False, **case.settings)
     limit = 60 if case.model == "lda-5" else 30
-    return case.name, result.verdict, result.verdict == (case.expected or "holds"), time.perf_counter() - start, limit
+    seconds, shown = time.perf_counter() - start, f"{result.verdict}: {result.deciding_part.sides()}"
+    if saturating := [part for part in result.parts if part.name.startswith("M=256") and "ν²" in part.name]:
+        shown += f"; the saturating bound is {saturating[0].right:.3f}"
+    if strong := [row for row in result.details.get("critics", ()) if row["step"] == 0.3]:
+        shown += (
+            f"; at t = 0.3 the bound on risk(μ̃) is at most {max(row['normalised_risk_bound'] for row in strong):.3f}"
+        )
+    return case.name, shown, result.verdict == (case.expected or "holds"), seconds, limit
 
 
 def dialled(name):
