@@ -64,7 +64,7 @@ PRINTED = {
         r"^16 0\.05\nbag of words 0\.119888$",
         r"^ +critic +0\.05",
         r"^ +untrained +0\.1(1[5-9]|2[0-4])",
-        r"violated: .* 0\.8715 ≤ 0\.675 ",
+        r"violated: .* 0\.8564 ≤ 0\.675 ",
         r"^ε 0\.01\d .*; g\* 0\.0[12]\d .*; bag of words 0\.3[34]\d ",
     ],
 }

@@ -210,7 +210,8 @@ def _grid_listings(table: pd.DataFrame, points: pd.DataFrame) -> Iterator[Listin
             entries[row["eps"], axis_text(row["n_landmarks"])] = with_error(row["left"], row["stderr"]) + marks
         quantity = statement if statement == MEASURED else f"The left side of {statement}"
         title = ". ".join(filter(None, [quantity, problem_name(group), setting_name(group.iloc[0], others)]))
-        note = f"Mean ± standard error, with up to {group['n_seeds'].max()} seed(s)."
+        fewest, most = group["n_seeds"].min(), group["n_seeds"].max()
+        note = f"Mean ± standard error, with {'up to ' * int(fewest < most)}{most} seed{'s' * int(most > 1)}."
         note += " A mean with no error is exact, or its sample showed no spread." * any(
             "±" not in e for e in entries.values()
         )

@@ -72,7 +72,7 @@ def draw_points(points: pd.DataFrame, ax: Ax = None) -> Figure:
         for axes in grid.flat[len(drawn) :]:
             axes.remove()
         bars = ["95% interval" if own else "span of the seeds' intervals" for own in points["independent"].unique()]
-        notes = ["Bars: " + (bars[0] if len(bars) == 1 else "95% interval with g* and a table, else the seeds' span")]
+        notes = ["Bars: " + ", or where cells share a sample the ".join(sorted(bars))]
         notes += [f"The first {len(drawn)} of {len(groups)} panels"] * (len(groups) > len(drawn))
         lines_of = {label: Line2D([], [], ls=dashes, color=GREY, lw=0.8) for label, dashes in keys.items()}
         shared_legend(figure, 1 + n_columns, "\n".join(notes), ax, **lines_of)
@@ -117,5 +117,6 @@ def _draw_panel(axes: Axes, group: pd.DataFrame, targets: list[float]) -> dict[s
     if x == "eps":
         plain_ticks(axes.xaxis)
     label = statement.partition(" ≤ ")[0] if statement in PLOTTED.values() else statement
+    label = "plug-in risk, less its limit as M grows" if statement == "plug_in_excess" else label
     axes.set_ylabel(textwrap.fill(label, 40, max_lines=3), parse_math=False)
     return dict(beside.values())
