@@ -58,7 +58,7 @@ recovery: $(RUNNABLE)
 
 accuracy: $(RUNNABLE)
 	$(MEASURE) benchmarks/critic_accuracy.py
-	$(MEASURE) benchmarks/calibration.py
+	$(MEASURE) benchmarks/calibration.py 15
 	$(MEASURE) benchmarks/decided.py
 
 # This rewrites the figures that the package stores for `verify.baselines`.
