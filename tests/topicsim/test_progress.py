@@ -50,7 +50,7 @@ def test_a_slow_check_shows_its_stage_on_standard_error(capsys, slowed, progress
 
 
 def test_a_slow_dial_says_what_it_is_doing(capsys, monkeypatch, slowed, progress):
-    monkeypatch.setattr(dial, "_dial", slowed(dial._dial))
+    monkeypatch.setattr(dial, "_search", slowed(dial._search))
     topicsim.with_redundancy(0.1, "single", progress=progress)
     err = capsys.readouterr().err
     assert err.endswith(" s] setting ε\n") if progress else err == ""

@@ -51,7 +51,7 @@ def test_every_claim_runs_on_a_model_and_only_a_violation_would_fail(command, na
 def test_a_model_out_of_reach_is_not_applicable(command, tmp_path):
     large = LDA | {"topics": topicsim.block_topics(30, 30).tolist(), "lengths": [40, 40], "label": {"topic": [1] * 30}}
     (tmp_path / "m.json").write_text(json.dumps(large))
-    status, out, _ = command("run factorisation landmarks --model m.json")
+    status, out, _ = command("run moments landmarks --model m.json")
     assert (status, "2 not-applicable" in out, "out of reach" in out) == (0, True, True)
 
 

@@ -104,7 +104,7 @@ def test_a_dask_cluster(cluster, command, own, tmp_path, monkeypatch):
         patch.setattr(provenance, "versions", lambda: other)
         status, _, err = command(f"{own.line} --scheduler {address} --out other")
     assert (status, "code is not a worker's: numpy 0." in err) == (2, True)
-    assert not list(tmp_path.glob("other/store/*/*"))
+    assert {path.name for path in tmp_path.glob("other/store/*/*")} <= {"dial"}  # which the client itself found
 
     monkeypatch.setattr("verify.runner._CONNECT_SECONDS", 2)
     with pytest.raises(ConnectionError, match="lost the scheduler"):
