@@ -239,10 +239,11 @@ def _over_critics(same_link: Sequence[Part]) -> list[Part]:
     """For a critic that is all but g*, the headline can be nearly an equality. It is then reported as a side bound."""
     worst = decision.worst_case(same_link)
     decided = [p for p in same_link if WITHIN_ERROR not in decision.as_side_bound(replace(p, headline=False)).note]
-    if not worst.headline or len(decided) == len(same_link) or all(part.verdict != Verdict.HOLDS for part in decided):
-        return [worst]
-    closest = decision.worst_case(decided)
-    return [closest, replace(worst, headline=False)] if closest.verdict == Verdict.HOLDS else [worst]
+    if worst.headline and 0 < len(decided) < len(same_link):
+        closest = decision.worst_case(decided)
+        if closest.verdict == Verdict.HOLDS:
+            return [closest, replace(worst, headline=False)]
+    return [worst]
 
 
 def follow(

@@ -75,15 +75,13 @@ def run(
     check_count(n_docs * n_landmarks, "n_docs times n_landmarks", 1, 10**8)
     require_time(problem, 2 * n_docs * n_landmarks)
     wrong_prior = _with_wrong_prior(problem.model) if tilts_prior else None
+    sides_of = partial(measure, n_docs=n_docs, n_landmarks=n_landmarks, seed=request.seed, prior_from=wrong_prior)
     try:
-        sides, note = (
-            measure(problem.with_landmarks(landmark_length), n_docs, n_landmarks, request.seed, wrong_prior),
-            "",
-        )
+        sides, note = sides_of(problem.with_landmarks(landmark_length)), ""
     except OutOfReach:
         if landmark_length is not None:
             raise
-        sides = measure(problem.with_landmarks(_SHORT), n_docs, n_landmarks, request.seed, wrong_prior)
+        sides = sides_of(problem.with_landmarks(_SHORT))
         note = f"with landmarks of {_SHORT} words, since π is out of reach for whole views"
     tolerance = max(_RELATIVE_TOLERANCE, sides.roundoff)
     scored = odds_of(problem.model if critic is None else critic, sides.x, sides.landmarks)
