@@ -261,6 +261,9 @@ def plotted_table(study: Scaling) -> pd.DataFrame:
 
 def draw_excess_risks(axes: Axes, table: pd.DataFrame) -> None:
     lowest = table["excess_risk"][can_take_logs(table["excess_risk"])].min()
+    deltas = table[DELTA][can_take_logs(table[DELTA])]
+    # Matplotlib widens an axis of one value, but not one of two values that differ by round-off.
+    axes.update_datalim([(deltas.min() / 1.1, 1), (deltas.max() * 1.1, 1)], updatey=False)
     for (name, series), (colour, marker) in zip(table.groupby("series", sort=False), cycle(_LOOKS), strict=False):
         rows = series[can_take_logs(series[DELTA], series["excess_risk"])]
         hidden = f"{len(series) - len(rows)} at 0 or ∞, not drawn" * (len(rows) < len(series))

@@ -158,6 +158,8 @@ def test_without_a_table_a_critic_with_no_largest_odds_has_bounds_in_delta_only_
     labels = " ".join(text.get_text() for text in figure.legends[0].get_texts())
     assert ("no $G$" in labels, "Δ" in labels) == (True, lengths == (2, 2))
     assert "Δ has no upper limit" in figure.axes[1].get_legend().get_title().get_text()
+    low, high = figure.axes[1].get_xlim()
+    assert high > 1.1 * low  # though there is only one critic
 
 
 def test_an_interval_with_no_upper_limit_ends_in_an_arrow():
