@@ -3,11 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import islice
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -22,27 +21,16 @@ from verify.corpora.files import (
     places,
     plain_name,
     quoted,
-    read_bytes,
     read_lines,
+    read_unpacked,
 )
-from verify.corpora.matrices import BANNER, find_labels, find_vocabulary, match_labels, read_counts, read_labels
+from verify.corpora.matrices import BANNER, find_labels, match_labels, read_counts, read_labels, read_vocabulary
 from verify.corpora.tables import SEPARATORS, Choice, class_key, is_none, read_json_lines, read_table, table_evidence
 from verify.corpora.tokens import UNSPACED, check_size, common_words, count_words, in_vocabulary, recount
 from verify.output.files import errors_name_file
 
-COUNT_FORMATS = ("lda-c", "uci", "matrix-market")
-FORMATS = ("csv", "tsv", "jsonl", "lines", "folder", *COUNT_FORMATS)
-_TABLES = ("csv", "tsv")
-# The formats to which each option applies.
-_APPLIES_TO = {
-    "text": (*_TABLES, "jsonl"),
-    "label": (*_TABLES, "jsonl"),
-    "header": _TABLES,
-    "separator": _TABLES,
-    "rows": ("matrix-market",),
-    "vocabulary_file": COUNT_FORMATS,
-    "keep_blank": ("lines",),
-}
+_TABLES, _RECORDS, _COUNTS = ("csv", "tsv"), ("csv", "tsv", "jsonl"), ("lda-c", "uci", "matrix-market")
+FORMATS = (*_RECORDS, "lines", "folder", *_COUNTS)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -71,14 +59,14 @@ class Corpus:
 
     counts: Counts
     vocabulary: tuple[str, ...]
-    labels: Ints | None
-    classes: tuple[str, ...]
-    texts: list[str] | None
-    sources: Sequence[int | str]
-    format: str
-    notes: tuple[str, ...]
+    labels: Ints | None = None
+    classes: tuple[str, ...] = ()
+    texts: list[str] | None = None
+    sources: Sequence[int | str] = ()
+    format: str = ""
+    notes: tuple[str, ...] = ()
     # The word of each id in a file of counts, before rare words were left out. A test file uses the same ids.
-    _file_words: tuple[str, ...] = field(default=(), kw_only=True)
+    _file_words: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         documents, words = self.counts.shape
@@ -210,64 +198,57 @@ def read_corpus(
         raise ValueError(f"--rows must be documents or words, not {rows!r}")
     if label is not None and label_file is not None:
         raise ValueError("give --label or --label-file, not both")
-    unlabelled = is_none(label)
+    unlabelled, forced = is_none(label), format is not None
     with errors_name_file(path):
-        forced = format is not None
-        lines = [] if format == "folder" or (path.is_dir() and not forced) else read_lines(path, encoding, notes)
-        format = format or ("folder" if path.is_dir() else _find_format(path, lines))
-        if format != "folder" and not any(map(str.strip, lines)):
+        is_folder = format == "folder" if forced else path.is_dir()
+        lines = [] if is_folder else read_lines(path, encoding, notes)
+        if not is_folder and not any(map(str.strip, lines)):
             raise ValueError("has no documents")
+        has_columns = bool(separator) or header is not None or text is not None
+        format = format or ("folder" if is_folder else _find_format(path, lines) or ("csv" if has_columns else "lines"))
         if format not in ("uci", "matrix-market"):
             limits.check(len(lines), limits.DOCUMENTS, "lines")
-        if not forced and format == "lines" and (separator or header is not None or text is not None):
-            format = "csv"
-        given = {"text": text, "label": None if unlabelled else label, "header": header, "separator": separator}
-        _check_flags(
-            format, given | {"rows": rows, "vocabulary_file": vocabulary_file, "keep_blank": keep_blank or None}
-        )
+        _check_applies(format, _RECORDS, text=text, label=None if unlabelled else label)
+        _check_applies(format, _TABLES, header=header, separator=separator)
+        _check_applies(format, _COUNTS, vocabulary_file=vocabulary_file)
+        _check_applies(format, ["matrix-market"], rows=rows)
+        _check_applies(format, ["lines"], keep_blank=keep_blank or None)
 
-        beside = find_labels(path) if format in (*COUNT_FORMATS, "lines") and not unlabelled else None
-        labels_at = beside if label_file is None else Path(label_file)
-        labels = read_labels(labels_at, encoding, notes) if labels_at else None
-        label = "none" if labels_at else label
-        if format == "folder":
+        if label_file is None and format in (*_COUNTS, "lines") and not unlabelled:
+            label_file = find_labels(path)
+        labels = None if label_file is None else read_labels(Path(label_file), encoding, notes)
+        label = "none" if labels else label
+        if is_folder:
             contents = _read_folder(path, encoding, forced, notes)
         elif format in _TABLES:
-            contents = read_table(lines, "," if format == "csv" else "\t", separator, header, text, label, notes)
+            contents = read_table(lines, format, separator, header, text, label, notes)
         elif format == "jsonl":
             contents = read_json_lines(lines, text, label, notes)
         elif format == "lines":
             contents = _read_plain(lines, keep_blank, notes)
         else:
-            words_at = find_vocabulary(path) if vocabulary_file is None else Path(vocabulary_file)
-            words_at = None if is_none(vocabulary_file) else words_at
-            n_labels = None if labels is None else sum(map(bool, labels))
-            known = like._file_words if like else ()
-            contents = read_counts(lines, format, rows, words_at, known, n_labels, encoding, notes)
+            words = read_vocabulary(path, vocabulary_file, encoding, notes)
+            contents = read_counts(lines, format, rows, words, labels, like._file_words if like else (), notes)
         del lines
         if not contents.sources:
             raise ValueError("has no documents")
-        if labels_at and labels is not None:
-            contents.labels = match_labels(labels, len(contents.sources), labels_at, notes)
-        elif unlabelled and format == "folder":
-            contents.labels = None
+        if labels or unlabelled:
+            contents.labels = match_labels(labels, len(contents.sources), notes) if labels else None
         _take_fasttext_labels(contents, not unlabelled, notes)
         return _assemble(contents, format, like, min_count, max_words, notes)
 
 
-def _check_flags(format: str, given: dict[str, Any]) -> None:
-    for name, value in given.items():
-        if value is not None and format not in _APPLIES_TO[name]:
-            raise ValueError(
-                f"--{name.replace('_', '-')} is for {', '.join(_APPLIES_TO[name])}, and this is read as {format}: "
-                "leave it out, or give --format"
-            )
+def _check_applies(format: str, formats: Sequence[str], **options: object) -> None:
+    """Refuse any of these options that was given, unless the file has one of the `formats`."""
+    for name, value in options.items():
+        if value is not None and format not in formats:
+            flag = f"--{name.replace('_', '-')} is for {', '.join(formats)}"
+            raise ValueError(f"{flag}, and this is read as {format}: leave it out, or give --format")
 
 
 def _read_plain(lines: list[str], keep_blank: bool, notes: list[str]) -> Contents:
-    blank: list[str] = []
-    numbers = list(range(1, len(lines) + 1)) if keep_blank else filled_lines(lines, blank)
-    notes += [f"{note}; --keep-blank keeps them as documents" for note in blank]
+    advice = "; --keep-blank keeps them as documents"
+    numbers = list(range(1, len(lines) + 1)) if keep_blank else filled_lines(lines, notes, advice=advice)
     return Contents(numbers, [lines[number - 1] for number in numbers])
 
 
@@ -281,11 +262,14 @@ _UCI_START = re.compile(r"^(?:\s*\d+[ \t]*\n){3}\s*\d+[ \t]+\d+[ \t]+\S+[ \t]*$"
 _LDA_C_START = re.compile(r"\s*\d+(?:\s+\d+:\S+)+\s*$|\s*\d+(?:\s+\d+:\S+){5}")
 
 
-def _find_format(path: Path, lines: list[str]) -> str:
-    """Use the suffix if it is known, or else a majority of the first lines, since some may be titles or damaged."""
+def _find_format(path: Path, lines: list[str]) -> str | None:
+    """Use the suffix if it is known, or else a majority of the first lines, since some may be titles or damaged.
+
+    Returns None for what looks like plain text.
+    """
     start = [line[:1000] for line in islice(filter(str.strip, lines), 40)]
     name = plain_name(path)
-    if any(line.lstrip().lower().startswith(BANNER) for line in start):
+    if any(map(BANNER.match, start)):
         return "matrix-market"
     if name.suffix.lower() in _SUFFIXES:
         return _SUFFIXES[name.suffix.lower()]
@@ -304,7 +288,7 @@ def _find_format(path: Path, lines: list[str]) -> str:
         quotes = sum(f'{separator}"' in line and line.rstrip().endswith('"') for line in start)
         if has_header or (share == 1 and 2 * quotes > len(start) > 1):
             return "csv"
-    return "lines"
+    return None
 
 
 # A folder of text files, where a subfolder is a class.
@@ -327,7 +311,7 @@ def _read_folder(folder: Path, encoding: str | None, forced: bool, notes: list[s
     texts, size = [], 0
     for file in files:
         with errors_name_file(file):
-            data = read_bytes(folder / file)
+            data = read_unpacked(folder / file)
             texts.append(decode(data, encoding).replace("\r\n", "\n"))
             limits.check(len(texts[-1]), limits.FIELD_CHARACTERS, "characters")
         limits.check(size := size + len(data), limits.FILE_BYTES, "bytes")
@@ -380,9 +364,7 @@ def _assemble(
     labels, classes = None, tuple[str, ...]()
     if contents.labels is not None:
         labels, classes = _encode_labels(contents.labels, sources, like.classes if like else (), notes)
-    return Corpus(
-        counts, words, labels, classes, contents.texts, sources, format, (*notes,), _file_words=contents.words
-    )
+    return Corpus(counts, words, labels, classes, contents.texts, sources, format, (*notes,), contents.words)
 
 
 _FASTTEXT = re.compile(r"(?<!\S)__label__(\S+)\s*")
@@ -412,31 +394,23 @@ def _encode_labels(
     uses = Counter(labels)
     spellings: dict[str, list[str]] = {class_key(name): [] for name in known}
     for label in uses:
-        key = class_key(label)
-        if known and key and key not in spellings:
+        if (key := class_key(label)) and known and key not in spellings:
             raise ValueError(
                 f"{places([sources[labels.index(label)]])} has the class {quoted(label)}, which the training corpus "
                 f"lacks (it has {listed(known)}): both must name their classes alike"
             )
         spellings.setdefault(key, []).append(label)
-    missing = spellings.pop("", [])
+    missing = [quoted(label) for label in spellings.pop("", [])]
     classes = tuple(known) or tuple(max(group, key=uses.__getitem__).strip() for group in spellings.values())
     index = {label: number for number, group in enumerate(spellings.values()) for label in group}
     codes = np.array([index.get(label, -1) for label in labels], dtype=np.int64)
-    merged = [
-        f"{quoted(label)} as {quoted(classes[number])}"
-        for label, number in index.items()
-        if label.strip() != classes[number]
-    ]
-    if merged:
+    if merged := [f"{quoted(own)} as {quoted(classes[n])}" for own, n in index.items() if own.strip() != classes[n]]:
         notes.append(f"merged spellings of one class: read {listed(merged)}")
-    if missing:
-        rows = [sources[row] for row in np.flatnonzero(codes < 0).tolist()]
-        spelled = listed([quoted(label) for label in missing])
-        notes.append(f"{amount(len(rows), 'document')} with no label ({spelled}), kept ({places(rows)})")
+    if rows := [sources[row] for row in np.flatnonzero(codes < 0).tolist()]:
+        notes.append(f"{amount(len(rows), 'document')} with no label ({listed(missing)}), kept ({places(rows)})")
     sizes = np.bincount(codes[codes >= 0], minlength=1)
     if sizes.max() > 2 and (lone := np.flatnonzero(sizes == 1).tolist()):  # often a misspelt label
         notes.append(f"{amount(len(lone), 'class')} with one document: {listed([quoted(classes[n]) for n in lone])}")
-    if len(set(index.values())) == 1:
+    if np.count_nonzero(sizes) == 1:
         notes.append("there is only one class")
     return (codes, classes) if index else (None, ())

@@ -12,14 +12,8 @@ from verify.corpora import limits
 from verify.output.files import text_of
 
 _GZIP = b"\x1f\x8b"
-_ARCHIVES = {
-    b"PK\x03\x04": "a zip archive or a workbook: unpack it, or save it as CSV",
-    b"\xd0\xcf\x11\xe0": "an Office file: save it as CSV",
-    b"PAR1\x15": "a Parquet file: save it as CSV",
-    b"\xfd7zXZ": "an xz archive: unpack it, or use gzip",
-    b"BZh91AY": "a bzip2 archive: unpack it, or use gzip",
-    b"%PDF-": "a PDF file: extract its text",
-}
+# How zip (and so .xlsx), older Office, Parquet, xz, bzip2 and PDF files start.
+_NOT_TEXT = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1\x15", b"\xfd7zXZ", b"BZh91AY", b"%PDF-")
 
 
 @dataclass
@@ -40,7 +34,7 @@ def plain_name(path: Path) -> Path:
 
 def read_lines(path: Path, encoding: str | None, notes: list[str]) -> list[str]:
     """Return the lines without their ends. As in an editor, form feeds and Unicode separators do not end a line."""
-    text = decode(read_bytes(path), encoding).replace("\r\r\n", "\n").replace("\r\n", "\n")
+    text = decode(read_unpacked(path), encoding).replace("\r\r\n", "\n").replace("\r\n", "\n")
     if 0 < text.count("\r") < text.count("\n"):
         line = text.count("\n", 0, text.index("\r")) + 1
         notes.append(f"read a carriage return inside a line as a space (first on line {line})")
@@ -55,12 +49,18 @@ def read_lines(path: Path, encoding: str | None, notes: list[str]) -> list[str]:
     return lines
 
 
-def read_bytes(path: Path) -> bytes:
-    """Return the file's contents, unpacked if it is gzipped. Other archives are refused by name."""
-    limits.check(path.stat().st_size, limits.FILE_BYTES, "bytes")
+def read_at_most(path: Path, most: int) -> bytes:
+    """Return the contents of a file, which may have `most` bytes."""
+    limits.check(path.stat().st_size, most, "bytes")
     with path.open("rb") as file:  # a pipe has no size to check beforehand
-        data = file.read(-1 if path.is_file() else limits.FILE_BYTES + 1)
-    limits.check(len(data), limits.FILE_BYTES, "bytes")
+        data = file.read(-1 if path.is_file() else most + 1)
+    limits.check(len(data), most, "bytes")
+    return data
+
+
+def read_unpacked(path: Path) -> bytes:
+    """Return the contents of a text file, which may be gzipped."""
+    data = read_at_most(path, limits.FILE_BYTES)
     if data.startswith(_GZIP):
         most = min(max(limits.EXPANSION_FREE_BYTES, limits.EXPANSION * len(data)), limits.FILE_BYTES)
         try:
@@ -69,11 +69,9 @@ def read_bytes(path: Path) -> bytes:
             raise ValueError(f"the gzip file is damaged or cut short: {error}") from None
         if len(data) > most:
             raise ValueError(f"unpacks to too many bytes: its limit is {most:,}; if it is sound, unpack it first")
-    for start, kind in _ARCHIVES.items():
-        if data.startswith(start):
-            raise ValueError(f"this is {kind}")
-    if data[257:262] == b"ustar" and b"\0" in data[:100]:
-        raise ValueError("this is a tar archive: unpack it")
+    is_tar = data[257:262] == b"ustar" and b"\0" in data[:100]
+    if is_tar or data.startswith(_NOT_TEXT):
+        raise ValueError("this is an archive, or an Office, Parquet or PDF file: unpack it, or save it as CSV or text")
     return data
 
 
@@ -126,7 +124,12 @@ def skipped(lines: Sequence[int], noun: str) -> list[str]:
     return [f"skipped {amount(len(lines), noun)} ({places(lines)})"] if lines else []
 
 
-def filled_lines(lines: Sequence[str], notes: list[str], start: int = 0) -> list[int]:
-    """Return the numbers of the lines after the first `start` that are not blank, and note the blank ones."""
-    notes += skipped([number for number, line in enumerate(lines, 1) if not line.strip()], "blank line")
-    return [number for number, line in enumerate(lines, 1) if number > start and line.strip()]
+def titles_skipped(lines: Sequence[str], numbers: Sequence[int]) -> list[str]:
+    return [f"skipped line {number} as a title: {quoted(lines[number - 1])}" for number in numbers]
+
+
+def filled_lines(lines: Sequence[str], notes: list[str], noun: str = "blank line", advice: str = "") -> list[int]:
+    """Return the numbers of the lines that are not blank, and note the blank ones."""
+    blank = [number for number, line in enumerate(lines, 1) if not line.strip()]
+    notes += [note + advice for note in skipped(blank, noun)]
+    return [number for number, line in enumerate(lines, 1) if line.strip()]

@@ -5,55 +5,63 @@
 
 import re
 from array import array
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import takewhile
+from os import PathLike
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from topicsim.data import Counts, Floats, doc_lengths
 from verify.corpora import limits
-from verify.corpora.files import Contents, amount, filled_lines, plain_name, quoted, read_lines, skipped
-from verify.corpora.tables import FEWEST_ADDED, TOTALS_ADVICE
+from verify.corpora.files import Contents, amount, filled_lines, plain_name, quoted, read_lines, titles_skipped
+from verify.corpora.tables import COULD_BE_TOTALS, FEWEST_ADDED, is_none
 from verify.corpora.tokens import are_numbered
 from verify.output.files import errors_name_file
+
+
+class Listing(NamedTuple):
+    """A file of words or of labels, with one a line. Blank lines are kept, since one may stand for a missing entry."""
+
+    name: str
+    lines: list[str]
 
 
 def read_counts(
     lines: list[str],
     format: str,
     rows: str | None,
-    vocabulary: Path | None,
+    vocabulary: Listing | None,
+    labels: Listing | None,
     training_words: tuple[str, ...],
-    n_labels: int | None,
-    encoding: str | None,
     notes: list[str],
 ) -> Contents:
     """Read a file of counts, and name its words.
 
     The words come from the `vocabulary` file, or else from the `training_words`, or else are "#0", "#1", ….
     """
-    entries = _read_words(vocabulary, encoding, notes) if vocabulary else list(training_words)
     sources: Sequence[int] = ()
     if format == "lda-c":
         counts, sources = _read_lda_c(lines, notes)
     elif format == "uci":
         counts = _read_uci(lines, notes)
     else:
-        counts, n_words = _read_matrix_market(lines, notes), sum(map(bool, entries)) or None
+        counts = _read_matrix_market(lines, notes)
+        n_words = sum(map(bool, vocabulary.lines if vocabulary else training_words)) or None
         if vocabulary and n_words and n_words not in counts.shape:
-            _refuse_heading(entries, vocabulary)
-        counts = _documents_as_rows(counts, rows, n_words, n_labels, notes)
+            _refuse_heading(vocabulary)
+        counts = _documents_as_rows(counts, rows, n_words, sum(map(bool, labels.lines)) if labels else None, notes)
     n_documents, size = counts.shape
     limits.check(size, limits.VOCABULARY, f"words declared ({size:,})")
     limits.check(doc_lengths(counts).max(initial=0), limits.DOCUMENT_WORDS, "words in one document")
     _refuse_totals(counts)
     if vocabulary:
-        words = _match_vocabulary(entries, size, format == "matrix-market", vocabulary, notes)
-    elif training_words and not are_numbered(training_words):
-        if size > len(training_words):
-            raise ValueError(f"has {size:,} words, and the training file {len(entries):,}: give a --vocabulary-file")
-        words = training_words
+        words = _match_vocabulary(vocabulary, size, format == "matrix-market", notes)
+    elif not are_numbered(words := training_words):
+        if size > len(words):
+            raise ValueError(f"has {size:,} words, and the training file {len(words):,}: give a --vocabulary-file")
         notes.append("vocabulary: that of the training file")
     else:
         words = tuple(f"#{number}" for number in range(size))
@@ -70,9 +78,7 @@ def _refuse_totals(counts: Counts) -> None:
             continue
         for place, row in (("first", 0), ("last", len(sizes) - 1)):
             if np.array_equal(2 * matrix[[row]].toarray()[0], totals):
-                raise ValueError(
-                    f"the {place} {what} is the sum of the others, so it could be their totals: {TOTALS_ADVICE}"
-                )
+                raise ValueError(f"the {place} {what} is the sum of the others, {COULD_BE_TOTALS}")
 
 
 def _documents_as_rows(
@@ -83,24 +89,21 @@ def _documents_as_rows(
     if rows is None:
         upright, turned = n_words == width or n_labels == height, n_words == height or n_labels == width
         if upright == turned:
-            vocabulary = "" if n_words is None else f" with a vocabulary of {n_words:,} words"
-            raise ValueError(
-                f"a {height:,} × {width:,} matrix{vocabulary} could be either way round: "
-                "give --rows documents or --rows words"
-            )
+            size = f"{height:,} × {width:,} matrix" + (f" with a vocabulary of {n_words:,} words" if n_words else "")
+            raise ValueError(f"a {size} could be either way round: give --rows documents or --rows words")
         rows = "documents" if upright else "words"
     notes.append(f"the rows of the matrix are {rows}")
     return matrix if rows == "documents" else sparse.csr_array(matrix.T)
 
 
-BANNER = "%%matrixmarket"
+BANNER = re.compile(r"\s*%%matrixmarket", re.IGNORECASE)
 _LDA_C_LINE = re.compile(r"\s*[0-9]+(?:\s+[^\s:]++:[^\s:]++)*+\s*")
 _KIND = re.compile(r"matrix (coordinate( pattern)?|array)( real| double| (unsigned-)?integer)? (general|symmetric)")
 
 
 def _read_lda_c(lines: list[str], notes: list[str]) -> tuple[Counts, list[int]]:
     """Read lines of "N id:count …", with N pairs and ids from 0. Return the counts and each document's line."""
-    numbers = filled_lines(lines, notes, _after_titles(lines, notes))
+    numbers = _after_titles(lines, _is_title, notes)
     pairs, sizes = array("d"), []
     for number in numbers:
         line = lines[number - 1]
@@ -120,7 +123,7 @@ def _read_lda_c(lines: list[str], notes: list[str]) -> tuple[Counts, list[int]]:
 
 def _read_uci(lines: list[str], notes: list[str]) -> Counts:
     """Read the numbers of documents, words and entries on three lines, and then "document word count", from 1."""
-    numbers = filled_lines(lines, notes, _after_titles(lines, notes))
+    numbers = _after_titles(lines, _is_title, notes)
     if len(numbers) < 3:
         raise ValueError("a UCI file starts with three lines: the numbers of documents, words and entries")
     documents, words, entries = (_sizes(lines, number, 1)[0] for number in numbers[:3])
@@ -129,14 +132,12 @@ def _read_uci(lines: list[str], notes: list[str]) -> Counts:
 
 def _read_matrix_market(lines: list[str], notes: list[str]) -> Counts:
     """Return the matrix as it is stored, whether its rows are documents or words."""
-    start = next((index for index, line in enumerate(lines) if line.lstrip().lower().startswith(BANNER)), None)
-    if start is None:
+    numbers = _after_titles(lines, lambda line: not BANNER.match(line), notes)
+    if not numbers or not BANNER.match(banner := lines[numbers[0] - 1]):
         raise ValueError("has no %%MatrixMarket line")
-    notes += [f"skipped line {n} as a title: {quoted(line)}" for n, line in enumerate(lines[:start], 1) if line.strip()]
-    kind = " ".join(lines[start].lower().split()[1:])
-    if not _KIND.fullmatch(kind):
-        raise ValueError(f"line {start + 1}: counts need a general matrix of real or integer, not {quoted(kind)}")
-    numbers = [n for n in filled_lines(lines, notes, start + 1) if not lines[n - 1].lstrip().startswith("%")]
+    if not _KIND.fullmatch(kind := " ".join(banner.lower().split()[1:])):
+        raise ValueError(f"line {numbers[0]}: counts need a general matrix of real or integer, not {quoted(kind)}")
+    numbers = [number for number in numbers if not lines[number - 1].lstrip().startswith("%")]
     if not numbers:
         raise ValueError("has no line with the size of the matrix")
     height, width, *entries = _sizes(lines, numbers[0], 2 if "array" in kind else 3)
@@ -152,14 +153,17 @@ def _read_matrix_market(lines: list[str], notes: list[str]) -> Counts:
     return sparse.csr_array(counts + counts.T - sparse.tril(sparse.triu(counts))) if symmetric else counts
 
 
-def _after_titles(lines: list[str], notes: list[str]) -> int:
-    """Count the lines of titles. A title has letters and, unlike a damaged first document, no id:count pair."""
-    for index, line in enumerate(lines):
-        if line.strip() and (not any(map(str.isalpha, line)) or re.match(r"\s*\S+\s+\d+:", line) or index >= 20):
-            return index
-        if line.strip():
-            notes.append(f"skipped line {index + 1} as a title: {quoted(line)}")
-    return len(lines)
+def _after_titles(lines: list[str], is_title: Callable[[str], bool], notes: list[str]) -> list[int]:
+    """The numbers of the lines that are not blank, without up to 20 titles at the top."""
+    numbers = filled_lines(lines, notes)
+    titles = list(takewhile(lambda number: is_title(lines[number - 1]), numbers[:20]))
+    notes += titles_skipped(lines, titles)
+    return numbers[len(titles) :]
+
+
+def _is_title(line: str) -> bool:
+    """A title has letters and, unlike a damaged first document, no id:count pair."""
+    return any(map(str.isalpha, line)) and not re.match(r"\s*\S+\s+\d+:", line)
 
 
 def _sizes(lines: list[str], number: int, expected: int) -> list[int]:
@@ -199,11 +203,8 @@ def _numbers(lines: list[str], numbers: list[int], entries: int, width: int) -> 
 def _check_range(values: Floats, least: int, most: int, what: str, lines: np.ndarray) -> None:
     wrong = ~((values >= least) & (values <= most) & (values == np.floor(values)))
     if wrong.any():
-        first = wrong.argmax()
-        raise ValueError(
-            f"line {lines[first]} has the {what} {values[first]:.15g}: "
-            f"it must be a whole number from {least} to the limit of {most:,}"
-        )
+        found = f"line {lines[wrong][0]} has the {what} {values[wrong][0]:.15g}"
+        raise ValueError(f"{found}: it must be a whole number from {least} to the limit of {most:,}")
 
 
 def _count_matrix(
@@ -227,7 +228,7 @@ _HEADING = re.compile(rf"\W*(({_NAMES})\b\W*)+|sep=.|```.*", re.IGNORECASE)
 _WITH_IDS = (r"(?P<id>\d+)[\t, ](?P<word>[^\t]+)(\t\d+)?", r"(?P<word>.+)[\t, ](?P<id>\d+)")
 
 
-def find_vocabulary(path: Path) -> Path | None:
+def _find_vocabulary(path: Path) -> Path | None:
     name = plain_name(path)
     own = [f"{stem}{end}" for stem in (name.name, name.stem) for end in (".terms", ".vocab", ".tokens", ".vocab.txt")]
     uci = [name.name.replace("docword", "vocab")] if "docword" in name.name else []
@@ -244,84 +245,82 @@ def _first_beside(path: Path, names: list[str]) -> Path | None:
     return next((other for other in beside if other != path and other.is_file()), None)
 
 
-def _read_entries(path: Path, encoding: str | None, notes: list[str]) -> list[str]:
-    """Read a file with one entry a line. Blank lines are kept, since one may stand for a missing entry."""
+def _read_listing(path: Path, encoding: str | None, notes: list[str]) -> Listing:
     own: list[str] = []
     with errors_name_file(path.name):
-        entries = [line.strip() for line in read_lines(path, encoding, own)]
+        lines = [line.strip() for line in read_lines(path, encoding, own)]
     notes += [f"{path.name}: {note}" for note in own]
-    is_quoted = all(len(entry) > 1 and entry[0] == entry[-1] == '"' for entry in entries if entry)  # as R writes
-    return [entry[1:-1].replace('""', '"') for entry in entries] if is_quoted else entries
+    is_quoted = all(len(line) > 1 and line[0] == line[-1] == '"' for line in lines if line)  # as R writes
+    return Listing(path.name, [line[1:-1].replace('""', '"') for line in lines] if is_quoted else lines)
 
 
-def _read_words(path: Path, encoding: str | None, notes: list[str]) -> list[str]:
-    """Read a vocabulary that has one word a line, or on each line a word and its id."""
-    entries = _read_entries(path, encoding, notes)
-    lines = [entry for index, entry in enumerate(filter(None, entries)) if index or not entry.isdecimal()]
+def read_vocabulary(
+    corpus: Path, given: str | PathLike[str] | None, encoding: str | None, notes: list[str]
+) -> Listing | None:
+    """Read the `given` file, or else any beside the corpus. It has a word a line, perhaps with the word's id."""
+    if is_none(given) or not (path := given or _find_vocabulary(corpus)):
+        return None
+    listing = _read_listing(Path(path), encoding, notes)
+    lines = [line for index, line in enumerate(filter(None, listing.lines)) if index or not line.isdecimal()]
     for form in _WITH_IDS:
         words = {int(pair["id"]): pair["word"] for line in lines if (pair := re.fullmatch(form, line))}
         if 1 < len(set(words.values())) == len(lines) == max(words) + 1:
-            return [words[number] for number in range(len(words))]
-    return entries
+            return Listing(listing.name, [words[number] for number in range(len(words))])
+    return listing
 
 
-def _refuse_heading(entries: list[str], path: Path) -> None:
+def _refuse_heading(vocabulary: Listing) -> None:
     """Refuse a first line that looks like a heading. Call it only if the vocabulary has more words than are used."""
-    first, *rest = filter(None, entries)
+    first, *rest = filter(None, vocabulary.lines)
     is_title = " " in first and not any(" " in word for word in rest[len(rest) // 2 :])
     if is_title or _HEADING.fullmatch(first[:99].replace("_", " ")) or first == str(len(rest)):
         raise ValueError(
-            f"{path.name} starts with {quoted(first)}, which looks like a heading and would shift every word by one: "
-            "remove it, or if it is a word, remove the unused words at the end"
+            f"{vocabulary.name} starts with {quoted(first)}, which looks like a heading and would shift every word "
+            "by one: remove it, or if it is a word, remove the unused words at the end"
         )
 
 
-def _match_vocabulary(entries: list[str], size: int, exact: bool, path: Path, notes: list[str]) -> tuple[str, ...]:
+def _match_vocabulary(vocabulary: Listing, size: int, exact: bool, notes: list[str]) -> tuple[str, ...]:
     """Check that the vocabulary names `size` ids. Unless `exact`, it may end in words that no document uses."""
-    limits.check(len(entries), limits.VOCABULARY, f"words in {path.name}")
-    words = [entry for entry in entries if entry]
-    blank = [n for n, entry in enumerate(entries, 1) if not entry]
-    if len(words) > size:
-        _refuse_heading(entries, path)
-    if len(words) < size or (exact and len(words) > size):
-        raise ValueError(
-            f"needs {size:,} words, and {path.name} has {len(words):,}: give the right --vocabulary-file, or none"
-        )
-    if len(words) > size and blank and blank[0] <= size:
-        raise ValueError(f"line {blank[0]} of {path.name} is blank, which may shift the later words: fill or remove it")
-    lines: dict[str, int] = {}
-    for line, word in enumerate(entries, 1):
-        if word and lines.setdefault(word, line) != line:
-            raise ValueError(f"{path.name} has the word {quoted(word)} on line {lines[word]} and on line {line}")
-    unused = f", with {amount(len(words) - size, 'unused word')} at its end" * (len(words) > size)
-    notes += [f"vocabulary: {path.name}{unused}", *skipped(blank, "blank vocabulary line")]
+    name, lines = vocabulary
+    limits.check(len(lines), limits.VOCABULARY, f"words in {name}")
+    words: dict[str, int] = {}
+    for line in filled_lines(lines, notes, "blank vocabulary line"):
+        if words.setdefault(word := lines[line - 1], line) != line:
+            raise ValueError(f"{name} has the word {quoted(word)} on line {words[word]} and on line {line}")
+    if (spare := len(words) - size) > 0:
+        _refuse_heading(vocabulary)
+    if spare < 0 or (exact and spare):
+        raise ValueError(f"needs {size:,} words, and {name} has {len(words):,}: give another --vocabulary-file or none")
+    if spare and "" in lines[:size]:
+        raise ValueError(f"line {lines.index('') + 1} of {name} is blank, which may shift the words: fill or remove it")
+    notes.append(f"vocabulary: {name}" + (f", with {amount(spare, 'unused word')} at its end" if spare else ""))
     return tuple(words)
 
 
-def read_labels(path: Path, encoding: str | None, notes: list[str]) -> list[str]:
+def read_labels(path: Path, encoding: str | None, notes: list[str]) -> Listing:
     """A label a line, or the BBC corpus's form: % comments, then a document's number and its class's on each line."""
-    entries = _read_entries(path, encoding, notes)
-    if not any(entry.startswith("%Objects") for entry in entries[:20]):
-        return entries
-    clusters = next((entry.split(None, 2)[-1] for entry in entries if entry.startswith("%Clusters ")), "")
-    names = {str(number): name for number, name in enumerate(clusters.split(",")) if name}
+    name, lines = _read_listing(path, encoding, notes)
+    if not any(line.startswith("%Objects") for line in lines[:20]):
+        return Listing(name, lines)
+    clusters = next((line.split(None, 2)[-1] for line in lines if line.startswith("%Clusters ")), "")
+    classes = {str(number): label for number, label in enumerate(clusters.split(",")) if label}
     labels: list[str] = []
-    for line, entry in enumerate(entries, 1):
-        if entry and not entry.startswith("%"):
-            if not (pair := re.fullmatch(rf"{len(labels)}\s+(\S+)", entry)):
-                raise ValueError(f"line {line} of {path.name} should be {len(labels)} and a class, not {quoted(entry)}")
-            labels.append(names.get(pair[1], pair[1]))
-    return labels
+    for number, line in enumerate(lines, 1):
+        if line and not line.startswith("%"):
+            if not (pair := re.fullmatch(rf"{len(labels)}\s+(\S+)", line)):
+                raise ValueError(f"line {number} of {name} should be {len(labels)} and a class, not {quoted(line)}")
+            labels.append(classes.get(pair[1], pair[1]))
+    return Listing(name, labels)
 
 
-def match_labels(entries: list[str], size: int, path: Path, notes: list[str]) -> list[str]:
+def match_labels(labels: Listing, size: int, notes: list[str]) -> list[str]:
     """Check that there is a label for each of `size` documents. Blank lines count only if they are needed for that."""
-    labels = entries if len(entries) == size else [entry for entry in entries if entry]
-    if len(labels) != size:
-        raise ValueError(
-            f"has {size:,} documents, and {path.name} has {len(labels):,} labels: "
-            "give the right --label-file, or --label none"
-        )
-    blank = [] if labels is entries else [n for n, entry in enumerate(entries, 1) if not entry]
-    notes += [f"labels: {path.name}", *skipped(blank, "blank label line")]
-    return labels
+    name, lines = labels
+    if len(lines) != size:
+        lines = [lines[number - 1] for number in filled_lines(lines, notes, "blank label line")]
+    if len(lines) != size:
+        advice = "give the right --label-file, or --label none"
+        raise ValueError(f"has {size:,} documents, and {name} has {len(lines):,} labels: {advice}")
+    notes.append(f"labels: {name}")
+    return lines

@@ -12,15 +12,14 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from decimal import Decimal
-from functools import cached_property, partial
-from itertools import accumulate, dropwhile, islice, pairwise
+from functools import cache, partial
+from itertools import accumulate, dropwhile, islice, pairwise, product
 from statistics import fmean, median
 from typing import Any, NamedTuple, TypeAlias
 
 from verify.corpora import limits
-from verify.corpora.files import Contents, amount, filled_lines, listed, places, quoted, skipped
+from verify.corpora.files import Contents, amount, filled_lines, listed, places, quoted, skipped, titles_skipped
 
 # Rows and cells. Files of topics are split by the same functions.
 
@@ -167,109 +166,81 @@ def _sampled_rows(total: int) -> range:
     return range(0, total, total // _SAMPLED_ROWS + 1)
 
 
-@dataclass(eq=False)
 class Column:
-    """A column's number from 1, its name if it has one, a sample of its cells, and a way to get any row's cell."""
+    """A column's number from 1, its name if it has one, `cell(row)` for its cells, and what a sample of them shows.
 
-    number: int
-    name: str | None
-    sample: list[str]
-    cell: Callable[[int], str]
+    Attributes
+    ----------
+    words : float
+        The mean number of words in a cell that is not blank.
+    repeats : bool
+        Whether a value occurs at least twice on average, as a class does.
+    partition : tuple of int
+        Each sampled row's class, numbered in order of first appearance.
+    """
+
+    def __init__(self, number: int, name: str | None, cell: Callable[[int], str], n_rows: int) -> None:
+        self.number, self.name, self.cell = number, name, cell
+        self.key = name_key((name or "").rpartition(".")[2])
+        self.sample = [cell(row) for row in _sampled_rows(n_rows)]
+        self.filled = [text for text in self.sample if text.strip()]
+        self.words = fmean(map(_word_count, self.filled)) if self.filled else 0.0
+        keys = {text: class_key(text[:200]) for text in set(self.sample)}
+        self.repeats = 0 < len({keys[text] for text in self.filled}) <= len(self.filled) / 2
+        self.is_prose = self.words >= (2 * _PROSE_WORDS if self.repeats else _PROSE_WORDS)
+        seen: dict[str, int] = {}
+        self.partition = tuple(seen.setdefault(keys[text], len(seen)) for text in self.sample)
 
     def __str__(self) -> str:
         return quoted(self.name) if self.name else f"column {self.number}"
 
-    @cached_property
-    def key(self) -> str:
-        return name_key((self.name or "").rpartition(".")[2])
-
-    @cached_property
-    def filled(self) -> list[str]:
-        return [cell for cell in self.sample if cell.strip()]
-
-    @cached_property
-    def words(self) -> float:
-        """The mean number of words in a cell that is not blank."""
-        return fmean(map(_word_count, self.filled)) if self.filled else 0.0
-
-    @cached_property
-    def repeats(self) -> bool:
-        """Whether a value occurs at least twice on average, as a class does."""
-        return 0 < len({class_key(cell[:200]) for cell in self.filled}) <= len(self.filled) / 2
-
-    @property
-    def is_prose(self) -> bool:
-        return self.words >= (2 * _PROSE_WORDS if self.repeats else _PROSE_WORDS)
-
-    @property
-    def partition(self) -> tuple[int, ...]:
-        """Each sampled row's class, numbered in order of first appearance."""
-        seen: dict[str, int] = {}
-        return tuple(seen.setdefault(class_key(cell), len(seen)) for cell in self.sample)
-
 
 def _columns(names: Iterable[str | None], n_rows: int, cell: Callable[[int, int], str]) -> list[Column]:
     """The columns of a table in which `cell(column, row)` is the text at those indices."""
-    return [
-        Column(index + 1, name, [cell(index, row) for row in _sampled_rows(n_rows)], partial(cell, index))
-        for index, name in enumerate(names)
-    ]
+    return [Column(index + 1, name, partial(cell, index), n_rows) for index, name in enumerate(names)]
 
 
 def _choose_columns(
     columns: list[Column], text: Choice, label: Choice, notes: list[str]
 ) -> tuple[list[Column], Column | None]:
     """Return the text columns and the label column: those that the user named, or else those that look so."""
-    unlabelled = is_none(label)
-    asked = [] if unlabelled or label is None else _named_columns(columns, label, "--label")
+    asked = [] if is_none(label) else _named_columns(columns, label, "--label")
     if len(asked) > 1:
         raise ValueError("--label takes one column")
-    texts = (
-        _find_text([c for c in columns if c not in asked]) if text is None else _named_columns(columns, text, "--text")
-    )
+    texts = _named_columns(columns, text, "--text") or _find_text([c for c in columns if c not in asked])
     if asked and asked[0] in texts:
         raise ValueError(f"{asked[0]} cannot be both --text and --label")
     rest = [column for column in columns if column not in texts]
-    found = asked[0] if asked else None if unlabelled else _find_label(rest)
+    found = asked[0] if asked else None if is_none(label) else _find_label(rest)
+    chosen = f"text: {' + '.join(map(str, texts))}; label: {found or 'none'}"
     unused = [column for column in rest if column is not found and column.filled]
-    notes.append(
-        f"text: {' + '.join(map(str, texts))}; label: {found or 'none'}"
-        + (f"; not used: {listed(unused)}" if unused else "")
-    )
+    notes.append(f"{chosen}; not used: {listed(unused)}" if unused else chosen)
     return texts, found
 
 
 def _asked_names(choice: Choice) -> list[str]:
-    if choice is None or choice is False:
-        return []
-    return (
-        str(choice).split(",") if isinstance(choice, str) or not isinstance(choice, Sequence) else [*map(str, choice)]
-    )
+    if isinstance(choice, Sequence) and not isinstance(choice, str):
+        return [str(name).strip() for name in choice]
+    return [] if choice is None or choice is False else [name.strip() for name in str(choice).split(",")]
 
 
 def _named_columns(columns: list[Column], choice: Choice, flag: str) -> list[Column]:
-    whole = [column for column in columns if column.name == choice]  # a name may have a comma in it
-    if len(whole) == 1 and not _is_number(str(choice)):
-        return whole
-    if not _asked_names(choice):
+    has_comma = "," in str(choice) and not _is_number(str(choice)) and any(c.name == choice for c in columns)
+    names = [str(choice)] if has_comma else _asked_names(choice)
+    if choice is not None and not names:
         raise ValueError(f"{flag} names no column")
-    return list(dict.fromkeys(_named_column(columns, name.strip(), flag) for name in _asked_names(choice)))
+    return list(dict.fromkeys(_named_column(columns, name, flag) for name in names))
 
 
 def _named_column(columns: list[Column], name: str, flag: str) -> Column:
-    tests: list[Callable[[Column], bool]] = [
-        lambda column: str(column.number) == name,
-        lambda column: column.name == name,
-        lambda column: bool(column.name) and name_key(column.name or "") == name_key(name),
-    ]
-    for test in tests:
-        found = list(filter(test, columns))
-        if len(found) > 1:
-            raise ValueError(f"{flag}: columns {listed([c.number for c in found])} are all {name!r}: give the number")
-        if found:
-            return found[0]
-    names = f"{', '.join(map(str, columns[:30]))}, or " if any(column.name for column in columns) else ""
-    raise ValueError(f"{flag}: there is no column {name!r}; choose from {names}the numbers 1 to {len(columns)}")
+    found = [c for c in columns if str(c.number) == name] or [c for c in columns if c.name == name]
+    found = found or [c for c in columns if c.name and name_key(c.name) == name_key(name)]
+    if len(found) > 1:
+        raise ValueError(f"{flag}: columns {listed([c.number for c in found])} are all {name!r}: give the number")
+    if not found:
+        names = f"{', '.join(map(str, columns[:30]))}, or " if any(column.name for column in columns) else ""
+        raise ValueError(f"{flag}: there is no column {name!r}; choose from {names}the numbers 1 to {len(columns)}")
+    return found[0]
 
 
 def _find_text(columns: list[Column]) -> list[Column]:
@@ -424,7 +395,8 @@ _TOTAL_NAME = re.compile(
 )
 _LONGEST_NAME = 3  # words
 FEWEST_ADDED = 3  # two whole numbers often add up to a third by chance
-TOTALS_ADVICE = "remove it, or if it is real, move it to the middle of the table"
+_TOTALS_ADVICE = "remove it, or if it is real, move it to the middle of the table"
+COULD_BE_TOTALS = f"so it could be their totals: {_TOTALS_ADVICE}"
 
 
 def names_a_total(cell: str) -> bool:
@@ -457,9 +429,7 @@ def _find_totals(lines: list[int], texts: list[str], labels: list[str], cells: C
     unsure = {row for row in short if any(map(names_a_total, cells(row))) or not _word_count(texts[row])}
     unsure |= {row for row, text in enumerate(texts) if not text.strip()}
     sure = [row for row in range(size) if row not in unsure]
-    classes = Counter[str]()
-    for spelling, uses in Counter(labels[row] for row in sure).items():
-        classes[class_key(spelling)] += uses
+    classes = Counter(map(cache(class_key), (labels[row] for row in sure)))
     totals = set()
     for row in sorted(ends | unsure) if sure else ():
         words = [cell for cell in cells(row) if _word_count(cell) and class_key(cell)]
@@ -473,34 +443,32 @@ def _find_totals(lines: list[int], texts: list[str], labels: list[str], cells: C
         if not in_a_class and len(words) == named and (adds_up or (named and not length)):
             totals.add(row)
         elif adds_up or (named and means and row in ends and len(cells(row)) > 1):
-            raise ValueError(f"line {lines[row]} could be a document or a row of totals or means: {TOTALS_ADVICE}")
+            raise ValueError(f"line {lines[row]} could be a document or a row of totals or means: {_TOTALS_ADVICE}")
     return totals
 
 
 def _adds_up(row: list[str], others: list[list[str]], means: bool) -> bool:
     """Whether a number in the row is the sum or the mean of its column, up to rounding."""
-    for index, cell in enumerate(row):
-        column = [other[index] for other in others if _is_amount(other[index])] if _is_amount(cell) else []
-        for found, *values in _as_decimals([cell, *column]) if len(column) >= FEWEST_ADDED else ():
-            total, rounding = sum(values, Decimal()), sum(map(_rounding, values), Decimal())
-            # Whole numbers are taken to be counts, which have no rounding error.
-            slack = _rounding(found) + (rounding if any(value % 1 for value in values) else 0)
-            if sum(map(bool, values)) >= FEWEST_ADDED and abs(found - total) <= min(slack, abs(total) / 20):
-                return True
-            if (means or found % 1) and len(set(values)) > 1 and abs(found - total / len(values)) <= _rounding(found):
-                return True
+    for (index, cell), comma in product(enumerate(row), ("", ".")):  # a comma marks thousands, or decimals
+        if (found := _amount(cell, comma)) is None:
+            continue
+        values = [value for other in others if (value := _amount(other[index], comma)) is not None]
+        total, rounding = sum(values, Decimal()), sum(map(_rounding, values), Decimal())
+        # Whole numbers are taken to be counts, which have no rounding error.
+        slack = _rounding(found) + (rounding if any(value % 1 for value in values) else 0)
+        if sum(map(bool, values)) >= FEWEST_ADDED and abs(found - total) <= min(slack, abs(total) / 20):
+            return True
+        # A value that other rows have too, such as a class or a rating, is near the mean by chance.
+        may_be_mean = (means or found % 1) and len(values) >= FEWEST_ADDED and found not in values
+        if may_be_mean and abs(found - total / len(values)) <= _rounding(found):
+            return True
     return False
 
 
-def _is_amount(cell: str) -> bool:
-    return len(cell) < 25 and _is_number(re.sub(r"[\s$€£%,]", "", cell))
-
-
-def _as_decimals(cells: list[str]) -> list[list[Decimal]]:
-    """The cells as numbers, once with commas as marks of thousands and once with decimal commas, if either fits."""
-    bare = [re.sub(r"[\s$€£%]", "", cell) for cell in cells]
-    spellings = ([cell.replace(",", mark) for cell in bare] for mark in ("", "."))
-    return [list(map(Decimal, spelling)) for spelling in spellings if all(map(_is_number, spelling))]
+def _amount(cell: str, comma: str) -> Decimal | None:
+    """The number in a cell, if any, with `comma` in the place of each comma."""
+    bare = re.sub(r"[\s$€£%]", "", cell).replace(",", comma) if len(cell) < 25 else ""
+    return Decimal(bare) if _is_number(bare) else None
 
 
 def _rounding(value: Decimal) -> Decimal:
@@ -515,18 +483,18 @@ _NO_SEPARATOR = "\0"  # for a single column, whose commas need no quotes
 
 def read_table(
     lines: list[str],
-    usual: str,
+    format: str,
     separator: str | None,
     header: bool | None,
     text: Choice,
     label: Choice,
     notes: list[str],
 ) -> Contents:
-    """Read CSV or TSV. `usual` is the format's own separator, which is preferred if none is given."""
+    """Read CSV or TSV. If no separator is given, the format's own is preferred."""
     hint = re.fullmatch(r'"?sep=(.)"?', lines[0], re.IGNORECASE)  # Excel's way to name the separator
     if hint:
         lines = ["", *lines[1:]]
-    separator = _check_separator(separator) if separator else hint[1] if hint else _guess_separator(lines, usual)
+    separator = _check_separator(separator) if separator else hint[1] if hint else _guess_separator(lines, format)
     rows, blank, starts = [], [], []
     for row in split_rows(lines, separator):
         limits.check(len(row.cells), limits.COLUMNS, f"columns on line {row.line}")
@@ -544,14 +512,15 @@ def read_table(
     titles, first, rows = rows[:start], rows[start], rows[start + has_header :]
     name = {_NO_SEPARATOR: "none", **{value: key for key, value in SEPARATORS.items()}}.get(separator, repr(separator))
     notes.append(f"separator: {name}; " + (f"header on line {first.line}" if has_header else "no header"))
-    notes += [f"skipped line {row.line} as a title: {quoted(lines[row.line - 1])}" for row in titles]
-    notes += skipped(blank, "blank row")
-    if has_header:
-        rows = _without_repeats(rows, first, notes)
+    notes += titles_skipped(lines, [row.line for row in titles]) + skipped(blank, "blank row")
+    if has_header and len(spelt := _spelling(first)) > 1:  # files joined with cat repeat their header
+        repeats = {row.line for row in rows if _spelling(row) == spelt}
+        notes += skipped(sorted(repeats), "repeated header")
+        rows = [row for row in rows if row.line not in repeats]
     _check_widths(rows, first, name)
-    names = [cell.strip() if has_header else None for cell in first.cells]
     if not rows:
         raise ValueError("has a header and no documents")
+    names = [cell.strip() if has_header else None for cell in first.cells]
     columns = _columns(names, len(rows), lambda column, row: rows[row].cells[column])
     texts, labels = _choose_columns(columns, text, label, notes)
     if has_header and _is_units(columns) and not any(map(names_a_total, rows[0].cells)):
@@ -566,22 +535,15 @@ def _check_separator(separator: str) -> str:
     return found
 
 
-def _guess_separator(lines: list[str], usual: str) -> str:
+def _guess_separator(lines: list[str], format: str) -> str:
+    usual = "," if format == "csv" else "\t"
     named = any(map(_is_known_name, islice(filter(str.strip, lines), 3)))  # then it may be a table of one column
     found = find_separator(lines, (usual, *SEPARATORS.values()), least_share=0.9 if named else 0.5)
     return found or (_NO_SEPARATOR if named else usual)
 
 
-def _without_repeats(rows: list[Row], header: Row, notes: list[str]) -> list[Row]:
-    """Leave out copies of the header, which files joined with cat have."""
-
-    def spelling(row: Row) -> list[str]:
-        return [cell[:200].strip(' \ufeff"').lower() for cell in row.cells]
-
-    names = spelling(header)
-    repeats = {row.line for row in rows if spelling(row) == names} if len(names) > 1 else set()
-    notes += skipped(sorted(repeats), "repeated header")
-    return [row for row in rows if row.line not in repeats]
+def _spelling(row: Row) -> list[str]:
+    return [cell[:200].strip(' \ufeff"').lower() for cell in row.cells]
 
 
 def _is_units(columns: list[Column]) -> bool:
@@ -596,15 +558,11 @@ def _check_widths(rows: list[Row], first: Row, separator: str) -> None:
     """Refuse a row that differs in length from the first by more than empty cells at its end, and pad the others."""
     width = len(first.cells)
     for row in rows:
-        if len(row.cells) == width:
-            continue
-        if any(cell.strip() for cell in row.cells[width:] + first.cells[len(row.cells) :]):
-            advice = f"quote text that has a {separator} in it" if len(row.cells) > width else "mend or remove it"
-            raise ValueError(
-                f"{places([row.line])} has {amount(len(row.cells), 'field')}, and line {first.line} has {width}: "
-                f"{advice}, or give --separator, or --format lines"
-            )
-        row.cells.extend([""] * (width - len(row.cells)))
+        if (found := len(row.cells)) != width and "".join(row.cells[width:] + first.cells[found:]).strip():
+            advice = f"quote text that has a {separator} in it" if found > width else "mend or remove it"
+            fault = f"line {row.line} has {amount(found, 'field')}, and line {first.line} has {width}"
+            raise ValueError(f"{fault}: {advice}, or give --separator, or --format lines")
+        row.cells.extend([""] * (width - found))
 
 
 # JSON Lines: an object, an array of fields or a string on each line. Also one JSON array of objects.
@@ -617,29 +575,31 @@ def _parse(line: str, number: int) -> Any:
     try:
         return json.loads(line, parse_int=str, parse_float=str, parse_constant=lambda _: None, strict=False)
     except json.JSONDecodeError as error:
-        raise ValueError(
-            f"line {number + error.lineno - 1} is not JSON ({error.msg}, character {error.colno}): "
-            "JSON Lines has one whole record on each line"
-        ) from None
+        fault = f"line {number + error.lineno - 1} is not JSON ({error.msg}, character {error.colno})"
+        raise ValueError(f"{fault}: JSON Lines has one whole record on each line") from None
 
 
 def read_json_lines(lines: list[str], text: Choice, label: Choice, notes: list[str]) -> Contents:
-    """Read a record a line, or one array of records. Each key is a column."""
+    """Read a record a line, or one array of records. Each key, whatever its letter case, is a column."""
     records: dict[int, dict[str, Any]] = {}
     names: dict[str, str | None] = {}
     lines = [line.lstrip("\ufeff").strip() for line in lines]  # files joined with cat keep their byte-order marks
     for number, value in _items(lines, notes):
-        records[number] = _record(value, number, names)
+        record = records[number] = {}
+        fields = value if isinstance(value, dict | list) else [value]
+        for name, item in _flattened(fields) if isinstance(fields, dict) else enumerate(fields):
+            if (key := str(name).strip().casefold()) in record:
+                raise ValueError(f"line {number} has the key {quoted(key)} twice")
+            record[key] = item
+            names.setdefault(key, name.strip() if isinstance(name, str) else None)
         limits.check(len(names), limits.COLUMNS, f"different keys by line {number}")
     rows, keys = list(records.values()), list(names)
     columns = _columns(names.values(), len(rows), lambda column, row: _cell(rows[row].get(keys[column])))
     texts, labels = _choose_columns(columns, text, label, notes)
-    text_keys = [keys[column.number - 1] for column in texts]
-    label_key = None if labels is None else keys[labels.number - 1]
     for number, record in records.items():
-        if not any(key in record for key in text_keys):
+        if not any(keys[column.number - 1] in record for column in texts):
             raise ValueError(f"line {number} lacks {texts[-1]}: mend it, or name more keys with --text")
-        if isinstance(value := record.get(label_key or ""), list) and label_key and len(value) > 1:
+        if labels and isinstance(value := record.get(keys[labels.number - 1]), list) and len(value) > 1:
             raise ValueError(f"line {number} has several labels in {labels}: choose another --label, or --label none")
     return _documents(list(records), columns, texts, labels, notes)
 
@@ -651,19 +611,6 @@ def _items(lines: list[str], notes: list[str]) -> Iterator[tuple[int, Any]]:
     limits.check(len(items), limits.DOCUMENTS, "documents")
     notes.append("one JSON array, so a line number here is a record's place in it")
     return enumerate(items, 1)
-
-
-def _record(value: Any, line: int, names: dict[str, str | None]) -> dict[str, Any]:
-    """The fields by key, whatever its letter case. New keys are added to `names`."""
-    fields = _flattened(value) if isinstance(value, dict) else enumerate(value if isinstance(value, list) else [value])
-    record = {}
-    for name, item in fields:
-        key = str(name).strip().casefold()
-        if key in record:
-            raise ValueError(f"line {line} has the key {quoted(key)} twice")
-        record[key] = item
-        names.setdefault(key, name.strip() if isinstance(name, str) else None)
-    return record
 
 
 def _flattened(record: dict[str, Any], prefix: str = "", depth: int = 1) -> Iterator[tuple[str, Any]]:

@@ -13,7 +13,7 @@ import numpy as np
 import regex
 from scipy import sparse
 
-from topicsim.data import Counts, Ints, check_integer
+from topicsim.data import Counts, check_integer
 from verify.corpora import limits
 from verify.corpora.files import amount
 
@@ -107,11 +107,12 @@ def recount(counts: Counts, words: Sequence[str], vocabulary: Sequence[str]) -> 
 
 def common_words(counts: Counts, words: Sequence[str], min_count: int, max_words: int | None) -> tuple[str, ...]:
     """The `max_words` commonest of the words seen `min_count` times, in their own order."""
-    totals: Ints = counts.sum(axis=0)
-    commonest = np.argsort(-totals, kind="stable")[: check_size(min_count, max_words)[1]]
+    if not (totals := counts.sum(axis=0)).any():
+        raise ValueError("the corpus has no words")
+    commonest = np.argsort(-totals, kind="stable")[:max_words]
     kept = np.sort(commonest[totals[commonest] >= min_count])
     if not len(kept):
-        raise ValueError(f"no word occurs {min_count} times: lower --min-count" if totals.any() else "has no words")
+        raise ValueError(f"no word occurs {min_count} times: lower --min-count")
     return tuple(words[column] for column in kept)
 
 

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import tomllib
 from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -16,14 +17,14 @@ from topicsim.parameters import check_array, check_topics
 from topicsim.population.table import LabelledTable
 from verify.core.assumptions import Subject
 from verify.corpora import limits
+from verify.corpora.files import read_at_most
 from verify.output.files import check_format_version, errors_name_file, text_of
-from verify.problems.toml_files import LARGEST_FILE, read_toml
 from verify.problems.topic_files import as_probabilities, read_topics, without_totals
 
 FORMAT_VERSION = 1
 DEFAULT_LABEL = "the model has no label, so Y is θ₀, the share of its first topic"
 
-_MOST_TOPICS, _MOST_WORDS = 2000, 10_000
+_LARGEST_FILE, _MOST_TOPICS, _MOST_WORDS = 32 * 2**20, 2000, 10_000
 
 # Validation stops at the first mistake in a list, since recording millions of them would take gigabytes.
 Vector = Annotated[list[float], Field(fail_fast=True)]
@@ -212,8 +213,8 @@ def _written_topics(file: _TopicFile) -> Floats:
 
 
 def _decode(path: Path) -> Any:
-    if path.stat().st_size > LARGEST_FILE:
-        raise ValueError(f"it is over the limit of {LARGEST_FILE >> 20} MiB: put the topics in a file of their own")
+    if path.stat().st_size > _LARGEST_FILE:
+        raise ValueError(f"it is over the limit of {_LARGEST_FILE >> 20} MiB: put the topics in a file of their own")
     if (kind := path.suffix.lower()) not in (".json", ".toml"):
         raise ValueError("a model file's name ends in .toml or .json")
     if kind == ".toml":
@@ -242,3 +243,29 @@ def _explain(error: ValidationError, family: str) -> str:
         wanted = "a whole number or {poisson = mean}" if keys[0] == "lengths" else "a section with named keys"
         return f"{place} should be {wanted}, not {first['input']!r:.40}"
     return f"{place}: {first['msg'].lower()}, not {first['input']!r:.40}"
+
+
+# TOML within limits, also for sweep files. tomllib has none, and takes memory of order n² for a key of n dotted parts.
+
+_MOST_KEYS, _MOST_PARTS, _LONGEST_WORD = 10_000, 16, 1000
+# The closing quotes are optional, so that an unclosed string is scanned only once.
+_STRING_OR_COMMENT = re.compile(
+    r'"""(?:[^"\\]++|\\.|"(?!""))*+"{0,5}|"(?:[^"\\\n]++|\\.)*+"?'
+    r"|'''(?:[^']++|'(?!''))*+'{0,5}|'[^'\n]*+'?|#[^\n]*+",
+    re.DOTALL,
+)
+_KEY = re.compile(r"=|^[ \t]*+\[[^,\n]*+$(?<!\[)", re.MULTILINE)
+_DEEP_KEY = re.compile(rf"(?:\.[\w \t-]++){{{_MOST_PARTS}}}")
+_LONG_WORD = re.compile(rf"\b\w{{{_LONGEST_WORD + 1}}}")
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """Parse a TOML file, after counting its keys in a copy of the text that has no strings and no comments."""
+    text = text_of(read_at_most(path, _LARGEST_FILE))
+    bare = _STRING_OR_COMMENT.sub(lambda found: "" if found[0][0] == "#" else "s", text)
+    if _DEEP_KEY.search(bare):
+        raise ValueError(f"too many dotted parts in a key: the limit is {_MOST_PARTS}")
+    if _LONG_WORD.search(bare):
+        raise ValueError(f"too many characters in a key or a number: the limit is {_LONGEST_WORD:,}")
+    limits.check(sum(1 for _ in _KEY.finditer(bare)), _MOST_KEYS, "keys and tables")
+    return tomllib.loads(text)

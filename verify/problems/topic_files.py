@@ -20,8 +20,8 @@ from numpy.lib import format as npy
 from topicsim.data import Floats
 from topicsim.parameters import SUM_TOLERANCE, check_array
 from verify.corpora import limits
-from verify.corpora.files import listed, quoted
-from verify.corpora.tables import TOTALS_ADVICE, Row, class_key, find_separator, name_key, names_a_total, split_rows
+from verify.corpora.files import listed, quoted, read_at_most
+from verify.corpora.tables import COULD_BE_TOTALS, Row, class_key, find_separator, name_key, names_a_total, split_rows
 from verify.output.files import errors_name_file, text_of
 
 _MOST_ENTRIES = 25_000_000
@@ -37,11 +37,12 @@ def read_topics(folder: Path, name: str, weights: bool) -> Floats:
         raise ValueError(f"topics: {name} must be in the model file's folder, or under it")
     if (kind := Path(name).suffix.lower()) not in _SUFFIXES:
         raise ValueError(f"topics: {name!r:.60} is neither a list of rows nor a file ending in {', '.join(_SUFFIXES)}")
-    with errors_name_file(f"topics: {name}"), (folder / name).open("rb") as file:
+    with errors_name_file(f"topics: {name}"):
+        if kind not in (".npy", ".npz"):
+            return _read_text(read_at_most(folder / name, _LARGEST_TEXT), weights)
         try:
-            return (
-                _read_npy(file) if kind == ".npy" else _read_npz(file) if kind == ".npz" else _read_text(file, weights)
-            )
+            with (folder / name).open("rb") as file:
+                return _read_npy(file) if kind == ".npy" else _read_npz(file)
         except (EOFError, RuntimeError, TokenError, zipfile.BadZipFile, zlib.error) as error:
             raise ValueError(error) from error
 
@@ -91,14 +92,14 @@ def _read_npy(file: IO[bytes]) -> Floats:
     return without_totals(np.asarray(npy.read_array(file, allow_pickle=False), dtype=np.float64))
 
 
-def _read_text(file: IO[bytes], weights: bool) -> Floats:
-    limits.check(len(data := file.read(_LARGEST_TEXT + 1)), _LARGEST_TEXT, "bytes")
+def _read_text(data: bytes, weights: bool) -> Floats:
     # Only the names of topics and words can be other than ASCII. An undecodable byte in one is escaped, and not
     # refused, since the names only have to stay distinct.
     text = re.sub(r"\r\n?", "\n", text_of(data, "backslashreplace"))
     limits.check(text.count("\n"), _MOST_LINES, "lines")
     limits.check(max(*map(text.count, "\t;,"), text.count(" ") // 2), _MOST_ENTRIES, "entries")
     values = _parse_table(text, weights)
+    # A number such as 0.5, 1234.5 or 1.25 shows that points are decimal. Without one, 1.200 could be 1200.
     if weights and not re.search(r"(?<!\d)0\.\d|\d{4}\.\d|\d\.(\d{1,2}(?!\d)|\d{4}|\d+[eE])", text):
         grouped = re.findall(r"(?<![\w.])\d+\.\d{3}", text)
         if 0 < len(grouped) < np.count_nonzero(values):  # the other numbers are whole
@@ -117,7 +118,7 @@ def _parse_table(text: str, weights: bool) -> Floats:
         return (Row(row.line, [cell.strip() for cell in row.cells]) for row in split_rows(lines, mark) if row.filled)
 
     rows, may_be_long = split(), True
-    header, first = [""], list[Row]()
+    header, first = [""], list[Row]()  # `first` has the rows under the header that hold no number
     for row in rows:
         head = row.cells
         places = [i for n in _LONG_TABLE for i, cell in enumerate(head[:5]) if re.fullmatch(n, name_key(cell))]
@@ -153,7 +154,8 @@ def _parse_wide(rows: Iterable[Row], header: list[str], weights: bool) -> Floats
     if not named and all(value is None or value.is_integer() for value in column):
         sums = [np.exp(row).sum() if (row < 0).all() else row.sum() for row in rest]
         named = None in column or (any(column) and np.allclose(sums, 1, rtol=0, atol=_MOST_ROUNDING))
-        if weights and not named and (np.diff(np.array(column)) == 1).all() and column[:1] in ([0], [1]):
+        counts_up = any(column == list(range(start, start + len(rest))) for start in (0, 1))
+        if weights and not named and (counts_up or re.fullmatch(_LONG_TABLE[0], name_key(header[0]))):
             raise ValueError("its first column could number the topics: remove it, or put a name before each topic")
     for line, row in zip(firsts, rest, strict=True):
         if len(row) != len(rest[0]):
@@ -221,10 +223,8 @@ def _refuse_misspelt(entries: Iterable[tuple[str, str]], topics: list[str]) -> N
     for key, pairs in rows.items():
         spellings = list(dict.fromkeys(word for _, word in pairs))
         if key and len(spellings) > 1 and len(pairs) == len(dict(pairs)) == len(topics):
-            raise ValueError(
-                f"{quoted(spellings[0])} and {quoted(spellings[1])} could be one word: spell them alike, "
-                "or give each a row in every topic"
-            )
+            both = " and ".join(map(quoted, spellings[:2]))
+            raise ValueError(f"{both} could be one word: spell them alike, or give each a row in every topic")
 
 
 def _in_order(names: list[str]) -> list[str]:
@@ -301,15 +301,12 @@ def without_totals(values: Floats, topics: Sequence[str] = (), words: Sequence[s
         return values
     # In lower case, "all" and "mean" are ordinary words of a vocabulary.
     words = ["" if word.islower() and word not in ("total", "sum") else word for word in words]
-    columns = _rows_without_totals(
-        values.T, words, "column", means and len(values) > 1
-    )  # one number is often near a mean
+    # With only one topic, a word's single number is often near the mean by chance.
+    columns = _rows_without_totals(values.T, words, "column", means and len(values) > 1)
     values, words = values[:, columns], words[columns]
     for end in (0, -1):
         if names_a_total(words[end]) and (2 * values[:, end] >= values.sum(axis=1)).all() and (values >= 0).all():
-            raise ValueError(
-                f"the column {quoted(words[end])} outweighs the others, so it could be totals: {TOTALS_ADVICE}"
-            )
+            raise ValueError(f"the column {quoted(words[end])} outweighs the others, {COULD_BE_TOTALS}")
     return values
 
 
@@ -331,10 +328,8 @@ def _rows_without_totals(values: Floats, names: Sequence[str], what: str, means:
         if not all(_is_total_or_mean(values[row], values[body], named[row], may_be_mean[row]) for row in margin):
             continue
         if unnamed := [row for row in margin if not named[row]]:
-            raise ValueError(
-                f"{what} {unnamed[0] + 1} of {len(values)} is the sum or the mean of the others, "
-                f"so it could be their totals: {TOTALS_ADVICE}"
-            )
+            place = f"{what} {unnamed[0] + 1} of {len(values)}"
+            raise ValueError(f"{place} is the sum or the mean of the others, {COULD_BE_TOTALS}")
         skipped = listed([f"the {what} {quoted(names[row])}" for row in margin])
         logging.getLogger(__name__).warning(f"note: skipped {skipped} as the totals or means of the others")
         return body

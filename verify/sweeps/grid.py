@@ -23,7 +23,6 @@ from verify.claims import in_catalogue
 from verify.core.claim import Claim
 from verify.output.files import check_format_version, errors_name_file
 from verify.output.store import Row
-from verify.problems.toml_files import read_toml
 from verify.provenance import code_of, import_name, without_caches
 from verify.sweeps.cells import (
     AXES,
@@ -494,6 +493,8 @@ def _seeds(value: Any) -> Sequence[int]:
 
 def read_axes(path: Path) -> dict[str, Any]:
     """The file's keys, which `Grid` then checks as it does arguments and flags."""
+    from verify.problems.model_files import read_toml  # slow to import
+
     with errors_name_file(path):
         axes = _check_keys(read_toml(path))
     return axes | {key: _beside(path, axes[key]) for key in ("model", "problems") if key in axes}

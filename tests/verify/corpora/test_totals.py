@@ -68,6 +68,11 @@ def test_real_documents_are_kept(read, extra):
     assert read("c.csv", table([HEADER, *BODY, *extra])).texts == TEXTS + [row[1] for row in extra]
 
 
+def test_an_empty_document_whose_class_is_near_the_mean_is_kept_when_no_labels_are_read(read):
+    rows = [("text", "stars"), *zip([*TEXTS, ""], [1, 5, 2, 4, 3, 3, 3], strict=True)]
+    assert read("c.csv", table(rows), label="none").texts == [*TEXTS, ""]
+
+
 @pytest.mark.parametrize("place", ["first", "last"])
 @pytest.mark.parametrize(("axis", "what"), [(0, "document"), (1, "word")])
 def test_totals_of_counts_are_refused(tmp_path, axis, what, place):

@@ -3,7 +3,7 @@ import tomllib
 import pytest
 
 import verify
-from verify.problems.toml_files import read_toml
+from verify.problems.model_files import read_toml
 from verify.sweeps.grid import read_axes
 
 OVERSIZE = {

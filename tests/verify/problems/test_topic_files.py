@@ -170,6 +170,7 @@ def test_weights_are_normalised_when_asked(tmp_path, write, caplog):
     [
         (FRAME.T.to_csv, "transpose"),
         (text("topic,a,b\n1,70,30\n2,10,90\n"), "could number the topics"),
+        (text("Topic,a,b\n7,70,30\n2,10,90\n"), "could number the topics"),
         (text("70,NA,10,20\n10,30,50,10\n"), "line 1: 'NA' is not a number"),
         (text('sea,"1,200",300\nice,400,600\n'), "line 1: the comma in '1,200' could mark thousands"),
         (text("sea,70,30\nice,10,90\nboth,80,120\n"), "row 3 of 3 is the sum or the mean"),
