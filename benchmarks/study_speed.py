@@ -16,8 +16,9 @@ from timing import against
 from contrastive import ContrastiveEmbedding
 from topicsim.limits import n_threads
 from topicsim.streams import stream
-from verify.cli.study import read_split
+from verify.corpora import read_corpus
 from verify.text.study import Study
+from verify.text.study_data import Split
 from verify.text.study_methods import tfidf
 
 QUICK = {"width": 128, "epochs": 6}  # chosen on held-out training articles of AG News
@@ -29,7 +30,8 @@ def timed(work):
 
 
 def main(train, test):
-    split = read_split(Path(train), Path(test), min_count=5, seed=0, reading={})
+    corpus = read_corpus(train)
+    split = Split.of(corpus, read_corpus(test, like=corpus), min_count=5, seed=0)
     size = min(4000, int((split.train.labels >= 0).sum()))
     with tempfile.TemporaryDirectory() as folder:
         study = Study(split, [size], 10, 0, torch.device("cpu"), Path(folder))

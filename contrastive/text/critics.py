@@ -30,7 +30,7 @@ _RATE, _BIAS_RATE, _DECAY, _INITIAL_SIZE = 0.15, 0.5, 0.1, 0.1
 _GROUP, _MAX_GROUPS = 64, 32  # a document's negatives are the others of its group
 _EPOCHS, _LEAST_STEPS = 30, 400
 
-_PAIR_DROPOUT, _PAIR_RATE = 0.1, 0.002
+_PAIR_BATCH, _PAIR_DROPOUT, _PAIR_RATE = 512, 0.1, 0.002
 _PAIRS_AT_ONCE = 2048  # few enough for their activations to stay in the processor's cache
 _SMALLEST_SCALE = 1e-3
 
@@ -250,15 +250,9 @@ class PairTrainer(TextTrainer):
 
     @own_torch_state()
     def __init__(
-        self,
-        docs: Counts,
-        epochs: int,
-        rng: np.random.Generator,
-        device: torch.device,
-        min_steps: int = 0,
-        batch_size: int = 512,
+        self, docs: Counts, epochs: int, rng: np.random.Generator, device: torch.device, min_steps: int = 0
     ) -> None:
-        super().__init__(max(1, docs.shape[0] // batch_size), epochs, min_steps)
+        super().__init__(max(1, docs.shape[0] // _PAIR_BATCH), epochs, min_steps)
         self._pairs, self._rng = ViewPairs.of_documents(docs), rng
         network = Pair(docs.shape[1], defaults_of("pair").hidden, _PAIR_DROPOUT).to(device)
         self._words = RMSPropWords(torch.cat([network.first_x.weight, network.first_z.weight]).detach())

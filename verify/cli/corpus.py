@@ -2,13 +2,18 @@
 
 import json
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import wraps
 from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 import typer
+
+import verify  # its names are imported at their first use, so --help does not wait for scipy
+
+if TYPE_CHECKING:
+    from verify.corpora import Corpus
 
 Reading: TypeAlias = dict[str, Any]
 
@@ -27,9 +32,7 @@ _FLAGS = {
     "rows": _flag("WHAT", "The rows of a Matrix Market file: documents or words."),
     "vocabulary_file": _flag("FILE", "The words of a file of counts, one a line; or none."),
     "label_file": _flag("FILE", "The labels, one a line."),
-    "keep_blank": Annotated[
-        bool | None, typer.Option("--keep-blank", help="A blank line of plain text is a document.")
-    ],
+    "keep_blank": Annotated[bool | None, typer.Option("--keep-blank", help="Blank lines of plain text are documents.")],
 }
 
 
@@ -42,20 +45,23 @@ def reading_flags(command: Callable[..., None]) -> Callable[..., None]:
         command(**arguments, reading=given)
 
     own = [parameter for parameter in signature(command).parameters.values() if parameter.name != "reading"]
-    keyword = Parameter.KEYWORD_ONLY
-    parameters = [*own, *(Parameter(n, keyword, default=None, annotation=kind) for n, kind in _FLAGS.items())]
-    with_flags.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
-    with_flags.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    flags = [Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=kind) for name, kind in _FLAGS.items()]
+    with_flags.__signature__ = Signature([*own, *flags])  # type: ignore[attr-defined]
+    with_flags.__annotations__ = {parameter.name: parameter.annotation for parameter in [*own, *flags]}
     return with_flags
 
 
-def print_notes(path: object, notes: Iterable[str]) -> None:
+def print_notes(path: Path, *notes: str) -> None:
     for note in notes:
         print(f"{path}: {note}", file=sys.stderr)
 
 
-if TYPE_CHECKING:
-    from verify.corpora import Corpus
+def read_with_notes(path: Path, **options: Any) -> "Corpus":
+    """`read_corpus`, with its notes on standard error."""
+    corpus = verify.corpora.read_corpus(path, **options)
+    print_notes(path, f"read as {corpus.format}", *corpus.notes)
+    return corpus
+
 
 _MOST_SHOWN = 20
 
@@ -71,9 +77,7 @@ def inspect(
     With --json the keys are format, documents, tokens, vocabulary, classes, class_sizes, unlabelled, empty, one_word,
     length, commonest and notes.
     """
-    from verify.corpora import read_corpus  # --help must not wait for scipy
-
-    found = _summary(read_corpus(corpus, **reading))
+    found = _summary(verify.corpora.read_corpus(corpus, **reading))
     if as_json:
         print(json.dumps(found, indent=1))
         return

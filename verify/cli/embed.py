@@ -9,24 +9,26 @@ import io
 import os
 from itertools import combinations
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 import typer
 
 import verify
 from contrastive.text import DEFAULT_LANDMARKS, MAX_TEXT_LANDMARKS
-from verify.cli.corpus import Reading, print_notes, reading_flags
+from verify.cli.corpus import Reading, print_notes, read_with_notes, reading_flags
 from verify.text import DEFAULT_MAX_WORDS, DEFAULT_MIN_COUNT
 
 if TYPE_CHECKING:
     from verify.corpora import Corpus
 
+Embedded: TypeAlias = tuple["verify.TextEmbedding", "Corpus"]
+
 _NUMBERS_AT_ONCE = 2**23
 _LONGEST_NAME = 200  # bytes. It leaves room for the suffix that a file has while it is being written
 
 
-def _number(help: str) -> Any:
-    return typer.Option(metavar="N", help=help)
+def _number(help: str, least: int = 1, most: int | None = None) -> Any:
+    return typer.Option(metavar="N", help=help, min=least, max=most)
 
 
 def _file(help: str) -> Any:
@@ -41,11 +43,13 @@ def embed(
     save: Annotated[Path | None, _file("Where what is learned goes. Default: FILE.embedder, beside --out.")] = None,
     load: Annotated[Path | None, _file("Embed with this saved embedder, and do not train.")] = None,
     index: Annotated[Path | None, _file("Also write a CSV with each row's line or file, and its class.")] = None,
-    n_landmarks: Annotated[int | None, _number(f"M, the number of columns. Default: {DEFAULT_LANDMARKS}.")] = None,
+    n_landmarks: Annotated[
+        int | None, _number(f"M, the number of columns. Default: {DEFAULT_LANDMARKS}.", most=MAX_TEXT_LANDMARKS)
+    ] = None,
     min_count: Annotated[int | None, _number(f"Leave out rarer words. Default: {DEFAULT_MIN_COUNT}.")] = None,
     max_words: Annotated[int | None, _number(f"Keep only the commonest. Default: {DEFAULT_MAX_WORDS}.")] = None,
     epochs: Annotated[int | None, _number("Passes over the corpus. Default: by its size.")] = None,
-    seed: Annotated[int | None, _number("Seed of the training and the landmarks. Default: 0.")] = None,
+    seed: Annotated[int | None, _number("Seed of the training and the landmarks. Default: 0.", least=0)] = None,
     device: Annotated[str, typer.Option(metavar="NAME", help="cpu or cuda.")] = "cpu",
     allow_documents: Annotated[
         bool, typer.Option("--allow-documents", help="Save the embedder of a tiny corpus, which holds its documents.")
@@ -57,17 +61,17 @@ def embed(
     that starts with an apostrophe.
     """
     given = {"n_landmarks": n_landmarks, "min_count": min_count, "max_words": max_words, "epochs": epochs, "seed": seed}
-    settings = _check_settings(given, training=load is None)
+    settings = {name: value for name, value in given.items() if value is not None}
+    if load and settings:
+        raise ValueError(f"--{min(settings).replace('_', '-')} is for training, and --load does not train")
     if load and save:
         raise ValueError("give --save to train or --load to use what was saved, not both")
     if out.suffix.lower() != ".npy":
         raise ValueError(f"--out must end in .npy, unlike {out}")
     target = save or out.with_suffix(".embedder")
-    inputs = {"CORPUS": corpus, "--load": load}
-    inputs |= {
-        f"--{name}-file": Path(file) for name in ("label", "vocabulary") if (file := reading.get(f"{name}_file"))
-    }
-    _prepare_outputs({"--out": out, "--save": None if load else target, "--index": index}, inputs)
+    inputs = {f"--{name.replace('_', '-')}": Path(file) for name, file in reading.items() if name.endswith("_file")}
+    outputs = {"--out": out, "--save": None if load else target, "--index": index}
+    _prepare_outputs(outputs, {"CORPUS": corpus, "--load": load, **inputs})
     if device != "cpu":
         from contrastive.networks import check_device
 
@@ -75,39 +79,19 @@ def embed(
     if index is None and "label_file" not in reading:  # labels go unused, so an ambiguous column is no error
         reading = {"label": "none"} | reading
 
-    refusal = None
-    if load:
-        embedder, documents = _load(load, corpus, reading, device)
-    else:
-        embedder, documents = _train(corpus, reading, device, **settings)
-        refusal = _write_embedder(target, embedder, allow_documents)
+    embedder, documents = _load(load, corpus, reading, device) if load else _train(corpus, reading, device, **settings)
+    refusal = None if load else _write_embedder(target, embedder, allow_documents)
     _write_vectors(out, embedder, documents)
     if index is not None:
         _write_index(index, documents)
     if refusal and save:  # raised last, so that the vectors are still written
         raise ValueError(refusal)
     if refusal:
-        print_notes(corpus, [refusal])
-
-
-def _check_settings(given: dict[str, int | None], training: bool) -> dict[str, int]:
-    """The training flags that were given."""
-    from topicsim.data import check_integer
-    from verify.corpora import limits
-
-    settings = {}
-    for name, value in given.items():
-        flag = f"--{name.replace('_', '-')}"
-        if value is not None and not training:
-            raise ValueError(f"{flag} is for training, and --load does not train")
-        if value is not None:
-            settings[name] = check_integer(value, flag, minimum=int(name != "seed"))
-    limits.check(settings.get("n_landmarks", 0), MAX_TEXT_LANDMARKS, "landmarks")
-    return settings
+        print_notes(corpus, refusal)
 
 
 def _prepare_outputs(outputs: dict[str, Path | None], inputs: dict[str, Path | None]) -> None:
-    """Makes the outputs' folders. Refuses an output that cannot be written, or would overwrite another file given."""
+    """Make the outputs' folders. Refuse an output that cannot be written, or would overwrite another file given."""
     from verify.output.files import prepare_folder
 
     paths = {flag: path for flag, path in (outputs | inputs).items() if path is not None}
@@ -125,35 +109,20 @@ def _prepare_outputs(outputs: dict[str, Path | None], inputs: dict[str, Path | N
                 raise ValueError(f"{flag}: the name {path.name} is longer than {_LONGEST_NAME} bytes")
 
 
-def _train(
-    corpus: Path, reading: Reading, device: str, seed: int = 0, **settings: Any
-) -> tuple["verify.TextEmbedding", "Corpus"]:
+def _train(corpus: Path, reading: Reading, device: str, seed: int = 0, **settings: Any) -> Embedded:
     size = {"min_count": DEFAULT_MIN_COUNT, "max_words": DEFAULT_MAX_WORDS}
-    documents = _read(corpus, reading | {name: settings.get(name, default) for name, default in size.items()})
+    documents = read_with_notes(corpus, **reading, **{name: settings.get(name, size[name]) for name in size})
     return verify.TextEmbedding(**settings, device=device, random_state=seed, verbose=True).fit(documents), documents
 
 
-def _load(path: Path, corpus: Path, reading: Reading, device: str) -> tuple["verify.TextEmbedding", "Corpus"]:
-    from scipy import sparse
-
-    from verify.corpora import Corpus
-
+def _load(path: Path, corpus: Path, reading: Reading, device: str) -> Embedded:
     embedder = verify.TextEmbedding.load(path, device=device)
-    words = embedder.vocabulary_
-    no_documents = Corpus(sparse.csr_array((0, len(words)), dtype=int), words, None, (), None, (), "", ())
-    return embedder, _read(corpus, reading | {"like": no_documents})
-
-
-def _read(path: Path, reading: Reading) -> "Corpus":
-    from verify.corpora import read_corpus
-
-    documents = read_corpus(path, **reading)
-    print_notes(path, [f"read as {documents.format}", *documents.notes])
-    return documents
+    landmarks = verify.corpora.Corpus(embedder.embedding_.landmarks_, embedder.vocabulary_)
+    return embedder, read_with_notes(corpus, **reading, like=landmarks)
 
 
 def _write_embedder(path: Path, embedder: "verify.TextEmbedding", allow_documents: bool) -> str | None:
-    """Returns the reason if it is not written."""
+    """Save the embedder, or else return the reason why it may not be saved."""
     from contrastive.text.embedding import are_documents
 
     if are_documents(embedder.embedding_.landmarks_) and not allow_documents:
@@ -168,7 +137,7 @@ def _write_embedder(path: Path, embedder: "verify.TextEmbedding", allow_document
 
 
 def _write_vectors(path: Path, embedder: "verify.TextEmbedding", documents: "Corpus") -> None:
-    """Writes a .npy file a chunk at a time, since the whole may not fit in memory."""
+    """Write a .npy file a chunk at a time, since the whole may not fit in memory."""
     import numpy as np
 
     from topicsim.data import chunks
@@ -177,17 +146,14 @@ def _write_vectors(path: Path, embedder: "verify.TextEmbedding", documents: "Cor
 
     shape = documents.counts.shape[0], len(embedder.get_feature_names_out())
     pieces = list(chunks(shape[0], _NUMBERS_AT_ONCE // shape[1]))
+    progress = progress_steps(len(pieces), len(pieces) > 1, most_lines=5)
     try:
-        with (
-            replacing(path) as partial,
-            partial.open("wb") as file,
-            progress_steps(len(pieces), len(pieces) > 1, 5) as step,
-        ):
+        with replacing(path) as partial, partial.open("wb") as file, progress as step:
             np.lib.format.write_array_header_1_0(file, {"descr": "<f4", "fortran_order": False, "shape": shape})
             for rows in pieces:
                 file.write(np.asarray(embedder.embedding_.transform(documents.counts[rows]), "<f4").tobytes())
                 step("embedding")
-    except OSError as error:  # a full disk names no file
+    except OSError as error:  # the error of a full disk does not name the file
         raise OSError(f"cannot write {path}: {error.strerror}") from error
     print(f"wrote {path}: {shape[0]:,} documents × {shape[1]:,} landmarks")
 
@@ -198,10 +164,7 @@ def _write_index(path: Path, documents: "Corpus") -> None:
 
     names = [*map(without_formula, documents.classes), ""]  # a document with no label has −1, which picks the ""
     labels = [-1] * len(documents.sources) if documents.labels is None else documents.labels.tolist()
-    table = io.StringIO()
-    writer = csv.writer(table, lineterminator="\n")
-    writer.writerow(("row", "source", "label"))
-    for row, source in enumerate(documents.sources):
-        writer.writerow((row, without_formula(str(source)), names[labels[row]]))
+    rows = [(row, without_formula(str(source)), names[labels[row]]) for row, source in enumerate(documents.sources)]
+    csv.writer(table := io.StringIO(), lineterminator="\n").writerows([("row", "source", "label"), *rows])
     write_bytes(path, table.getvalue().encode(errors="backslashreplace"))
     print(f"wrote {path}: the source and the class of each row")

@@ -146,10 +146,12 @@ def _parse_table(text: str, weights: bool) -> Floats:
 
 def _parse_wide(rows: Iterable[Row], header: list[str], weights: bool) -> Floats:
     """Parse a table with a row for each topic, which may start with the topic's name or number."""
-    firsts, rest = {}, []
-    for line, (firsts[line], *cells) in rows:
+    firsts, rest = {}, []  # each line's first cell, and the numbers after it
+    for line, (first, *cells) in rows:
+        firsts[line] = first
         rest.append(np.fromiter((_required_number(cell, line) for cell in _trimmed(cells)), np.float64))
     column = [_number(first) for first in firsts.values() if first]
+    # The first column names the topics if it has no heading, if it holds words, or if the rows sum to 1 without it.
     named = len(header) > 1 and not header[0]
     if not named and all(value is None or value.is_integer() for value in column):
         sums = [np.exp(row).sum() if (row < 0).all() else row.sum() for row in rest]
@@ -180,6 +182,7 @@ def _is_long(rows: Iterable[Row], weights: bool) -> bool:
     named = all(_number(topic) is None for topic in topics)
     # Python reads "nan" and "infinity" as numbers, but here they are words.
     n_spelt = sum(_number(word) is None or word.isalpha() for word in words)
+    # In a long table the topics repeat. Words that are all numbers could also be a topic's second probability.
     if len(topics) == n_rows or not (numbered or named):
         return len(topics) < n_rows and 2 * n_spelt > len(words)
     if n_spelt:

@@ -26,7 +26,7 @@ from contrastive import ContrastiveEmbedding, storage
 from contrastive.conventions import RandomStateLike, Transformer
 from contrastive.networks import check_device
 from contrastive.text import DEFAULT_LANDMARKS, MAX_TEXT_LANDMARKS
-from topicsim.data import Counts, doc_lengths
+from topicsim.data import doc_lengths
 from verify.corpora import Corpus, limits
 from verify.corpora.files import amount, places
 from verify.corpora.tokens import check_size, common_words, count_words, in_vocabulary, recount
@@ -93,8 +93,13 @@ class TextEmbedding(Transformer):
         -------
         self
         """
-        check_device(self.device)
-        return self._fit(*_count_texts(x))
+        corpus = _as_corpus(x)
+        vocabulary = common_words(corpus.counts, corpus.vocabulary, *check_size(self.min_count, self.max_words))
+        counts = recount(corpus.counts, corpus.vocabulary, vocabulary)
+        if (np.diff(counts.indptr) > 1).sum() < 2:
+            raise ValueError("training needs two documents with two different words: give more, or lower --min-count")
+        embedding = ContrastiveEmbedding(**_shared_settings(self), device=self.device, verbose=self.verbose)
+        return self._adopt(vocabulary, embedding.fit(counts))
 
     def transform(self, x: Documents) -> NDArray[np.float32]:
         """Embed documents.
@@ -110,13 +115,12 @@ class TextEmbedding(Transformer):
             Rows of length 1. A document with no known word keeps its row, with a warning.
         """
         check_is_fitted(self)
-        return self._transform(*_count_texts(x))
+        return self._transform(_as_corpus(x))
 
     def fit_transform(self, x: Documents, y: object = None) -> NDArray[np.float32]:
         """`fit`, then `transform`. It reads `x` only once, so that may be an open file."""
-        check_device(self.device)
-        counted = _count_texts(x)
-        return self._fit(*counted)._transform(*counted)
+        corpus = _as_corpus(x)
+        return self.fit(corpus)._transform(corpus)
 
     def save(self, path: str | PathLike[str], *, allow_documents: bool = False) -> None:
         """Write the vocabulary, the critic and the landmarks to one file.
@@ -164,27 +168,14 @@ class TextEmbedding(Transformer):
         loaded = cls(**_shared_settings(embedding), min_count=min_count, max_words=max_words, device=device)
         return loaded._adopt(vocabulary, embedding)
 
-    def _fit(self, counts: Counts, words: tuple[str, ...]) -> Self:
-        if not counts.nnz:
-            raise ValueError("x has no words")
-        vocabulary = common_words(counts, words, *check_size(self.min_count, self.max_words))
-        counts = recount(counts, words, vocabulary)
-        if (np.diff(counts.indptr) > 1).sum() < 2:
-            raise ValueError(
-                "training needs two or more documents with two different words each, and rare words do not count: "
-                "give more text, or lower --min-count"
-            )
-        embedding = ContrastiveEmbedding(**_shared_settings(self), device=self.device, verbose=self.verbose)
-        return self._adopt(vocabulary, embedding.fit(counts))
-
     def _adopt(self, vocabulary: tuple[str, ...], embedding: ContrastiveEmbedding) -> Self:
         self.vocabulary_, self.embedding_ = vocabulary, embedding
         self._vocabulary_settings = {"min_count": self.min_count, "max_words": self.max_words}
         self._n_features_out = len(embedding.get_feature_names_out())
         return self
 
-    def _transform(self, counts: Counts, words: tuple[str, ...]) -> NDArray[np.float32]:
-        counts = in_vocabulary(counts, words, self.vocabulary_, [])
+    def _transform(self, corpus: Corpus) -> NDArray[np.float32]:
+        counts = in_vocabulary(corpus.counts, corpus.vocabulary, self.vocabulary_, [])
         if empty := np.flatnonzero(doc_lengths(counts) == 0).tolist():
             what = f"{amount(len(empty), 'document')} with no word of the vocabulary ({places(empty, 'row')})"
             warnings.warn(f"{what}: all such documents get one and the same vector", stacklevel=4)
@@ -203,9 +194,9 @@ def _shared_settings(embedding: TextEmbedding | ContrastiveEmbedding) -> dict[st
     return {name: getattr(embedding, name) for name in ("n_landmarks", "epochs", "random_state")}
 
 
-def _count_texts(x: Any) -> tuple[Counts, tuple[str, ...]]:
+def _as_corpus(x: Any) -> Corpus:
     if isinstance(x, Corpus):
-        return x.counts, x.vocabulary
+        return x
     if sparse.issparse(x):
         raise ValueError("x must be texts: contrastive.ContrastiveEmbedding takes a count matrix")
     if isinstance(x, str | bytes | Mapping) or not isinstance(x, Iterable):
@@ -214,14 +205,13 @@ def _count_texts(x: Any) -> tuple[Counts, tuple[str, ...]]:
         if shape[1:] != (1,):
             raise ValueError(f"x must be one column of texts, not of shape {shape}")
         x = np.asarray(x)[:, 0]
-    return count_words(_check_texts(x))
+    return Corpus(*count_words(_check_text(row, text) for row, text in enumerate(x)))
 
 
-def _check_texts(texts: Iterable[object]) -> Iterable[str]:
-    for row, text in enumerate(texts):
-        if not isinstance(text, str):
-            raise ValueError(f"x: row {row} is {type(text).__name__}, not a string; write a missing text as ''")
-        yield text
+def _check_text(row: int, text: object) -> str:
+    if not isinstance(text, str):
+        raise ValueError(f"x: row {row} is {type(text).__name__}, not a string; write a missing text as ''")
+    return text
 
 
 def _read_parts(path: Path) -> tuple[dict[str, Any], tuple[str, ...], io.BytesIO]:

@@ -2,8 +2,9 @@
 
 import hashlib
 import json
+import pickle
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-from scipy import stats
+from scipy import sparse, stats
 from sklearn import config_context
 from sklearn.manifold import TSNE
 
@@ -55,19 +56,22 @@ class Study:
         rows = np.unique(labelled)
         self._draws, self._labels = np.searchsorted(rows, labelled), split.train.labels[rows]
         self._versions = f"{provenance.versions()} gensim={provenance.library_version('gensim')}"
-        identity = f"{split.digest} {seed} {device.type} {self._versions}"
-        self._store = Store(folder / "store" / hashlib.sha256(identity.encode()).hexdigest()[:16])
+        identity = hashlib.sha256(pickle.dumps((split, seed, device.type, self._versions)))
+        self._store = Store(folder / "store" / identity.hexdigest()[:16])
         self._store.prepare()
-        self.inputs = MethodInputs(split, split.documents(rows), seed, device, self._store)
+        documents = sparse.vstack([split.train.counts[rows], split.test.counts], format="csr")
+        self.inputs = MethodInputs(split, documents, seed, device, self._store)
 
     def measure(self, methods: list[str], curves: bool) -> dict[str, pd.DataFrame]:
         """The tables, by the names of their figures."""
         with config_context(transform_output="default"):  # matrices, even if the caller has asked for frames
-            tables = {"study_labels": pd.concat(map(self._by_labels, methods), ignore_index=True)}
+            scores = [self._scores(name, FEATURES[name], self.sizes) for name in methods]
+            tables = {"study_labels": pd.concat(scores, ignore_index=True)}
             if curves and "landmark" in methods:
                 tables["study_landmarks"] = self._by_landmarks()
                 tables["study_loss"] = self._by_loss()
-                tables["study_map"] = self._map()
+                places, classes = self._stored("picture.csv", self._map), self.inputs.split.classes
+                tables["study_map"] = places.assign(label=[classes[label] for label in places["label"]])
         return tables
 
     def publish(self, tables: dict[str, pd.DataFrame], about: dict[str, Any]) -> None:
@@ -94,54 +98,42 @@ class Study:
         accuracy = [np.mean(probe_classes(features[rows], self._labels[rows], test) == truth) for rows in draws]
         return pd.DataFrame({"dimension": features.shape[1], "accuracy": accuracy})
 
-    def _stored(self, name: str, measure: Callable[[], pd.DataFrame]) -> pd.DataFrame:
+    def _stored(self, file: str, measure: Callable[[], pd.DataFrame]) -> pd.DataFrame:
         """The table of an earlier run with the same documents, seed and code, or else a new one."""
-        if self._store.get(f"{name}.csv", pd.read_csv) is None:
-            write_table(measure(), self._store.folder / f"{name}.csv")
-        return self._store.get(f"{name}.csv", pd.read_csv)
+        if self._store.get(file, pd.read_csv) is None:
+            write_table(measure(), self._store.folder / file)
+        return self._store.get(file, pd.read_csv)
 
-    def _scored(self, name: str, features: Callable[[], Features], size: int) -> dict[str, Any]:
-        """A summary of the accuracy over the draws. `features` is called only if that is not stored."""
-        table = self._stored(f"{name}-{size}x{self.n_draws}", lambda: self.probe(features(), size, self.n_draws))
-        return {"n_labels": size, "dimension": int(table["dimension"][0]), **summary(table["accuracy"])}
-
-    def _by_labels(self, method: str) -> pd.DataFrame:
-        features, rows = cache(partial(FEATURES[method], self.inputs)), []
-        if any(self._store.get(f"{method}-{size}x{self.n_draws}.csv", pd.read_csv) is None for size in self.sizes):
-            features()  # before the probes' progress bar, since training shows its own
-        with progress_steps(len(self.sizes)) as step:
-            for size in self.sizes:
-                rows.append({"method": method} | self._scored(method, features, size))
+    def _scores(self, method: str, compute: Callable[[MethodInputs], Features], sizes: list[int]) -> pd.DataFrame:
+        """The accuracy for each number of labels. The features are computed only if one of these is not stored."""
+        files, rows = {size: f"{method}-{size}x{self.n_draws}.csv" for size in sizes}, []
+        is_stored = all(self._store.get(file, pd.read_csv) is not None for file in files.values())
+        features = None if is_stored else compute(self.inputs)
+        with progress_steps(len(files)) as step:
+            for size, file in files.items():
+                draws = self._stored(file, partial(self.probe, features, size, self.n_draws))
+                rows.append({"method": method, "n_labels": size, "dimension": draws["dimension"][0], **summary(draws)})
                 step(f"{method}: {rows[-1]['accuracy']:.3f} with {size:,} labels")
         return pd.DataFrame(rows)
 
     def _by_landmarks(self) -> pd.DataFrame:
-        rows = []
-        with progress_steps(len(_LANDMARK_METHODS)) as step:
-            for n_landmarks, name in _LANDMARK_METHODS.items():
-                features = cache(partial(landmark, self.inputs, n_landmarks))
-                rows += [self._scored(name, features, size) for size in sorted({self.sizes[0], self.sizes[-1]})]
-                step(f"{n_landmarks:,} landmarks")
-        return pd.DataFrame(rows).rename(columns={"dimension": "n_landmarks"})
+        ends = [self.sizes[0], self.sizes[-1]]
+        tables = [self._scores(name, partial(landmark, n_landmarks=m), ends) for m, name in _LANDMARK_METHODS.items()]
+        return pd.concat(tables).drop(columns="method").rename(columns={"dimension": "n_landmarks"})
 
     def _by_loss(self) -> pd.DataFrame:
-        name = f"{self.sizes[-1]}x{self.n_draws}"
+        name = f"{self.sizes[-1]}x{self.n_draws}.csv"
         return pd.concat(self._stored(f"width-{width}-{name}", partial(self._checkpoints, width)) for width in _WIDTHS)
 
     def _map(self) -> pd.DataFrame:
-        """Some test documents, placed in the plane by t-SNE of their embeddings."""
-
-        def measure() -> pd.DataFrame:
-            test = self.inputs.split.test
-            rows = stream(self.inputs.seed, "picture").permutation(len(test))[:_MAP_POINTS]
-            features, places = self.inputs.embedding.transform(test.counts[rows]), np.zeros((len(rows), 2))
-            if len(np.unique(features, axis=0)) > 1:
-                model = TSNE(perplexity=min(30, len(rows) / 3), random_state=self.inputs.seed_for("picture"))
-                places = model.fit_transform(features).round(2)
-            return pd.DataFrame({"x": places[:, 0], "y": places[:, 1], "label": test.labels[rows]})
-
-        table = self._stored("picture", measure)
-        return table.assign(label=[self.inputs.split.classes[label] for label in table["label"]])
+        """Some test documents, placed in the plane by t-SNE of their embeddings, with the numbers of their classes."""
+        test = self.inputs.split.test
+        rows = stream(self.inputs.seed, "picture").permutation(len(test))[:_MAP_POINTS]
+        features, places = self.inputs.embedding.transform(test.counts[rows]), np.zeros((len(rows), 2))
+        if len(np.unique(features, axis=0)) > 1:
+            model = TSNE(perplexity=min(30, len(rows) / 3), random_state=self.inputs.seed_for("picture"))
+            places = model.fit_transform(features).round(2)
+        return pd.DataFrame({"x": places[:, 0], "y": places[:, 1], "label": test.labels[rows]})
 
     def _checkpoints(self, width: int) -> pd.DataFrame:
         """The contrastive loss and the accuracy of a critic of this width, as its training goes on."""
@@ -154,18 +146,18 @@ class Study:
             if epoch in kept:
                 critic = trainer.critic()
                 features = unit_odds(critic, self.inputs.documents, critic.encode(landmarks))
-                accuracy = summary(self.probe(features, size, _CHECKPOINT_DRAWS)["accuracy"])
+                accuracy = summary(self.probe(features, size, _CHECKPOINT_DRAWS))
                 loss = round(_contrastive_loss(critic, *views, stream(seed, "false pairs")), 6)
                 rows.append({"width": width, "epoch": epoch, "loss": loss, "n_labels": size} | accuracy)
         return pd.DataFrame(rows)
 
 
-def summary(accuracies: "pd.Series[float]") -> dict[str, Any]:
-    """The mean, with Student's 95% interval. One draw gives none."""
-    mean, stderr = accuracies.mean(), accuracies.sem()
-    margin = stats.t.ppf(0.975, len(accuracies) - 1) * stderr
+def summary(draws: pd.DataFrame) -> dict[str, Any]:
+    """The mean accuracy, with Student's 95% interval. One draw gives none."""
+    mean, stderr = draws["accuracy"].mean(), draws["accuracy"].sem()
+    margin = stats.t.ppf(0.975, len(draws) - 1) * stderr
     values = {"accuracy": mean, "accuracy_stderr": stderr, "low": mean - margin, "high": mean + margin}
-    return {name: round(float(value), 6) for name, value in values.items()} | {"n_draws": len(accuracies)}
+    return {name: round(float(value), 6) for name, value in values.items()} | {"n_draws": len(draws)}
 
 
 @own_torch_state()

@@ -1,14 +1,11 @@
 """The documents of a study, and the draws of its labelled sets."""
 
-import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import sparse
 
-from topicsim.data import Counts, Ints
+from topicsim.data import Counts, Ints, doc_lengths
 from topicsim.streams import stream
 from verify.corpora import Corpus, tokenise
 
@@ -22,9 +19,9 @@ class LabelledDocuments:
     texts: Sequence[str] | None
 
     @classmethod
-    def of(cls, corpus: Corpus, name: object) -> "LabelledDocuments":
+    def of(cls, corpus: Corpus, name: str, flag: str) -> "LabelledDocuments":
         if corpus.labels is None:
-            raise ValueError(f"{name} has no labels: name their column with --label, or give --label-file")
+            raise ValueError(f"{name} has no labels: name their column with --label, or give {flag}")
         return cls(corpus.counts, corpus.labels, corpus.texts)
 
     def __len__(self) -> int:
@@ -42,26 +39,38 @@ class LabelledDocuments:
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """A study's training and test documents, over the vocabulary of the training documents."""
+    """A study's training and test documents, over the vocabulary of the training documents.
+
+    `n_copies` counts the documents of a test file that have the same words as a training document.
+    """
 
     train: LabelledDocuments
     test: LabelledDocuments
     vocabulary: tuple[str, ...]
     classes: tuple[str, ...]
+    n_copies: int = 0
 
     @classmethod
-    def of(cls, train: LabelledDocuments, test: LabelledDocuments, corpus: Corpus, min_count: int) -> "Split":
-        """Keeps the words that the training part has `min_count` times, and the test documents that have a label."""
+    def of(cls, corpus: Corpus, other: Corpus | float, min_count: int, seed: int) -> "Split":
+        """`other` is a test corpus that was read like `corpus`, or else the share of `corpus` to hold out.
+
+        It keeps the words that the training part has `min_count` times, and the test documents that have a label.
+        """
+        train = LabelledDocuments.of(corpus, "TRAIN", "--label-file")
+        if isinstance(other, Corpus):
+            test = LabelledDocuments.of(other, "TEST", "--test-label-file")
+        else:
+            train, test = hold_out(train, other, seed)
         if len(set(train.labels) - {-1}) < 2:
             raise ValueError("the training documents have fewer than two classes, so there is nothing to tell apart")
-        if (test.labels < 0).all():
-            raise ValueError("no test document has a label")
         kept = np.flatnonzero(train.counts.sum(axis=0) >= min_count)
         if len(kept) < 2:
             raise ValueError(f"fewer than two words occur {min_count} times in training: lower --min-count")
-        train, test = (LabelledDocuments(part.counts[:, kept], part.labels, part.texts) for part in (train, test))
+        seen = set(train.bags()) - {b""}
+        n_copies = sum(bag in seen for bag in test.bags())
+        train, test = (replace(part, counts=part.counts[:, kept]) for part in (train, test))
         words = tuple(corpus.vocabulary[column] for column in kept)
-        return cls(train, test.take(np.flatnonzero(test.labels >= 0)), words, corpus.classes)
+        return cls(train, test.take(np.flatnonzero(test.labels >= 0)), words, corpus.classes, n_copies)
 
     def sentences(self, rng: np.random.Generator) -> list[list[str]]:
         """The training tokens in their order, or shuffled where a file of counts has lost it."""
@@ -69,22 +78,8 @@ class Split:
         if self.train.texts is not None:
             return [[known[word] for word in tokenise(text) if word in known] for text in self.train.texts]
         docs = self.train.counts
-        rows = zip(np.split(docs.indices, docs.indptr[1:-1]), np.split(docs.data, docs.indptr[1:-1]), strict=True)
-        return [[self.vocabulary[word] for word in rng.permutation(np.repeat(*row))] for row in rows]
-
-    def documents(self, train_rows: Ints) -> Counts:
-        """These training documents, and then every test document."""
-        return sparse.vstack([self.train.counts[train_rows], self.test.counts], format="csr")
-
-    @cached_property
-    def digest(self) -> str:
-        digest = hashlib.sha256(repr((self.vocabulary, self.classes)).encode())
-        for part in (self.train, self.test):
-            for array in (part.counts.indptr, part.counts.indices, part.counts.data, part.labels):
-                digest.update(array.astype(np.int64).tobytes())
-        for text in self.train.texts or ():
-            digest.update(text.encode(errors="replace") + b"\0")
-        return digest.hexdigest()
+        tokens = np.split(np.repeat(docs.indices, docs.data), np.cumsum(doc_lengths(docs))[:-1])
+        return [[self.vocabulary[word] for word in rng.permutation(words)] for words in tokens]
 
 
 def hold_out(whole: LabelledDocuments, share: float, seed: int) -> tuple[LabelledDocuments, LabelledDocuments]:

@@ -2,7 +2,6 @@
 
 import math
 import warnings
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -56,6 +55,10 @@ class MethodInputs:
                 embedding.save(self.store.folder / "embedding.npz")
         return embedding
 
+    @cached_property
+    def tfidf(self) -> Any:
+        return TfidfTransformer(sublinear_tf=True).fit(self.split.train.counts)
+
 
 def with_progress(epochs: Iterable[int], total: int, name: str) -> Iterator[int]:
     with progress_steps(total, most_lines=10) as step:
@@ -87,7 +90,7 @@ def pair(inputs: MethodInputs) -> Features:
     docs, rng, device = inputs.split.train.counts, stream(inputs.seed, "pair"), inputs.device
     with own_torch_state(inputs.seed_for("pair"), device):
         trainer = PairTrainer(docs, _PAIR_EPOCHS, rng, device, _PAIR_LEAST_STEPS)
-        deque(with_progress(trainer.run(), trainer.epochs, "pair"), maxlen=0)
+        list(with_progress(trainer.run(), trainer.epochs, "pair"))
     landmarks = docs[np.resize(rng.permutation(docs.shape[0]), _PAIR_LANDMARKS)]
     return trainer.critic().log_odds(inputs.documents, landmarks)
 
@@ -95,10 +98,10 @@ def pair(inputs: MethodInputs) -> Features:
 # The baselines' features. Their settings were chosen on held-out training articles of AG News.
 
 _SVD_RANK = 300
-_LDA_TOPICS, _LDA_BATCH, _LDA_PASSES, _LDA_LEAST_PASSES_OF = 20, 8192, 5, 40_000
+_LDA_TOPICS, _LDA_BATCH, _LDA_PASSES, _LDA_LEAST_DOCUMENTS = 20, 8192, 5, 40_000  # a small corpus gets more passes
 _COMMON_SHARE, _MOST_COMMON_WORDS = 0.05, 0.01
-WORD2VEC = {"vector_size": 100, "window": 15, "sample": 1e-4, "epochs": 10}
-_WORD2VEC_LEAST_TOKENS, _MOST_EPOCHS = 10**7, 50
+_WORD2VEC_SAMPLE, _WORD2VEC_EPOCHS, _WORD2VEC_LEAST_TOKENS = 1e-4, 10, 10**7
+_MOST_EPOCHS = 50
 
 
 def bow(inputs: MethodInputs) -> Features:
@@ -106,11 +109,11 @@ def bow(inputs: MethodInputs) -> Features:
 
 
 def tfidf(inputs: MethodInputs) -> Features:
-    return _fit_tfidf(inputs).transform(inputs.documents)
+    return inputs.tfidf.transform(inputs.documents)
 
 
 def svd(inputs: MethodInputs) -> Features:
-    weighted = _fit_tfidf(inputs).transform(inputs.split.train.counts)
+    weighted = inputs.tfidf.transform(inputs.split.train.counts)
     model = TruncatedSVD(min(_SVD_RANK, min(weighted.shape) - 1), random_state=inputs.seed_for("svd"))
     return normalize(model.fit(weighted).transform(tfidf(inputs))).astype(np.float32)
 
@@ -132,7 +135,7 @@ def lda(inputs: MethodInputs) -> Features:
         max_doc_update_iter=30,
         random_state=inputs.seed_for("lda"),
     )
-    passes = int(np.clip(_LDA_LEAST_PASSES_OF // n_docs, _LDA_PASSES, _MOST_EPOCHS))
+    passes = int(np.clip(_LDA_LEAST_DOCUMENTS // n_docs, _LDA_PASSES, _MOST_EPOCHS))
     for _ in with_progress(range(passes), passes, "lda"):
         model.partial_fit(docs[rng.permutation(n_docs)][:, kept])
     return model.transform(inputs.documents[:, kept])
@@ -144,25 +147,15 @@ def word2vec(inputs: MethodInputs) -> Features:
     from gensim.models.callbacks import CallbackAny2Vec
 
     sentences = inputs.split.sentences(stream(inputs.seed, "word order"))
-    needed = min(_MOST_EPOCHS, math.ceil(_WORD2VEC_LEAST_TOKENS / sum(map(len, sentences))))
-    epochs = max(int(WORD2VEC["epochs"]), needed)
-    progress = with_progress(range(epochs), epochs, "word2vec")
-
-    class Report(CallbackAny2Vec):  # type: ignore[misc]
-        def on_epoch_end(self, model: object) -> None:
-            next(progress)
-
+    epochs = max(_WORD2VEC_EPOCHS, min(_MOST_EPOCHS, math.ceil(_WORD2VEC_LEAST_TOKENS / sum(map(len, sentences)))))
     # The threshold is a share of the corpus, and would thin every word of a small vocabulary to nothing.
-    settings = WORD2VEC | {"epochs": epochs, "sample": max(WORD2VEC["sample"], 1 / len(inputs.split.vocabulary))}
-    seed = inputs.seed_for("word2vec")
-    model = Word2Vec(sentences, sg=1, min_count=1, workers=n_threads(), seed=seed, callbacks=[Report()], **settings)
-    next(progress, None)
+    sample, seed = max(_WORD2VEC_SAMPLE, 1 / len(inputs.split.vocabulary)), inputs.seed_for("word2vec")
+    settings = {"vector_size": 100, "window": 15, "sg": 1, "min_count": 1, "epochs": epochs, "sample": sample}
+    with progress_steps(epochs, most_lines=10) as step:
+        report = CallbackAny2Vec()
+        report.on_epoch_end = lambda _: step("word2vec: training")
+        model = Word2Vec(sentences, **settings, workers=n_threads(), seed=seed, callbacks=[report])
     return normalize(tfidf(inputs) @ model.wv[list(inputs.split.vocabulary)]).astype(np.float32)
-
-
-def _fit_tfidf(inputs: MethodInputs) -> Any:
-    """TF-IDF, fitted to the training documents."""
-    return TfidfTransformer(sublinear_tf=True).fit(inputs.split.train.counts)
 
 
 FEATURES: dict[str, Callable[[MethodInputs], Features]] = {
@@ -224,18 +217,17 @@ def _cross_validate(features: Features, labels: Ints) -> float:
         fitted = np.flatnonzero(fold_of != fold)
         held_out = np.flatnonzero((fold_of == fold) & np.isin(labels, labels[fitted]))
         if len(held_out) and len(set(labels[fitted])) > 1:
-            folds.append(
-                (_logistic_regression(), features[fitted], labels[fitted], features[held_out], labels[held_out])
-            )
+            folds.append((_logistic_regression(), fitted, held_out))
     if not folds:
         return 1.0
     losses: list[float] = []
     for inverse_strength in _INVERSE_STRENGTHS:
         scored = []
-        for model, x, y, held_x, held_y in folds:
-            scores = model.set_params(C=inverse_strength).fit(x, y).decision_function(held_x)
+        for model, fitted, held_out in folds:
+            model.set_params(C=inverse_strength).fit(features[fitted], labels[fitted])
+            scores = model.decision_function(features[held_out])
             scores = np.c_[np.zeros(len(scores)), scores] if scores.ndim == 1 else scores
-            scored.append((scores, np.searchsorted(model.classes_, held_y)))
+            scored.append((scores, np.searchsorted(model.classes_, labels[held_out])))
         losses.append(_calibrated_loss(scored))
         if len(losses) - 1 - np.argmin(losses) >= _PATIENCE:
             break

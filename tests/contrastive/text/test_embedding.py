@@ -36,6 +36,11 @@ def fitted():
     return small().fit(DOCS)
 
 
+@pytest.fixture
+def small_batches(monkeypatch):
+    monkeypatch.setattr("contrastive.text.critics._PAIR_BATCH", 100)
+
+
 def sparse_batches(n_steps):
     rng = np.random.default_rng(0)
     for _ in range(n_steps):
@@ -90,23 +95,23 @@ def test_the_folded_pair_critic_scores_as_the_network_does():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
-def test_both_critics_learn_which_documents_share_a_topic(device):
+def test_both_critics_learn_which_documents_share_a_topic(device, small_batches):
     if device == "cuda" and not torch.cuda.is_available():
         pytest.skip("needs a CUDA device")
     torch.manual_seed(0)
-    trainer = PairTrainer(DOCS[:300], 20, np.random.default_rng(0), torch.device(device), batch_size=100)
+    trainer = PairTrainer(DOCS[:300], 20, np.random.default_rng(0), torch.device(device))
     list(trainer.run())
     same = CLASSES[300:350, None] == CLASSES[350:]
     for critic in (trainer.critic(), small(device=device).fit(DOCS[:300]).critic_):
         assert np.mean((critic.log_odds(DOCS[300:350], DOCS[350:]) > 0) == same) > 0.95
 
 
-def test_the_pair_critic_does_not_learn_the_lengths():
+def test_the_pair_critic_does_not_learn_the_lengths(small_batches):
     """All words are alike, so g* = 1. Telling lengths apart would give log 2 to equal ones, and −∞ to the others."""
     rng = np.random.default_rng(0)
     docs = sparse.csr_array(rng.multinomial(np.resize([4, 40], 1000), np.full(5, 0.2)))
     torch.manual_seed(0)
-    list((trainer := PairTrainer(docs, 4, rng, CPU, batch_size=100)).run())
+    list((trainer := PairTrainer(docs, 4, rng, CPU)).run())
     short, long = (rng.multinomial(length, np.full(5, 0.2), 30) for length in (2, 20))
     means = [trainer.critic().log_odds(x, z).mean() for x in (short, long) for z in (short, long)]
     np.testing.assert_allclose(means, 0, atol=np.log(2) / 2)

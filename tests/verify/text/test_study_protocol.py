@@ -4,9 +4,9 @@ import pytest
 from scipy import sparse
 from sklearn.linear_model import LogisticRegressionCV
 
-from verify.cli.study import read_split
+from verify.corpora import read_corpus
 from verify.text.study import summary
-from verify.text.study_data import LabelledDocuments, hold_out, stratified_order
+from verify.text.study_data import LabelledDocuments, Split, hold_out, stratified_order
 from verify.text.study_methods import probe_classes
 
 
@@ -53,16 +53,14 @@ def test_no_copy_of_a_held_out_document_is_trained_on():
 
 def test_the_vocabulary_comes_from_the_training_documents_alone(tmp_path):
     (tmp_path / "all.csv").write_text("label,text\n" + "".join(f"{n % 2},all of w{n} w{n}\n" for n in range(20)))
-    split = read_split(tmp_path / "all.csv", 0.25, min_count=2, seed=0, reading={})
+    split = Split.of(read_corpus(tmp_path / "all.csv"), 0.25, min_count=2, seed=0)
     assert len(split.vocabulary) == 2 + 15
     assert split.test.counts.sum(axis=1).tolist() == [2] * 5
     without_text = LabelledDocuments(split.train.counts, split.train.labels, None)
-    shuffled = type(split)(without_text, split.test, split.vocabulary, split.classes).sentences(
-        np.random.default_rng(0)
-    )
+    shuffled = Split(without_text, split.test, split.vocabulary, split.classes).sentences(np.random.default_rng(0))
     assert list(map(sorted, shuffled)) == list(map(sorted, split.sentences(None)))
 
 
 def test_the_interval_is_students():
-    found = summary(pd.Series([0.7, 0.8, 0.9]))
+    found = summary(pd.DataFrame({"accuracy": [0.7, 0.8, 0.9]}))
     assert (found["low"], found["high"]) == pytest.approx(0.8 + np.array([-1, 1]) * 4.302653 * 0.1 / 3**0.5, abs=1e-6)
