@@ -53,11 +53,9 @@ def versions() -> str:
 
 def differences(theirs: str) -> str:
     """Where the string `theirs`, from `versions` in another process or release, differs from ours."""
-    ours = dict(word.split("=", 1) for word in versions().split())
-    others = dict(word.split("=", 1) for word in theirs.split())
-    return ", ".join(
-        f"{name} {others.get(name)} against {ours[name]}" for name in ours if others.get(name) != ours[name]
-    )
+    ours, others = (dict(word.split("=", 1) for word in text.split()) for text in (versions(), theirs))
+    changed = [name for name in ours if others.get(name) != ours[name]]
+    return ", ".join(f"{name} {others.get(name)} against {ours[name]}" for name in changed)
 
 
 def library_version(name: str) -> str:
@@ -75,10 +73,6 @@ def _is_own_file(file: str | None) -> bool:
     return isinstance(file, str) and file.endswith(".py") and not file.startswith(_library_folders())
 
 
-def _is_own_folder(folder: str) -> bool:
-    return _is_own_file(str(Path(folder, "__init__.py")))
-
-
 def _is_own_module(name: str | None) -> bool:
     """Whether this is a script, a notebook, or a module of the user's."""
     if name is None or name == "__main__" or name not in sys.modules:
@@ -87,11 +81,9 @@ def _is_own_module(name: str | None) -> bool:
 
 
 def own_modules() -> list[ModuleType]:
-    return [
-        module
-        for name, module in list(sys.modules.items())
-        if name != "__main__" and _is_own_module(name) and module.__name__ == name
-    ]
+    """The user's modules that can be imported. One that is loaded under several names is listed once."""
+    own = [(name, module) for name, module in list(sys.modules.items()) if name != "__main__" and _is_own_module(name)]
+    return [module for name, module in own if module.__name__ == name]
 
 
 def import_name(value: object) -> str | None:
@@ -228,7 +220,7 @@ def _own_files(name: str) -> list[Path]:
         return []
     if spec.submodule_search_locations is None:
         return [Path(str(spec.origin))] if _is_own_file(spec.origin) else []
-    folders = filter(_is_own_folder, spec.submodule_search_locations)
+    folders = [each for each in spec.submodule_search_locations if _is_own_file(str(Path(each, "__init__.py")))]
     return [path for folder in folders for path in sorted(Path(folder).rglob("*.py")) if path.is_file()]
 
 

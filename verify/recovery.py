@@ -20,8 +20,7 @@ from topicsim.data import Counts, Floats, Ints, doc_lengths
 from topicsim.kernels.compiling import kernel
 from topicsim.streams import stream
 from verify import provenance
-from verify.output.files import publish, write_table
-from verify.output.store import Row, Store
+from verify.output.files import Row, Store, publish, write_table
 from verify.output.terminal import progress_steps
 from verify.runner import Failure, Runner, on_one_thread
 

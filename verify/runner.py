@@ -15,14 +15,13 @@ import tempfile
 import threading
 import time
 import uuid
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Future, wait
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache, partial
 from importlib import import_module
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple, TypeVar
@@ -82,14 +81,18 @@ class Runner:
         A batch is drawn only when there is room for it, so memory does not grow with their number. An iterator that
         has run dry is asked again after each outcome. No more than `n_batches` local workers are started.
         """
+        batches = iter(batches)
         if not self.uses_workers:
-            for batch in batches:
-                for key, work in batch:
-                    on_outcome(key, _attempt(work))
+            for key, work in chain.from_iterable(batches):
+                on_outcome(key, _attempt(work))
         elif n_batches:
             n_workers = min(loky.cpu_count() if self.jobs == -1 else self.jobs, n_batches)
-            with closing(_DaskCluster(self.scheduler) if self.scheduler else _LocalWorkers(n_workers)) as workers:
-                workers.run(iter(batches), on_outcome)
+            with _DaskCluster(self.scheduler) if self.scheduler else _LocalWorkers(n_workers) as workers:
+                # A worker's death also fails the tasks that ran or waited beside its cause, so each runs again alone.
+                while suspects := _run_until_a_death(workers, batches, on_outcome):
+                    for key, work in suspects:
+                        if _run_until_a_death(workers, iter([[(key, work)]]), on_outcome):
+                            on_outcome(key, _DIED)
 
 
 def check_jobs(jobs: int, name: str) -> int:
@@ -204,91 +207,67 @@ _SAFE_PATH = "PYTHONSAFEPATH"
 _ENVIRONMENT_LOCK = threading.RLock()
 
 
-class _Workers(ABC):
-    def run(self, batches: Iterator[Batch], on_outcome: OnOutcome) -> None:
-        """A worker's death also fails the tasks that ran or waited beside its cause, so each runs again alone."""
-        while suspects := self._run_until_a_death(batches, on_outcome):
-            for key, work in suspects:
-                if self._run_until_a_death(iter([[(key, work)]]), on_outcome):
-                    on_outcome(key, _DIED)
-
-    def _run_until_a_death(self, batches: Iterator[Batch], on_outcome: OnOutcome) -> Batch:
-        """After a death, no further batch starts. Returns the tasks that were lost."""
-        running: dict[Future[Any], Batch] = {}
-        lost: list[tuple[Any, Work]] = []
-        while True:
-            room = max(0, self._capacity() - len(running))
-            for batch in islice(batches, 0 if lost else room):
-                works = [work for _, work in batch]
-                running[self._submit(partial(_attempt_in_worker, provenance.versions(), works))] = batch
-            if not running:
-                return lost
-            for future in wait(running, timeout=1, return_when=FIRST_COMPLETED).done:
-                batch = running.pop(future)
-                if (outcomes := self._outcomes(future)) is None:
-                    lost += batch
-                    continue
-                for (key, _), outcome in zip(batch, outcomes, strict=True):
-                    on_outcome(key, outcome)
-
-    @abstractmethod
-    def _capacity(self) -> int:
-        """How many batches may be under way."""
-
-    @abstractmethod
-    def _submit(self, work: Work) -> Future[Any]: ...
-
-    @abstractmethod
-    def _outcomes(self, future: Future[Any]) -> Any:
-        """The list of a batch's outcomes, or None if its worker died."""
-
-    @abstractmethod
-    def close(self) -> None: ...
+def _run_until_a_death(
+    workers: "_LocalWorkers | _DaskCluster", batches: Iterator[Batch], on_outcome: OnOutcome
+) -> Batch:
+    """After a death, no further batch starts. Returns the tasks that were lost."""
+    running: dict[Future[Any], Batch] = {}
+    lost: list[tuple[Any, Work]] = []
+    while True:
+        room = max(0, workers.capacity() - len(running))
+        for batch in islice(batches, 0 if lost else room):
+            works = [work for _, work in batch]
+            running[workers.submit(partial(_attempt_in_worker, provenance.versions(), works))] = batch
+        if not running:
+            return lost
+        for future in wait(running, timeout=1, return_when=FIRST_COMPLETED).done:
+            batch = running.pop(future)
+            if (pickled := workers.result(future)) is None:
+                lost += batch
+                continue
+            for (key, _), outcome in zip(batch, pickle.loads(pickled), strict=True):
+                on_outcome(key, outcome)
 
 
 @contextmanager
 def _safe_path() -> Iterator[None]:
     """Set the variable for loky's helper processes, which are not given the pool's `env`."""
-    with _ENVIRONMENT_LOCK:
-        before = os.environ.get(_SAFE_PATH)
-        os.environ[_SAFE_PATH] = "1"
-        try:
-            yield
-        finally:
-            if before is None:
-                del os.environ[_SAFE_PATH]
-            else:
-                os.environ[_SAFE_PATH] = before
+    with _ENVIRONMENT_LOCK, ExitStack() as stack:
+        if not os.environ.get(_SAFE_PATH):
+            os.environ[_SAFE_PATH] = "1"
+            stack.callback(os.environ.pop, _SAFE_PATH)
+        yield
 
 
-class _LocalWorkers(_Workers):
+class _LocalWorkers(AbstractContextManager["_LocalWorkers"]):
     def __init__(self, n_workers: int) -> None:
         self._n_workers, self._results = n_workers, tempfile.TemporaryDirectory()
         self._pool = self._new_pool()
 
-    def close(self) -> None:
+    def __exit__(self, *_: object) -> None:
         self._pool.shutdown(kill_workers=True)
         self._results.cleanup()
 
-    def _capacity(self) -> int:
+    def capacity(self) -> int:
+        """How many batches may be under way."""
         return 2 * self._n_workers
 
     @_safe_path()
-    def _submit(self, work: Work) -> Future[Any]:
+    def submit(self, work: Work) -> Any:
         try:
-            future: Future[Any] = self._pool.submit(_result_in_file, work, self._results.name)
+            return self._pool.submit(_result_in_file, work, self._results.name)
         except BrokenExecutor:  # one death takes the whole pool with it
             self._pool.shutdown(kill_workers=True)
             self._pool = self._new_pool()
-            future = self._pool.submit(_result_in_file, work, self._results.name)
-        return future
+            return self._pool.submit(_result_in_file, work, self._results.name)
 
-    def _outcomes(self, future: Future[Any]) -> Any:
+    def result(self, future: Future[Path]) -> bytes | None:
+        """None if the batch's worker died."""
         if isinstance(future.exception(), BrokenExecutor):
             return None
         pickled = (file := future.result()).read_bytes()
         file.unlink()
-        return pickle.loads(pickled)
+        return pickled
 
     @_safe_path()
     def _new_pool(self) -> Any:
@@ -319,7 +298,9 @@ def _start_worker(client: int, results: str) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-class _DaskCluster(_Workers):
+class _DaskCluster(AbstractContextManager["_DaskCluster"]):
+    """It has the methods of `_LocalWorkers`."""
+
     def __init__(self, address: str) -> None:
         try:
             import distributed
@@ -333,17 +314,13 @@ class _DaskCluster(_Workers):
         except (OSError, ValueError) as error:
             raise ValueError(f"scheduler: no Dask scheduler answers at {address!r} ({error})") from error
 
-    def run(self, batches: Iterator[Batch], on_outcome: OnOutcome) -> None:
-        super().run(batches, on_outcome)
+    def __exit__(self, error: object, *_: object) -> None:
         # The caller may close the cluster next, and Dask raises if a worker is being restarted at that moment.
-        if self._saw_death:
-            with suppress(OSError):  # a timeout: not every cluster restarts its workers
+        with closing(self._client), suppress(OSError):  # a timeout: not every cluster restarts its workers
+            if self._saw_death and error is None:
                 self._client.wait_for_workers(max(1, self._most_workers), timeout=_CONNECT_SECONDS)
 
-    def close(self) -> None:
-        self._client.close()
-
-    def _submit(self, work: Work) -> Future[Any]:
+    def submit(self, work: Work) -> Future[Any]:
         remote = self._client.submit(lambda: work(), pure=False)  # only cloudpickle can send a lambda, so Dask uses it
 
         async def fetch() -> Any:
@@ -352,20 +329,18 @@ class _DaskCluster(_Workers):
         # Not Dask's own executor, which never resolves a future that fails after its result was lost.
         return asyncio.run_coroutine_threadsafe(fetch(), self._client.loop.asyncio_loop)
 
-    def _outcomes(self, future: Future[Any]) -> Any:
+    def result(self, future: Future[bytes]) -> bytes | None:
         try:
-            return pickle.loads(future.result())
+            return future.result()
         except self._dask.KilledWorker:  # after Dask has tried it on several
             self._saw_death = True
             return None
         except (CancelledError, OSError):
             raise self._lost() from None
         except (ImportError, RuntimeError) as error:
-            raise ValueError(
-                f"the cluster cannot load a task: install the same topic-verify there ({error})"
-            ) from error
+            raise ValueError(f"the cluster cannot load a task: install this topic-verify there ({error})") from error
 
-    def _capacity(self) -> int:
+    def capacity(self) -> int:
         """Enough to keep the cluster busy as it grows."""
         if self._client.status != "running":
             raise self._lost()

@@ -21,12 +21,7 @@ from verify.cli.run import run
 from verify.cli.study import study
 from verify.cli.sweep import sweep
 
-app = typer.Typer(
-    help="Test the theory of contrastive learning on topic models, where the truth is exact. Start with run.",
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 
 def _print_version(asked: bool) -> None:
@@ -35,13 +30,12 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
+_VERSION = typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
+
+
 @app.callback()
-def _options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
-    ] = False,
-) -> None:
-    pass
+def _options(version: Annotated[bool, _VERSION] = False) -> None:
+    """Test the theory of contrastive learning on topic models, where the truth is exact. Start with run."""
 
 
 app.command()(run)

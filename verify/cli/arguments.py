@@ -1,4 +1,4 @@
-"""Reading the command line's arguments."""
+"""The arguments that several commands share."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -15,6 +15,8 @@ Claims = Annotated[
 ]
 ModelFile = Annotated[Path | None, typer.Option(metavar="FILE", help="Use the model in this TOML or JSON file.")]
 TaskName = Annotated[str | None, typer.Option(metavar="NAME", help="Use this named task, such as single-20.")]
+Jobs = Annotated[int, typer.Option(metavar="N", help="Worker processes; -1 for every core.")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
 
 
 def check_one_subject(model: Path | None, task: str | None) -> None:

@@ -4,6 +4,7 @@ import json
 import re
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -19,6 +20,9 @@ if TYPE_CHECKING:
 
 BoundName = Annotated[str | None, typer.Option(metavar="NAME", help="One of the claim's bounds; see list.")]
 Constant = Annotated[float | None, typer.Option(help="Try this constant in the place of the bound's.")]
+_CERTIFICATES = typer.Option(metavar="PATH", help="Folder for certificates and counterexamples, or one .json file.")
+_CHECK = typer.Option(metavar="FILE", help="Only check this certificate, and that it is of any CLAIM given.")
+_WITNESSES = typer.Option(metavar="PATH", help="Folder for the witnesses, or one .json file.")
 
 
 def list_claims(
@@ -69,14 +73,8 @@ def prove(
     claims: Claims = None,
     bound: BoundName = None,
     constant: Constant = None,
-    out: Annotated[
-        Path | None,
-        typer.Option(metavar="PATH", help="Folder for certificates and counterexamples, or one .json file."),
-    ] = None,
-    check: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Only check this certificate, and that it is of any CLAIM given."),
-    ] = None,
+    out: Annotated[Path | None, _CERTIFICATES] = None,
+    check: Annotated[Path | None, _CHECK] = None,
     latex: Annotated[bool, typer.Option("--latex", help="Print the proofs in LaTeX, for an appendix.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -84,19 +82,14 @@ def prove(
     if check is not None:
         if as_json or latex or (constant, out) != (None, None) or len(claims or []) > 1 or (bound and not claims):
             raise ValueError("--check takes at most one CLAIM with its --bound, and no other option")
-        raise typer.Exit(
-            _check(check, _chosen_bounds(claims, bound, None, None, "prove")[0][0] if claims else None, bound)
-        )
+        claim = _chosen_bounds(claims, bound, None, None, "prove")[0][0] if claims else None
+        raise typer.Exit(_check(check, claim, bound))
     if latex and as_json:
         raise ValueError("give --latex or --json, not both")
     from verify.proving.prove import prove  # slow to import
 
-    def answer(claim: "Claim", name: str) -> tuple["Proof", str]:
-        proof = prove(claim, name, constant=constant)
-        return proof, proof.status
-
-    bounds = _chosen_bounds(claims, bound, constant, out, "prove")
-    raise typer.Exit(_answer_each(bounds, answer, out, None if as_json else _in_latex if latex else _in_text("saved")))
+    bounds, show = _chosen_bounds(claims, bound, constant, out, "prove"), _in_latex if latex else _in_text("saved")
+    raise typer.Exit(_answer_each(bounds, partial(prove, constant=constant), out, None if as_json else show))
 
 
 def _in_text(caption: str) -> Callable[[Any, Path | None], str]:
@@ -134,9 +127,7 @@ def tighten(
     family: Annotated[str | None, typer.Option(metavar="NAME", help="Keep to single, lda or table.")] = None,
     starts: Annotated[int, typer.Option(help="Number of small random starts; larger tables get effort in step.")] = 24,
     seed: Annotated[int, typer.Option(help="Seed of the starts.")] = 0,
-    out: Annotated[Path, typer.Option(metavar="PATH", help="Folder for the witnesses, or one .json file.")] = Path(
-        "witnesses"
-    ),
+    out: Annotated[Path, _WITNESSES] = Path("witnesses"),
     size: Annotated[str, typer.Option(metavar="ROWS,COLUMNS", help="The largest table to search.")] = "8,8",
     as_json: AsJson = False,
 ) -> None:
@@ -149,15 +140,9 @@ def tighten(
     searches = [pair for pair in searches if any(shape.family == family for shape in pair[1].shapes)] or searches
     for _, found in searches:
         check_search(found, constant, family, starts, seed, largest)
-    progress = not as_json or sys.stderr.isatty()
-
-    def answer(claim: "Claim", name: str) -> tuple["WorstCase", str]:
-        worst = tighten(
-            claim, name, constant=constant, family=family, starts=starts, seed=seed, size=largest, progress=progress
-        )
-        return worst, "refuted" if worst.refuted else "not refuted"
-
-    raise typer.Exit(_answer_each(searches, answer, out, None if as_json else _in_text("witness")))
+    shown = not as_json or sys.stderr.isatty()
+    search = partial(tighten, constant=constant, family=family, starts=starts, seed=seed, size=largest, progress=shown)
+    raise typer.Exit(_answer_each(searches, search, out, None if as_json else _in_text("witness")))
 
 
 def _chosen_bounds(
@@ -183,22 +168,24 @@ def _chosen_bounds(
 
 def _answer_each(
     bounds: list[tuple["Claim", "Statement"]],
-    answer: Callable[["Claim", str], tuple["Proof | WorstCase", str]],
+    answer: Callable[["Claim", str], "Proof | WorstCase"],
     out: Path | None,
     show: Callable[[Any, Path | None], str] | None,
 ) -> int:
     """Print and save the result for each bound. Return 1 if a bound that should hold is refuted, and otherwise 0.
 
-    `answer` gives a result and its status. One that is "unknown" has no file to save. Without `show`, which words a
-    result and its file, all are printed at the end as JSON.
+    A proof whose status is "unknown" has no file to save. Without `show`, which words a result and its file, all are
+    printed at the end as JSON.
     """
     from verify.output.files import prepare_folder, unused_path
+    from verify.search.tighten import WorstCase
 
     if out is not None:
         prepare_folder(out.parent if _is_file(out) else out)
     rows, surprised = [], False
     for claim, bound in bounds:
-        (result, status), path = answer(claim, bound.name), None
+        result, path = answer(claim, bound.name), None
+        status = ("refuted" if result.refuted else "not refuted") if isinstance(result, WorstCase) else result.status
         if out is not None and status != "unknown":
             name = re.sub(r"[^\w-]+", "_", f"{claim.name}-{bound.name}")
             # In a folder, an earlier file with other contents is kept.

@@ -2,14 +2,11 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from verify.cli.arguments import ModelFile, TaskName, check_one_subject
-
-if TYPE_CHECKING:
-    from topicsim import Problem
+from verify.cli.arguments import Jobs, ModelFile, TaskName, check_one_subject
 
 _FOLDER = Path("figures")
 _OUT_HELP = "Folder to write into. Default: figures, or figures/NAME for a model or a task."
@@ -20,7 +17,7 @@ def figures(
     out: Annotated[Path | None, typer.Option(metavar="DIR", help=_OUT_HELP)] = None,
     model: ModelFile = None,
     task: TaskName = None,
-    jobs: Annotated[int, typer.Option(metavar="N", help="Worker processes; -1 for every core.")] = -1,
+    jobs: Jobs = -1,
 ) -> None:
     """Measure and draw the figures, as PNG and PDF beside their data."""
     import topicsim  # these are slow to import
@@ -29,20 +26,14 @@ def figures(
     check_one_subject(model, task)
     problem, folder = None, _FOLDER
     if model is not None:
-        problem, folder = _read(model), _FOLDER / model.stem
+        from verify.suite import ModelRun
+
+        if not isinstance((found := ModelRun(model)).subject, topicsim.Problem):
+            raise ValueError(f"{model} holds a table, and the figures need a topic model")
+        for note in found.notes:
+            print(f"note: {note}", file=sys.stderr)
+        problem, folder = found.subject, _FOLDER / model.stem
     elif task is not None:
         problem, folder = (named := topicsim.task(task)), _FOLDER / named.name
     drawn = redraw(out := out or folder, names or [], problem, jobs)
     print(f"wrote to {out}: {', '.join(drawn)}")
-
-
-def _read(path: Path) -> "Problem":
-    from topicsim import Problem
-    from verify.suite import ModelRun
-
-    found = ModelRun(path)
-    if not isinstance(found.subject, Problem):
-        raise ValueError(f"{path} holds a table, and the figures need a topic model")
-    for note in found.notes:
-        print(f"note: {note}", file=sys.stderr)
-    return found.subject

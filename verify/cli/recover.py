@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from verify.cli.arguments import Jobs, Scheduler
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -19,8 +21,8 @@ def recover(
     quick: Annotated[bool, typer.Option("--quick", help="Only the hardest cell: c = 0.2, α = 0.1.")] = False,
     seeds: Annotated[int | None, typer.Option(metavar="N", help=_SEEDS_HELP)] = None,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Folder for the runs, table and figure.")] = Path("recovery"),
-    jobs: Annotated[int, typer.Option(metavar="N", help="Worker processes; -1 for every core.")] = -1,
-    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
+    jobs: Jobs = -1,
+    scheduler: Scheduler = None,
 ) -> None:
     """Run the published topic recovery experiment. Repeat the command to resume it."""
     import pandas as pd  # these are slow to import

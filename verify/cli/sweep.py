@@ -4,26 +4,25 @@ import ast
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from verify.cli.arguments import parse_list
+from verify.cli.arguments import Jobs, Scheduler, parse_list
 
 if TYPE_CHECKING:
-    from verify.output.store import Row
+    from verify.output.files import Row
     from verify.sweeps.grid import Grid
 
 _MOST_PRINTED_CELLS, _MOST_NAMED_FAULTS = 60, 20
 _LITERALS = {"true": True, "false": False, "none": None, "null": None}
-_SIZES = "whole numbers, written as 1024,"
 
 
-def _axis(text: str) -> Any:
-    return typer.Option(metavar="LIST", help=text)
+def _axis(text: str, metavar: str = "LIST") -> Any:
+    return typer.Option(metavar=metavar, help=text)
 
 
 def sweep(
@@ -33,9 +32,7 @@ def sweep(
     landmark_length: Annotated[str | None, _axis("Words in a landmark. Default: the claim's own.")] = None,
     features: Annotated[str | None, _axis("odds (default), log. Log odds are measured, and not judged.")] = None,
     claim: Annotated[str | None, _axis("Names from list, or module:claim. Default: redundancy.")] = None,
-    model: Annotated[
-        list[Path] | None, typer.Option(metavar="FILE", help="A model file; repeat for more. --eps dials its topics.")
-    ] = None,
+    model: Annotated[list[Path] | None, _axis("A model file; repeat for more. --eps dials its topics.", "FILE")] = None,
     task: Annotated[str | None, _axis("Named tasks, such as single-20. --eps dials their topics.")] = None,
     family: Annotated[str | None, _axis("single, lda. Default: both.")] = None,
     n_topics: Annotated[str | None, _axis("Values of K. Default: 3.")] = None,
@@ -46,51 +43,32 @@ def sweep(
     label: Annotated[str | None, _axis("linear (default), quadratic, purity (LDA only).")] = None,
     critic: Annotated[str | None, _axis("exact, auto, mixture, counts, towers, pair. Default: exact (g*).")] = None,
     critic_grid: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME=LIST", help="A parameter of the critics, as in rank=8,32; repeat for more."),
+        list[str] | None, _axis("A critic's parameter, as in rank=8,32; repeatable.", "NAME=LIST")
     ] = None,
     loss: Annotated[str | None, _axis("logistic, spectral, infonce. Default: logistic.")] = None,
     n_train: Annotated[str | None, _axis("Numbers of training documents. Default: 20000.")] = None,
-    seeds: Annotated[int | None, typer.Option(metavar="N", help="Use the seeds 0 to N − 1. Default: 1.")] = None,
+    seeds: Annotated[int | None, _axis("Use the seeds 0 to N − 1. Default: 1.", "N")] = None,
     seed: Annotated[str | None, _axis("Use just these seeds.")] = None,
-    n_draws: Annotated[
-        int | None, typer.Option(metavar="N", help="Draws of landmarks at first. Default: 1024.")
-    ] = None,
+    n_draws: Annotated[int | None, _axis("Draws of landmarks at first. Default: 1024.", "N")] = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Folder for the store, table and plot.")] = None,
-    jobs: Annotated[int, typer.Option(metavar="N", help="Worker processes; -1 for every core.")] = -1,
-    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
+    jobs: Jobs = -1,
+    scheduler: Scheduler = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Count the cells, and write nothing.")] = False,
 ) -> None:
     """Check claims over a grid. Repeat the command to resume it."""
+    flags = {name: value for name, value in locals().items() if value is not None}
     from verify.output.files import prepare_results_folder  # these are slow to import
     from verify.runner import Runner
-    from verify.sweeps.grid import PROBLEM_SOURCES, Grid, read_axes
+    from verify.sweeps.grid import Grid
     from verify.sweeps.sweep import TABLE_FILE, Sweep
 
-    if seed is not None and seeds is not None:
-        raise ValueError("give --seeds or --seed, not both")
-    flags = {
-        **_parsed(float, "numbers", eps=eps, alpha=alpha),
-        **_parsed(_size, _SIZES, n_landmarks=n_landmarks, n_topics=n_topics, vocab_size=vocab_size, n_train=n_train),
-        **_parsed(str, "names", claim=claim, family=family, dial=dial, label=label, critic=critic, loss=loss),
-        **_parsed(_pair, "pairs such as 4x4", lengths=lengths),
-        "seeds": _parsed(int, "whole numbers", seed=seed).get("seed", seeds),
-        **_parsed(_size, _SIZES, landmark_length=landmark_length),
-        **_parsed(str, "names", task=task, features=features),
-        "model": model or None,
-        "n_draws": n_draws,
-    }
-    axes = {} if file is None else read_axes(file)
-    if model or task is not None:
-        axes = {name: value for name, value in axes.items() if name not in PROBLEM_SOURCES}
-    axes |= {name: value for name, value in flags.items() if value is not None}
-    if critic_grid and isinstance(in_file := axes.get("critic_grid", {}), dict):
-        axes["critic_grid"] = in_file | dict(map(_parameter, critic_grid))
-    if not axes.keys() & {"eps", *PROBLEM_SOURCES}:
-        raise ValueError("give --eps, --model or --task, or one of them in a sweep file")
-    grid, runner = Grid(axes), Runner(jobs, scheduler)
+    grid, runner = Grid(_axes(file, flags)), Runner(jobs, scheduler)
     if dry_run:
-        return _print_counts(grid, out)
+        if out is not None and out.is_file():
+            raise ValueError(f"out: {out} is a file, and not a folder")
+        with tempfile.TemporaryDirectory() as empty:
+            n_missing = Sweep(grid, out or Path(empty), progress=True).n_missing
+        return print(f"{len(grid)} cells: {len(grid) - n_missing} stored, {n_missing} to compute")
     if out is None:
         raise ValueError("give --out, the folder for the results")
     try:
@@ -100,14 +78,41 @@ def sweep(
     except KeyboardInterrupt:
         print(f"interrupted: the finished cells are in {out}, and the same command does the rest", file=sys.stderr)
         raise typer.Exit(130) from None
-    _print_cells(work.rows(), grid.label_axes())
+    faults = _print_cells(grid, work.rows())
     print(f"wrote {out / TABLE_FILE}: {work.n_missing} computed, {len(grid) - work.n_missing} reused")
-    raise typer.Exit(1 if _print_faults(grid, work.rows()) else 0)
+    for line in faults:
+        print(line, file=sys.stderr)
+    raise typer.Exit(1 if faults else 0)
 
 
-def _parsed(convert: Callable[[str], Any], kind: str, **flags: str | None) -> dict[str, Any]:
-    given = {name: text for name, text in flags.items() if text is not None}
-    return {name: parse_list(text, convert, f"--{name.replace('_', '-')}", kind) for name, text in given.items()}
+def _axes(file: Path | None, flags: dict[str, Any]) -> dict[str, Any]:
+    """The file's axes, with the flags in the place of those that they repeat."""
+    from verify.sweeps.grid import KEYS, PROBLEM_SOURCES, read_axes
+
+    if "seed" in flags:
+        if "seeds" in flags:
+            raise ValueError("give --seeds or --seed, not both")
+        flags = flags | {"seeds": parse_list(flags["seed"], int, "--seed", "whole numbers")}
+    given = {name: _values(name, flag) for name, flag in flags.items() if name in KEYS}
+    axes = {} if file is None else read_axes(file)
+    if given.keys() & PROBLEM_SOURCES:
+        axes = {name: value for name, value in axes.items() if name not in PROBLEM_SOURCES}
+    if (texts := given.pop("critic_grid", None)) and isinstance(in_file := axes.get("critic_grid", {}), dict):
+        axes["critic_grid"] = in_file | dict(map(_parameter, texts))
+    if not (axes | given).keys() & {"eps", *PROBLEM_SOURCES}:
+        raise ValueError("give --eps, --model or --task, or one of them in a sweep file")
+    return axes | given
+
+
+def _values(name: str, text: Any) -> Any:
+    flag = "--" + name.replace("_", "-")
+    if name in ("eps", "alpha"):
+        return parse_list(text, float, flag, "numbers")
+    if name in ("n_landmarks", "landmark_length", "n_topics", "vocab_size", "n_train"):
+        return parse_list(text, _size, flag, "whole numbers, written as 1024,")
+    if name == "lengths":
+        return parse_list(text, _pair, flag, "pairs such as 4x4")
+    return parse_list(text, str, flag, "names") if isinstance(text, str) else text
 
 
 def _size(text: str) -> int:
@@ -138,56 +143,37 @@ def _parameter(text: str) -> tuple[str, list[Any]]:
     raise ValueError(f"--critic-grid takes values such as rank=8,32 or hidden=[64],[64,64], not {text!r}")
 
 
-def _print_counts(grid: "Grid", out: Path | None) -> None:
-    from verify.sweeps.sweep import Sweep
-
-    if out is not None and out.is_file():
-        raise ValueError(f"out: {out} is a file, and not a folder")
-    with tempfile.TemporaryDirectory() as empty:
-        n_missing = Sweep(grid, out or Path(empty), progress=True).n_missing
-    print(f"{len(grid)} cells: {len(grid) - n_missing} stored, {n_missing} to compute")
-
-
-def _print_cells(rows: Iterable["Row"], axes: Sequence[str]) -> None:
-    """A line for each cell of a small sweep, with these of its axes, and the tally of any sweep."""
+def _print_cells(grid: "Grid", rows: Iterable["Row"]) -> list[str]:
+    """Print each cell of a small sweep, and the tally of any. Return lines on those that failed or were violated."""
     from verify.output.terminal import console, plain_table
-    from verify.sweeps.cells import SYMBOLS, axis_text
+    from verify.sweeps.table import SYMBOLS, axis_text, setting_name
 
-    out, tally = console(), Counter[str]()
-    table = plain_table(*(SYMBOLS.get(axis, axis) for axis in axes), "measured", "against", "verdict")
+    axes, tally, faults, n_unnamed = grid.label_axes(), Counter[str](), list[str](), 0
+    columns = axes + ["x_length", "z_length"] * ("length" in grid.axes.get("dial", ()))
+    table = plain_table(*(SYMBOLS.get(column, column) for column in columns), "measured", "against", "verdict")
     for row in rows:
         tally[row["verdict"] or "failed"] += 1
         if row["verdict"] and tally.total() <= _MOST_PRINTED_CELLS:
-            table.add_row(*(axis_text(row[axis]) for axis in axes), *_sides(row), row["verdict"])
+            table.add_row(*(axis_text(row[column]) for column in columns), *_sides(row), row["verdict"])
+        if row["error"] or (row["verdict"] == "violated" and not grid.claims[row["claim"]].repaired_by):
+            if len(faults) < _MOST_NAMED_FAULTS:
+                faults.append(f"{setting_name(row, axes)}: " + (row["error"] or f"violated: {row['part']}"))
+            else:
+                n_unnamed += 1
     if tally.total() <= _MOST_PRINTED_CELLS:
-        out.print(table)
-        out.print()
-    out.print(f"{tally.total()} cells: " + ", ".join(f"{count} {verdict}" for verdict, count in tally.most_common()))
+        console().print(table, "")
+    print(f"{tally.total()} cells: " + ", ".join(f"{count} {verdict}" for verdict, count in tally.most_common()))
+    return faults + [f"and {n_unnamed} more: see the table"] * (n_unnamed > 0)
 
 
 def _sides(row: "Row") -> tuple[str, str]:
+    from verify.sweeps.cells import MEASURED
     from verify.sweeps.table import PLOTTED
 
-    if row["bound"] is not None and row["verdict"] in ("holds", "vacuous"):
+    if row["part"] == MEASURED or (row["bound"] is not None and row["verdict"] in ("holds", "vacuous")):
         # The verdict's interval, and not the standard error, which is 0 when every draw agrees.
         interval = f"[{row['best_linear_risk_low']:.3g}, {row['best_linear_risk_high']:.3g}]"
-        bound = PLOTTED[row["claim"]].partition(" ≤ ")[2]
-        return f"best linear risk {row['best_linear_risk']:.4g} {interval}", f"{bound} = {row['bound']:.4g}"
+        bound = "" if row["bound"] is None else f"{PLOTTED[row['claim']].partition(' ≤ ')[2]} = {row['bound']:.4g}"
+        return f"best linear risk {row['best_linear_risk']:.4g} {interval}", bound
     left, right = ("" if row[side] is None else f"{row[side]:.4g}" for side in ("left", "right"))
     return f"{row['part']}: {left}".removesuffix(": "), right
-
-
-def _print_faults(grid: "Grid", rows: Iterable["Row"]) -> int:
-    """Name the cells that failed or were unexpectedly violated, and return their number."""
-    from verify.sweeps.cells import setting_name
-
-    n_faults = 0
-    for row in rows:
-        if row["error"] or (row["verdict"] == "violated" and not grid.claims[row["claim"]].repaired_by):
-            n_faults += 1
-            if n_faults <= _MOST_NAMED_FAULTS:
-                cause = row["error"] or f"violated: {row['part']}"
-                print(f"{setting_name(row, grid.label_axes())}: {cause}", file=sys.stderr)
-    if n_faults > _MOST_NAMED_FAULTS:
-        print(f"and {n_faults - _MOST_NAMED_FAULTS} more: see the table", file=sys.stderr)
-    return n_faults

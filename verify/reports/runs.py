@@ -57,41 +57,30 @@ def _verdict_listing(title: str, results: list[Result], own_model: bool) -> List
 
 
 def _slope_listing(results: list[Result]) -> Listing:
-    rows = [
-        [
-            result.claim,
-            _model(result),
-            part.name,
-            number(part.left),
-            interval(*part.interval),
-            "local slopes" if part.exact else "sampling",
-            number(part.right),
-            part.verdict,
-        ]
-        for result in results
-        for part in result.parts
-        if part.kind == "rate" and part.interval
-    ]
+    rows = []
+    for result in results:
+        for part in result.parts:
+            if part.kind == "rate" and part.interval:
+                fit = number(part.left), interval(*part.interval), "local slopes" if part.exact else "sampling"
+                rows.append([result.claim, _model(result), part.name, *fit, number(part.right), part.verdict])
     headers = ["claim", "model", "statement", "slope", "interval", "interval from", "claimed", "verdict"]
     return Listing("Fitted slopes", "Each interval is the one behind its verdict.", headers, rows)
 
 
 def _draw_sides(results: Sequence[Result]) -> dict[str, Figure]:
     """Every part's left side against its right side, by its caption."""
-    sides = [
-        (part.verdict, part.right, part.left) for result in results for part in result.parts if part.left is not None
-    ]
-    drawn = [each for each in sides if all(side is not None and 1e-12 < side < math.inf for side in each[1:])]
+    parts = [part for result in results for part in result.parts if part.left is not None]
+    drawn = [part for part in parts if all(1e-12 < (side or 0) < math.inf for side in (part.right, part.left))]
     if not drawn:
         return {}
     with panels(1, 1, height=4.2) as (figure, grid):
         axes = grid[0, 0]
         for verdict, (colour, marker) in _VERDICT_LOOKS.items():
-            if points := [each[1:] for each in drawn if each[0] == verdict]:
+            if points := [(part.right, part.left) for part in drawn if part.verdict == verdict]:
                 axes.loglog(*zip(*points, strict=True), marker, color=colour, alpha=0.6, label=verdict)
-        span = np.sort(np.array([each[1:] for each in drawn], dtype=float), axis=None)[[0, -1]]
+        span = np.sort(np.array([(part.right, part.left) for part in drawn], dtype=float), axis=None)[[0, -1]]
         axes.plot(span, span, color="black", linewidth=0.6)
         axes.set(xlabel="right side", ylabel="left side")
         shared_legend(figure, 4)
-    caption = f"The {len(drawn)} of {len(sides)} parts whose sides are positive, finite and above round-off."
+    caption = f"The {len(drawn)} of {len(parts)} parts whose sides are positive, finite and above round-off."
     return {f"{caption} An identity should lie on the line, and a bound under it.": figure}

@@ -15,24 +15,15 @@ from scipy.special import ndtri, stdtrit
 from topicsim.data import Floats
 from verify.core.intervals import FALSE_ALARM
 from verify.diagnostics.scaling import can_take_logs, log_slope
-from verify.output.files import checksum
-from verify.output.style import DELTA, EPS, LANDMARKS, panels, shared_legend
+from verify.output.files import Row, checksum
+from verify.output.style import DELTA, EPS, LANDMARKS, literal, panels, shared_legend
 from verify.reports.formats import Listing, Report, interval, number, with_error
-from verify.sweeps.cells import AXES, MEASURED, SYMBOLS, axis_text, setting_name
+from verify.sweeps import table
+from verify.sweeps.cells import MEASURED
 from verify.sweeps.grid import UNKNOWN_ESTIMATOR, UNKNOWN_MODULE, UNKNOWN_PROBLEM
 from verify.sweeps.plot import draw_points
 from verify.sweeps.sweep import TABLE_FILE, SweepRecord
-from verify.sweeps.table import (
-    PLOTTED,
-    have_own_errors,
-    is_sampled,
-    pool,
-    problem_name,
-    read_table,
-    sides,
-    subject_axis,
-    varied_axes,
-)
+from verify.sweeps.table import AXES, SYMBOLS, axis_text, setting_name
 
 # A quantity's column, its name, and the axes that it is fitted along.
 _FITTED_QUANTITIES = (
@@ -40,14 +31,16 @@ _FITTED_QUANTITIES = (
     ("best_linear_risk", "E[best linear risk]", ["eps", "n_train"]),
     ("excess_cross_entropy", "Δ", ["n_train"]),
 )
-# These are fitted against Δ, over all the trained critics.
-_FITTED_TO_DELTA = {"excess_risk": "E[best linear risk] − ε_X", "surrogate_error": "E[(μ̂ − μ)²]"}
 _CRITIC_AXES = ("critic", "critic_settings", "loss", "n_train")
 _CHECK_AXES = ("claim", "landmark_length", "features", "n_landmarks")
+# The dial may have changed the α and the lengths that were asked for. These columns have what it chose.
+_AS_RUN = ("x_length", "z_length", "alpha")
 _ROUNDOFF = 1e-11
 _MOST_LINES, _MOST_FIGURES, _COLUMNS_ON_A_PAGE = 8, 6, 4
 _MARKS = {"vacuous": "†", "inconclusive": "?", "violated": "!", "failed": "*"}
 _AXIS_NAMES = {"eps": EPS, "n_landmarks": LANDMARKS, "n_train": "training documents", "Δ": DELTA}
+# A point of the grid: its values on the axes that a report shows, as text.
+Point = tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -60,8 +53,8 @@ class Slope:
     sizes: Floats
     means: Floats
     method: str
-    value: float = np.nan
-    half_width: float = np.nan
+    value: float
+    half_width: float
 
     def local_range(self) -> tuple[float, float]:
         """The slopes between neighbouring points. If they differ much, the quantity is no power law."""
@@ -72,96 +65,83 @@ class Slope:
 
 
 def sweep_report(folder: Path) -> Report:
-    record = SweepRecord.read(folder / SweepRecord.FILE)
-    if not (folder / TABLE_FILE).is_file() or checksum(folder / TABLE_FILE) != record.table_sha256:
-        raise ValueError(
-            f"{folder / TABLE_FILE} is not as the sweep wrote it: repeat the sweep's command to rebuild it"
-        )
-    table = read_table(folder / TABLE_FILE)
-    varied = varied_axes(table)
-    dialled = table["problem"].isna().all()
-    labels = (*varied, subject_axis(table), "n_landmarks", *(["eps"] if dialled else []))
-    axes = [axis for axis in AXES if axis in labels and table[axis].notna().any()]
-    # The dial may have changed the α and the lengths that were asked for.
-    constant = [
-        axis for axis in AXES if axis not in (*axes, "asked_alpha", "asked_lengths") and table[axis].nunique() == 1
-    ]
-    fixed = setting_name(table.bfill().iloc[0], constant)
-    points, slopes = pool([table]), fit_slopes(table)
+    record, path = SweepRecord.read(folder / SweepRecord.FILE), folder / TABLE_FILE
+    if not path.is_file() or checksum(path) != record.table_sha256:
+        raise ValueError(f"{path} is not as the sweep wrote it: repeat the sweep's command to rebuild it")
+    cells = table.read_table(path)
+    subject, points, slopes = table.subject_axis(cells), table.pool([cells]), fit_slopes(cells)
+    labels = (*table.varied_axes(cells), subject, "n_landmarks", *["eps"] * (subject == "family"))
+    axes = [axis for axis in AXES if axis in labels and cells[axis].notna().any()]
     figures = {} if points.empty else {"Both sides, as means over the seeds.": draw_points(points)}
-    summary = (
-        f"{len(table):,} cells, with {table['seed'].nunique():,} seed(s) at each point. Fixed: {fixed}. "
-        f"{_as_run(table)}"
-        f"The verdicts share one false-alarm budget of {FALSE_ALARM:.0%}."
-    )
+    cells["verdict"] = cells["verdict"].fillna("failed")
+    by_point = _by_point(cells[[*axes, "verdict", *_AS_RUN]], axes)
+    dialled = [column for column in _AS_RUN if cells[column].nunique() > 1]
     return Report(
         "Sweep",
         record,
-        Counter(table["verdict"].fillna("failed")),
-        summary,
-        _fault_listings(table, [*axes, "seed"], record.known_false),
+        Counter(cells["verdict"]),
+        _summary(cells, axes),
+        _fault_listings(cells, [*axes, "seed"], record.known_false),
         figures | draw_slopes(slopes),
-        [_slope_listing(slopes), _verdict_listing(table, points, axes)],
-        _remarks(record, table),
-        [*_grid_listings(table, points), _brief_slope_listing(slopes)],
+        [_slope_listing(slopes), _verdict_listing(by_point, points, axes, dialled)],
+        _remarks(record, cells),
+        [*_grid_listings(by_point, points, axes), _brief_slope_listing(slopes)],
     )
 
 
-def _as_run(table: pd.DataFrame) -> str:
-    """The lengths and the α that the cells really had."""
+def _by_point(rows: pd.DataFrame, axes: list[str]) -> dict[Point, list[Row]]:
+    groups: dict[Point, list[Row]] = {}
+    for row in rows.to_dict("records"):
+        groups.setdefault(tuple(axis_text(row[axis]) for axis in axes), []).append(row)
+    return groups
+
+
+def _summary(cells: pd.DataFrame, axes: list[str]) -> str:
+    fixed = [axis for axis in AXES if axis not in axes and not axis.startswith("asked_") and cells[axis].nunique() == 1]
     spans = []
-    for name, column in (("x's length", "x_length"), ("z's length", "z_length"), ("α", "alpha")):
-        if table[column].notna().any():
-            low, high = number(table[column].min(), 3), number(table[column].max(), 3)
-            spans.append(f"{name}={low}" if low == high else f"{name} from {low} to {high}")
-    return f"As run: {', '.join(spans)}. " if spans else ""
+    for column, values in cells[list(_AS_RUN)].dropna(axis="columns", how="all").items():
+        low, high = number(values.min(), 3), number(values.max(), 3)
+        spans.append(f"{SYMBOLS[column]}={low}" if low == high else f"{SYMBOLS[column]} from {low} to {high}")
+    as_run = f"As run: {', '.join(spans)}. " if spans else ""
+    return (
+        f"{len(cells):,} cells, with {cells['seed'].nunique():,} seed(s) at each point. "
+        f"Fixed: {setting_name(cells.bfill().iloc[0], fixed)}. {as_run}"
+        f"The verdicts share one false-alarm budget of {FALSE_ALARM:.0%}."
+    )
 
 
-def _remarks(record: SweepRecord, table: pd.DataFrame) -> list[str]:
+def _remarks(record: SweepRecord, cells: pd.DataFrame) -> list[str]:
     remarks = [f"{name} is known to be false, so a violation is no surprise." for name in record.known_false]
-    if table["n_train"].notna().any():
-        remarks.append(
-            "A claim about g* can be violated by a trained critic: that faults the training, not the theorem."
-        )
-    if is_sampled(table).any():
-        remarks.append(
-            "A problem with no table is sampled once, for all its seeds. The verdicts allow for that sample's error, "
-            "and the slopes' intervals do not."
-        )
-    if record.own_claims:
-        remarks.append(
-            f"Your own code ({', '.join(record.own_claims)}) may have changed since: a report does not import it. "
-            "Repeat the sweep to be sure."
-        )
+    if cells["n_train"].notna().any():
+        remarks += ["A claim about g* can be violated by a trained critic: that faults the training, not the theorem."]
+    if table.is_sampled(cells).any():
+        remarks += ["A problem with no table is sampled once, for all its seeds."]
+        remarks += ["The verdicts allow for that sample's error, and the slopes' intervals do not."]
+    if own := ", ".join(record.own_claims):
+        remarks += [f"Your own code ({own}) may have changed since: a report does not import it."]
+        remarks += ["Repeat the sweep to be sure."]
     if UNKNOWN_MODULE in record.command:
-        remarks.append(
-            f"The claim came from a script. Rerun that, or put a module with it in the place of {UNKNOWN_MODULE}."
-        )
+        remarks += ["The claim came from a script."]
+        remarks += [f"Rerun that, or put a module with it in the place of {UNKNOWN_MODULE}."]
     if UNKNOWN_PROBLEM in record.command or UNKNOWN_ESTIMATOR in record.command:
-        remarks.append("No flag can give this sweep's problems or estimators: rerun the script or the file that did.")
+        remarks += ["No flag can give this sweep's problems or estimators: rerun the script or the file that did."]
     return remarks
 
 
-def _fault_listings(table: pd.DataFrame, axes: list[str], known_false: list[str]) -> list[Listing]:
-    def judged(cells: pd.DataFrame) -> list[list[str]]:
-        return [
-            [
-                setting_name(row, axes),
-                *(axis_text(row["part"]), number(row["left"])),
-                interval(row["left_low"], row["left_high"]),
-                number(row["right"]),
-                axis_text(row["note"]),
-            ]
-            for row in cells.to_dict("records")
-        ]
+def _fault_listings(cells: pd.DataFrame, axes: list[str], known_false: list[str]) -> list[Listing]:
+    def line(row: Row) -> list[str]:
+        sides = number(row["left"]), interval(row["left_low"], row["left_high"]), number(row["right"])
+        return [setting_name(row, axes), axis_text(row["part"]), *sides, axis_text(row["note"])]
 
-    failed = [[setting_name(row, axes), row["error"]] for row in table[table["verdict"].isna()].to_dict("records")]
-    violated = table[(table["verdict"] == "violated") & ~table["claim"].isin(known_false)]
+    failed, violated, inconclusive = (
+        cells[cells["verdict"] == verdict].to_dict("records") for verdict in ("failed", "violated", "inconclusive")
+    )
+    errors = [[setting_name(row, axes), row["error"]] for row in failed]
     headers = ["cell", "part", "left", "interval", "right", "note"]
     return [
-        Listing("Failed cells", "The same command tries them again.", ["cell", "error"], failed),
-        Listing("Violated cells", "", headers, judged(violated)),
-        Listing("Inconclusive cells", "", headers, judged(table[table["verdict"] == "inconclusive"])),
+        Listing("Failed cells", "The same command tries them again.", ["cell", "error"], errors),
+        Listing("Violated cells", "", headers, [line(row) for row in violated if row["claim"] not in known_false]),
+        Listing("Inconclusive cells", "", headers, [line(row) for row in inconclusive]),
     ]
 
 
@@ -171,18 +151,10 @@ def _slope_listing(slopes: list[Slope]) -> Listing:
         "neighbouring points differ by more, the quantity is no power law. Unlike a verdict's interval, it does "
         "not allow for draws too rare to have been seen."
     )
-    rows = [
-        [
-            s.quantity,
-            SYMBOLS.get(s.axis, s.axis),
-            s.setting,
-            number(s.value),
-            interval(s.value - s.half_width, s.value + s.half_width),
-            interval(*s.local_range()),
-            s.method,
-        ]
-        for s in slopes
-    ]
+    rows = []
+    for s in slopes:
+        intervals = interval(s.value - s.half_width, s.value + s.half_width), interval(*s.local_range())
+        rows.append([s.quantity, SYMBOLS.get(s.axis, s.axis), s.setting, number(s.value), *intervals, s.method])
     headers = ["quantity", "against", "at", "slope", "95% interval", "local slopes", "interval from"]
     return Listing("Fitted slopes", note, headers, rows)
 
@@ -195,26 +167,22 @@ def _brief_slope_listing(slopes: list[Slope]) -> Listing:
     return Listing("Log-log slopes", "± is the half-width of a 95% interval.", ["quantity", "at", "slope"], rows)
 
 
-def _grid_listings(table: pd.DataFrame, points: pd.DataFrame) -> Iterator[Listing]:
+def _grid_listings(cells: dict[Point, list[Row]], points: pd.DataFrame, axes: list[str]) -> Iterator[Listing]:
     """Tables of ε against M, for each setting of the other axes. None is wider than a page."""
-    verdicts: dict[str, set[str]] = {}
-    for row in table.fillna({"verdict": "failed"}).to_dict("records"):
-        verdicts.setdefault(setting_name(row, list(AXES)), set()).add(row["verdict"])
-    subject = subject_axis(points)
-    others = [axis for axis in varied_axes(points) if axis not in (subject, "eps", "n_landmarks")]
-    for (statement, *_), group in points.groupby(["statement", *others, subject], dropna=False, sort=False):
+    for problem, others, group in table.plotted_groups(points):
         entries, used = {}, set()
-        for row in group.to_dict("records"):
-            used |= (marked := verdicts[setting_name(row, list(AXES))] & _MARKS.keys())
+        for point, (row, *_) in _by_point(group, axes).items():
+            used |= (marked := {cell["verdict"] for cell in cells[point]} & _MARKS.keys())
             marks = "".join(_MARKS[verdict] for verdict in sorted(marked))
             entries[row["eps"], axis_text(row["n_landmarks"])] = with_error(row["left"], row["stderr"]) + marks
-        quantity = statement if statement == MEASURED else f"The left side of {statement}"
-        title = ". ".join(filter(None, [quantity, problem_name(group), setting_name(group.iloc[0], others)]))
+        quantity = MEASURED if row["statement"] == MEASURED else f"The left side of {row['statement']}"
+        title = ". ".join(filter(None, [quantity, problem, setting_name(row, others)]))
         fewest, most = group["n_seeds"].min(), group["n_seeds"].max()
         note = f"Mean ± standard error, with {'up to ' * int(fewest < most)}{most} seed{'s' * int(most > 1)}."
-        note += " A mean with no error is exact, or its sample showed no spread." * any(
-            "±" not in e for e in entries.values()
-        )
+        if row["statement"] not in table.RISKS:
+            note += " The error is the spread of the seeds alone: results.csv has the interval of each cell."
+        elif any("±" not in entry for entry in entries.values()):
+            note += " A mean with no error is exact, or its sample showed no spread."
         note += "".join(f" {_MARKS[verdict]} A cell is {verdict}." for verdict in sorted(used))
         sizes = [axis_text(size) for size in np.sort(group["n_landmarks"].unique())]
         for start in range(0, len(sizes), _COLUMNS_ON_A_PAGE):
@@ -223,30 +191,18 @@ def _grid_listings(table: pd.DataFrame, points: pd.DataFrame) -> Iterator[Listin
             yield Listing(title, note, ["ε", *(size and f"M = {size}" for size in some)], rows)
 
 
-def _verdict_listing(table: pd.DataFrame, points: pd.DataFrame, axes: list[str]) -> Listing:
-    def key(row: dict[str, object]) -> tuple[str, ...]:
-        return tuple(axis_text(row[axis]) for axis in axes)
-
-    alphas = {key(row): number(row["alpha"], 3) for row in table.dropna(subset="alpha").to_dict("records")}
-    chosen = ["α"] * (table["alpha"].nunique() > 1)
-    tallies: dict[tuple[str, ...], Counter[str]] = {}
-    for row in table[[*axes, "verdict"]].fillna({"verdict": "failed"}).to_dict("records"):
-        tallies.setdefault(key(row), Counter())[row["verdict"]] += 1
-    measured: dict[tuple[str, ...], list[list[str]]] = {}
-    for row in points.to_dict("records"):
-        sides = [number(row["left"]), number(row["stderr"], 2), number(row["right"])]
-        measured.setdefault(key(row), []).append([row["statement"], str(row["n_seeds"]), *sides])
-    rows = [
-        [
-            *point,
-            *(alphas.get(point, "") for _ in chosen),
-            ", ".join(f"{n} {verdict}" for verdict, n in tally.most_common()) * (index == 0),
-            *sides,
+def _verdict_listing(cells: dict[Point, list[Row]], points: pd.DataFrame, axes: list[str], more: list[str]) -> Listing:
+    """A line for each statement at each point. `more` are columns that the point's cells share, unless they failed."""
+    statements, rows = _by_point(points, axes), []
+    for point, seeds in cells.items():
+        shared = [max(number(cell[column], 3) for cell in seeds) for column in more]
+        tally = ", ".join(f"{n} {verdict}" for verdict, n in Counter(cell["verdict"] for cell in seeds).most_common())
+        lines = [
+            [row["statement"], str(row["n_seeds"]), number(row["left"]), number(row["stderr"], 2), number(row["right"])]
+            for row in statements.get(point, [])
         ]
-        for point, tally in tallies.items()
-        for index, sides in enumerate(measured.get(point, [[""] * 5]))
-    ]
-    headers = [*(SYMBOLS.get(axis, axis) for axis in axes), *chosen]
+        rows += [[*point, *shared, tally * (index == 0), *line] for index, line in enumerate(lines or [[""] * 5])]
+    headers = [SYMBOLS.get(axis, axis) for axis in (*axes, *more)]
     headers += ["verdicts", "statement", "seeds", "left", "s.e.", "right"]
     note = (
         "The sides are means over the seeds counted beside them: for a claim of several parts, those that this part "
@@ -258,54 +214,46 @@ def _verdict_listing(table: pd.DataFrame, points: pd.DataFrame, axes: list[str])
 # Log-log slopes along one axis of a sweep, with 95% intervals.
 
 
-def fit_slopes(table: pd.DataFrame) -> list[Slope]:
-    finished, varied = table[table["verdict"].notna()], varied_axes(table)
+def fit_slopes(cells: pd.DataFrame) -> list[Slope]:
+    finished, varied = cells[cells["verdict"].notna()], table.varied_axes(cells)
+    named = list(dict.fromkeys([table.subject_axis(cells), *varied]))
+    # Δ and the error in μ are the critic's: every claim and every embedding repeats them.
+    of_critics = [axis for axis in named if axis not in _CHECK_AXES]
     slopes: list[Slope] = []
     for column, name, axes in _FITTED_QUANTITIES:
-        cells = finished.assign(value=finished[column], stderr=finished[f"{column}_stderr"])
-        # Δ is the critic's: every claim and every M repeats it.
-        others = [a for a in varied if column != "excess_cross_entropy" or a not in _CHECK_AXES]
-        cells = cells.dropna(subset="value").drop_duplicates([*others, "seed"])
-        slopes += [slope for axis in axes for slope in _slopes_along(cells, name, axis, others)]
-    for statement, cells in sides(finished).groupby("statement", sort=False):
-        if statement not in (*PLOTTED.values(), MEASURED):
-            cells = cells.assign(value=cells["left"], stderr=np.nan)
-            for axis in ("n_landmarks", "eps", "n_train"):
-                slopes += _slopes_along(cells, f"the left side of {statement}", axis, varied)
-    return [*slopes, *_slopes_against_delta(finished[finished["n_train"].notna()], varied)]
+        measured = finished.assign(value=finished[column], stderr=finished[f"{column}_stderr"]).dropna(subset="value")
+        slopes += _slopes_along(measured, name, axes, of_critics if column == "excess_cross_entropy" else named)
+    for statement, sides in table.sides(finished).groupby("statement", sort=False):
+        if statement not in table.RISKS:
+            measured = sides.assign(value=sides["left"], stderr=np.nan)
+            slopes += _slopes_along(measured, f"the left side of {statement}", ["n_landmarks", "eps", "n_train"], named)
+    trained = finished[finished["n_train"].notna()]
+    slopes += _slopes_against_delta(trained, "excess_risk", "E[best linear risk] − ε_X", named)
+    return [*slopes, *_slopes_against_delta(trained, "surrogate_error", "E[(μ̂ − μ)²]", of_critics)]
 
 
-def _slopes_against_delta(trained: pd.DataFrame, varied: list[str]) -> Iterator[Slope]:
+def _slopes_against_delta(trained: pd.DataFrame, column: str, quantity: str, named: list[str]) -> Iterator[Slope]:
     """Each trained critic is a point of its own, with its own training documents."""
-    for column, name in _FITTED_TO_DELTA.items():
-        # The error in μ is the critic's: every claim and every embedding repeats it.
-        left_out = (*_CRITIC_AXES, *(_CHECK_AXES if column == "surrogate_error" else ()))
-        others = [axis for axis in dict.fromkeys([subject_axis(trained), *varied]) if axis not in left_out]
-        cells = trained[can_take_logs(trained["excess_cross_entropy"], trained[column])]
-        for _, group in cells.drop_duplicates([*others, *_CRITIC_AXES, "seed"]).groupby(
-            others, dropna=False, sort=False
-        ):
-            deltas, values = (
-                group.sort_values("excess_cross_entropy")[["excess_cross_entropy", column]].to_numpy(float).T
-            )
-            if (slope := log_slope(deltas, values)) is not None:
-                method, half_width = f"scatter of {len(deltas)} critics", slope.interval()[1] - slope.value
-                if len(deltas) == 2:
-                    method, half_width = "no interval: it needs 3 or more critics", np.nan
-                yield Slope(
-                    name, "Δ", setting_name(group.iloc[0], others), deltas, values, method, slope.value, half_width
-                )
+    others = [axis for axis in named if axis not in _CRITIC_AXES]
+    cells = trained[can_take_logs(trained["excess_cross_entropy"], trained[column])].drop_duplicates([*named, "seed"])
+    for _, group in cells.groupby(others, dropna=False, sort=False):
+        deltas, values = group.sort_values("excess_cross_entropy")[["excess_cross_entropy", column]].to_numpy(float).T
+        if (slope := log_slope(deltas, values)) is not None:
+            fit = f"scatter of {len(deltas)} critics", slope.value, slope.interval()[1] - slope.value
+            if len(deltas) == 2:
+                fit = "no interval: it needs 3 or more critics", slope.value, np.nan
+            yield Slope(quantity, "Δ", setting_name(group.iloc[0], others), deltas, values, *fit)
 
 
-def _slopes_along(cells: pd.DataFrame, quantity: str, axis: str, varied: list[str]) -> Iterator[Slope]:
-    others = [name for name in dict.fromkeys([subject_axis(cells), *varied]) if name != axis]
-    for _, group in cells.dropna(subset=axis).groupby(others, dropna=False, sort=False):
-        if group[axis].nunique() > 1:
-            means = group.groupby(axis)["value"].mean()
-            setting = setting_name(group.iloc[0], others)
-            yield Slope(
-                quantity, axis, setting, means.index.to_numpy(float), means.to_numpy(float), *_fit_slope(group, axis)
-            )
+def _slopes_along(cells: pd.DataFrame, quantity: str, axes: list[str], named: list[str]) -> Iterator[Slope]:
+    """The slopes of the column `value` along each of `axes`, for each setting of the other `named` axes."""
+    cells = cells.drop_duplicates([*named, "seed"])
+    for axis in axes:
+        others = [name for name in named if name != axis]
+        for _, group in cells.dropna(subset=axis).groupby(others, dropna=False, sort=False):
+            if len(means := group.groupby(axis)["value"].mean()) > 1:
+                sizes, setting = means.index.to_numpy(float), setting_name(group.iloc[0], others)
+                yield Slope(quantity, axis, setting, sizes, means.to_numpy(float), *_fit_slope(group, axis))
 
 
 def _fit_slope(group: pd.DataFrame, axis: str) -> tuple[str, float, float]:
@@ -321,7 +269,7 @@ def _fit_slope(group: pd.DataFrame, axis: str) -> tuple[str, float, float]:
     centred -= centred.mean()
     weights = centred / (centred @ centred)
     slope = float(weights @ np.log(means))
-    if have_own_errors(group).all() and (group["stderr"] > 0).any():
+    if table.have_own_errors(group).all() and (group["stderr"] > 0).any():
         variances = group.groupby(axis)["stderr"].agg(lambda errors: (errors @ errors) / len(errors) ** 2)
         method, half_width = "cells' standard errors", ndtri(0.975) * np.sqrt((weights / means) ** 2 @ variances)
     elif len(values) < 2 or values.isna().any(axis=None):
@@ -347,7 +295,7 @@ def draw_slopes(slopes: Sequence[Slope]) -> dict[str, Figure]:
         with panels(1, 1, height=3 + len(drawn) / 6) as (figure, grid):
             axes = grid[0, 0]
             for slope, marker in zip(drawn, "os^Dv<>P", strict=False):
-                label = textwrap.fill(f"{slope.setting}: {slope.value:.3f}".replace("$", r"\$"), 70)
+                label = textwrap.fill(literal(f"{slope.setting}: {slope.value:.3f}"), 70)
                 (dots,) = axes.loglog(slope.sizes, slope.means, marker, label=label)
                 centred = np.log(slope.sizes) - np.log(slope.sizes).mean()
                 line = np.exp(np.log(slope.means).mean() + slope.value * centred)

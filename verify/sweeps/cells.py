@@ -7,7 +7,6 @@ estimator, and gives its place in the store. So an edit changes the key and keep
 import copy
 import gc
 import tempfile
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
@@ -28,76 +27,14 @@ from verify.core.intervals import FALSE_ALARM
 from verify.core.measurement import Measurement
 from verify.core.result import Result, Verdict
 from verify.diagnostics.bounded import excess_risk, is_usual
-from verify.output.store import Row
+from verify.output.files import Row
 from verify.problems.critics import fit_critic
 from verify.runner import SharedInput
 
-# The columns of results.csv.
-
-TABLE_VERSION = 4
 EXACT_CRITIC = "exact"
-# Each parameter of a critic's grid has a column with this prefix, after all the others.
-PARAMETER_PREFIX = "param_"
-
-# Together with the seed, these tell one cell from another.
-AXES = (
-    "claim", "problem", "family", "label", "dial", "n_topics", "vocab_size", "asked_lengths", "asked_alpha", "eps",
-    "critic", "critic_settings", "loss", "n_train", "landmark_length", "features", "n_landmarks",
-)  # fmt: skip
-SYMBOLS = {
-    "eps": "ε", "n_landmarks": "M", "n_topics": "K", "vocab_size": "V", "asked_alpha": "asked α",
-    "asked_lengths": "lengths", "critic_settings": "settings", "landmark_length": "landmark length",
-}  # fmt: skip
-PROBLEM_QUANTITIES = (
-    "label_variance",
-    "eps_x",
-    "eps_z",
-    "surrogate_risk",
-    "landmark_variance",
-    "bayes_cross_entropy",
-)
+PROBLEM_QUANTITIES = "label_variance", "eps_x", "eps_z", "surrogate_risk", "landmark_variance", "bayes_cross_entropy"
 # The part of a cell whose features its claim does not cover. Such a cell has a risk, and no bound.
 MEASURED = "E[best linear risk], as a measurement"
-_DRAW_QUANTITIES = ("plug_in_risk", "plug_in_excess", "best_linear_risk")
-_ESTIMATES = (*PROBLEM_QUANTITIES, "bag_of_words_risk", "excess_cross_entropy", *_DRAW_QUANTITIES)
-_LEADING = ("claim", "family", "eps", "n_landmarks", "seed", "verdict")
-# New columns go at the end, so that a spreadsheet that refers to the others by position keeps working.
-COLUMNS = (
-    *_LEADING, "label", "dial", "n_topics", "vocab_size", "asked_lengths", "asked_alpha", "critic", "loss", "n_train",
-    *(name + suffix for name in _ESTIMATES for suffix in ("", "_stderr")),
-    "best_linear_risk_low", "best_linear_risk_high", "bound", "best_linear_risk_samples", "plug_in_excess_samples",
-    "part", "left", "left_low", "left_high", "right", "exact", "note", "more_samples", "false_alarm", "n_draws",
-    "alpha", "separation", "x_length", "z_length", "odds_bound",
-    "error", "cell_seed", "code", "versions", "format_version", "problem", "critic_settings",
-    "learned_surrogate_risk", "learned_surrogate_risk_stderr", "learned_landmark_variance",
-    "learned_landmark_variance_stderr", "clipped_at", "landmark_length", "features",
-    "surrogate_error", "surrogate_error_stderr", "excess_risk", "excess_risk_stderr",
-)  # fmt: skip
-# The columns that can hold text which a user wrote.
-FREE_TEXT = ("claim", "part", "note", "error", "problem", "critic", "critic_settings", "loss")
-# The axes whose values need no name in front of them.
-_SELF_EVIDENT = ("claim", "problem", "family", "critic_settings")
-
-
-def axis_text(value: Any) -> str:
-    """An axis's value as text, which is empty where the axis does not apply."""
-    if value is None or value != value:
-        return ""
-    return f"{value:.12g}" if isinstance(value, float) else str(value)
-
-
-def setting_name(row: Mapping[str, Any], axes: list[str]) -> str:
-    """Name a row to the user by its values on these axes.
-
-    >>> setting_name({"family": "lda", "eps": 0.1, "loss": None}, ["family", "eps", "loss"])
-    'lda ε=0.1'
-    """
-    values = {axis: text for axis in axes if (text := axis_text(row[axis]))}
-    return " ".join(
-        text if axis in _SELF_EVIDENT else f"{SYMBOLS.get(axis, axis)}={text}" for axis, text in values.items()
-    )
-
-
 # Every cell has the same share of the budget in any grid, so its verdict never depends on the others.
 MOST_CELLS = 1_000_000
 CELL_FALSE_ALARM = FALSE_ALARM / MOST_CELLS
@@ -162,9 +99,6 @@ class CheckSettings(NamedTuple):
     landmark_length: int | None
     features: str | None
 
-    def given(self) -> dict[str, Any]:
-        return {name: value for name, value in self._asdict().items() if value is not None}
-
 
 class Cell(NamedTuple):
     """`learner` is None for g*."""
@@ -226,23 +160,26 @@ def is_storable(estimator: Any) -> bool:
     return type(estimator).__module__ == "contrastive.estimator" and isinstance(estimator.architecture, str)
 
 
-def load_critic(path: Path) -> Any:
+@lru_cache(maxsize=8)
+def load_critic(saved: bytes) -> Any:
     from contrastive import OddsEstimator  # here, since cells with g* do without torch
 
-    return OddsEstimator.load(path)
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "critic.npz")).write_bytes(saved)
+        return OddsEstimator.load(path)
 
 
 def measure(cell: Cell, claim: SharedInput, problem: SharedInput, trained: SharedInput | None) -> Row:
     """The measured part of a cell's row. `trained` is what `train` returned, or None for g*."""
     found, subject = _open_claim(claim), _open_problem(problem)
     critic = None if trained is None else _open_critic(trained)
-    given, takes_length = cell.settings.given(), "landmark_length" in found.settings
+    given = {name: value for name, value in cell.settings._asdict().items() if value is not None}
     q = Measurement(subject, subject.clipped(critic), cell.own_seed(), **given)
-    if takes_length and q.landmark_length is None and isinstance(subject, Problem):
-        q = replace(q, landmark_length=degree(subject))
-    elif not takes_length and subject.with_landmarks(q.landmark_length) is subject:
+    if found.name == "short-landmarks" and isinstance(subject, Problem):
+        q = replace(q, landmark_length=q.landmark_length or degree(subject))
+    elif subject.with_landmarks(q.landmark_length) is subject:
         q = replace(q, landmark_length=None)
-    if q.features == "log" or not (takes_length or is_usual(q)):
+    if q.features == "log" or not ("landmark_length" in found.settings or is_usual(q)):
         note = f"{found.name} says nothing about {'log odds' if q.features == 'log' else 'landmarks of this length'}"
         row = {"verdict": str(Verdict.NOT_APPLICABLE), "part": MEASURED, "note": note} | _risk_columns(q)
     else:
@@ -284,14 +221,7 @@ def _open_problem(problem: SharedInput) -> Population:
 def _open_critic(trained: SharedInput) -> Any:
     """A user's critic is unpickled every time. Its class is shared, and holds the state of the last one loaded."""
     critic = trained.open()
-    return _load_saved_critic(critic) if isinstance(critic, bytes) else critic
-
-
-@lru_cache(maxsize=8)
-def _load_saved_critic(saved: bytes) -> Any:
-    with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, "critic.npz")).write_bytes(saved)
-        return load_critic(path)
+    return load_critic(critic) if isinstance(critic, bytes) else critic
 
 
 @lru_cache(maxsize=2)
@@ -313,14 +243,9 @@ def _critic_columns(problem: SharedInput, trained: SharedInput | None) -> Row:
         return flat(dict.fromkeys(("excess_cross_entropy", "surrogate_error"), Estimate(0)))
     subject = _open_problem(problem)
     q = Measurement(subject, subject.clipped(_open_critic(trained)))
-    row = {
-        "surrogate_error": q.surrogate_error,
-        "clipped_at": q.critic.bound if isinstance(q.critic, Clipped) else None,
-    }
-    row |= {
-        "learned_surrogate_risk": q.learned.surrogate_risk,
-        "learned_landmark_variance": q.learned.landmark_variance,
-    }
+    row = {f"learned_{name}": getattr(q.learned, name) for name in ("surrogate_risk", "landmark_variance")}
+    row["surrogate_error"] = q.surrogate_error
+    row["clipped_at"] = q.critic.bound if isinstance(q.critic, Clipped) else None
     with suppress(NegativeOdds):  # then there is no cross-entropy
         row["excess_cross_entropy"] = q.excess_cross_entropy
     return flat(row)

@@ -5,9 +5,9 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from difflib import get_close_matches
 from functools import partial
-from itertools import product
+from itertools import product, starmap
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,38 +21,25 @@ from topicsim.problems.dial import DIALS, FAMILIES, LABELS, DialSetting
 from verify.checking import find_claim, named_claim
 from verify.claims import in_catalogue
 from verify.core.claim import Claim
-from verify.output.files import check_format_version, errors_name_file
-from verify.output.store import Row
+from verify.output.files import Row, check_format_version, errors_name_file
 from verify.provenance import code_of, import_name, without_caches
-from verify.sweeps.cells import (
-    AXES,
-    EXACT_CRITIC,
-    MOST_CELLS,
-    PARAMETER_PREFIX,
-    Cell,
-    CheckSettings,
-    Learner,
-    ProblemSetting,
-)
-
-T = TypeVar("T")
+from verify.sweeps.cells import EXACT_CRITIC, MOST_CELLS, Cell, CheckSettings, Learner, ProblemSetting
+from verify.sweeps.table import AXES, PARAMETER_PREFIX
 
 # The learner's architectures and losses are repeated here, since importing them would import torch.
 CRITICS = (EXACT_CRITIC, "auto", "mixture", "counts", "towers", "pair")
 LOSSES = ("logistic", "spectral", "infonce")
-_PROBLEM_DEFAULTS: Mapping[str, Any] = {
-    "family": FAMILIES, "label": "linear", "dial": "alpha", "n_topics": 3, "vocab_size": 6, "lengths": (4, 4),
-    "alpha": 0.3,
-}  # fmt: skip
 DEFAULTS: Mapping[str, Any] = {
-    "claim": "redundancy", **_PROBLEM_DEFAULTS, "critic": EXACT_CRITIC, "loss": "logistic", "n_train": 20_000,
+    "claim": "redundancy", "family": FAMILIES, "label": "linear", "dial": "alpha", "n_topics": 3, "vocab_size": 6,
+    "lengths": (4, 4), "alpha": 0.3, "critic": EXACT_CRITIC, "loss": "logistic", "n_train": 20_000,
     "features": "odds", "seeds": 1, "n_draws": 1024,
 }  # fmt: skip
-# The arguments that give the user's own problems, and the axes of the dial that apply to those too.
-PROBLEM_SOURCES = ("problems", "model", "task")
-_AXES_FOR_OWN_TOPICS = ("label", "dial", "lengths")
+# The arguments that give the user's own problems. Such a problem keeps its label and lengths, unless others are given.
+PROBLEM_SOURCES, _OWN_AXES = ("problems", "model", "task"), ("label", "lengths")
 _ALWAYS_NAMED = ("eps", "n_landmarks", "landmark_length")
-_FILE_KEYS = ("eps", "n_landmarks", "landmark_length", *DEFAULTS, *PROBLEM_SOURCES, "critic_grid")
+# All that describes a grid. Each has the same name as an argument, as a flag and in a file.
+KEYS = (*_ALWAYS_NAMED, *DEFAULTS, *PROBLEM_SOURCES, "critic_grid")
+_TRAINED_CRITIC = f"a trained critic: set critic to {' or '.join(CRITICS[1:])}"
 # What stands in a recorded command for an object that came from Python, and that no flag can name.
 UNKNOWN_MODULE, UNKNOWN_PROBLEM, UNKNOWN_ESTIMATOR = "YOUR_MODULE", "YOUR_MODEL_FILE", "YOUR_ESTIMATOR"
 
@@ -71,7 +58,7 @@ def _as_list(values: Any) -> list[Any]:
     return list(values) if _is_list(values) else [values]
 
 
-def _check_each(values: object, name: str, check: Callable[[Any, str], T]) -> list[T]:
+def _check_each(values: object, name: str, check: Callable[[Any, str], Any]) -> list[Any]:
     """An axis's checked values, in order and without repeats."""
     if not (found := [check(value, name) for value in _as_list(values)]):
         raise ValueError(f"{name} is empty")
@@ -80,6 +67,30 @@ def _check_each(values: object, name: str, check: Callable[[Any, str], T]) -> li
 
 def _one_of(choices: Sequence[str], value: Any, name: str) -> Any:
     return check_choice(value.strip().lower() if isinstance(value, str) else value, name, choices)
+
+
+def _check_lengths(value: object, name: str) -> tuple[int, int]:
+    if len(pair := _as_list(value)) != 2:
+        raise ValueError(f"{name} must be a pair such as [4, 4], or a list of pairs, not {value!r}")
+    return check_integer(pair[0], name, minimum=1), check_integer(pair[1], name, minimum=1)
+
+
+# The axes whose values are plain numbers or names, in the order of their flags.
+_CHECKS: Mapping[str, Callable[[Any, str], Any]] = {
+    "eps": check_number,
+    "family": partial(_one_of, FAMILIES),
+    "label": partial(_one_of, LABELS),
+    "dial": partial(_one_of, DIALS),
+    "n_topics": partial(check_integer, minimum=2),
+    "vocab_size": partial(check_integer, minimum=2),
+    "lengths": _check_lengths,
+    "alpha": check_number,
+    "n_landmarks": partial(check_integer, minimum=1),
+    "landmark_length": partial(check_integer, minimum=1),
+    "features": partial(_one_of, FEATURES),
+    "loss": partial(_one_of, LOSSES),
+    "n_train": partial(check_integer, minimum=32),
+}
 
 
 def _with_names(values: object, axis: str) -> list[tuple[str | None, Any]]:
@@ -107,84 +118,47 @@ def _number_repeats(names: Sequence[str]) -> list[str]:
     return [f"{name} {names[: at + 1].count(name)}" if names.count(name) > 1 else name for at, name in enumerate(names)]
 
 
-# The problems of a sweep: dialled to each ε on our topics or on the user's, or taken as they are.
+# The user's own problems, which are dialled to each ε or taken as they are.
 
 
-class ProblemAxes:
-    """`own` holds the user's problems and models by name. Without any, the dial makes its own topics."""
+class OwnProblem(NamedTuple):
+    """`flag` and its `text` give the problem on a command line. `axes` has what it settles of a `ProblemSetting`."""
 
-    def __init__(self, given: Mapping[str, Any]) -> None:
-        self._given = given
-        self.axes = _problem_axes({**_PROBLEM_DEFAULTS, **given})
-        self.own: dict[str, Population | TopicModel] = {}
-        self._flags: dict[str, list[str]] = {}
-        for key in PROBLEM_SOURCES:
-            if key in given:
-                self._add(key, given[key])
-        self._digests = {name: code_of(source) for name, source in self.own.items()}
-        if "eps" not in given and not self.own:
-            raise ValueError("give eps, or else problems, a model or a task")
-        for name, source in self.own.items():
-            if "eps" in given and not isinstance(source, Problem | TopicModel):
-                raise ValueError(f"{name} is a table, which has no topics to dial: leave eps out")
-            if "eps" not in given and isinstance(source, TopicModel):
-                raise ValueError(f"{name} is a model with no label: give eps, or put it in a topicsim.Problem")
+    source: Population | TopicModel
+    flag: str
+    text: str
+    axes: dict[str, list[Any]]
 
-    def __iter__(self) -> Iterator[ProblemSetting]:
-        for name, source in self.own.items():
-            model = source.model if isinstance(source, Problem) else source
-            family = "lda" if isinstance(model, LDA) else "single" if isinstance(model, SingleTopic) else None
-            n_topics, n_words = (model.n_topics, model.vocab_size) if isinstance(model, TopicModel) else (None, None)
-            # A problem keeps its own label and lengths, unless others were asked for.
-            asked = {"eps", *_AXES_FOR_OWN_TOPICS} if isinstance(source, TopicModel) else self._given
-            axes = (self.axes[axis] if axis in asked else [None] for axis in ("label", "lengths", "eps"))
-            for dial, label, lengths, eps in product(self.axes["dial"] if "eps" in asked else [None], *axes):
-                yield ProblemSetting(
-                    family, label, dial, n_topics, n_words, lengths, None, eps, name, self._digests[name]
-                )
-        for family in [] if self.own else self.axes["family"]:
-            chosen = self.axes if family == "lda" else self.axes | {"alpha": [None], "dial": [DEFAULTS["dial"]]}
-            for others in product(*(chosen[name] for name in [*_PROBLEM_DEFAULTS, "eps"][1:])):
-                yield ProblemSetting(family, *others)
 
-    def build(self, setting: ProblemSetting, found: DialSetting | None = None) -> Population:
-        """With the dial's setting that was `found` before, there is no search."""
-        source = self.own.get(setting.problem or "")
-        if isinstance(source, Population) and setting.eps is None:
-            return source
-        arguments: dict[str, Any] = {} if source is None else {"model": source}
-        if isinstance(source, Problem):
-            arguments = {"model": source.model, "lengths": source.lengths, "label": source.label}
-        asked = ["eps", *_PROBLEM_DEFAULTS] if source is None else ["eps", *_AXES_FOR_OWN_TOPICS]
-        arguments |= {name: value for name in asked if (value := getattr(setting, name)) is not None}
-        dialled = with_redundancy(**arguments, setting=found)
-        # A table is large and quick to build again, so it is dropped. The sample behind an ε is slow to draw.
-        return without_caches(dialled) if dialled.has_table(merge=True) else dialled
-
-    def unused(self) -> dict[str, str]:
-        """The axes that mean nothing here, each with what it needs."""
-        if not self.own:
-            return {} if "lda" in self.axes["family"] else {"alpha": "the family lda"}
-        ours = "the dial's own topics, and not problems, a model or a task"
-        unused = dict.fromkeys(("family", "n_topics", "vocab_size", "alpha"), ours)
-        return unused if "eps" in self._given else unused | dict.fromkeys(_AXES_FOR_OWN_TOPICS, "eps")
-
-    def flags(self) -> dict[str, list[Any]]:
-        """The values of each flag that is needed to give these problems again."""
-        axes = self.axes | {"lengths": ["{}x{}".format(*pair) for pair in self.axes["lengths"]]}
-        left_out = self.unused().keys() | ({"label", "lengths"} - self._given.keys() if self.own else set())
-        return self._flags | {name: each for name, each in axes.items() if name not in left_out}
-
-    def _add(self, key: str, given: object) -> None:
-        entries = [(name, *_source(key, value)) for name, value in _with_names(given, key)]
+def _own_problems(given: Mapping[str, Any]) -> dict[str, OwnProblem]:
+    found: dict[str, OwnProblem] = {}
+    for key in (key for key in PROBLEM_SOURCES if key in given):
+        entries = [(name, *_source(key, value)) for name, value in _with_names(given[key], key)]
         names = _number_repeats([name or default for name, default, _, _ in entries])
-        for name, (_, default, source, (flag, text)) in zip(names, entries, strict=True):
-            if name in self.own:
+        for name, (_, default, source, flag) in zip(names, entries, strict=True):
+            if name in found:
                 raise ValueError(f"{key}: two problems are named {name!r}")
-            self.own[name] = without_caches(source)
             # A problem's name affects its cells' seeds, so a flag reproduces it only under its default name.
-            flag, text = (flag, text) if name == default else ("model", UNKNOWN_PROBLEM)
-            self._flags.setdefault(flag, []).append(text)
+            flag = flag if name == default else ("model", UNKNOWN_PROBLEM)
+            found[name] = OwnProblem(source := without_caches(source), *flag, _own_axes(name, source, given))
+    return found
+
+
+def _own_axes(name: str, source: Population | TopicModel, given: Mapping[str, Any]) -> dict[str, list[Any]]:
+    model = source.model if isinstance(source, Problem) else source
+    axes: dict[str, list[Any]] = {"problem": [name], "digest": [code_of(source)]}
+    if isinstance(model, TopicModel):
+        family = "lda" if isinstance(model, LDA) else "single" if isinstance(model, SingleTopic) else None
+        axes |= {"family": [family], "n_topics": [model.n_topics], "vocab_size": [model.vocab_size]}
+    elif "eps" in given:
+        raise ValueError(f"{name} is a table, which has no topics to dial: leave eps out")
+    elif "landmark_length" in given:
+        raise ValueError(f"{name} is a table, whose landmarks are its own views: leave landmark_length out")
+    if isinstance(source, TopicModel):
+        if "eps" not in given:
+            raise ValueError(f"{name} is a model with no label: give eps, or put it in a topicsim.Problem")
+        axes |= {axis: [DEFAULTS[axis]] for axis in _OWN_AXES}
+    return axes
 
 
 def _is_file_name(value: object) -> bool:
@@ -206,96 +180,45 @@ def _source(key: str, value: Any) -> tuple[str, Population | TopicModel, tuple[s
     return str(getattr(value, "name", key.removesuffix("s"))), value, ("model", UNKNOWN_PROBLEM)
 
 
-def _problem_axes(given: Mapping[str, Any]) -> dict[str, list[Any]]:
-    checks: dict[str, Any] = {
-        "eps": check_number,
-        "family": partial(_one_of, FAMILIES),
-        "label": partial(_one_of, LABELS),
-        "dial": partial(_one_of, DIALS),
-        "n_topics": partial(check_integer, minimum=2),
-        "vocab_size": partial(check_integer, minimum=2),
-        "lengths": _check_lengths,
-        "alpha": check_number,
-    }
-    lengths = _as_list(given["lengths"])
-    given = {**given, "lengths": lengths if any(map(_is_list, lengths)) else [lengths]}
-    return {name: _check_each(given[name], name, check) for name, check in checks.items() if name in given}
-
-
-def _check_lengths(value: object, name: str) -> tuple[int, int]:
-    if len(pair := _as_list(value)) != 2:
-        raise ValueError(f"{name} must be a pair such as [4, 4], or a list of pairs, not {value!r}")
-    return check_integer(pair[0], name, minimum=1), check_integer(pair[1], name, minimum=1)
-
-
 # The critics of a sweep: g*, our architectures or the user's estimators, at each point of a grid of settings.
 
 
 class CriticAxes:
     """`learners` lists the critics, with None for g*. `estimators` has an unfitted one for each of the others."""
 
-    def __init__(self, given: Mapping[str, Any]) -> None:
-        critics, self._grid = _critics(given.get("critic", EXACT_CRITIC)), _critic_grid(given.get("critic_grid", {}))
-        self._asked = dict(self._grid)
-        if "loss" in given:
-            if "loss" in self._grid:
-                raise ValueError("give loss or a loss in critic_grid, not both")
-            self._asked["loss"] = {x: x for x in _check_each(given["loss"], "loss", partial(_one_of, LOSSES))}
-        self.axes: dict[str, list[Any]] = {
-            "critic": list(critics),
-            "loss": list(self._asked.get("loss", [DEFAULTS["loss"]])),
-            "n_train": _check_each(
-                given.get("n_train", DEFAULTS["n_train"]), "n_train", partial(check_integer, minimum=32)
-            ),
-        }
-        self._flags = [name if name == critic else UNKNOWN_ESTIMATOR for name, critic in critics.items()]
+    def __init__(self, given: Mapping[str, Any], axes: Mapping[str, list[Any]]) -> None:
+        self.named = _critics(given.get("critic", EXACT_CRITIC))
+        self.grid = _critic_grid(given.get("critic_grid", {}))
+        if "loss" in given and "loss" in self.grid:
+            raise ValueError("give loss or a loss in critic_grid, not both")
+        asked = self.grid | ({"loss": {loss: loss for loss in axes["loss"]}} if "loss" in given else {})
         self.estimators: dict[Learner, Any] = {}
-        self._columns: dict[str, Row] = {}
-        self.learners = [learner for name, critic in critics.items() for learner in self._learners(name, critic)]
-        if self._grid and not self.estimators:
-            raise ValueError(f"critic_grid would have no effect: it needs {self.unused()['loss']}")
-
-    def unused(self) -> dict[str, str]:
-        """The axes that mean nothing here, each with what it needs."""
-        needed = f"a trained critic: set critic to {' or '.join(CRITICS[1:])}"
-        return {} if self.estimators else dict.fromkeys(("loss", "n_train"), needed)
+        self._columns: dict[Learner | None, Row] = {}
+        for name, critic in self.named.items():
+            if name == EXACT_CRITIC:
+                self._columns[None] = {}
+            else:
+                for texts in product(*asked.values()):
+                    self._add(name, critic, asked, dict(zip(asked, texts, strict=True)), axes["n_train"])
+        self.learners = list(self._columns)
+        if self.grid and not self.estimators:
+            raise ValueError(f"critic_grid would have no effect: it needs {_TRAINED_CRITIC}")
 
     def parameters(self, learner: Learner | None) -> Row:
         """A column for each parameter of the grid, so that a table can be pivoted on it."""
-        empty = dict.fromkeys(PARAMETER_PREFIX + name for name in self._grid)
-        if learner is None:
-            return empty
-        loss = {f"{PARAMETER_PREFIX}loss": learner.loss} if "loss" in self._grid else {}
-        return empty | self._columns[learner.settings] | loss
+        return {PARAMETER_PREFIX + name: self._columns.get(learner, {}).get(name) for name in self.grid}
 
-    def flags(self) -> list[tuple[str, list[Any]]]:
-        axes = self.axes | {"critic": self._flags}
-        flags = [(name, each) for name, each in axes.items() if name not in self.unused()]
-        flags = [(name, each) for name, each in flags if name != "loss" or "loss" not in self._grid]
-        for name, choices in self._grid.items():
-            texts = ",".join(_as_flag(value) for value in choices.values())
-            flags.append(("critic_grid", [f"{name}={texts}"]))
-        return flags
-
-    def _learners(self, name: str, critic: Any) -> Iterator[Learner | None]:
-        if isinstance(critic, str) and critic == EXACT_CRITIC:
-            yield None
-            return
-        for texts in product(*self._asked.values()):
-            chosen = dict(zip(self._asked, texts, strict=True))
-            settings = {parameter: self._asked[parameter][text] for parameter, text in chosen.items()}
-            estimator = _estimator(name, critic, settings)
-            loss = chosen.pop("loss", None) or getattr(estimator, "loss", None)
-            text = " ".join(f"{parameter}={chosen[parameter]}" for parameter in sorted(chosen))
-            self._columns[text] = {
-                PARAMETER_PREFIX + key: settings[key] if isinstance(settings[key], int | float) else chosen[key]
-                for key in chosen
-            }
-            digest = "" if name == critic and not chosen else code_of(estimator)
-            for n_train in self.axes["n_train"]:
-                learner = Learner(name, loss if isinstance(loss, str) else None, n_train, text, digest)
-                self.estimators[learner] = estimator
-                yield learner
+    def _add(self, name: str, critic: Any, asked: Mapping[str, Row], texts: Row, n_trains: list[int]) -> None:
+        """Add one point of the grid, which `texts` names, for each number of training documents."""
+        settings = {key: asked[key][text] for key, text in texts.items()}
+        estimator = _estimator(name, critic, settings)
+        loss = texts.get("loss") or getattr(estimator, "loss", None)
+        others = " ".join(f"{key}={texts[key]}" for key in sorted(texts) if key != "loss")
+        digest = "" if name == critic and not others else code_of(estimator)
+        for n_train in n_trains:
+            learner = Learner(name, loss if isinstance(loss, str) else None, n_train, others, digest)
+            self.estimators[learner] = estimator
+            self._columns[learner] = texts | {k: v for k, v in settings.items() if isinstance(v, int | float)}
 
 
 def _critics(given: object) -> dict[str, Any]:
@@ -372,96 +295,120 @@ def _parameter_text(value: Any) -> str:
     return str(getattr(value, "__name__", type(value).__name__))
 
 
-def _as_flag(value: Any) -> str:
-    return json.dumps(value, separators=(",", ":"), default=lambda _: UNKNOWN_ESTIMATOR)
+def _as_flag(values: Iterable[Any]) -> str:
+    return json.dumps(list(values), separators=(",", ":"), default=lambda _: UNKNOWN_ESTIMATOR)[1:-1]
 
 
 # The grid.
 
 
 class Grid:
-    """The cells that the `given` axes span.
+    """The cells that the `given` axes span. `axes` has the checked values of those that mean something here.
 
     An axis that means nothing to a cell does not multiply it, since the copies would pass for independent samples.
     """
 
     def __init__(self, given: Mapping[str, Any]) -> None:
-        self.problems, self.critics = ProblemAxes(given), CriticAxes(given)
-        self.claims = _claims(given.get("claim", DEFAULTS["claim"]))
-        self._has_landmarks = any("n_landmarks" in claim.settings for claim in self.claims.values())
-        self.axes = self.problems.axes | self.critics.axes | {"features": [DEFAULTS["features"]]}
-        size = partial(check_integer, minimum=1)
-        checks: dict[str, Any] = {"n_landmarks": size, "landmark_length": size, "features": partial(_one_of, FEATURES)}
-        self.axes |= {name: _check_each(given[name], name, check) for name, check in checks.items() if name in given}
-        if "n_landmarks" not in given and self._has_landmarks:
-            raise ValueError("give the values of M: n_landmarks, or as a flag --n-landmarks")
-        self.seeds = _seeds(given.get("seeds", DEFAULTS["seeds"]))
-        self.n_draws = check_integer(given.get("n_draws", DEFAULTS["n_draws"]), "n_draws", minimum=32)
-        self._refuse_unused_axes(given)
-        for name, source in self.problems.own.items():
-            if "landmark_length" in given and not isinstance(source, Problem | TopicModel):
-                raise ValueError(f"{name} is a table, whose landmarks are its own views: leave landmark_length out")
+        self.own, self.claims = _own_problems(given), _claims(given.get("claim", DEFAULTS["claim"]))
+        if "eps" not in given and not self.own:
+            raise ValueError("give eps, or else problems, a model or a task")
+        values = {name: each for name, each in DEFAULTS.items() if not (self.own and name in _OWN_AXES)} | dict(given)
+        if "lengths" in values:
+            lengths = _as_list(values["lengths"])
+            values["lengths"] = lengths if any(map(_is_list, lengths)) else [lengths]
+        self.axes = {name: _check_each(values[name], name, check) for name, check in _CHECKS.items() if name in values}
+        self.critics, self.seeds = CriticAxes(given, self.axes), _seeds(values["seeds"])
+        self.n_draws = check_integer(values["n_draws"], "n_draws", minimum=32)
+        self._drop_unused_axes()
+        self._checks = list(dict.fromkeys(self._each_check()))
         if (n_cells := len(self)) > MOST_CELLS:
             raise ValueError(f"the grid has {n_cells:,} cells, and the false-alarm budget covers {MOST_CELLS:,}")
 
     def __len__(self) -> int:
-        return sum(1 for _ in self.problems) * len(self._checks()) * len(self.seeds)
+        return sum(1 for _ in self._problems()) * len(self._checks) * len(self.seeds)
 
     def __iter__(self) -> Iterator[Cell]:
         """Cells that share a problem come together."""
-        checks = self._checks()
-        for setting in self.problems:
-            for learner, claim, settings in checks:
+        for setting in self._problems():
+            for learner, claim, settings in self._checks:
                 for seed in self.seeds:
                     yield Cell(setting, learner, claim, seed, settings)
+
+    def build(self, setting: ProblemSetting, found: DialSetting | None = None) -> Population:
+        """A cell's problem. With the dial's setting that was `found` before, there is no search."""
+        source = self.own[setting.problem].source if setting.problem else None
+        if isinstance(source, Population) and setting.eps is None:
+            return source
+        arguments: dict[str, Any] = {"model": source}
+        if isinstance(source, Problem):
+            arguments = {"model": source.model, "lengths": source.lengths, "label": source.label}
+        asked = {name: value for name, value in setting._asdict().items() if name in self.axes and value is not None}
+        dialled = with_redundancy(**arguments | asked, setting=found)
+        # A table is large and quick to build again, so it is dropped. The sample behind an ε is slow to draw.
+        return without_caches(dialled) if dialled.has_table(merge=True) else dialled
 
     def label_axes(self) -> list[str]:
         """The columns that name a cell of this grid to its user."""
         varied = {name for name, each in self.axes.items() if len(each) > 1 or name in _ALWAYS_NAMED}
-        varied = (varied - {"family"} | {"problem"}) if self.problems.own else varied | {"family"}
+        varied |= {"problem" if self.own else "family"}
         varied |= {"features"} if "log" in self.axes["features"] else set()
         varied |= {"claim"} if len(self.claims) > 1 else set()
         varied |= {"critic"} if self.critics.estimators else set()
+        varied |= {"loss"} if len(self.critics.grid.get("loss", ())) > 1 else set()
         varied |= {"critic_settings"} if any(learner.settings for learner in self.critics.estimators) else set()
         return [*(axis for axis in AXES if axis.removeprefix("asked_") in varied), "seed"]
 
     def flags(self) -> list[str]:
         """The command line for this grid. It spells out every axis, so that it outlives a change of defaults."""
-        flags: list[tuple[str, Sequence[Any]]] = [("claim", list(map(_flag_of, self.claims.values())))]
-        for name, each in self.problems.flags().items():
-            flags += [(name, [file]) for file in each] if name == "model" else [(name, each)]
-        flags += [(name, self.axes[name]) for name in CheckSettings._fields if name in self.axes]
-        flags += self.critics.flags()
-        flags += [("seeds", [len(self.seeds)]) if isinstance(self.seeds, range) else ("seed", self.seeds)]
-        flags += [("n_draws", [self.n_draws])]
-        return [word for name, each in flags for word in ("--" + name.replace("_", "-"), ",".join(map(str, each)))]
+        axes: dict[str, Iterable[Any]] = {"claim": map(_flag_of, self.claims.values())}
+        axes["task"] = [own.text for own in self.own.values() if own.flag == "task"]
+        axes |= self.axes | {"lengths": starmap("{}x{}".format, self.axes.get("lengths", []))}
+        axes["critic"] = [name if name == critic else UNKNOWN_ESTIMATOR for name, critic in self.critics.named.items()]
+        axes |= {"seeds": [len(self.seeds)]} if isinstance(self.seeds, range) else {"seed": self.seeds}
+        flags = [(name, ",".join(map(str, each))) for name, each in (axes | {"n_draws": [self.n_draws]}).items()]
+        flags += [("model", own.text) for own in self.own.values() if own.flag == "model"]
+        flags += [("critic_grid", f"{name}={_as_flag(each.values())}") for name, each in self.critics.grid.items()]
+        return [word for name, text in flags if text for word in ("--" + name.replace("_", "-"), text)]
 
-    def _checks(self) -> list[tuple[Learner | None, str, CheckSettings]]:
-        checks = (
-            (learner if claim.takes_critic else None, name, settings)
-            for learner, (name, claim) in product(self.critics.learners, self.claims.items())
-            for settings in self._settings(claim)
-        )
-        return list(dict.fromkeys(checks))
+    def _problems(self) -> Iterator[ProblemSetting]:
+        subjects = [own.axes | self.axes for own in self.own.values()]
+        for family in self.axes.get("family", []):
+            single: dict[str, Any] = {"alpha": [None], "dial": [DEFAULTS["dial"]]} if family == "single" else {}
+            subjects.append(self.axes | single | {"family": [family], "digest": [""]})
+        for axes in subjects:
+            yield from starmap(ProblemSetting, product(*(axes.get(name, [None]) for name in ProblemSetting._fields)))
 
-    def _settings(self, claim: Claim) -> list[CheckSettings]:
-        n_draws = self.n_draws if "n_draws" in claim.settings else None
-        if "n_landmarks" not in claim.settings:
-            return [CheckSettings(None, n_draws, None, None)]
-        axes = self.axes.get("landmark_length", [None]), self.axes["features"], self.axes["n_landmarks"]
-        return [CheckSettings(size, n_draws, length, features) for length, features, size in product(*axes)]
+    def _each_check(self) -> Iterator[tuple[Learner | None, str, CheckSettings]]:
+        for learner, (name, claim) in product(self.critics.learners, self.claims.items()):
+            n_draws = self.n_draws if "n_draws" in claim.settings else None
+            axes = self.axes if "n_landmarks" in claim.settings else {}
+            choices = (axes.get(axis, [None]) for axis in ("landmark_length", "features", "n_landmarks"))
+            for length, features, size in product(*choices):
+                yield learner if claim.takes_critic else None, name, CheckSettings(size, n_draws, length, features)
 
-    def _refuse_unused_axes(self, given: Mapping[str, Any]) -> None:
-        for name, needed in (self.critics.unused() | self.problems.unused()).items():
-            changed = self.axes[name] != (list(DEFAULTS[name]) if name == "family" else [DEFAULTS[name]])
-            # A problem has its own label and lengths, so even the default ones would be a change.
-            if changed or (name in ("label", "lengths") and name in given):
-                raise ValueError(f"{name} would have no effect: it needs {needed}")
-        if not self._has_landmarks and ("landmark_length" in given or "log" in self.axes["features"]):
+    def _drop_unused_axes(self) -> None:
+        """Drop the axes that change no cell, and refuse one that has been set."""
+        has_landmarks = any("n_landmarks" in claim.settings for claim in self.claims.values())
+        if has_landmarks and "n_landmarks" not in self.axes:
+            raise ValueError("give the values of M: n_landmarks, or as a flag --n-landmarks")
+        if not has_landmarks and ("landmark_length" in self.axes or "log" in self.axes["features"]):
             raise ValueError("landmark_length and features would have no effect: they need a claim about landmarks")
-        if self.axes["critic"] != [EXACT_CRITIC] and not any(claim.takes_critic for claim in self.claims.values()):
+        if self.critics.estimators and not any(claim.takes_critic for claim in self.claims.values()):
             unlike = ", ".join(self.claims)
             raise ValueError(f"critic would have no effect: it needs a claim that takes one, unlike {unlike}")
+        needs = {} if self.critics.estimators else dict.fromkeys(("loss", "n_train"), _TRAINED_CRITIC)
+        if self.own:
+            ours = "the dial's own topics, and not problems, a model or a task"
+            needs |= dict.fromkeys(("family", "n_topics", "vocab_size", "alpha"), ours)
+            needs |= {} if "eps" in self.axes else dict.fromkeys(("dial", *_OWN_AXES), "eps")
+        elif "lda" not in self.axes["family"]:
+            needs["alpha"] = "the family lda"
+            del self.axes["dial"]  # either dial gives the same single-topic model
+        for name, needed in needs.items():
+            if name in self.axes and (name in _OWN_AXES or self.axes.pop(name) != _as_list(DEFAULTS[name])):
+                raise ValueError(f"{name} would have no effect: it needs {needed}")
+        if "loss" in self.critics.grid:
+            del self.axes["loss"]
 
 
 def _flag_of(claim: Claim) -> str:
@@ -512,15 +459,14 @@ def _beside(path: Path, given: Any) -> Any:
 def _check_keys(document: dict[str, Any]) -> dict[str, Any]:
     check_format_version(document.pop("format_version", 1), newest=1)
     for key in document:
-        if key not in _FILE_KEYS:
-            advice = _did_you_mean(key.lower(), _FILE_KEYS) or f"the keys are {', '.join(_FILE_KEYS)}"
+        if key not in KEYS:
+            advice = _did_you_mean(key.lower(), KEYS) or f"the keys are {', '.join(KEYS)}"
             raise ValueError(f"{key!r} is not a key of a sweep file; {advice}")
     for table in ("critic_grid", "problems"):
         inside = document[table] if isinstance(document.get(table), dict) else {}
-        if strays := [key for key in inside if key in _FILE_KEYS and key != "loss"]:
+        if strays := [key for key in inside if key in KEYS and key != "loss"]:
             raise ValueError(f"{strays[0]} stands under [{table}], and so belongs to it: move it above that line")
-    claims = document.get("claim", [])
-    for name in claims if isinstance(claims, list) else [claims]:
+    for name in _as_list(document.get("claim", [])):
         if isinstance(name, str) and ":" in name:
             raise ValueError(f"a file never imports code: give your own claim as --claim {name}")
     return document

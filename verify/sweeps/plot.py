@@ -10,8 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from verify.output.style import GREY, Ax, panels, plain_ticks, shared_legend
-from verify.sweeps.cells import MEASURED, setting_name
-from verify.sweeps.table import PLOTTED, pool, problem_name, subject_axis, varied_axes
+from verify.sweeps.table import PLOTTED, RISKS, plotted_groups, pool, setting_name
 
 _MARKERS = "os^Dv<>PX"
 _MOST_PANELS = 12
@@ -53,19 +52,17 @@ def plot_sweep(table: pd.DataFrame, ax: Ax = None, *, y: str | None = None) -> F
 
 
 def draw_points(points: pd.DataFrame, ax: Ax = None) -> Figure:
-    subject = subject_axis(points)
-    others = [axis for axis in varied_axes(points) if axis not in (subject, "eps", "n_landmarks")]
-    groups = [group for _, group in points.groupby(["statement", *others, subject], dropna=False, sort=False)]
+    groups = list(plotted_groups(points))
     drawn, targets = groups[:_MOST_PANELS], sorted(points["eps"].unique())
     n_rows, n_columns = ((len(drawn) + 1) // 2, min(2, len(drawn))) if ax is None else (1, len(drawn))
     height, sharey = 1.2 + 2.9 * n_rows + len(targets) / 16, all(map(_is_risk, points["statement"].unique()))
     with panels(n_rows, n_columns, height, sharey=sharey, ax=ax) as (figure, grid):
         keys: dict[str, str] = {}
-        for axes, group in zip(grid.flat, drawn, strict=False):
+        for axes, (problem, others, group) in zip(grid.flat, drawn, strict=False):
             keys |= _draw_panel(axes, group, targets)
             first = group.iloc[0]
             unusual = ["landmark_length", *(["features"] if first["features"] == "log" else [])]
-            lines = problem_name(group), setting_name(first, list(dict.fromkeys([*others, *unusual])))
+            lines = problem, setting_name(first, list(dict.fromkeys([*others, *unusual])))
             axes.set_title("\n".join(textwrap.fill(line, 46) for line in lines if line), parse_math=False)
         for axes in grid.flat[: len(drawn)]:
             plain_ticks(axes.yaxis)
@@ -80,7 +77,7 @@ def draw_points(points: pd.DataFrame, ax: Ax = None) -> Figure:
 
 
 def _is_risk(statement: str) -> bool:
-    return statement in (*PLOTTED.values(), MEASURED) or (statement.endswith("_risk") and statement != "excess_risk")
+    return statement in RISKS or (statement.endswith("_risk") and statement != "excess_risk")
 
 
 def _draw_panel(axes: Axes, group: pd.DataFrame, targets: list[float]) -> dict[str, str]:

@@ -23,34 +23,14 @@ from verify import provenance
 from verify.claims import in_catalogue
 from verify.core.claim import Claim
 from verify.diagnostics.baselines import as_stored, from_stored
-from verify.output.files import (
-    REPORT_FILES,
-    Record,
-    check_format_version,
-    checksum,
-    errors_name_file,
-    prepare_results_folder,
-    publish,
-    write_bytes,
-)
-from verify.output.store import Row, Store
+from verify.output import files
+from verify.output.files import Row, Store
 from verify.output.terminal import progress_steps
 from verify.provenance import code_of
 from verify.runner import Batch, Failure, Runner, SharedInput, on_one_thread
-from verify.sweeps.cells import (
-    COLUMNS,
-    TABLE_VERSION,
-    Cell,
-    ProblemSetting,
-    Training,
-    is_storable,
-    load_critic,
-    measure,
-    setting_name,
-    train,
-)
-from verify.sweeps.grid import DEFAULTS, Grid
-from verify.sweeps.table import pool, read_in_parts, read_table, write_rows
+from verify.sweeps.cells import Cell, ProblemSetting, Training, is_storable, load_critic, measure, train
+from verify.sweeps.grid import DEFAULTS, KEYS, Grid
+from verify.sweeps.table import COLUMNS, TABLE_VERSION, pool, read_in_parts, read_table, setting_name, write_rows
 
 TABLE_FILE = "results.csv"
 _PLOT_FILES = ("sweep.png", "sweep.pdf")
@@ -173,17 +153,10 @@ def sweep(
     0  0.01           16    holds
     1  0.45           16  vacuous
     """
-    own = {"problems": problems, "model": model, "task": task}
-    dials = {"eps": eps, "family": family, "n_topics": n_topics, "vocab_size": vocab_size, "lengths": lengths}
-    dials |= {"alpha": alpha, "dial": dial, "label": label}
-    critics = {"critic": critic, "critic_grid": critic_grid, "loss": loss, "n_train": n_train}
-    checks: dict[str, Any] = {"claim": claim, "n_landmarks": n_landmarks, "seeds": seeds, "n_draws": n_draws}
-    checks |= {"landmark_length": landmark_length, "features": features}
-    axes: dict[str, Any] = {**own, **dials, **critics, **checks}
-    grid = Grid({name: value for name, value in axes.items() if value is not None})
+    grid = Grid({name: value for name, value in locals().items() if name in KEYS and value is not None})
     runner = Runner(jobs, scheduler)
     with tempfile.TemporaryDirectory() as scratch:
-        work = Sweep(grid, Path(scratch) if out is None else prepare_results_folder(out), progress)
+        work = Sweep(grid, Path(scratch) if out is None else files.prepare_results_folder(out), progress)
         work.compute(runner)
         if out is not None:
             work.publish()
@@ -193,7 +166,7 @@ def sweep(
 
 
 @dataclass(frozen=True)
-class SweepRecord(Record):
+class SweepRecord(files.Record):
     """sweep.json. `own_claims` and `known_false` name claims, so that a report need not import the user's."""
 
     FILE = "sweep.json"
@@ -213,8 +186,8 @@ class CellStore:
         self._codes = {name: code_of() if in_catalogue(claim) else code_of(claim) for name, claim in claims.items()}
         marker = self._store.get("format.json", lambda path: json.loads(path.read_bytes()))
         if isinstance(marker, dict):
-            with errors_name_file(self._store.folder):
-                check_format_version(marker.get("format_version", _STORE_VERSION), _STORE_VERSION)
+            with files.errors_name_file(self._store.folder):
+                files.check_format_version(marker.get("format_version", _STORE_VERSION), _STORE_VERSION)
 
     def prepare(self) -> None:
         for code in set(self._codes.values()):
@@ -241,8 +214,8 @@ class CellStore:
         """None if the file is missing, or is anything but a whole critic of ours."""
 
         def read(path: Path) -> bytes:
-            on_one_thread(load_critic, path)
-            return path.read_bytes()
+            on_one_thread(load_critic, saved := path.read_bytes())
+            return saved
 
         return self._store.get(self._critic_name(training), read)
 
@@ -294,7 +267,7 @@ class Sweep:
                 retitle(f"dialling {name}")
                 found = self.store.dial_setting(setting)
                 try:
-                    self.problems[setting] = on_one_thread(grid.problems.build, setting, found)
+                    self.problems[setting] = on_one_thread(grid.build, setting, found)
                 except ValueError as error:
                     raise ValueError(f"{name}: {error}") from error
 
@@ -318,19 +291,19 @@ class Sweep:
 
     def publish(self) -> None:
         """Write results.csv, its plot and sweep.json."""
-        companions = (*_PLOT_FILES, *REPORT_FILES, "results.xlsx", SweepRecord.FILE)
+        companions = (*_PLOT_FILES, *files.REPORT_FILES, "results.xlsx", SweepRecord.FILE)
         write = partial(write_rows, self.rows())
-        publish(self.folder / TABLE_FILE, write, companions, self._write_record_and_plot, self._recorded_checksum)
+        files.publish(self.folder / TABLE_FILE, write, companions, self._write_record_and_plot, self._recorded_checksum)
 
     def _write_record_and_plot(self) -> None:
         claims = self.grid.claims
         record = SweepRecord.of(
             ["sweep", *self.grid.flags(), "--out", str(self.folder)],
-            table_sha256=checksum(self.folder / TABLE_FILE),
+            table_sha256=files.checksum(self.folder / TABLE_FILE),
             own_claims=[name for name, claim in claims.items() if not in_catalogue(claim)],
             known_false=[name for name, claim in claims.items() if claim.repaired_by],
         )
-        write_bytes(self.folder / record.FILE, record.as_bytes())
+        files.write_bytes(self.folder / record.FILE, record.as_bytes())
         if not all((self.folder / name).exists() for name in _PLOT_FILES):
             _save_plot(self.folder)
 

@@ -1,17 +1,74 @@
-"""A sweep's table: writing and reading results.csv, and pooling its cells over their seeds."""
+"""A sweep's table: its columns, writing and reading results.csv, and pooling its cells over their seeds."""
 
 import csv
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from verify.claims import CLAIMS
+from verify.output.files import Row
 from verify.output.spreadsheets import without_formula
-from verify.output.store import Row
 from verify.problems.toys import FAMILY_NAMES
-from verify.sweeps.cells import AXES, COLUMNS, FREE_TEXT, MEASURED, PARAMETER_PREFIX, axis_text
+from verify.sweeps.cells import MEASURED, PROBLEM_QUANTITIES
+
+TABLE_VERSION = 4
+# Each parameter of a critic's grid has a column with this prefix, after all the others.
+PARAMETER_PREFIX = "param_"
+
+# Together with the seed, these tell one cell from another.
+AXES = (
+    "claim", "problem", "family", "label", "dial", "n_topics", "vocab_size", "asked_lengths", "asked_alpha", "eps",
+    "critic", "critic_settings", "loss", "n_train", "landmark_length", "features", "n_landmarks",
+)  # fmt: skip
+SYMBOLS = {
+    "eps": "ε", "n_landmarks": "M", "n_topics": "K", "vocab_size": "V", "asked_alpha": "asked α",
+    "asked_lengths": "lengths", "critic_settings": "settings", "landmark_length": "landmark length",
+    "alpha": "α", "x_length": "x's length", "z_length": "z's length",
+}  # fmt: skip
+_DRAW_QUANTITIES = ("plug_in_risk", "plug_in_excess", "best_linear_risk")
+_ESTIMATES = (*PROBLEM_QUANTITIES, "bag_of_words_risk", "excess_cross_entropy", *_DRAW_QUANTITIES)
+_LEADING = ("claim", "family", "eps", "n_landmarks", "seed", "verdict")
+# New columns go at the end, so that a spreadsheet that refers to the others by position keeps working.
+COLUMNS = (
+    *_LEADING, "label", "dial", "n_topics", "vocab_size", "asked_lengths", "asked_alpha", "critic", "loss", "n_train",
+    *(name + suffix for name in _ESTIMATES for suffix in ("", "_stderr")),
+    "best_linear_risk_low", "best_linear_risk_high", "bound", "best_linear_risk_samples", "plug_in_excess_samples",
+    "part", "left", "left_low", "left_high", "right", "exact", "note", "more_samples", "false_alarm", "n_draws",
+    "alpha", "separation", "x_length", "z_length", "odds_bound",
+    "error", "cell_seed", "code", "versions", "format_version", "problem", "critic_settings",
+    "learned_surrogate_risk", "learned_surrogate_risk_stderr", "learned_landmark_variance",
+    "learned_landmark_variance_stderr", "clipped_at", "landmark_length", "features",
+    "surrogate_error", "surrogate_error_stderr", "excess_risk", "excess_risk_stderr",
+)  # fmt: skip
+# The columns that can hold text which a user wrote.
+_FREE_TEXT = ("claim", "part", "note", "error", "problem", "critic", "critic_settings", "loss")
+# The axes whose values need no name in front of them.
+_SELF_EVIDENT = ("claim", "problem", "family", "critic_settings")
+
+
+def axis_text(value: Any) -> str:
+    """An axis's value as text, which is empty where the axis does not apply."""
+    if value is None or value != value:
+        return ""
+    return f"{value:.12g}" if isinstance(value, float) else str(value)
+
+
+def setting_name(row: Row, axes: list[str]) -> str:
+    """Name a row to the user by its values on these axes.
+
+    >>> setting_name({"family": "lda", "eps": 0.1, "loss": None}, ["family", "eps", "loss"])
+    'lda ε=0.1'
+    """
+    values = {axis: text for axis in axes if (text := axis_text(row[axis]))}
+    return " ".join(
+        text if axis in _SELF_EVIDENT else f"{SYMBOLS.get(axis, axis)}={text}" for axis, text in values.items()
+    )
+
+
+# Writing and reading results.csv.
 
 _ROWS_AT_A_TIME = 2000
 # Before 3.1, pandas may misread a number's last digit unless told otherwise.
@@ -43,7 +100,7 @@ def read_in_parts(path: Path) -> Iterator[pd.DataFrame]:
 
 
 def _read(path: Path, n_rows: int | None) -> pd.DataFrame:
-    text = dict.fromkeys((*FREE_TEXT, "verdict", "code"), str)
+    text = dict.fromkeys((*_FREE_TEXT, "verdict", "code"), str)
     return pd.read_csv(
         path, dtype=text, keep_default_na=False, na_values=[""], chunksize=n_rows, low_memory=False, **_EVERY_DIGIT
     )
@@ -51,9 +108,7 @@ def _read(path: Path, n_rows: int | None) -> pd.DataFrame:
 
 def _unescaped(table: pd.DataFrame) -> pd.DataFrame:
     """Take off the apostrophes that `write_rows` put on."""
-    marked = [
-        name for name in _free_text(table) if name in FREE_TEXT or pd.api.types.infer_dtype(table[name]) == "string"
-    ]
+    marked = [name for name in _free_text(table) if pd.api.types.infer_dtype(table[name]) == "string"]
     return _with_every_column(table.assign(**{name: table[name].str.removeprefix("'") for name in marked}))
 
 
@@ -63,13 +118,15 @@ def _with_every_column(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _free_text(names: Iterable[str]) -> list[str]:
-    return [name for name in names if name in FREE_TEXT or name.startswith(PARAMETER_PREFIX)]
+    return [name for name in names if name in _FREE_TEXT or name.startswith(PARAMETER_PREFIX)]
 
 
 # A sweep's cells pooled over their seeds.
 
 # For each claim that fills the columns `best_linear_risk` and `bound`, the statement that relates them.
 PLOTTED = {name: claim.in_sweeps.plotted.wording for name, claim in CLAIMS.items() if claim.in_sweeps}
+# The statements whose left side is the best linear risk, which has a standard error.
+RISKS = (*PLOTTED.values(), MEASURED)
 _Z_95 = 1.96
 _NEEDED_TO_POOL = (
     "claim", "family", "eps", "n_landmarks", "verdict", "best_linear_risk", "best_linear_risk_stderr", "bound",
@@ -171,12 +228,20 @@ def pool(parts: Iterable[pd.DataFrame], column: str | None = None) -> pd.DataFra
     return points.assign(independent=independent).drop(columns=["square", "variance", "own_stderr"])
 
 
-def problem_name(rows: pd.DataFrame) -> str:
-    """The problem of these rows, with whichever of its sizes they share."""
-    first = rows.iloc[0]
-    name = first["problem"] if subject_axis(rows) == "problem" else FAMILY_NAMES[first["family"]]
-    shared = {column for column in rows if rows[column].nunique(dropna=False) == 1 and pd.notna(first[column])}
-    facts = ["K = {n_topics:.0f}, V = {vocab_size:,.0f}"] * ({"n_topics", "vocab_size"} <= shared)
-    facts += ["{x_length:g} + {z_length:g} words"] * ({"x_length", "z_length"} <= shared)
-    facts += ["{label} label"] * ("label" in shared)
-    return f"{name}: {', '.join(facts).format_map(first)}" if facts else str(name)
+def plotted_groups(points: pd.DataFrame) -> Iterator[tuple[str, list[str], pd.DataFrame]]:
+    """The points that differ only in ε and M: their problem in words, the axes that set them apart, and their rows."""
+    subject = subject_axis(points)
+    others = [axis for axis in varied_axes(points) if axis not in (subject, "eps", "n_landmarks")]
+    for _, rows in points.groupby(["statement", *others, subject], dropna=False, sort=False):
+        first, facts = rows.iloc[0], []
+        if pd.notna(first["n_topics"]):  # a table has no topics and no lengths
+            facts += ["K = {n_topics:.0f}, V = {vocab_size:,.0f}".format_map(first)]
+            facts += [f"{_span(rows['x_length'])} + {_span(rows['z_length'])} words"]
+        facts += [f"{first['label']} label"] * pd.notna(first["label"])
+        name = first["problem"] if subject == "problem" else FAMILY_NAMES[first["family"]]
+        yield f"{name}: {', '.join(facts)}" if facts else str(name), others, rows
+
+
+def _span(values: pd.Series) -> str:
+    """The one value, or the range. The dial may lengthen the views for each ε."""
+    return "–".join(f"{end:g}" for end in sorted({values.min(), values.max()}))

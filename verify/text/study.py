@@ -25,8 +25,7 @@ from topicsim.data import Counts, chunks
 from topicsim.streams import stream
 from verify import provenance
 from verify.output import style
-from verify.output.files import publish, write_bytes, write_table
-from verify.output.store import Store
+from verify.output.files import Store, publish, write_bytes, write_table
 from verify.output.terminal import progress_steps
 from verify.text.study_data import Split, stratified_order
 from verify.text.study_methods import FEATURES, Features, MethodInputs, landmark, probe_classes, with_progress

@@ -25,7 +25,7 @@ from contrastive.text.embedding import are_documents, unit_odds
 from topicsim.data import Counts, Floats, Ints
 from topicsim.limits import n_threads
 from topicsim.streams import derive_seed, stream
-from verify.output.store import Store
+from verify.output.files import Store
 from verify.output.terminal import progress_steps
 from verify.text.study_data import Split
 

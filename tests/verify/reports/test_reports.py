@@ -13,10 +13,9 @@ from verify.core.result import Part, Result, Verdict
 from verify.reports.formats import latex_text
 from verify.reports.sweeps import _fit_slope, fit_slopes, sweep_report
 from verify.suite import RunRecord
-from verify.sweeps.cells import COLUMNS
 from verify.sweeps.grid import Grid
 from verify.sweeps.sweep import CellStore
-from verify.sweeps.table import pool, read_table
+from verify.sweeps.table import COLUMNS, pool, read_table
 
 HEADLINE = "E[best linear risk] ≤ 4ε + σ²/M"
 FORMATS = Path(__file__).parents[2] / "formats"
@@ -250,3 +249,28 @@ def test_any_column_is_plotted_beside_its_references():
     ):
         with pytest.raises(ValueError, match=message):
             verify.plot_sweep(table, y=y)
+
+
+def test_the_lengths_that_the_dial_chose_are_shown(command, tmp_path, no_plots):
+    out = command("sweep --eps 0.06,0.2 --n-landmarks 4 --family lda --dial length --n-draws 32 --jobs 1 --out s")[1]
+    table, report = read_table(tmp_path / "s/results.csv"), sweep_report(tmp_path / "s")
+    longest = f"{table['x_length'][0]:g}"
+    assert table["x_length"].tolist() == table["z_length"].tolist() == [int(longest), 4] != [4, 4]
+    assert [line.split()[4:6] for line in out.splitlines()[2:4]] == [[longest] * 2, ["4"] * 2]
+    verdicts = pd.DataFrame(report.listings[-1].rows, columns=report.listings[-1].headers)
+    assert verdicts["x's length"].tolist() == verdicts["z's length"].tolist() == [longest, "4"]
+    assert f"4–{longest} + 4–{longest} words" in report.for_print[0].title
+
+
+def test_a_papers_table_marks_a_failed_seed_and_calls_no_sampled_side_exact(tmp_path, no_plots):
+    def sides(q):
+        if not failed:
+            failed.append(True)
+            raise MemoryError
+        return q.best_linear_risk, q.label_variance
+
+    failed, claim = [], verify.inequality("risk ≤ Var f")(sides)
+    table = verify.sweep(None, 4, task="single-toy", claim=claim, seeds=2, jobs=1, out=tmp_path)
+    listing = sweep_report(tmp_path).for_print[0]
+    assert (listing.rows[0][1], table["exact"][1]) == (f"{table['left'][1]:.4g}*", False)
+    assert ("exact" in listing.note, "* A cell is failed" in listing.note) == (False, True)

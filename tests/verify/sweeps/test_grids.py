@@ -216,8 +216,10 @@ def test_the_example_file(command):
 
 def test_features_that_the_claim_does_not_cover_are_measured_and_not_judged(command, tmp_path, no_plots):
     line = "sweep --eps 0.1 --family lda --n-landmarks 2 --n-draws 32 --jobs 1 --out s"
-    assert command(f"{line} --features odds,log --landmark-length 1,2")[0] == 0
+    status, out, _ = command(f"{line} --features odds,log --landmark-length 1,2")
     short = pd.read_csv(tmp_path / "s/results.csv")
+    assert status == 0
+    assert all(f"best linear risk {risk:.4g} [" in out for risk in short["best_linear_risk"])
     assert "--landmark-length 1,2 --features odds,log" in (tmp_path / "s/sweep.json").read_text("utf-8")
     whole, problem = quiet(0.1, 2, family="lda", n_draws=32, features=["odds", "log"]), topicsim.with_redundancy(0.1)
     assert (whole["features"][0], whole["bound"].count(), whole["cell_seed"].nunique()) == ("odds", 1, 1)
@@ -238,3 +240,8 @@ def test_log_odds_meet_the_claims_own_landmarks_and_whole_views_are_judged():
     report = verify.audit(problem, problem.model, **settings)
     assert row["best_linear_risk"] == pytest.approx(report.best_linear_risk["g*"].value)
     assert quiet(0.1, 16, **axes, landmark_length=[1, 4])["verdict"].tolist() == ["not-applicable", "holds"]
+
+
+def test_a_command_has_only_the_flags_that_matter():
+    flags = [Grid({"eps": 0.1, "n_landmarks": 4, "family": family}).flags() for family in ("single", "lda")]
+    assert [{"--dial", "--alpha", "--loss"} & set(each) for each in flags] == [set(), {"--dial", "--alpha"}]

@@ -375,3 +375,25 @@ def test_a_critic_is_trained_on_a_table_and_every_claim_has_its_risks_and_a_slop
     (slope,) = (row for row in sweep_report(tmp_path).listings[0].rows if row[:2] == ["E[(μ̂ − μ)²]", "Δ"])
     fitted = np.polyfit(np.log(critics["excess_cross_entropy"]), np.log(critics["surrogate_error"]), 1)[0]
     assert (slope[3], slope[-1]) == (f"{fitted:.4g}", "scatter of 3 critics")
+
+
+@pytest.mark.parametrize(
+    ("claim", "asked", "length"),
+    [
+        ("error-transform", None, None),
+        ("error-transform", 1, 1),
+        ("redundancy", None, None),
+    ],
+)
+def test_a_trained_critics_risk_is_against_the_landmarks_of_its_claim(claim, asked, length):
+    from sklearn.frozen import FrozenEstimator
+
+    mine = problem(topicsim.separated_topics(3, 6, 0.8), (2, 3), (-1, 0, 1))
+    critic = notebook()["Matches"](random_state=0).fit((corpus := mine.sample(50, seed=0)).x, corpus.z)
+    settings = {"claim": claim, "critic": FrozenEstimator(critic), "landmark_length": asked, "n_landmarks": 2}
+    row = quiet(problems=mine, **settings).iloc[0]
+    draws = {"n_landmarks": 2, "n_draws": int(row["best_linear_risk_samples"]), "seed": row["cell_seed"]}
+    risk = verify.audit(mine, critic, landmark_length=length, **draws).best_linear_risk["critic"]
+    assert (row["best_linear_risk"], row["best_linear_risk_stderr"]) == pytest.approx((risk.value, risk.stderr))
+    assert (row["excess_risk"], row["excess_risk_stderr"]) == pytest.approx((risk.value - row["eps_x"], risk.stderr))
+    assert np.isnan(row["plug_in_risk"]) == (length is not None)
