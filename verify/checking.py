@@ -3,6 +3,7 @@
 import inspect
 import math
 import sys
+import textwrap
 from importlib import import_module
 from typing import Any
 
@@ -15,7 +16,7 @@ from topicsim.population.critics import Clipped
 from topicsim.population.enumeration import InconsistentModel
 from topicsim.population.importance import can_reweight
 from verify.claims import CLAIMS
-from verify.claims.describing import all_settings, settings_line
+from verify.claims.settings import check_settings, settings_line
 from verify.core import decision
 from verify.core.assumptions import Inapplicable, Subject, check_subject
 from verify.core.claim import CheckRequest, Claim, Twin, check_count, require_applicable
@@ -80,9 +81,7 @@ def check(
     check_subject(problem)
     if twin is not None and twin not in found.twins:
         raise ValueError(f"twin: {found.name} has the false twins {', '.join(found.twins) or '(none)'}, not {twin!r}")
-    for name in settings:
-        if name not in found.settings:
-            raise ValueError(f"{found.name} has no setting {name!r}; it has {settings_line(found)}")
+    settings = check_settings(found, settings)
     if critic is not None and not found.takes_critic:
         raise ValueError(f"critic: {found.name} is not about a critic, and takes none")
     critic, seed = None if critic is None else check_critic(critic), check_integer(seed, "seed")
@@ -111,7 +110,8 @@ def check(
     return Result(found.name, repr(problem), tuple(parts), details, expected, twin, seed, why, false_alarm)
 
 
-check.__doc__ = f"{inspect.getdoc(check)}\n\n{all_settings()}"
+_LISTED = (textwrap.fill(f"{c.name}: {settings_line(c)}", 96, subsequent_indent="    ") for c in CLAIMS.values())
+check.__doc__ = f"{inspect.getdoc(check)}\n\n" + "\n".join(_LISTED)
 
 
 def _may_hide_rare_topics(problem: Subject) -> bool:

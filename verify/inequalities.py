@@ -12,7 +12,6 @@ from topicsim import LabelledTable, Table
 from topicsim.data import Floats
 from topicsim.parameters import check_number
 from topicsim.roundoff import ROUNDOFF, epsilon_of_critic
-from verify.claims import shares
 from verify.core import decision
 from verify.core.assumptions import Inapplicable, table_for
 from verify.core.claim import CheckRequest, Claim, Findings
@@ -84,8 +83,7 @@ def inequality(
         bound = Statement("main", statement, sides, float(constant), assumes=assumes)
 
         def run(request: CheckRequest, *, n_landmarks: int = 64, delta: float = 0.05) -> Findings:
-            settings = shares.checked(n_landmarks, delta)
-            q = _OwnMeasurement(request.subject, request.critic, request.seed, request.budget, **settings)
+            q = _OwnMeasurement(request.subject, request.critic, request.seed, request.budget, n_landmarks, delta)
             q.require_time(request.budget.effort)
             enlargements = (replace(q, effort=effort) for effort in (1, 4, 16))
             return q.until_decided(lambda q: [_judge_if_assumed(bound, q, bounds_risk)], enlargements)[0], {}

@@ -126,35 +126,19 @@ def run_case(case: Case, seed: int = 0, effort: int = 1) -> Result:
 
 # Claims on a named task, or on the model in a file, which may be the witness of a search.
 
-_WITNESS_SETTINGS = ("n_landmarks", "delta", "shift", "landmark_law")
-
-
-class TaskRun:
-    """The subject of `run --task`. It has the same members as a `ModelRun`."""
-
-    notes = ()
-
-    def __init__(self, name: str) -> None:
-        self.name, self.subject = name, task(name)
-
-    def default_claims(self) -> list[Claim]:
-        return list(CLAIMS.values())
-
-    def check(self, claim: Claim, seed: int, effort: int, false_alarm: float) -> Result:
-        return replace(check(claim, self.subject, None, seed, effort=effort, false_alarm=false_alarm), model=self.name)
+_WITNESS_SETTINGS = {"n_landmarks", "delta", "shift", "landmark_law"}
 
 
 class ModelRun:
-    """The subject of `run --model`. `notes` are for the user to read."""
+    """The subject of `run --model`, or of `run --task` if `source` is a string. `notes` are for the user to read."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.subject, self.document = model_files.read(path)
-        self.witness: dict[str, Any] = self.document.get("witness", {})
+    def __init__(self, source: Path | str) -> None:
+        self.subject, self.document = model_files.read(source) if isinstance(source, Path) else (task(source), {})
+        self.path, self.witness = Path(source), self.document.get("witness", {})
         unlabelled = "topics" in self.document and "label" not in self.document
-        self.notes = [f"{path}: {model_files.DEFAULT_LABEL}"] * unlabelled
+        self.notes = [f"{source}: {model_files.DEFAULT_LABEL}"] * unlabelled
         if unlabelled and self.witness:
-            raise ValueError(f"{path}: label is missing, and a witness needs one")
+            raise ValueError(f"{source}: label is missing, and a witness needs one")
 
     def default_claims(self) -> list[Claim]:
         """Every claim or, for a witness, the one that it was found for and its repair."""
@@ -170,38 +154,27 @@ class ModelRun:
 
     def check(self, claim: Claim, seed: int, effort: int, false_alarm: float) -> Result:
         """A witness's settings apply to any claim. The bound that it was found for is also checked exactly."""
-        own = claim.name == self.witness.get("claim")
-        settings = {
-            name: self.witness[name] for name in _WITNESS_SETTINGS if name in self.witness and name in claim.settings
-        }
-        exact = [self._exact_part(claim)] if own else []
-        critic = None
-        if own and claim.takes_critic and "odds_factor" in self.witness and self._bound(claim).lends_critic:
+        settings = {name: self.witness[name] for name in _WITNESS_SETTINGS & self.witness.keys() & {*claim.settings}}
+        bound = find_bound(claim, self.witness["bound"]) if claim.name == self.witness.get("claim") else None
+        exact, critic = [self._exact_part(bound)] if bound else [], None
+        if bound and bound.lends_critic and claim.takes_critic and "odds_factor" in self.witness:
             critic = _TableCritic(full_table(self.subject), self.witness["odds_factor"])
-        result = check(claim, self.subject, critic, seed, effort=effort, false_alarm=false_alarm, **settings)
-        result = replace(result, model=self.document.get("name", self.path.name), parts=(*exact, *result.parts))
-        if own and "constant" in self.witness and exact[0].verdict == Verdict.VIOLATED:
-            others_hold = all(part.verdict != Verdict.VIOLATED for part in result.parts[1:])
-            if others_hold and self.witness["constant"] < self._bound(claim).constant:
-                return replace(result, expected=Verdict.VIOLATED, why="the constant is smaller than the claim's")
+        found = check(claim, self.subject, critic, seed, effort=effort, false_alarm=false_alarm, **settings)
+        result = replace(found, model=self.document.get("name", self.path.name), parts=(*exact, *found.parts))
+        is_sharper = bound and self.witness.get("constant", bound.constant) < bound.constant
+        if is_sharper and exact[0].verdict == Verdict.VIOLATED and found.verdict != Verdict.VIOLATED:
+            return replace(result, expected=Verdict.VIOLATED, why="the constant is smaller than the claim's")
         return result
 
-    def _bound(self, claim: Claim) -> Statement:
-        return find_bound(claim, self.witness["bound"])
-
-    def _exact_part(self, claim: Claim) -> Part:
-        bound, constant = self._bound(claim), self.witness.get("constant")
-        rows, columns = full_table(self.subject).joint.shape
-        sizes = {"odds_factor": (rows, columns), "shift": (rows,), "landmark_law": (columns,)}
-        for name, shape in sizes.items():
+    def _exact_part(self, bound: Statement) -> Part:
+        (rows, columns), constant = full_table(self.subject).joint.shape, self.witness.get("constant")
+        weights = {"odds_factor": (rows, columns), "shift": (rows,), "landmark_law": (columns,)}
+        signed = {"features": (rows, 2), "direction": (len(self.document.get("topics", ())),)}
+        for name, shape in (weights | signed).items():
             if name in self.witness:
-                values = check_array(self.witness[name], f"witness.{name}")
-                if values.shape != shape or values.min() < 0 or values.sum() == 0:
-                    raise ValueError(f"witness.{name} must have the shape {shape}, and no negative entry")
-        sizes = {"features": (rows, 2), "direction": (len(self.document.get("topics", ())),)}
-        for name, shape in sizes.items():
-            if name in self.witness and check_array(self.witness[name], f"witness.{name}").shape != shape:
-                raise ValueError(f"witness.{name} must have the shape {shape}")
+                values, is_weight = check_array(self.witness[name], key := f"witness.{name}"), name in weights
+                if values.shape != shape or (is_weight and (values.min() < 0 or values.sum() == 0)):
+                    raise ValueError(f"{key} must have the shape {shape}" + ", and no negative entry" * is_weight)
         if not any(shape.family == self.document["family"] for shape in bound.shapes):
             raise ValueError(f"witness: {bound.statement!r} is not about the family {self.document['family']!r}")
         try:

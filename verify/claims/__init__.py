@@ -63,3 +63,7 @@ CLAIMS: Mapping[str, Claim] = MappingProxyType(
 
 def in_catalogue(claim: Claim) -> bool:
     return CLAIMS.get(claim.name) is claim
+
+
+def in_words(claim: Claim) -> str:
+    return IN_WORDS[claim.name] if in_catalogue(claim) else claim.statement

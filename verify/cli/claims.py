@@ -30,8 +30,7 @@ def list_claims(
 ) -> None:
     """List the claims, or describe one in full."""
     from verify.checking import named_claim  # these are slow to import
-    from verify.claims import CLAIMS
-    from verify.claims.describing import in_words
+    from verify.claims import CLAIMS, in_words
     from verify.output.terminal import print_wrapped
     from verify.proving.prove import standing
 
@@ -53,10 +52,10 @@ def list_claims(
 
 def _description(claim: "Claim") -> dict[str, list[str]]:
     """All that is known of a claim before it is checked, as lines under headings."""
-    from verify.claims.describing import SETTINGS, defaults
+    from verify.claims.settings import SETTINGS, defaults
     from verify.proving.prove import standing
 
-    settings = [": ".join(filter(None, [text, SETTINGS.get(name)])) for name, text in defaults(claim).items()]
+    settings = [f"{name}={value!r}: {SETTINGS[name].meaning}" for name, value in defaults(claim).items()]
     return {
         "statement": [claim.statement],
         "status": [f"known to be false; repaired by {claim.repaired_by}"] * bool(claim.repaired_by),

@@ -91,9 +91,9 @@ def _on_model(
     chosen: Sequence["Claim"], path: Path | None, task: str | None, seed: int, effort: int
 ) -> list["Planned"]:
     from verify.core.intervals import FALSE_ALARM
-    from verify.suite import ModelRun, Planned, TaskRun
+    from verify.suite import ModelRun, Planned
 
-    subject = ModelRun(path) if path else TaskRun(str(task))
+    subject = ModelRun(path or str(task))
     for note in subject.notes:
         print(f"note: {note}", file=sys.stderr)
     chosen = chosen or subject.default_claims()

@@ -6,8 +6,7 @@ from itertools import groupby
 
 from rich.text import Text
 
-from verify.claims import CLAIMS
-from verify.claims.describing import in_words
+from verify.claims import CLAIMS, in_words
 from verify.core.intervals import FALSE_ALARM
 from verify.core.result import MEANINGS, Result, Verdict
 from verify.output.terminal import console, plain_table, print_wrapped, unbroken

@@ -26,6 +26,7 @@ _LOOKS: dict[str, dict[str, Any]] = {
     "learned": {"color": style.GREEN, "marker": "x", "ms": 6, "ls": "none", "label": "learned critic"},
     "eps_x": {"color": style.GREY, "lw": 0.8, "label": r"$\varepsilon_X$, the least possible"},
     "bag_of_words": {"color": style.PURPLE, "ls": "-.", "label": "bag of words"},
+    "trained": {"color": style.ORANGE, "marker": "s", "ms": 6, "mfc": "none", "ls": "--", "label": "trained critic"},
     "untrained": {"marker": "*", "ms": 7, "ls": "none", "label": "untrained critic"},
 }
 

@@ -14,34 +14,22 @@ from verify.core.measurement import Measurement
 from verify.diagnostics.bounded import BAG_OF_WORDS
 from verify.diagnostics.decomposition import TERMS, Decomposition, decompose
 from verify.diagnostics.ridge import Trials
-from verify.figures.conventions import RISK_LABEL, by_family, count_axis, look_of
-from verify.output.style import (
-    BLUE,
-    GREEN,
-    GREY,
-    ORANGE,
-    PURPLE,
-    RED,
-    Ax,
-    ink,
-    panels,
-    plain_ticks,
-    points,
-    shared_legend,
-)
+from verify.figures.conventions import RISK_LABEL, by_family, by_problem, count_axis, look_of
+from verify.output import style
+from verify.output.style import Ax, ink, panels, plain_ticks, points, shared_legend
 from verify.problems.critics import UNTRAINED, RandomMixture, fit_mixture
 from verify.problems.toys import FAMILY_NAMES, needs_embedding
 
 _FILLS: dict[str, dict[str, Any]] = {
     "redundancy": {"color": "#CCCCCC", "label": "redundancy"},
-    "landmarks": {"color": GREEN, "hatch": "////", "label": "landmarks"},
-    "critic": {"color": ORANGE, "label": "features in place of $g^*$"},
+    "landmarks": {"color": style.GREEN, "hatch": "////", "label": "landmarks"},
+    "critic": {"color": style.ORANGE, "label": "features in place of $g^*$"},
     "labels": {"color": "#56B4E9", "hatch": "....", "label": "labels"},
 }
 _MARKS: dict[str, dict[str, Any]] = {
-    "critic": {"color": BLUE, "marker": "o"},
-    UNTRAINED: {"color": GREY, "marker": "*", "markersize": 6},
-    BAG_OF_WORDS: {"color": PURPLE, "marker": "D"},
+    "critic": {"color": style.BLUE, "marker": "o"},
+    UNTRAINED: {"color": style.GREY, "marker": "*", "markersize": 6},
+    BAG_OF_WORDS: {"color": style.PURPLE, "marker": "D"},
 }
 # The axis of the terms is linear under the first of these multiples of Var f, and ends at the second.
 _LINEAR_UNDER, _TOP = 1e-3, 30.0
@@ -87,7 +75,7 @@ def measure_decomposition(n_docs: int = 20_000, n_draws: int = 192) -> pd.DataFr
 
 
 def draw_decomposition(table: pd.DataFrame, ax: Ax = None) -> Figure:
-    groups = list(table.groupby("title", sort=False))
+    groups = by_problem(table)
     terms = table[table["term"] != "total"]
     unit, reach = terms["label_variance"].max() or 1.0, 2 * terms["risk_stderr"]
     ceiling = max(_TOP * unit, 3 * terms["risk"].max())
@@ -148,13 +136,13 @@ def _draw_beside_bounds(axes: Axes, terms: pd.DataFrame, ceiling: float) -> None
         points(axes, places, own, "risk", linestyle="none", label=features, **look)
     for place, bound in enumerate(terms[terms["features"] == "critic"]["bound"]):
         if bound <= ceiling / 2:
-            axes.plot(place - 0.2, bound, "_", color=RED, markersize=14, markeredgewidth=2, label="critic's bound")
+            axes.plot(place - 0.2, bound, "_", color=style.RED, ms=14, mew=2, label="critic's bound")
         else:
             text = "no bound" if math.isnan(bound) else f"bound {bound:.3g}"
-            axes.annotate(text, (place - 0.1, 0.8 * ceiling), ha="center", va="top", color=RED, fontsize="small")
+            axes.annotate(text, (place - 0.1, 0.8 * ceiling), ha="center", va="top", color=style.RED, fontsize="small")
     variance = terms["label_variance"].iloc[0]
     axes.axhspan(variance, ceiling, color="#F4E3D7", linewidth=0, zorder=0, label=r"$\geq$ Var $f$: vacuous")
-    axes.axhline(0, color=GREY, linewidth=0.6)
+    axes.axhline(0, color=style.GREY, linewidth=0.6)
     axes.set_xticks(range(len(TERMS)), TERMS)
     axes.set(xlabel="source of error", xlim=(-0.6, len(TERMS) - 0.5))
 
@@ -178,14 +166,14 @@ def measure_risk_vs_labels(
     return pd.DataFrame(rows)
 
 
-def draw_risk_vs_labels(table: pd.DataFrame, ax: Ax = None) -> Figure:
-    looks: dict[str, dict[str, Any]] = {
-        "g*": {"color": BLUE, "marker": "o", "label": "$g^*$"},
-        "trained": {"color": ORANGE, "marker": "s", "ms": 6, "mfc": "none", "ls": "--", "label": "trained critic"},
+def draw_risk_vs_labels(table: pd.DataFrame) -> Figure:
+    looks = {
+        "g*": look_of("best_linear_risk", label="$g^*$"),
+        "trained": look_of("trained"),
         UNTRAINED: look_of(UNTRAINED, ls="-"),
         BAG_OF_WORDS: look_of("bag_of_words", marker="D"),
     }
-    with panels(1, 2, height=3.7, sharey=True, ax=ax) as (figure, grid):
+    with panels(1, 2, height=3.7, sharey=True) as (figure, grid):
         for axes, name, own in by_family(grid[0], table):
             for features, look in looks.items():
                 rows = own[own["features"] == features]
@@ -197,7 +185,7 @@ def draw_risk_vs_labels(table: pd.DataFrame, ax: Ax = None) -> Figure:
         plain_ticks(grid[0, 0].yaxis)
         first = table.iloc[0]
         note = f"Ridge regression with a tuned penalty; $M$ = {first['n_landmarks']}, label noise {first['noise']:g}"
-        shared_legend(figure, 5, f"{note}; 95% intervals", ax=ax)
+        shared_legend(figure, 5, f"{note}; 95% intervals")
     return figure
 
 

@@ -28,25 +28,15 @@ from verify.output.style import Ax, panels, points, shared_legend
 from verify.problems.critics import ERROR_KINDS
 from verify.problems.toys import FAMILY_NAMES, moderate
 
-_COLOURS, _MARKERS = (style.BLUE, style.GREEN, style.ORANGE), "os^"
+_KIND_LOOKS = {"u(x)": (style.BLUE, "o"), "u(x,z)": (style.GREEN, "s"), "u(z)": (style.ORANGE, "^")}
 # A bound above this many times Var f is off the scale.
 _LARGEST_SHOWN = 1e3
+_PLUG_IN, _NORMALISED = r"plug-in error, $E[(\hat\mu - \mu)^2]$", "that error once the odds are normalised"
 # For each error: its colour, its name, a term that picks its bounds, and the name of the least of those.
 _ERRORS = {
-    "E[(μ̂ − μ)²]": (
-        style.RED,
-        r"plug-in error, $E[(\hat\mu - \mu)^2]$",
-        "Δ",
-        "bound in Δ on the plug-in error",
-    ),
-    "E[(μ̃ − μ)²]": (
-        style.PURPLE,
-        "that error once the odds are normalised",
-        "",
-        "least bound with no $G$ on the normalised error",
-    ),
+    "E[(μ̂ − μ)²]": (style.RED, _PLUG_IN, "Δ", "bound in Δ on the plug-in error"),
+    "E[(μ̃ − μ)²]": (style.PURPLE, _NORMALISED, "", "least bound with no $G$ on the normalised error"),
 }
-_COST_LABEL = r"best linear risk, $\hat g$ minus $g^*$"
 
 
 def plot_error_transform(
@@ -114,17 +104,16 @@ def measure_critic_error(
     return table.assign(title=conventions.title_of(problem))
 
 
-def draw_critic_error(table: pd.DataFrame, ax: Ax = None) -> Figure:
+def draw_critic_error(table: pd.DataFrame) -> Figure:
     columns = conventions.by_problem(table)
-    heights = {"height_ratios": (3, 2)} if ax is None else {}
-    with panels(2, len(columns), height=6.4, sharex=True, sharey="row", ax=ax, **heights) as (figure, grid):
+    with panels(2, len(columns), height=6.4, sharex=True, sharey="row", height_ratios=(3, 2)) as (figure, grid):
         for (top, bottom), (title, rows) in zip(grid.T, columns, strict=True):
             draw_excess_risks(top, rows)
             _draw_bounds(bottom, rows[rows["series"] == rows["series"].iloc[0]])
             top.set(title=title, xlabel="")
         for axes in grid[:, 1:].flat:
             axes.set_ylabel("")
-        shared_legend(figure, len(columns), ax=ax, only=grid[1])
+        shared_legend(figure, len(columns), only=grid[1])
     return figure
 
 
@@ -160,16 +149,16 @@ def measure_kinds(sizes: Sequence[int] = (16, 32, 64, 128, 256), n_draws: int = 
     return pd.DataFrame(rows)
 
 
-def draw_kinds(table: pd.DataFrame, ax: Ax = None) -> Figure:
-    with panels(1, 2, height=3.5, sharey=True, ax=ax) as (figure, grid):
+def draw_kinds(table: pd.DataFrame) -> Figure:
+    with panels(1, 2, height=3.5, sharey=True) as (figure, grid):
         for axes, name, own in by_family(grid[0], table):
             for kind, rows in own.groupby("series"):
                 _draw_costs(axes, rows, str(kind))
             axes.set_title(rf"{name}, $\Delta$ = {own[DELTA].mean():.1g}")
             conventions.count_axis(axes)
-        grid[0, 0].set_ylabel(_COST_LABEL)
+        grid[0, 0].set_ylabel(r"best linear risk, $\hat g$ minus $g^*$")
         note = "95% intervals. An open mark on the axis is a cost whose interval is not above 0"
-        shared_legend(figure, 3, note, ax=ax)
+        shared_legend(figure, 3, note)
     return figure
 
 
@@ -184,15 +173,11 @@ def _perturbed_to(problem: Problem, kind: str, excess: float) -> Perturbed:
 
 def _draw_costs(axes: Axes, rows: pd.DataFrame, kind: str) -> None:
     """A log axis has no place for a cost that cannot be told from 0, so that is an open mark on the lower edge."""
-    place, x = ERROR_KINDS.index(kind), "n_landmarks"
-    look: dict[str, Any] = {
-        "color": _COLOURS[place],
-        "marker": _MARKERS[place],
-        "label": rf"$\hat g = g^* e^{{t\,{kind}}}$",
-    }
+    colour, marker = _KIND_LOOKS[kind]
+    look: dict[str, Any] = {"color": colour, "marker": marker, "label": rf"$\hat g = g^* e^{{t\,{kind}}}$"}
     shown = style.resolved(rows, "best_linear_cost")
-    points(axes, shown[x], shown, "best_linear_cost", **look)
-    if len(rest := rows.drop(shown.index)[x]):
+    points(axes, shown["n_landmarks"], shown, "best_linear_cost", **look)
+    if len(rest := rows.drop(shown.index)["n_landmarks"]):
         on_edge: dict[str, Any] = look | {"label": None, "ls": "none", "mfc": "none", "clip_on": False}
         axes.plot(rest, [0] * len(rest), transform=axes.get_xaxis_transform(), **on_edge)
     axes.set_yscale("log")

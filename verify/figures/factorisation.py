@@ -10,9 +10,9 @@ from matplotlib.figure import Figure
 from topicsim import Problem, SingleTopic
 from topicsim.data import odds_of
 from topicsim.streams import stream
-from verify.claims.central import factorisation
+from verify.claims.central.factorisation import likelihood_matrix
 from verify.figures.conventions import by_family, by_problem, look_of, title_of
-from verify.output.style import BLUE, GREEN, ORANGE, RED, Ax, ink, panels
+from verify.output.style import BLUE, GREEN, ORANGE, RED, ink, panels
 from verify.problems.toys import FAMILY_NAMES, random_topics
 
 
@@ -32,9 +32,9 @@ def measure_factorisation(
     return table.assign(title=f"{title_of(problem)}\n{n_landmarks} landmarks{' of one word' * bool(length)}")
 
 
-def draw_factorisation(table: pd.DataFrame, ax: Ax = None) -> Figure:
+def draw_factorisation(table: pd.DataFrame) -> Figure:
     columns = by_problem(table)
-    with panels(1, len(columns), height=3.7, sharey=True, ax=ax) as (figure, grid):
+    with panels(1, len(columns), height=3.7, sharey=True) as (figure, grid):
         for axes, (title, rows) in zip(grid[0], columns, strict=True):
             true = rows["posterior"]
             explained = 1 - ((rows["learned"] - true) ** 2).mean() / true.var(ddof=0)
@@ -52,16 +52,17 @@ def draw_factorisation(table: pd.DataFrame, ax: Ax = None) -> Figure:
 def measure_spectrum(n_landmarks: int = 256) -> pd.DataFrame:
     rows = []
     for family in FAMILY_NAMES:
+        model = random_topics(family).model
         for length in (1, 3, 6, 10):
-            sides = factorisation.measure(random_topics(family, (1, length)), 1, n_landmarks, seed=0)
-            values = np.linalg.svd(sides.matrix, compute_uv=False)
+            landmarks = model.sample(n_landmarks, (1, length), stream(0, "landmarks")).z
+            values = np.linalg.svd(likelihood_matrix(model, landmarks), compute_uv=False)
             settings = {"family": family, "z_length": length, "n_landmarks": n_landmarks}
             rows += [settings | {"index": index, "singular_value": value} for index, value in enumerate(values, 1)]
     return pd.DataFrame(rows)
 
 
-def draw_spectrum(table: pd.DataFrame, ax: Ax = None) -> Figure:
-    with panels(1, 2, height=3.0, sharey=True, ax=ax) as (figure, grid):
+def draw_spectrum(table: pd.DataFrame) -> Figure:
+    with panels(1, 2, height=3.0, sharey=True) as (figure, grid):
         for axes, name, own in by_family(grid[0], table):
             by_length = own.groupby("z_length")
             for (length, rows), colour, marker in zip(by_length, (BLUE, ORANGE, GREEN, RED), "os^D", strict=True):

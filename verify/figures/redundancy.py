@@ -18,7 +18,7 @@ from verify.core.assumptions import require_signal
 from verify.core.measurement import Measurement
 from verify.figures import conventions
 from verify.figures.conventions import LOWEST_RISK, RISK_LABEL, by_family, count_axis, look_of
-from verify.output.style import EPS, GREY, RED, Ax, bars, panels, plain_ticks, points, shared_legend, with_limits
+from verify.output.style import EPS, GREY, RED, bars, panels, plain_ticks, points, shared_legend, with_limits
 from verify.problems.toys import FAMILY_NAMES
 
 # The most steps, of about a nanosecond, that the odds of one view with all the landmarks may take.
@@ -77,9 +77,9 @@ def _row(q: Measurement, **others: Any) -> dict[str, Any]:
     return {"n_landmarks": q.n_landmarks} | with_limits(measured, conventions.risk_unit(q.population))
 
 
-def draw_embedding_risk(table: pd.DataFrame, ax: Ax = None) -> Figure:
+def draw_embedding_risk(table: pd.DataFrame) -> Figure:
     columns = conventions.by_problem(table)
-    with panels(2, len(columns), height=6.6, sharex="row", sharey="row", ax=ax) as (figure, grid):
+    with panels(2, len(columns), height=6.6, sharex="row", sharey="row") as (figure, grid):
         for (top, bottom), (title, rows) in zip(grid.T, columns, strict=True):
             by_eps, by_size = (rows[rows["against"] == against] for against in ("eps", "landmarks"))
             by_eps = by_eps[by_eps["eps"] > LOWEST_RISK] if (by_eps["eps"] > LOWEST_RISK).any() else by_eps
@@ -98,7 +98,7 @@ def draw_embedding_risk(table: pd.DataFrame, ax: Ax = None) -> Figure:
             axes.set_ylim(bottom=max(table["eps"].min() / 1.4, LOWEST_RISK))
             plain_ticks(axes.yaxis)
         plain_ticks(grid[0, 0].xaxis)
-        shared_legend(figure, len(columns), "Means over draws of landmarks, with 95% intervals", ax=ax)
+        shared_legend(figure, len(columns), "Means over draws of landmarks, with 95% intervals")
     return figure
 
 
@@ -130,9 +130,9 @@ def measure_shared_words(length: int = 6, n_draws: int = 1024) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def draw_shared_words(table: pd.DataFrame, ax: Ax = None) -> Figure:
+def draw_shared_words(table: pd.DataFrame) -> Figure:
     size, length = table["n_landmarks"].iloc[0], table["length"].iloc[0]
-    with panels(1, 2, height=4.2, sharey=True, ax=ax) as (figure, grid):
+    with panels(1, 2, height=4.2, sharey=True) as (figure, grid):
         for axes, name, rows in by_family(grid[0], table):
             shared, eps = rows["n_shared"], rows["eps"]
             for factor, dashes in ((1, "-"), (2, "--"), (4, ":")):
@@ -145,5 +145,5 @@ def draw_shared_words(table: pd.DataFrame, ax: Ax = None) -> Figure:
                 points(axes, shared, rows, column, **look_of(column, ls="none", ms=3))
             axes.set(title=f"{name}, quadratic label", xlabel=f"shared words, of {length} in each view")
         grid[0, 0].set_ylabel(RISK_LABEL)
-        shared_legend(figure, 4, f"Means over draws of $M$ = {size} landmarks, with 95% intervals", ax=ax)
+        shared_legend(figure, 4, f"Means over draws of $M$ = {size} landmarks, with 95% intervals")
     return figure

@@ -12,11 +12,11 @@ from topicsim import Estimate
 from topicsim.display import flat
 from topicsim.streams import stream
 from verify.checking import check
-from verify.claims.alt2021 import topic_example
-from verify.claims.alt2021.hidden_values import HiddenValues
+from verify.claims.alt2021 import examples
+from verify.claims.alt2021.direct import HiddenValues
 from verify.claims.related.co_training import Experiment
 from verify.figures.conventions import by_family
-from verify.output.style import BLUE, GREEN, GREY, ORANGE, RED, Ax, panels, points, shared_legend
+from verify.output.style import BLUE, GREEN, GREY, ORANGE, RED, panels, points, shared_legend
 from verify.problems import toys
 from verify.problems.critics import UNTRAINED
 from verify.problems.gaussian import GaussianTable
@@ -45,8 +45,8 @@ def measure_direct(n_draws: int = 2048) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def draw_direct(table: pd.DataFrame, ax: Ax = None) -> Figure:
-    with panels(2, 2, height=6.0, sharey="row", ax=ax) as (figure, grid):
+def draw_direct(table: pd.DataFrame) -> Figure:
+    with panels(2, 2, height=6.0, sharey="row") as (figure, grid):
         for (top, bottom), name, rows in by_family(grid.T, table):
             series = "sampled hidden", "noisy factors", "error along f_Z"
             hidden, noisy, along = (rows[rows["series"] == each] for each in series)
@@ -81,7 +81,7 @@ def measure_examples(topic_counts: Sequence[int] = (2, 4, 8, 16, 32, 64)) -> pd.
     for regime, (power, _, _) in _REGIMES.items():
         for size in topic_counts:
             alpha = float(size) ** -power
-            measured = topic_example.measure(toys.disjoint_words(size, alpha))[1]
+            measured = examples.measure(toys.disjoint_words(size, alpha))[1]
             rows.append((f"alpha={regime}", size, measured, 1 + (size - 1) / (size * alpha + 1) ** 2))
     for s in np.geomspace(0.02, 5, 17).tolist():
         table = GaussianTable(s)
@@ -91,8 +91,8 @@ def measure_examples(topic_counts: Sequence[int] = (2, 4, 8, 16, 32, 64)) -> pd.
     return pd.DataFrame(rows, columns=["series", "at", "measured", "formula"])
 
 
-def draw_examples(table: pd.DataFrame, ax: Ax = None) -> Figure:
-    with panels(1, 2, height=3.3, ax=ax) as (figure, ((topics, gaussian),)):
+def draw_examples(table: pd.DataFrame) -> Figure:
+    with panels(1, 2, height=3.3) as (figure, ((topics, gaussian),)):
         looks = [(topics, f"alpha={name}", rf"$\alpha = {name}$", *look[1:]) for name, look in _REGIMES.items()]
         looks += [
             (gaussian, "r", r"$E[r^2]$: sampled hidden values", RED, "D"),
@@ -114,9 +114,7 @@ def draw_examples(table: pd.DataFrame, ax: Ax = None) -> Figure:
         gaussian.text(0.56, 12, "$E[r^2] = \\infty$\nfor $s \\geq 1/2$", color=GREY, fontsize="small")
         gaussian.set(title="Gaussian views", xlabel="variance $s$ of $H$", ylabel="second moment", ylim=(0.9, 150))
         gaussian.legend(loc="upper left", frameon=True, framealpha=1, edgecolor="none")
-        if ax is None:
-            note = "Markers: sums over a table, or quadrature. Solid lines: the closed forms."
-            figure.supxlabel(note, fontsize="small")
+        figure.supxlabel("Markers: sums over a table, or quadrature. Solid lines: the closed forms.", fontsize="small")
     return figure
 
 
@@ -131,8 +129,8 @@ def measure_spectral() -> pd.DataFrame:
     )
 
 
-def draw_spectral(table: pd.DataFrame, ax: Ax = None) -> Figure:
-    with panels(1, 2, height=3.2, sharex=True, ax=ax) as (figure, ((left, right),)):
+def draw_spectral(table: pd.DataFrame) -> Figure:
+    with panels(1, 2, height=3.2, sharex=True) as (figure, ((left, right),)):
         for family, (colour, marker) in _FAMILY_LOOKS.items():
             rows, name = table[table["family"] == family], FAMILY_NAMES[family]
             above = rows[rows["dropped"] > rows["tolerance"]]
@@ -141,7 +139,7 @@ def draw_spectral(table: pd.DataFrame, ax: Ax = None) -> Figure:
             right.plot(rows["rank"], rows["negative_share"], marker=marker, linestyle=":", color=colour)
         left.set(title="Least excess loss, until it is 0", xlabel="rank $r$", ylabel=r"$L(g) - L(g^*)$")
         right.set(title="Where the optimum is negative", xlabel="rank $r$", ylabel="share of independent pairs")
-        shared_legend(figure, 4, ax=ax)
+        shared_legend(figure, 4)
     return figure
 
 
@@ -156,13 +154,13 @@ def measure_normalisation(n_docs: int = 32_768) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def draw_normalisation(table: pd.DataFrame, ax: Ax = None) -> Figure:
+def draw_normalisation(table: pd.DataFrame) -> Figure:
     excess, sizes = table["excess_cross_entropy"], table["step"][table["series"] == "sample-sizes"]
     sides = (
         ("normalisation_error", 2 * np.sqrt(table["curvature"] * excess), r"$2\sqrt{C\Delta}$"),
         ("disagreement", np.sqrt(8 * excess), r"$\sqrt{8\Delta}$"),
     )
-    with panels(1, 2, height=3.7, ax=ax) as (figure, grid):
+    with panels(1, 2, height=3.7) as (figure, grid):
         for axes, (column, bound, symbol) in zip(grid[0], sides, strict=True):
             for family, (colour, marker) in _FAMILY_LOOKS.items():
                 shown, name = (table["family"] == family) & (table[column] > 0), FAMILY_NAMES[family]
@@ -178,7 +176,7 @@ def draw_normalisation(table: pd.DataFrame, ax: Ax = None) -> Figure:
             axes.set(xlabel=f"the bound, {symbol}")
         grid[0, 0].set(title="Normalisation", ylabel=r"rms of $\mathrm{E}_Z\,\hat g(x, Z) - 1$")
         grid[0, 1].set(title=r"The level set $\{\hat g > 1\}$", ylabel=r"disagreement, weighted by $|g^* - 1|$")
-        shared_legend(figure, 2, "Points under the line obey the bound. A disagreement of 0 is not drawn.", ax=ax)
+        shared_legend(figure, 2, "Points under the line obey the bound. A disagreement of 0 is not drawn.")
     return figure
 
 
@@ -200,8 +198,8 @@ def measure_predecessors(n_markers: int = 24, n_replicates: int = 64) -> pd.Data
     return pd.DataFrame(rows)
 
 
-def draw_predecessors(table: pd.DataFrame, ax: Ax = None) -> Figure:
-    with panels(1, 2, height=3.3, ax=ax) as (figure, ((left, right),)):
+def draw_predecessors(table: pd.DataFrame) -> Figure:
+    with panels(1, 2, height=3.3) as (figure, ((left, right),)):
         rows = table[table["claim"] == "cca"]
         linear = r"\varepsilon_{\mathrm{lin}}$"
         for values, label, colour, style in (

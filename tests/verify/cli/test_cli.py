@@ -10,7 +10,7 @@ import pytest
 
 import topicsim
 import verify
-from verify.claims.describing import IN_WORDS
+from verify.claims import IN_WORDS
 
 
 def without_progress(err):

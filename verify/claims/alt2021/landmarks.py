@@ -12,29 +12,56 @@ violated
 holds
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from topicsim import Table
-from topicsim.parameters import check_number
 from topicsim.population.critics import Perturbed
-from verify.claims import shares
+from topicsim.population.landmarks import USUAL_DRAWS
+from topicsim.population.table import TableComparison
+from topicsim.roundoff import ROUNDOFF, of_a_square
+from verify.core import decision
 from verify.core.assumptions import table_for
 from verify.core.claim import PAPER_A, Case, CheckRequest, Claim, Findings
-from verify.core.quantities import known
-from verify.core.result import Verdict
+from verify.core.quantities import Quantities, fits, landmark_error, quantile, variance
+from verify.core.result import Part, Verdict
 from verify.core.statement import LIKELY, Statement, odds_factor, product
 from verify.problems import toys
+
+
+def missing_mu(q: Quantities, odds: Any, n_landmarks: int, delta: float) -> dict[str, Any]:
+    """The 1 − δ quantile of min_w E[(w·φ − μ)²], as a search computes it: by a sum over every draw of landmarks."""
+    return {"missing_mu": quantile(fits(q, q.mu, odds, n_landmarks), delta)}
+
+
+def judge_missing_mu(
+    request: CheckRequest, statement: Statement, table: Table, critic: TableComparison, q: Quantities
+) -> tuple[Part, float]:
+    """Judge a bound on min_w E[(w·φ − μ)²] over draws of landmarks from the table's P_Z, and return the bound too."""
+    limit = statement.limit(q.given(missing_mu=math.nan))
+    draws, useless = critic.draws_aimed_at(table.mu), float(variance(table.p_x, table.mu))
+    vacuous = limit >= useless - of_a_square(useless, ROUNDOFF * math.sqrt(draws.second_moment))
+
+    def attempt(effort: int) -> list[Part]:
+        risks = draws.risks(q.n_landmarks, USUAL_DRAWS * effort, request.stream("share", effort))
+        note = f", and the 1 − δ quantile {np.quantile(risks.best, 1 - q.delta):.4g}"
+        return [statement.judge_share(risks.best - risks.roundoff, limit, q.delta, vacuous, request.budget, note)]
+
+    return decision.headline(request.until_decided((1, 4, 16, 64), attempt)[0]), limit
+
 
 _ERROR, _LEARNED_ERROR = LIKELY + "min_w E[(w·φ* − μ)²]", LIKELY + "min_w E[(w·φ − μ)²]"
 _LEMMA = Statement(
     "lemma-2",
     f"{_ERROR} ≤ ε_lm",
-    lambda q: (q.missing_mu, shares.eps_lm(q)),
+    lambda q: (q.missing_mu, q.eps_lm),
     constant=2,
-    terms=lambda q, _: shares.missing_mu(q, q.odds, q.n_landmarks, q.delta),
+    terms=lambda q, _: missing_mu(q, q.odds, q.n_landmarks, q.delta),
     remark="ε_lm = 2·Var/⌊M/max(1, log₂(1/δ))⌋",
 )
 
@@ -46,8 +73,8 @@ def run(request: CheckRequest, *, n_landmarks: int = 256, delta: float = 0.05) -
     The 2 is tight: it is approached with one landmark and δ = ½.
     """
     table, lemma = table_for(request.subject), request.bounds["lemma-2"]
-    given = shares.checked(n_landmarks, delta) | {"pair_variance": request.measure().pair_variance.value}
-    part, limit = shares.judge_missing_mu(request, lemma, table, table.compare(), **given)
+    q = request.measure(n_landmarks=n_landmarks, delta=delta)
+    part, limit = judge_missing_mu(request, lemma, table, table.compare(), q)
     return [part], {"eps_lm": limit * _LEMMA.constant / lemma.constant}
 
 
@@ -81,7 +108,7 @@ LANDMARKS = Claim(
 # The lemma as printed has n = ⌊M/log₂(1/δ)⌋. For δ > ½ that makes a block larger than the whole draw, and it fails.
 _PRINTED = replace(
     _LEMMA,
-    sides=lambda q: (q.missing_mu, shares.eps_lm(q, capped=False)),
+    sides=lambda q: (q.missing_mu, landmark_error(q.pair_variance, q.n_landmarks, q.delta, capped=False)),
     remark="ε_lm = 2·Var/⌊M/log₂(1/δ)⌋; fails only for δ > ½",
 )
 
@@ -99,7 +126,7 @@ LANDMARKS_PRINTED = Claim(
 
 def _learned_limit(q: Any) -> Any:
     """The right side of Theorem 10, which is stated for Y in [−1, 1], in the label's own units."""
-    eps_lm, cost = shares.eps_lm(q), product(odds_factor(q) * q.label_bound**2, q.excess_cross_entropy)
+    eps_lm, cost = q.eps_lm, product(odds_factor(q) * q.label_bound**2, q.excess_cross_entropy)
     return 2 * eps_lm + 4 * (2 * product(cost, eps_lm)) ** 0.5 + 16 * cost
 
 
@@ -107,7 +134,7 @@ _THEOREM = Statement(
     "theorem-10",
     f"{_LEARNED_ERROR} ≤ 2ε_lm + 4(1+G)²√(2Δ·ε_lm) + 16(1+G)⁴Δ",
     lambda q: (q.missing_mu, _learned_limit(q)),
-    terms=lambda q, _: shares.missing_mu(q, q.learned.odds, q.n_landmarks, q.delta),
+    terms=lambda q, _: missing_mu(q, q.learned.odds, q.n_landmarks, q.delta),
 )
 
 
@@ -120,14 +147,12 @@ def run_learned(
     unless Δ is far under 1/(16(1+G)⁴). Without a critic, ĝ is g*·exp(strength·u(x)), because more landmarks do not
     undo an error that depends on x alone.
     """
-    table, strength = table_for(request.subject, request.critic), check_number(strength, "strength", 0, 10)
+    table = table_for(request.subject, request.critic)
     critic = table.compare(Perturbed("u(x)", strength, request.seed) if request.critic is None else request.critic)
-    given = shares.checked(n_landmarks, delta) | {"pair_variance": request.measure().pair_variance.value}
     errors = {"excess_cross_entropy": critic.excess_cross_entropy().value, "odds_bound": critic.odds_bound()}
-    part, limit = shares.judge_missing_mu(
-        request, request.bounds["theorem-10"], table, critic, label_bound=table.label_bound(), **given, **errors
-    )
-    return [part], {"eps_lm": shares.eps_lm(known(**given)), **errors, "bound": limit}
+    q = request.measure(n_landmarks=n_landmarks, delta=delta).given(label_bound=table.label_bound(), **errors)
+    part, limit = judge_missing_mu(request, request.bounds["theorem-10"], table, critic, q)
+    return [part], {"eps_lm": q.eps_lm.value, **errors, "bound": limit}
 
 
 def _learned_cases() -> Iterator[Case]:
@@ -142,7 +167,7 @@ def _learned_cases() -> Iterator[Case]:
 
 
 _FREE_CRITIC = _THEOREM.but(
-    f"{_LEARNED_ERROR} ≤ 2ε_lm", right=lambda q: 2 * shares.eps_lm(q), remark="as if the critic's error cost nothing"
+    f"{_LEARNED_ERROR} ≤ 2ε_lm", right=lambda q: 2 * q.eps_lm, remark="as if the critic's error cost nothing"
 )
 
 LEARNED_LANDMARKS = Claim(

@@ -27,7 +27,7 @@ from topicsim import Table
 from topicsim.data import Floats
 from topicsim.parameters import check_distribution
 from topicsim.roundoff import ROUNDOFF, SMALLEST_RELATIVE, of_a_square
-from verify.claims import shares
+from verify.claims.alt2021.landmarks import judge_missing_mu, missing_mu
 from verify.claims.central import redundancy
 from verify.core import decision
 from verify.core.assumptions import Inapplicable, Subject, full_table, table_for
@@ -93,14 +93,14 @@ def _cases(twin: str) -> Iterator[Case]:
 
 def _transfer_terms(p: Quantities, inputs: Inputs) -> dict[str, Any]:
     shifted = CovariateShift(p, inputs["shift"])
-    missing = shares.missing_mu(shifted.q, p.odds, p.n_landmarks, p.delta)
+    missing = missing_mu(shifted.q, p.odds, p.n_landmarks, p.delta)
     return missing | {"pair_variance": shifted.variance(shifted.q.p_z)}
 
 
 _LEMMA_15 = Statement(
     "lemma-15",
     LIKELY + "min_w E_q[(w·φ* − μ_q)²] ≤ ε_lm",
-    lambda q: (q.missing_mu, shares.eps_lm(q)),
+    lambda q: (q.missing_mu, q.eps_lm),
     constant=2,
     terms=_transfer_terms,
     remark="ε_lm = 2·Var[f_Z·g*·p_Z/q_Z]/n",
@@ -121,8 +121,8 @@ def run_transfer(
     """
     source, shifted = _shifted(request.subject, shift)
     target, scale = Table(shifted.q.joint, source.f), source.label_bound()
-    given = shares.checked(n_landmarks, delta) | {"pair_variance": float(shifted.variance(target.p_z))}
-    likely, eps_lm = shares.judge_missing_mu(request, _LEMMA_15, target, target.compare(source.scores()), **given)
+    given = known(n_landmarks=n_landmarks, delta=delta, pair_variance=float(shifted.variance(target.p_z)))
+    likely, eps_lm = judge_missing_mu(request, _LEMMA_15, target, target.compare(source.scores()), given)
 
     readout = source.odds() @ (target.p_z * target.f_z * divided(source.p_z, target.p_z) ** power)
     reached = target.p_x > SMALLEST_RELATIVE  # the row of a rarer view has lost its digits to underflow
@@ -200,9 +200,8 @@ def run_best_law(
     nudged = [best * np.exp(t * rng.uniform(-1, 1, len(best))) for t in _NUDGES for _ in range(_RIVALS_PER_NUDGE)]
     rivals = [shifted.q.p_z, shifted.p.p_z, *nudged, *([] if given is None else [given])]
     least, values = float(shifted.variance(best)), [float(shifted.variance(law / law.sum())) for law in rivals]
-    is_best = _BEST_LAW.judge(
-        known(least=least, rival=min(values)), roundoff, note=f"the closest of {len(values)} draws"
-    )
+    note = f"the closest of {len(values)} draws"
+    is_best = _BEST_LAW.judge(known(least=least, rival=min(values)), roundoff, note=note)
     # The formula is a difference of terms as large as E_q[f²], and inherits their round-off.
     tolerance = roundoff + ROUNDOFF * float(shifted.q.mean_square(shifted.q.f))
     name = "V(a*) = (Σ_z |f_Z|·√(Σ_x q·p²))² − (E_q f)²"

@@ -24,20 +24,14 @@ import numpy as np
 
 from topicsim import Estimate, task
 from topicsim.display import waiting
+from topicsim.parameters import check_choice
 from topicsim.population.critics import Perturbed
 from topicsim.population.landmarks import DrawnRisks
 from topicsim.roundoff import ROUNDOFF, of_a_square
 from verify.core import decision
-from verify.core.assumptions import (
-    Inapplicable,
-    bag_of_words_control,
-    require_signal,
-    table_for,
-    topic_problem,
-)
+from verify.core.assumptions import Inapplicable, bag_of_words_control, require_signal, table_for, topic_problem
 from verify.core.claim import (
     MOST_DRAWS,
-    MOST_LANDMARKS,
     PAPER_A,
     Case,
     CheckRequest,
@@ -183,10 +177,8 @@ def run(
     landmark_length: int | None = None,
 ) -> Findings:
     """Follow the links from Δ to the risk for the given critic, for a series of trained ones, or for g* perturbed."""
-    n_landmarks = check_count(n_landmarks, "n_landmarks", 1, MOST_LANDMARKS)
     n_draws, n_docs = check_count(n_draws, "n_draws", 2, MOST_DRAWS), check_count(n_docs, "n_docs", 4, 10**8)
-    if training not in (None, *critics.TRAININGS):
-        raise ValueError(f"training must be one of {', '.join(critics.TRAININGS)}, not {training!r}")
+    check_choice(training, "training", (None, *critics.TRAININGS))
     if training and request.critic is not None:
         raise ValueError("give critic or training, not both: training fits critics of its own")
     perturbing = request.critic is None and training is None
@@ -218,16 +210,10 @@ def run(
     if perturbing:
         slopes = [_slope(q, kind, slope) for kind in critics.ERROR_KINDS]
         parts += slopes if slope == 1 else require_applicable(slopes)
-        parts += (
-            [_free_of_cost(replace(q, landmark_length=None).with_critic(Perturbed("u(z)", 1.0, q.seed)))]
-            if q.exact
-            else []
-        )
-    details: dict[str, Any] = {
-        "eps_x": q.eps_x,
-        "label_variance": q.label_variance,
-        **bag_of_words_control(q.population),
-    }
+    if perturbing and q.exact:
+        parts.append(_free_of_cost(replace(q, landmark_length=None).with_critic(Perturbed("u(z)", 1.0, q.seed))))
+    details: dict[str, Any] = {"eps_x": q.eps_x, "label_variance": q.label_variance}
+    details |= bag_of_words_control(q.population)
     if "best_linear_risk" in rows[0]:
         details["best_linear_risk"] = q.best_linear_risk
     if len(rows) == 1:
@@ -262,12 +248,8 @@ def follow(
     measured = {name: getattr(used, name) for name in _ERRORS} | {"plug_in_risk": used.learned.plug_in_risk}
     measured["normalised_risk"] = used.normalised_risk
     row = {name: found.value if found.exact else found for name, found in measured.items()}
-    row |= {"odds_bound": math.inf, "surrogate_error_bound": math.inf}
-    if used.has_odds_bound:
-        row |= {
-            "odds_bound": used.odds_bound,
-            "surrogate_error_bound": product(used.f_z_moment.value, ODDS.limit(used)),
-        }
+    row["odds_bound"] = used.odds_bound if used.has_odds_bound else math.inf
+    row["surrogate_error_bound"] = product(used.f_z_moment.value, ODDS.limit(used)) if used.has_odds_bound else math.inf
     columns = {"linear_bound": "linear", "normalised_bound": "normalised", "bound": "headline"}
     columns |= {"short_landmarks_bound": "short-landmarks"}
     row |= {column: limits[bounds[name].wording] for column, name in columns.items()}

@@ -11,16 +11,14 @@ holds
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from topicsim import LDA, Estimate, OutOfReach, PointPrior, Problem, SingleTopic, TopicModel, task
-from topicsim.data import Counts, Floats, check_integer, doc_lengths, odds_of
+from topicsim import LDA, Estimate, OutOfReach, PointPrior, SingleTopic, TopicModel, task
+from topicsim.data import Counts, Floats, doc_lengths, odds_of
 from topicsim.logspace import to_odds
 from topicsim.roundoff import MACHINE_EPSILON, SMALLEST_RELATIVE, of_probabilities
-from topicsim.streams import stream
 from verify.claims.joined import joined_log_prob
 from verify.core import decision
 from verify.core.assumptions import require_time, topic_problem
@@ -34,32 +32,11 @@ _RELATIVE_TOLERANCE = 1e-10
 _SHORT = 2
 
 
-@dataclass(frozen=True)
-class Sides:
-    """`joined` is φ* from P(x l)/(P(x)P(l)), and shares no step with `posterior` or with λ in `matrix`."""
-
-    x: Counts
-    landmarks: Counts
-    joined: Floats
-    posterior: Floats
-    matrix: Floats
-    roundoff: float
-
-
-def measure(problem: Problem, n_docs: int, n_landmarks: int, seed: int, prior_from: TopicModel | None = None) -> Sides:
-    model = problem.model
-    x = model.sample(n_docs, problem.lengths, stream(seed, "documents")).x
-    landmarks = model.sample(n_landmarks, problem.lengths, stream(seed, "landmarks")).z
-    log_joined = joined_log_prob(model, x, landmarks)
-    log_x, log_landmarks = model.log_prob(x), model.log_prob(landmarks)
-    order = int(doc_lengths(landmarks).max())
+def likelihood_matrix(model: TopicModel, landmarks: Counts) -> Floats:
+    """L, at the order of the longest landmark."""
+    logs = model.log_likelihood(landmarks, int(doc_lengths(landmarks).max())) - model.log_prob(landmarks)[:, None]
     with np.errstate(over="ignore"):
-        matrix = np.exp(model.log_likelihood(landmarks, order) - log_landmarks[:, None])
-    posterior = (prior_from or model).posterior(x, order)
-    if not (np.isfinite(matrix).all() and np.isfinite(posterior).all()):
-        raise ValueError(f"π or L is not finite at order {order}: use shorter landmarks, or check the model")
-    joined = to_odds(log_joined - log_x[:, None] - log_landmarks)
-    return Sides(x, landmarks, joined, posterior, matrix, of_probabilities(log_joined))
+        return np.asarray(np.exp(logs))
 
 
 def run(
@@ -70,64 +47,57 @@ def run(
     n_docs: int = 100,
     landmark_length: int | None = None,
 ) -> Findings:
+    """φ* comes from P(x l)/(P(x)P(l)), which shares no step with π or with L."""
     problem, critic = topic_problem(request.subject), request.critic
-    n_docs, n_landmarks = check_integer(n_docs, "n_docs", 1), check_integer(n_landmarks, "n_landmarks", 1)
-    check_count(n_docs * n_landmarks, "n_docs times n_landmarks", 1, 10**8)
-    require_time(problem, 2 * n_docs * n_landmarks)
-    wrong_prior = _with_wrong_prior(problem.model) if tilts_prior else None
-    sides_of = partial(measure, n_docs=n_docs, n_landmarks=n_landmarks, seed=request.seed, prior_from=wrong_prior)
+    require_time(problem, 2 * check_count(n_docs * n_landmarks, "n_docs times n_landmarks", 1, 10**8))
+    model, prior_from = problem.model, _with_wrong_prior(problem.model) if tilts_prior else problem.model
+
+    def measure(length: int | None) -> tuple[Counts, Counts, Floats, Floats, Floats]:
+        lengths = problem.with_landmarks(length).lengths
+        x = model.sample(n_docs, lengths, request.stream("documents")).x
+        landmarks = model.sample(n_landmarks, lengths, request.stream("landmarks")).z
+        log_joined, matrix = joined_log_prob(model, x, landmarks), likelihood_matrix(model, landmarks)
+        return x, landmarks, log_joined, matrix, prior_from.posterior(x, int(doc_lengths(landmarks).max()))
+
     try:
-        sides, note = sides_of(problem.with_landmarks(landmark_length)), ""
+        (x, landmarks, log_joined, matrix, pi), note = measure(landmark_length), ""
     except OutOfReach:
         if landmark_length is not None:
             raise
-        sides = sides_of(problem.with_landmarks(_SHORT))
+        x, landmarks, log_joined, matrix, pi = measure(_SHORT)
         note = f"with landmarks of {_SHORT} words, since π is out of reach for whole views"
-    tolerance = max(_RELATIVE_TOLERANCE, sides.roundoff)
-    scored = odds_of(problem.model if critic is None else critic, sides.x, sides.landmarks)
-    scorer_tolerance = tolerance if critic is None else max(tolerance, problem.precision(critic))
-    scorer = "the model's log_odds" if critic is None else "the critic"
+    if not (np.isfinite(matrix).all() and np.isfinite(pi).all()):
+        raise ValueError("π or L is not finite: use shorter landmarks, or check the model")
+    phi = to_odds(log_joined - model.log_prob(x)[:, None] - model.log_prob(landmarks))
+    tolerance = max(_RELATIVE_TOLERANCE, roundoff := of_probabilities(log_joined))
+    parts = [decision.headline(decision.noted(_agree("φ* = Lπ", phi, pi @ matrix.T, tolerance), note))]
 
-    singular = np.linalg.svd(sides.matrix, compute_uv=False)
-    dimension = sides.matrix.shape[1]
-    rank = int((singular > singular[0] * max(sides.matrix.shape) * MACHINE_EPSILON).sum())
+    scorer, name = (model, "the model's log_odds") if critic is None else (critic, "the critic")
+    precision = tolerance if critic is None else max(tolerance, problem.precision(critic))
+    parts.append(_agree(f"{name} gives φ*", odds_of(scorer, x, landmarks), phi, precision))
+
+    singular, dimension = np.linalg.svd(matrix, compute_uv=False), matrix.shape[1]
+    rank = int((singular > singular[0] * max(matrix.shape) * MACHINE_EPSILON).sum())
     sigma_min = float(singular[-1]) if n_landmarks >= dimension else 0.0
     spectrum = f"rank {rank} of {dimension}, σ_min {sigma_min:.3g}"
     if rank == dimension:
-        recovery = _recovery(sides, sides.roundoff * float(singular[0]) / sigma_min, spectrum)
+        parts.append(_recovery(phi, matrix, pi, roundoff * float(singular[0]) / sigma_min, spectrum))
     else:
-        recovery = decision.not_applicable("π = L⁺φ*", "identity", f"L lacks full rank: {spectrum}")
-    parts = [
-        decision.headline(
-            decision.noted(_agree("φ* = Lπ", sides.joined, sides.posterior @ sides.matrix.T, tolerance), note)
-        ),
-        _agree(f"{scorer} gives φ*", scored, sides.joined, scorer_tolerance),
-        recovery,
-    ]
-    details = {"rank": rank, "dimension": dimension, "sigma_min": sigma_min, "singular_values": singular.tolist()}
-    return parts, details
-
-
-def relative_errors(left: Floats, right: Floats) -> Floats:
-    return np.asarray(np.abs(left - right) / np.maximum(np.abs(right), SMALLEST_RELATIVE))
+        parts.append(decision.not_applicable("π = L⁺φ*", "identity", f"L lacks full rank: {spectrum}"))
+    return parts, {"rank": rank, "dimension": dimension, "sigma_min": sigma_min, "singular_values": singular.tolist()}
 
 
 def _agree(name: str, left: Floats, right: Floats, tolerance: float) -> Part:
+    sizes = np.maximum(np.abs(right), SMALLEST_RELATIVE)
     with np.errstate(over="ignore"):
-        errors = relative_errors(left, right)
-    worst = np.unravel_index(errors.argmax(), errors.shape)
-    allowed = tolerance * max(abs(right[worst]), SMALLEST_RELATIVE)
-    note = f"the worst of {errors.size} pairs, {errors[worst]:.2g} relative"
-    return decision.identity(name, left[worst], right[worst], allowed, note)
+        note = f"{(np.abs(left - right) / sizes).max():.2g} relative"
+    return decision.agreement(name, left, right, tolerance * sizes, note)
 
 
-def _recovery(sides: Sides, tolerance: float, spectrum: str) -> Part:
-    recovered = np.linalg.lstsq(sides.matrix, sides.joined.T, rcond=0)[0].T
-    # Scaled first: at high order, the squares of π underflow.
-    scale = sides.posterior.max(axis=1, keepdims=True)
-    errors = np.linalg.norm((recovered - sides.posterior) / scale, axis=1) / np.linalg.norm(
-        sides.posterior / scale, axis=1
-    )
+def _recovery(phi: Floats, matrix: Floats, pi: Floats, tolerance: float, spectrum: str) -> Part:
+    recovered = np.linalg.lstsq(matrix, phi.T, rcond=0)[0].T
+    scale = pi.max(axis=1, keepdims=True)  # at a high order, the squares of π would underflow
+    errors = np.linalg.norm((recovered - pi) / scale, axis=1) / np.linalg.norm(pi / scale, axis=1)
     name = "π = L⁺φ*: relative error ≤ round-off × cond(L)"
     return decision.bound(name, Estimate(errors.max()), Estimate(tolerance), 0.0, vacuous_from=1.0, note=spectrum)
 
@@ -158,14 +128,10 @@ def _cases() -> Iterator[Case]:
 
 
 def _scale_cases() -> Iterator[Case]:
+    short = {"n_landmarks": 2048, "landmark_length": _SHORT}
     for twin in (None, "wrong-prior"):
         yield Case("single-20", partial(task, "single-20"), {"n_landmarks": 256}, twin=twin)
-        yield Case(
-            "lda-20 short landmarks",
-            partial(task, "lda-20"),
-            {"n_landmarks": 2048, "landmark_length": _SHORT},
-            twin=twin,
-        )
+        yield Case("lda-20 short landmarks", partial(task, "lda-20"), short, twin=twin)
 
 
 CLAIM = Claim(

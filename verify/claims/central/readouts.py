@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,58 +10,73 @@ from topicsim import Estimate
 from topicsim.population.landmarks import PlugInExcess
 from topicsim.roundoff import ROUNDOFF, of_a_square
 from verify.core import decision
+from verify.core.assumptions import require_signal
+from verify.core.claim import MOST_DRAWS, MOST_LANDMARKS, CheckRequest, check_count, require_applicable
 from verify.core.measurement import Measurement
 from verify.core.result import Part, Verdict
-from verify.core.statement import Statement
+from verify.core.statement import Statement, estimate_of
 
 _FALLS_SHORT = "the critic falls short of a bound for g*, which says nothing against the theorem"
 _POOLED = "both sides are of those views alone: the population's σ² is not known to 5%, and this does not test it"
 
 
-class PlugInReadout:
-    """E[plug-in risk] − risk(μ) = σ²/M, and so its log-log slope in M is −1. `excesses` keeps the latest left sides."""
+def measure(request: CheckRequest, n_draws: int, n_blocks: int = 0, **settings: Any) -> Measurement:
+    """The measurement for a bound on the best readout's mean risk, unless it is out of reach or f is 0."""
+    q = request.measure(n_draws=check_count(n_draws, "n_draws", 32, MOST_DRAWS // request.budget.effort), **settings)
+    q.require_time(4, n_blocks)
+    require_signal(request.subject)
+    return q
 
-    def __init__(
-        self,
-        sizes: list[int],
-        rate: bool,
-        variance_factor: float,
-        slope: float,
-        symbols: tuple[str, str] = ("risk(μ)", "σ²"),
-    ) -> None:
-        self._limit, self._variance = symbols
-        self._sizes, self._factor, self._slope = sizes, variance_factor, slope if rate else None
-        # A slope needs a range of sizes, so larger ones are added to a narrow range.
-        self._ladder = sizes if not rate or sizes[-1] >= 4 * sizes[0] else sorted({*sizes, 4 * sizes[0], 16 * sizes[0]})
-        self.excesses: dict[int, Estimate] = {}
 
-    def judge(self, q: Measurement) -> list[Part]:
-        ways = q.plug_in_excesses(self._ladder)
-        self.excesses = dict(zip(self._ladder, ways[0].excesses, strict=True))
-        return decision.first_decided(self._judge(q, way) for way in ways)
+def judge_plug_in(
+    q: Measurement, sizes: Sequence[int], factor: float, slope: float | None, limit: str, variance: str
+) -> tuple[list[Part], dict[int, Estimate]]:
+    """E[plug-in risk] − risk(μ) = factor·σ²/M, with this log-log slope in M. Also returns the left side at each M.
 
-    def _judge(self, q: Measurement, found: PlugInExcess) -> list[Part]:
+    `limit` and `variance` are the symbols for risk(μ) and σ².
+    """
+    ladder, left, excesses = list(sizes), f"E[plug-in risk] − {limit}", dict[int, Estimate]()
+    # A slope needs a range of sizes, so larger ones are added to a narrow range.
+    if slope and sizes[-1] < 4 * check_count(sizes[0], "n_landmarks", 1, MOST_LANDMARKS // 16):
+        ladder = sorted({*sizes, 4 * sizes[0], 16 * sizes[0]})
+
+    def judge(q: Measurement, found: PlugInExcess) -> list[Part]:
         roundoff, parts = ROUNDOFF * q.second_moment.value, []
         is_zero = found.variance.exact and found.variance.value <= roundoff
-        factor = "" if self._factor == 1 else self._factor
-        for size in self._sizes:
-            name = f"M={size}: E[plug-in risk] − {self._limit} = {factor}{self._variance}/M"
-            excess, claimed = found.excesses[self._ladder.index(size)], found.variance * self._factor / size
+        for size in sizes:
+            name = f"M={size}: {left} = {'' if factor == 1 else factor}{variance}/M"
+            excess, claimed = found.excesses[ladder.index(size)], found.variance * factor / size
             if is_zero:
                 parts.append(decision.identity(name, excess.value, claimed.value, roundoff))
             else:
                 parts.append(decision.equality(name, excess, claimed, q.budget))
-        if self._slope is not None:
-            name = f"E[plug-in risk] − {self._limit} has the log-log slope {self._slope:g} in M"
+        if slope:
+            name = f"{left} has the log-log slope {slope:g} in M"
             if is_zero:
                 parts.append(decision.not_applicable(name, "rate", "σ² is 0"))
             else:
-                parts.append(decision.sampled_rate(name, self._ladder, found.excesses, self._slope, q.budget))
+                parts.append(decision.sampled_rate(name, ladder, found.excesses, slope, q.budget))
         if not found.pooled:
             return parts
         if is_zero:
             return [decision.not_applicable(p.name, p.kind, "σ² is too small for the sample to resolve") for p in parts]
         return [decision.noted(replace(p, name=f"among the sampled views, {p.name}"), _POOLED) for p in parts]
+
+    def attempt(q: Measurement) -> list[Part]:
+        ways = q.plug_in_excesses(ladder)
+        excesses.update(zip(ladder, ways[0].excesses, strict=True))
+        return decision.first_decided(judge(q, way) for way in ways)
+
+    parts, _ = q.until_decided(attempt)
+    if factor != 1 or slope not in (None, -1):
+        require_applicable(parts if factor != 1 else parts[-1:])
+    return parts, excesses
+
+
+def best_readout_row(statement: Statement, q: Measurement, part: Part) -> dict[str, Any]:
+    """The details of a bound on the best linear risk at one M."""
+    risk = {"best_linear_risk": q.learned.best_linear_risk, "best_linear_risk_interval": part.interval}
+    return {"n_landmarks": q.n_landmarks, **risk, "bound": estimate_of(statement.right, q.given(best_linear_risk=0.0))}
 
 
 def judge_risk(statement: Statement, q: Measurement, risk: Estimate, where: str = "") -> Part:

@@ -22,39 +22,24 @@ from typing import Any
 import numpy as np
 
 from topicsim import Estimate, task, with_redundancy
-from topicsim.data import check_integer
 from topicsim.display import waiting
-from topicsim.parameters import check_choice, check_share, check_sizes
+from topicsim.parameters import check_choice
 from topicsim.population.critics import is_bounded
 from topicsim.population.landmarks import USUAL_DRAWS, USUAL_STDERR, TableDraws
 from topicsim.population.sampled_landmarks import MOST_FITTED_LANDMARKS, OwnViews
-from verify.claims import shares
-from verify.claims.central.readouts import PlugInReadout, as_the_critics, judge_risk, roundoff_of_risk, sweep_columns
+from verify.claims.central import readouts
+from verify.claims.central.readouts import judge_risk, roundoff_of_risk
 from verify.core import decision
-from verify.core.assumptions import Inapplicable, bag_of_words_control, require_signal, table_for, topic_problem
-from verify.core.claim import (
-    MOST_DRAWS,
-    MOST_LANDMARKS,
-    PAPER_A,
-    Case,
-    CheckRequest,
-    Claim,
-    Findings,
-    InSweeps,
-    Twin,
-    check_count,
-    require_applicable,
-    unless_unresolved,
-)
+from verify.core.assumptions import Inapplicable, bag_of_words_control, table_for, topic_problem
+from verify.core.claim import PAPER_A, Case, CheckRequest, Claim, Findings, InSweeps, Twin, unless_unresolved
 from verify.core.intervals import Span
 from verify.core.measurement import Measurement
 from verify.core.result import Part, Verdict
-from verify.core.statement import LIKELY, Statement, estimate_of
+from verify.core.statement import LIKELY, Statement
 from verify.problems import toys
 
 Bounds = Mapping[str, Statement]
 
-_DEMONSTRATIONS = (None, "private", "bag-of-words")
 _DETAILS = ("label_variance", "eps_x", "eps_z", "surrogate_risk", "landmark_variance")
 
 
@@ -65,9 +50,9 @@ def _mean(name: str, c: float, remark: str = "") -> Statement:
     )
 
 
-def _likely(name: str, text: str, limit: Callable[[Any, Any], Any]) -> Statement:
+def _likely(name: str, text: str, limit: Callable[[Any], Any]) -> Statement:
     wording = f"{LIKELY}best linear risk ≤ {text}"
-    return Statement(name, wording, lambda q: (q.best_linear_quantile, limit(q, shares.eps_lm(q))))
+    return Statement(name, wording, lambda q: (q.best_linear_quantile, limit(q)))
 
 
 _SURROGATE = Statement("surrogate", "risk(μ) ≤ 4ε", lambda q: (q.surrogate_risk, 4 * q.eps), constant=4)
@@ -85,9 +70,9 @@ _SATURATING = Statement(
 )
 _HEADLINE, _SHARPER = _mean("headline", 4), _mean("sharper-headline", 2)
 _LIKELY = (
-    _likely("theorem-3", "(√ε_X + √ε_Z + √ε_lm)²", lambda q, lm: (q.eps_x**0.5 + q.eps_z**0.5 + lm**0.5) ** 2),
-    _likely("likely", "ε_X + (√ε_Z + √ε_lm)²", lambda q, lm: q.eps_x + (q.eps_z**0.5 + lm**0.5) ** 2),
-    _likely("likely-headline", "3ε + 2ε_lm", lambda q, lm: 3 * q.eps + 2 * lm),
+    _likely("theorem-3", "(√ε_X + √ε_Z + √ε_lm)²", lambda q: (q.eps_x**0.5 + q.eps_z**0.5 + q.eps_lm**0.5) ** 2),
+    _likely("likely", "ε_X + (√ε_Z + √ε_lm)²", lambda q: q.eps_x + (q.eps_z**0.5 + q.eps_lm**0.5) ** 2),
+    _likely("likely-headline", "3ε + 2ε_lm", lambda q: 3 * q.eps + 2 * q.eps_lm),
 )
 
 
@@ -96,7 +81,7 @@ def run(
     variance_factor: float = 1,
     slope: float = -1,
     *,
-    n_landmarks: int | Sequence[int] = (4, 16, 64, 256),
+    n_landmarks: Sequence[int] = (4, 16, 64, 256),
     delta: float = 0.05,
     n_draws: int = USUAL_DRAWS,
     demonstrate: str | None = None,
@@ -104,29 +89,20 @@ def run(
     stderr: float = USUAL_STDERR,
 ) -> Findings:
     """The bounds are always those of g*. A critic supplies the features that have to meet them."""
-    sizes, n_draws = check_sizes(n_landmarks, "n_landmarks"), check_integer(n_draws, "n_draws", minimum=32)
-    check_count(n_draws * request.budget.effort, "n_draws times effort", 1, MOST_DRAWS)
-    check_count(sizes[-1], "n_landmarks", 1, MOST_LANDMARKS // 16)  # the rate may be fitted up to 16 times M
-    check_choice(demonstrate, "demonstrate", _DEMONSTRATIONS)
+    check_choice(demonstrate, "demonstrate", (None, "private", "bag-of-words"))
     if slope != -1 and not rate:
         raise ValueError("this twin is about the rate, so it needs rate=True")
-    q = request.measure(delta=check_share(delta, "delta"), n_draws=n_draws, stderr=check_share(stderr, "stderr"))
-    parts, rows = [], {}
-    q.require_time(4, n_blocks=128)
-    require_signal(request.subject)
+    if request.critic is not None and request.bounds["saturating"] is not _SATURATING:
+        raise ValueError("this twin is about g*, so it takes no critic")
+    q, parts, rows = readouts.measure(request, n_draws, n_blocks=128, delta=delta, stderr=stderr), [], {}
 
-    for size in sizes:
+    for size in n_landmarks:
         with waiting(f"the best readout at M={size}", enabled=False):
             # A draw of landmarks whose features are spikes takes seconds, so their number is raised only once.
             enlargements = islice(q.at(size).enlargements(), 2 if isinstance(q.learned.draws, OwnViews) else None)
             found, used = q.until_decided(partial(_best_readout, request.bounds), enlargements)
         parts += found
-        rows[size] = {
-            "n_landmarks": size,
-            "best_linear_risk": used.learned.best_linear_risk,
-            "best_linear_risk_interval": found[0].interval,
-            "bound": estimate_of(_HEADLINE.right, used.given(best_linear_risk=0.0)),
-        }
+        rows[size] = readouts.best_readout_row(_HEADLINE, used, found[0])
         # It is nearly an equality at a small M, so no sample is enlarged for it, and no critic could meet it.
         if request.critic is None:
             parts.append(judge_risk(request.bounds["saturating"], used, used.best_linear_risk, f"M={size}"))
@@ -135,25 +111,20 @@ def run(
     found, used = q.until_decided(partial(_surrogate, request.bounds))
     parts += [unless_unresolved(part, used) for part in found]
 
-    plug_in = PlugInReadout(sizes, rate, variance_factor, slope)
-    parts += q.learned.until_decided(plug_in.judge)[0]
-    if slope != -1:
-        require_applicable(parts[-1:])
-    for size in sizes:
-        excess = plug_in.excesses[size]
-        rows[size] |= {"plug_in_risk": q.learned.surrogate_risk + excess, "plug_in_excess": excess}
+    rate_slope = slope if rate else None
+    found, excesses = readouts.judge_plug_in(q.learned, n_landmarks, variance_factor, rate_slope, "risk(μ)", "σ²")
+    parts += found
+    for size, row in rows.items():
+        row |= {"plug_in_risk": q.learned.surrogate_risk + excesses[size], "plug_in_excess": excesses[size]}
 
     if demonstrate:
-        parts.append(_private_gap(q) if demonstrate == "private" else _beats_bag_of_words(q.at(sizes[-1])))
+        parts.append(_private_gap(q) if demonstrate == "private" else _beats_bag_of_words(q.at(n_landmarks[-1])))
     details = {name: getattr(q, name) for name in _DETAILS} | bag_of_words_control(request.subject)
     details["by_landmarks"] = list(rows.values())
     if request.critic is None:
         return parts, details
-    details |= {
-        "learned_surrogate_risk": q.learned.surrogate_risk,
-        "learned_landmark_variance": q.learned.landmark_variance,
-    }
-    return [as_the_critics(part) for part in parts], details
+    details |= {f"learned_{name}": getattr(q.learned, name) for name in ("surrogate_risk", "landmark_variance")}
+    return [readouts.as_the_critics(part) for part in parts], details
 
 
 def _best_readout(bounds: Bounds, q: Measurement) -> list[Part]:
@@ -275,7 +246,7 @@ CLAIM = Claim(
     scale_cases=tuple(_scale_cases()),
     bounds=(_SURROGATE, LEMMA_1, _SUM, _HEADLINE, _SHARPER, *_LIKELY, _SATURATING),
     # A cell is about one M: the report fits the rate across cells.
-    in_sweeps=InSweeps(_HEADLINE, {"rate": False, "stderr": 4 * USUAL_STDERR}, sweep_columns),
+    in_sweeps=InSweeps(_HEADLINE, {"rate": False, "stderr": 4 * USUAL_STDERR}, readouts.sweep_columns),
     takes_critic=True,
     clips_critic=True,
 )

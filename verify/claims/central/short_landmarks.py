@@ -21,38 +21,19 @@ import numpy as np
 
 from topicsim import Problem, task
 from topicsim.data import odds_of
-from topicsim.parameters import check_sizes
 from topicsim.population.enumeration import few_views
 from topicsim.population.landmarks import USUAL_DRAWS
 from topicsim.population.self_odds import self_odds_moment
 from topicsim.roundoff import ROUNDOFF, of_probabilities
-from verify.claims.central.readouts import PlugInReadout, as_the_critics, judge_risk, sweep_columns
+from verify.claims.central import readouts
 from verify.core import decision
-from verify.core.assumptions import (
-    Inapplicable,
-    bag_of_words_control,
-    require_signal,
-    topic_problem,
-    with_short_landmarks,
-)
-from verify.core.claim import (
-    MOST_DRAWS,
-    MOST_LANDMARKS,
-    Case,
-    CheckRequest,
-    Claim,
-    Findings,
-    InSweeps,
-    Twin,
-    check_count,
-    refused,
-    require_applicable,
-)
+from verify.core.assumptions import Inapplicable, bag_of_words_control, topic_problem, with_short_landmarks
+from verify.core.claim import Case, CheckRequest, Claim, Findings, InSweeps, Twin, refused, require_applicable
 from verify.core.measurement import Measurement
 from verify.core.quantities import Inputs, Quantities, divided
 from verify.core.result import Part
 from verify.core.shapes import topic_model
-from verify.core.statement import Statement, estimate_of
+from verify.core.statement import Statement
 from verify.problems import toys
 
 _DOCUMENTS, _CHEAP_LANDMARKS = 16, 2**16
@@ -87,63 +68,47 @@ def run(
     unbiased: bool = True,
     self_odds_factor: float = 1,
     *,
-    n_landmarks: int | Sequence[int] = (4, 16, 64, 256),
+    n_landmarks: Sequence[int] = (4, 16, 64, 256),
     landmark_length: int | None = None,
     n_draws: int = USUAL_DRAWS,
 ) -> Findings:
     """The bound is that of g*. A critic supplies the features that have to meet it."""
-    sizes = check_sizes(n_landmarks, "n_landmarks")
-    check_count(sizes[-1], "n_landmarks", 1, MOST_LANDMARKS)
-    n_draws = check_count(n_draws, "n_draws", 32, MOST_DRAWS // request.budget.effort)
     problem, short = topic_problem(request.subject), with_short_landmarks(request.subject, landmark_length)
     length = int(short.lengths[1])  # type: ignore[arg-type]
-    q = request.measure(n_draws=n_draws, landmark_length=length)
-    q.require_time(4)
-    require_signal(problem)
+    q = readouts.measure(request, n_draws, landmark_length=length)
     if q.f_x_moment.value <= ROUNDOFF * q.second_moment.value:
         raise Inapplicable("f_X is 0: the view x says nothing of the label")
     of_short = q.of_short_landmarks().with_critic(None)
 
     parts, rows = [], {}
-    for size in sizes:
-        found, used = q.until_decided(partial(_best_readout, request.bounds["shrunk"]), _enlargements(q.at(size)))
+    for size in n_landmarks:
+        # The bound has little slack where M is small. There more draws are cheap, and so they come before more views.
+        more = replace(q.at(size), n_draws=max(n_draws, _CHEAP_LANDMARKS // size))
+        found, used = q.until_decided(partial(_best_readout, request), [q.at(size), *more.enlargements()])
         parts += found
-        rows[size] = {
-            "n_landmarks": size,
-            "best_linear_risk": used.learned.best_linear_risk,
-            "best_linear_risk_interval": found[0].interval,
-            "bound": estimate_of(_SHRUNK.right, used.given(best_linear_risk=0.0)),
-        }
+        rows[size] = readouts.best_readout_row(_SHRUNK, used, found[0])
 
-    plug_in = PlugInReadout(sizes, False, variance_factor, -1, ("ε_X", "σ′²"))
-    no_bias, limit = (
-        _no_bias(request, problem, short if unbiased else problem.with_landmarks(length)),
-        _self_odds(of_short, self_odds_factor),
-    )
+    no_bias = _no_bias(request, problem, short if unbiased else problem.with_landmarks(length))
+    limit = _self_odds(of_short, self_odds_factor)
     require_applicable([no_bias] if not unbiased else [limit] if self_odds_factor != 1 else parts)
-    parts += [no_bias, *of_short.until_decided(plug_in.judge)[0], limit]
+    plug_in, excesses = readouts.judge_plug_in(of_short, n_landmarks, variance_factor, None, "ε_X", "σ′²")
+    parts += [no_bias, *plug_in, limit]
 
     details: dict[str, Any] = {name: getattr(q, name) for name in ("label_variance", "eps_x", "f_x_moment")}
     details |= {"landmark_length": length, "short_variance": q.short_variance, **bag_of_words_control(problem)}
     details["by_landmarks"] = list(rows.values())
     if request.critic is not None:
-        return [as_the_critics(part) if part.headline else part for part in parts], details
-    for size, excess in plug_in.excesses.items():
+        return [readouts.as_the_critics(part) if part.headline else part for part in parts], details
+    for size, excess in excesses.items():
         rows[size] |= {"plug_in_risk": q.eps_x + excess, "plug_in_excess": excess}
     return parts, details
 
 
-def _enlargements(q: Measurement) -> Iterator[Measurement]:
-    """The bound has little slack where M is small. There more draws are cheap, and so they come before more views."""
-    more = replace(q, n_draws=max(q.n_draws, _CHEAP_LANDMARKS // q.n_landmarks))
-    return iter([q, *more.enlargements()])
-
-
-def _best_readout(statement: Statement, q: Measurement) -> list[Part]:
+def _best_readout(request: CheckRequest, q: Measurement) -> list[Part]:
     risk = q.learned.best_linear_risk
     share, size = q.learned.unexplained_share, q.of_short_landmarks().f_x_moment
     given = q.given(best_linear_risk=risk, unexplained_share=share, f_x_moment=size)
-    return [decision.headline(judge_risk(statement, given, risk, f"M={q.n_landmarks}"))]
+    return [decision.headline(readouts.judge_risk(request.bounds["shrunk"], given, risk, f"M={q.n_landmarks}"))]
 
 
 def _no_bias(request: CheckRequest, problem: Problem, short: Problem) -> Part:
@@ -153,9 +118,8 @@ def _no_bias(request: CheckRequest, problem: Problem, short: Problem) -> Part:
         return decision.not_applicable(name, "identity", "the possible landmarks are too many to sum over")
     (z, log_mass), x = landmarks, problem.sample(_DOCUMENTS, seed=request.stream("views")).x
     chances, weights = odds_of(problem.model, x, z) * np.exp(log_mass), short.f_z(z)
-    tolerance = max(ROUNDOFF, of_probabilities(problem.model.log_prob(x))) * (
-        np.abs(weights).max() + problem.label_bound()
-    )
+    roundoff = max(ROUNDOFF, of_probabilities(problem.model.log_prob(x)))
+    tolerance = roundoff * (np.abs(weights).max() + problem.label_bound())
     return decision.agreement(name, chances @ weights, problem.f_x(x), tolerance)
 
 
@@ -206,7 +170,7 @@ CLAIM = Claim(
     cases=tuple(_cases()),
     scale_cases=tuple(_scale_cases()),
     bounds=(_SHRUNK,),
-    in_sweeps=InSweeps(_SHRUNK, {}, sweep_columns),
+    in_sweeps=InSweeps(_SHRUNK, {}, readouts.sweep_columns),
     takes_critic=True,
     clips_critic=True,
 )

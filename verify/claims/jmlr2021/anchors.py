@@ -29,7 +29,6 @@ from topicsim import LDA, Estimate, Label, PointPrior, Poisson, Problem, SingleT
 from topicsim.data import Floats, Ints, chunks, doc_lengths
 from topicsim.logspace import log
 from topicsim.models import dirichlet
-from topicsim.parameters import check_share
 from topicsim.roundoff import ROUNDOFF, SMALLEST_RELATIVE, of_probabilities
 from verify.claims import monomials
 from verify.claims.joined import joined_log_prob
@@ -122,7 +121,6 @@ def run_anchors(
     simplex. The factor E[θ^a] is on the left because at a tiny α the ratio would overflow.
     """
     n_docs = check_count(n_docs, "n_docs", 1, 10**7)
-    order = None if order is None else check_count(order, "order", 1, 10**4)
     problem = topic_problem(request.subject)
     model = problem.model
     if on_corners(model) or (isinstance(model, PointPrior) and not model.points[model.weights > 0].all(axis=1).any()):
@@ -222,7 +220,6 @@ def run_conditioning(
     Here ψ = λ(Z)/P(Z), and c_k = 1 − miss_factor·(1 − a_k)^m is the chance that a view of topic k holds its anchor.
     The first inequality is tight when the other words say nothing of the topic. The second gives away 1/prior_k.
     """
-    n_batches = check_count(n_batches, "n_batches", 2, 10**6)
     model, chances, alone = _landmark_views(request.subject, _MOST_SUMMED_VIEWS, least_anchors)
     length = usual_lengths(alone)[1]
     if (table := alone.table_for()) is not None:
@@ -339,16 +336,15 @@ class _SecondMoments:
     """S, the mean of ψψᵀ over M landmarks, on many draws. By default M is `enough` for λ_min(S) to be bounded."""
 
     def __init__(self, request: CheckRequest, n_landmarks: int | None, delta: float) -> None:
-        self.delta, self.request = check_share(delta, "delta"), request
-        size = None if n_landmarks is None else check_count(n_landmarks, "n_landmarks", 1, MOST_LANDMARKS)
+        self.delta, self.request = delta, request
         model, _, alone = _landmark_views(request.subject, _MOST_DRAWN_VIEWS)
         table = table_for(alone)
         self.law, self.psi = table.p_z / table.p_z.sum(), monomials.ratios(model, table.z_views, 1)
         self.n_topics, self.least = model.n_topics, float(model.prior.min())
         self.enough = 8 * math.log(self.n_topics / self.delta) / _FLOOR / self.least / self.least
-        if size is None and self.enough > MOST_LANDMARKS:
+        if n_landmarks is None and self.enough > MOST_LANDMARKS:
             raise Inapplicable(f"it needs {self.enough:.2g} landmarks, which are too many to draw")
-        self.size = size or math.ceil(self.enough)
+        self.size = n_landmarks or math.ceil(self.enough)
 
     def judge_deviation(self, effort: int) -> list[Part]:
         statement, note = self.request.bounds["deviation"], f", at M = {self.size:,}"

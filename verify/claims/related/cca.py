@@ -22,7 +22,7 @@ from scipy import sparse
 
 from topicsim import Estimate, Problem, Table, with_redundancy
 from topicsim.data import Counts, Floats
-from topicsim.parameters import check_choice, check_share
+from topicsim.parameters import check_choice
 from topicsim.roundoff import MACHINE_EPSILON, ROUNDOFF, of_a_square
 from verify.claims.joined import joined_odds
 from verify.core import decision
@@ -35,7 +35,6 @@ from verify.core.shapes import LDA, SINGLE, TABLES
 from verify.core.statement import Statement
 from verify.problems import toys
 
-_DEMONSTRATIONS = (None, "nonlinear")
 # A combination of standardised counts with less variance than this is constant, as their sum is.
 _LEAST_VARIANCE = 1e-12
 # The product of two words' mean counts must not underflow.
@@ -44,8 +43,7 @@ _RAREST_WORD = 1e-100
 
 def run(request: CheckRequest, power: int = 1, *, threshold: float = 0.5, demonstrate: str | None = None) -> Findings:
     """The cost of dropping the variates with ρ_i < t is claimed to be at most 4ε_lin/(1 − t)^power."""
-    check_share(threshold, "threshold")
-    check_choice(demonstrate, "demonstrate", _DEMONSTRATIONS)
+    check_choice(demonstrate, "demonstrate", (None, "nonlinear"))
     # Merging is exact: a difference of interchangeable words is uncorrelated with the label and the other view.
     given = table_for(request.subject)
     # Every fit has an intercept, so the label's mean would add nothing but round-off.

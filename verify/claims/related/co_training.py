@@ -26,12 +26,11 @@ from topicsim.data import Counts, Floats, Ints
 from topicsim.parameters import check_choice
 from verify.core import decision
 from verify.core.assumptions import Inapplicable, topic_problem
-from verify.core.claim import Case, CheckRequest, Claim, Findings, Twin, check_count, refused
+from verify.core.claim import Case, CheckRequest, Claim, Findings, Twin, refused
 from verify.core.intervals import Budget
 from verify.core.result import Part, Verdict
 from verify.problems.toys import many_words
 
-_DEMONSTRATIONS = (None, "dependent-views")
 _CENSUS_DOCS = 20_000
 _PILOT_REPLICATES = 16
 _LARGEST_BAYES_ERROR = 0.1
@@ -135,10 +134,7 @@ def run(
     demonstrate: str | None = None,
 ) -> Findings:
     """The co-trained classifiers err less than the `rival` arm. `paired` views of the pool come from one document."""
-    n_labels, n_rounds = check_count(n_labels, "n_labels", 1, 10**7), check_count(n_rounds, "n_rounds", 1, 10**5)
-    n_unlabelled = check_count(n_unlabelled, "n_unlabelled", 1, 10**7)
-    n_replicates = check_count(n_replicates, "n_replicates", 16, 10**6)
-    check_choice(demonstrate, "demonstrate", _DEMONSTRATIONS)
+    check_choice(demonstrate, "demonstrate", (None, "dependent-views"))
     problem = topic_problem(request.subject)
     model, single = problem.model, isinstance(problem.model, SingleTopic)
     census = model.sample(_CENSUS_DOCS * request.budget.effort, problem.lengths, request.stream("census"))
@@ -149,17 +145,12 @@ def run(
 
     # The preconditions get replicates of their own, so that passing them does not bias the gain.
     pilot = experiment.errors(_PILOT_REPLICATES if single else n_replicates, request.stream("pilot"))
-    details = _summary(pilot)
-    parts: list[Part] = []
+    parts, details = list[Part](), _summary(pilot)
     if single:
         posteriors = {"X": model.posterior_mean(census.x), "Z": model.posterior_mean(census.z)}
         parts = [_calibration(name, posterior, census, request.budget) for name, posterior in posteriors.items()]
         details["bayes_error"] = max((Estimate.mean_of(1 - p.max(axis=1)) for p in posteriors.values()), key=float)
-        reason = _failed_precondition(details, 1 - shares.max())
-        if reason:
-            # No gain is claimed, so an undecided calibration does not matter. A violated one is still reported.
-            parts = [part for part in parts if part.verdict == Verdict.VIOLATED]
-    elif demonstrate:
+    if single or demonstrate:
         reason = _failed_precondition(details, 1 - shares.max())
     else:
         gain = details["gain"]
@@ -169,7 +160,9 @@ def run(
             f"from {details['labels_alone'].value:.3f}"
         )
     if reason:
-        return [*parts, decision.headline(decision.not_applicable(_GAIN, "bound", reason))], details
+        # No gain is claimed, so an undecided calibration does not matter. A violated one is still reported.
+        violated = [part for part in parts if part.verdict == Verdict.VIOLATED]
+        return [*violated, decision.headline(decision.not_applicable(_GAIN, "bound", reason))], details
 
     def attempt(effort: int) -> list[Part]:
         errors = experiment.errors(n_replicates * effort, request.stream("replicates", effort), paired)

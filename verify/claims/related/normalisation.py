@@ -12,8 +12,7 @@ holds
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any
 
@@ -21,13 +20,15 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
-from topicsim import Estimate, Poisson, Problem, Table, TopicModel, with_redundancy
-from topicsim.combinatorics import compositions, log_multinomial, n_compositions
+from topicsim import Estimate, Label, Poisson, Problem, Table, TopicModel, with_redundancy
+from topicsim.combinatorics import log_multinomial
 from topicsim.data import Counts, Floats, chunks, doc_lengths
 from topicsim.logspace import log_sum, to_odds
 from topicsim.models.documents import Length
-from topicsim.parameters import check_choice, check_share
+from topicsim.parameters import check_choice
 from topicsim.population.critics import Perturbed
+from topicsim.population.enumeration import Enumeration
+from topicsim.population.label import BoundLabel
 from topicsim.roundoff import ROUNDOFF, of_probabilities
 from verify.core import decision
 from verify.core.assumptions import affordable, full_table, table_for, topic_problem
@@ -38,7 +39,6 @@ from verify.core.statement import Statement
 from verify.problems import critics, toys
 
 _STRENGTHS = (1e-3, 0.03, 1.0)
-_TRAININGS = (None, "sample-sizes")
 _SAMPLED_DOCS = 64
 _LARGEST_CEILING = 12.0
 # These two sample sizes give intervals of about ±3.5%. Four times as many give under half of the resolution.
@@ -50,42 +50,22 @@ _MOST_SUMMED_VIEWS = 20_000
 _BLOCK_ENTRIES = 5 * 10**6
 _DOCS_AT_ONCE = 2**15
 
-# The symbol of a law of the landmarks, and its log probability for each of some views.
-LandmarkLaw = tuple[str, Callable[[TopicModel, Counts], Floats]]
-_TRUE_LAW: LandmarkLaw = "P(z)", lambda model, z: model.log_prob(z)
-_UNIGRAM_LAW: LandmarkLaw = "Π_w P(w)", lambda model, z: z @ model.log_prob(sparse.eye_array(model.vocab_size))
 
-
-@dataclass(frozen=True)
-class Levels:
+def levels(table: Table, critic: Any) -> dict[str, float]:
     """How far a critic is from normalised, and from the level set {g* > 1}, as exact sums over a table.
 
     `normalisation_error` is the root mean square over x of E_Z ĝ(x, Z) − 1.
     `disagreement` is E_⊗|g* − 1| over the pairs that just one of {ĝ > 1} and {g* > 1} holds.
     `curvature` is C = max_x E_Z[m(1 + m)], where m is the larger of ĝ and g*.
     """
-
-    series: str
-    step: float
-    excess_cross_entropy: float
-    curvature: float
-    normalisation_error: float
-    disagreement: float
-
-    @classmethod
-    def of(cls, table: Table, series: str, step: float, critic: Any) -> "Levels":
-        scores = table.scores(critic)
-        truth, odds = table.odds(), table.odds(scores)
-        larger = np.maximum(truth, odds)
-        wrong = (scores > 0) != (table.scores() > 0)
-        return cls(
-            series,
-            step,
-            table.excess_cross_entropy(scores).value,
-            float(((larger * (1 + larger)) @ table.p_z)[table.p_x > 0].max()),
-            math.sqrt(table.p_x @ (odds @ table.p_z - 1) ** 2),
-            float(table.p_x @ (np.abs(truth - 1) * wrong) @ table.p_z),
-        )
+    learned, truth = table.compare(table.scores(critic)), table.odds()
+    larger, wrong = np.maximum(truth, learned.odds), (learned.scores > 0) != (table.scores() > 0)
+    return {
+        "excess_cross_entropy": learned.excess_cross_entropy().value,
+        "curvature": float(((larger * (1 + larger)) @ table.p_z)[table.p_x > 0].max()),
+        "normalisation_error": math.sqrt(learned.normalisation_error().value),
+        "disagreement": float(table.p_x @ (np.abs(truth - 1) * wrong) @ table.p_z),
+    }
 
 
 def constant_disagreement(table: Table) -> float:
@@ -127,25 +107,27 @@ _LEVEL = _statement("level-set", f"{_WRONG} ≤ √(8Δ)", lambda q: (q.disagree
 
 def run(
     request: CheckRequest,
-    law: LandmarkLaw = _TRUE_LAW,
+    unigram: bool = False,
     *,
     tolerance: float = 0.05,
     training: str | None = None,
     n_docs: int = 40_000,
 ) -> Findings:
-    """Judge the given critic, a series of trained ones, or else g* and its perturbations. Z has the given `law`."""
+    """Judge the given critic, a series of trained ones, or else g* and its perturbations.
+
+    With `unigram`, the words of a landmark are independent of each other.
+    """
     subject, critic, seed = request.subject, request.critic, request.seed
-    check_share(tolerance, "tolerance")
     n_docs = check_count(n_docs, "n_docs", 2048, 10**8)
-    check_choice(training, "training", _TRAININGS)
+    check_choice(training, "training", (None, "sample-sizes"))
     if training and critic is not None:
         raise ValueError("give critic or training, not both: training fits critics of its own")
     learned = critic is not None or training is not None
-    if law != _TRUE_LAW and learned:
+    if unigram and learned:
         raise ValueError("twin='unigram-landmarks' is about g*, so it takes no critic and no training")
 
-    parts = _true_odds_parts(request, subject, law) if isinstance(subject, Problem) and not learned else []
-    if law != _TRUE_LAW:
+    parts = _true_odds_parts(request, subject, unigram) if isinstance(subject, Problem) and not learned else []
+    if unigram:
         topic_problem(subject)
         require_applicable(parts[:1])
     stated = request.bounds
@@ -157,16 +139,17 @@ def run(
         series = trained_on_more(topic_problem(subject), [n_docs // 512, n_docs // 32, n_docs], seed)
     else:
         series = perturbed_critics(table, seed) if critic is None else [("given", 0, critic)]
-    rows, constant = [Levels.of(table, *each) for each in series], constant_disagreement(table)
+    rows: list[dict[str, Any]] = [{"series": name, "step": step} | levels(table, each) for name, step, each in series]
+    constant = constant_disagreement(table)
     # The critic ĝ = 0 has the normalisation error 1.
     parts += [_closest(stated["mean"], rows, 1.0), _closest(stated["level-set"], rows, constant)]
     if learned:
-        error = Estimate(rows[-1].normalisation_error)
+        error = Estimate(rows[-1]["normalisation_error"])
         name = f"{'the last critic: ' if training else ''}rms of E_Z ĝ(x, Z) − 1 ≤ tolerance"
         parts.append(decision.headline(decision.bound(name, error, Estimate(tolerance), ROUNDOFF)))
     if training:
         parts += _progress(rows[1], rows[-1], constant, tolerance)
-    return parts, {"constant_disagreement": constant, "critics": list(map(asdict, rows))}
+    return parts, {"constant_disagreement": constant, "critics": rows}
 
 
 def perturbed_critics(table: Table, seed: int) -> Iterator[tuple[str, float, Any]]:
@@ -181,32 +164,32 @@ def perturbed_critics(table: Table, seed: int) -> Iterator[tuple[str, float, Any
         yield ("across 1", reach, np.where(np.abs(truth) < reach, -1e-6 * np.sign(truth), truth))
 
 
-def _closest(statement: Statement, rows: list[Levels], trivial: float) -> Part:
-    def judged(row: Levels) -> Part:
-        note = f"critic: {row.series}, {row.step:g}; Δ = {row.excess_cross_entropy:.3g}"
-        return statement.judge(known(**asdict(row)), ROUNDOFF, vacuous_from=trivial - ROUNDOFF, note=note)
+def _closest(statement: Statement, rows: list[dict[str, Any]], trivial: float) -> Part:
+    def judged(row: dict[str, Any]) -> Part:
+        note = "critic: {series}, {step:g}; Δ = {excess_cross_entropy:.3g}".format_map(row)
+        return statement.judge(known(**row), ROUNDOFF, vacuous_from=trivial - ROUNDOFF, note=note)
 
     return decision.worst_case(list(map(judged, rows)))
 
 
-def _progress(first: Levels, last: Levels, constant: float, tolerance: float) -> list[Part]:
+def _progress(first: dict[str, Any], last: dict[str, Any], constant: float, tolerance: float) -> list[Part]:
     """A critic near the constant 1 is normalised without learning anything, so the level set and Δ must improve too."""
     names = "the last critic: disagreement ≤ tolerance × a constant's", "the last critic: Δ < the first's"
     if constant <= ROUNDOFF:
         return [decision.not_applicable(name, "bound", "the views are independent") for name in names]
-    before, after = Estimate(first.excess_cross_entropy), Estimate(last.excess_cross_entropy)
+    before, after = Estimate(first["excess_cross_entropy"]), Estimate(last["excess_cross_entropy"])
     return [
-        decision.bound(names[0], Estimate(last.disagreement), Estimate(tolerance * constant), ROUNDOFF),
+        decision.bound(names[0], Estimate(last["disagreement"]), Estimate(tolerance * constant), ROUNDOFF),
         decision.bound(names[1], after, before, ROUNDOFF, strict=True),
     ]
 
 
-def _true_odds_parts(request: CheckRequest, problem: Problem, law: LandmarkLaw) -> list[Part]:
+def _true_odds_parts(request: CheckRequest, problem: Problem, unigram: bool) -> list[Part]:
     """Three tests of E_Z g*(x, Z) = 1. Each applies where it is sound and affordable."""
     corpus = problem.model.sample(_SAMPLED_DOCS, problem.lengths, request.stream("documents"))
     longest = sum(map(_longest, problem.lengths))
     parts = [
-        _summed(problem, corpus.x, longest, law),
+        _summed(problem, corpus.x, longest, unigram),
         *_pooled(problem, longest, request),
         *_sampled(problem, corpus.x, longest, request),
     ]
@@ -226,22 +209,21 @@ def _affordable_pairs(problem: Problem, x: Counts, longest: int, n_landmarks: in
     return all(affordable(problem.model, *work) for work in ((longest, 1), (one_view, n_landmarks)))
 
 
-def _summed(problem: Problem, sample: Counts, longest: int, law: LandmarkLaw) -> Part:
-    model, (symbol, log_mass) = problem.model, law
-    name = f"Σ_z {symbol}·g*(x, z) = 1"
-    landmarks = _every_view(model, problem.lengths[1])
-    if landmarks is None:
+def _summed(problem: Problem, sample: Counts, longest: int, unigram: bool) -> Part:
+    model, name = problem.model, f"Σ_z {'Π_w P(w)' if unigram else 'P(z)'}·g*(x, z) = 1"
+    if (landmarks := _every_view(model, problem.lengths[1])) is None:
         return decision.not_applicable(name, "identity", "the landmarks are too many to enumerate")
-    z, log_copies = landmarks
-    every_x = _every_view(model, problem.lengths[0])
+    (z, log_mass), every_x = landmarks, _every_view(model, problem.lengths[0])
     if every_x is not None and every_x[0].shape[0] * z.shape[0] <= problem.max_cells:
         x, note = every_x[0], "every x"
     else:
         x, note = sample, "sampled x"
     if not _affordable_pairs(problem, x, longest, z.shape[0]):
         return decision.not_applicable(name, "identity", _TOO_COSTLY)
-    log_weights, blocks = log_mass(model, z) + log_copies, chunks(x.shape[0], _BLOCK_ENTRIES // z.shape[0])
-    means = np.exp(np.concatenate([log_sum(model.log_odds(x[block], z) + log_weights) for block in blocks]))
+    if unigram:
+        log_mass = log_mass - model.log_prob(z) + z @ model.log_prob(sparse.eye_array(model.vocab_size))
+    blocks = chunks(x.shape[0], _BLOCK_ENTRIES // z.shape[0])
+    means = np.exp(np.concatenate([log_sum(model.log_odds(x[block], z) + log_mass) for block in blocks]))
     roundoff = max(ROUNDOFF, of_probabilities(model.log_prob(x), model.log_prob(z)))
     return decision.agreement(name, means, np.ones(1), roundoff, note)
 
@@ -297,21 +279,16 @@ def _sampled(problem: Problem, sample: Counts, longest: int, request: CheckReque
 
 
 def _every_view(model: TopicModel, length: Length) -> tuple[Counts, Floats] | None:
-    """The possible bags of this length, and the log of how many word sequences each stands for; None if too many.
+    """The possible bags of this length, and the log of each one's probability; None if they are too many.
 
     Words that no topic tells apart count as one, but only where that is needed.
     """
     if isinstance(length, Poisson):
         return None
-    _, first, sizes = np.unique(model.topics, axis=1, return_index=True, return_counts=True)
-    for words, copies in ((np.arange(model.vocab_size), np.ones(model.vocab_size)), (first, sizes)):
-        count = n_compositions(length, len(words))
-        if count <= _MOST_SUMMED_VIEWS and count * len(words) <= _BLOCK_ENTRIES and affordable(model, length, count):
-            bags = compositions(length, len(words))
-            rows, classes = np.nonzero(bags)
-            docs = sparse.csr_array((bags[rows, classes], (rows, words[classes])), shape=(count, model.vocab_size))
-            possible = np.flatnonzero(model.log_prob(docs) > -math.inf)
-            return docs[possible], (log_multinomial(bags) + bags @ np.log(copies))[possible]
+    for merge in (False, True):
+        views = Enumeration(BoundLabel(Label(np.zeros(model.n_topics)), model), (length, 0), merge)
+        if views.fits(_MOST_SUMMED_VIEWS) and affordable(model, length, views.shape[0]):
+            return views.bags(length)
     return None
 
 
@@ -348,7 +325,7 @@ CLAIM = Claim(
     assumptions="any two views; a critic needs their table, since no sample bounds the tail of its odds",
     false_twins={
         "unigram-landmarks": Twin(
-            "E_Z g*(x, Z) = 1 when a landmark's words are drawn independently of each other", law=_UNIGRAM_LAW
+            "E_Z g*(x, Z) = 1 when a landmark's words are drawn independently of each other", unigram=True
         ),
         "no-curvature": _MEAN.but(f"{_ERROR} ≤ 2√Δ", right=lambda q: 2 * q.excess_cross_entropy**0.5),
         "4-delta": _LEVEL.but(f"{_WRONG} ≤ √(4Δ)", 0.5**0.5),

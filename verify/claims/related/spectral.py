@@ -19,7 +19,7 @@ import numpy as np
 
 from topicsim import Estimate, Problem
 from topicsim.data import Floats
-from topicsim.parameters import check_choice, check_sizes
+from topicsim.parameters import check_choice
 from verify.claims.joined import joined_odds
 from verify.core import decision
 from verify.core.assumptions import table_for
@@ -27,7 +27,6 @@ from verify.core.claim import Case, CheckRequest, Claim, Findings, Twin, refused
 from verify.core.result import Part
 from verify.problems import critics, toys
 
-_DEMONSTRATIONS = (None, "negative")
 _MOST_SWEEPS = 1024
 # A random start is taken to put at most this many times more of its square on a dropped direction than on a kept one.
 _BAD_START = 1e14
@@ -38,7 +37,7 @@ def run(
     odds_power: int = 0,
     power: int = 2,
     *,
-    ranks: int | Sequence[int] = (1, 2, 3, 4),
+    ranks: Sequence[int] = (1, 2, 3, 4),
     demonstrate: str | None = None,
 ) -> Findings:
     """L(g) − L(g*) = E_⊗[g*^odds_power·(g − g*)²], and its least value at rank r is Σ_{i>r} σ_i^power.
@@ -46,8 +45,8 @@ def run(
     The loss reads the table's joint law, while g* and its singular values come from joined documents: two routes.
     A critic g is held as scale·g, with scale = √(P(x)P(z)), which stays moderate however rare the views are.
     """
-    subject, critic, wanted = request.subject, request.critic, check_sizes(ranks, "ranks")
-    check_choice(demonstrate, "demonstrate", _DEMONSTRATIONS)
+    subject, critic = request.subject, request.critic
+    check_choice(demonstrate, "demonstrate", (None, "negative"))
     table = table_for(subject, critic)
     truth = joined_odds(subject.model, table.x_views, table.z_views) if isinstance(subject, Problem) else table.odds()
     scale = np.outer(np.sqrt(table.p_x), np.sqrt(table.p_z))
@@ -55,19 +54,14 @@ def run(
     squares, size, roundoff = singular**2, float(((scale * truth) ** 2).sum()), subject.roundoff(table)
     least_loss = _loss(scale * truth, joint)
 
-    if critic is None:
-        odds, note = (
-            truth + request.stream("perturbation").standard_normal(truth.shape),
-            "g* plus standard normal noise",
-        )
-    else:
-        odds, note = table.odds(critic), "the critic"
+    noisy = truth + request.stream("perturbation").standard_normal(truth.shape)
+    odds, note = (noisy, "g* plus standard normal noise") if critic is None else (table.odds(critic), "the critic")
     name = f"L(g) − L(g*) = {'E' if odds_power else 'E_⊗'}[(g − g*)²]"
     error = float(((scale * truth ** (odds_power / 2) * (odds - truth)) ** 2).sum())
     excess, tolerance = _loss(scale * odds, joint) - least_loss, roundoff * (size + float(((scale * odds) ** 2).sum()))
     parts, rows = [decision.headline(decision.identity(name, excess, error, tolerance, f"g is {note}"))], []
 
-    for rank in sorted({min(rank, *joint.shape) for rank in wanted}):
+    for rank in sorted({min(rank, *joint.shape) for rank in ranks}):
         n_sweeps, leftover = _sweeps_for(squares, rank, roundoff * size)
         fitted = _minimise(joint, rank, n_sweeps, request.stream("start", rank))
         least, tolerance = _loss(fitted, joint) - least_loss, roundoff * size + leftover

@@ -6,8 +6,8 @@ import pytest
 import verify
 from tests.verify.claims.edge_subjects import violated, with_fault
 from topicsim import LDA, Label, PointPrior, Problem, SingleTopic, Table, counts
-from verify.claims.alt2021.hidden_values import HiddenValues, log_r_moments
-from verify.claims.alt2021.topic_example import second_moments
+from verify.claims.alt2021.direct import HiddenValues, log_r_moments
+from verify.claims.alt2021.examples import second_moments
 from verify.problems.toys import disjoint_words, separated
 
 

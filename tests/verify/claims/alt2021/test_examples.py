@@ -8,18 +8,18 @@ import pytest
 import verify
 from tests.verify.claims.edge_subjects import violated
 from topicsim import LDA, Label, Problem
-from verify.claims.alt2021 import topic_example
+from verify.claims.alt2021 import examples
 from verify.problems.gaussian import GaussianTable
 from verify.problems.toys import disjoint_words
 
 
 def test_two_topics_by_hand():
     # With α = 1, g* is 4/3 for one word twice and 2/3 otherwise.
-    assert topic_example.measure(disjoint_words(2, 1.0)) == pytest.approx((10 / 9, 10 / 9))
+    assert examples.measure(disjoint_words(2, 1.0)) == pytest.approx((10 / 9, 10 / 9))
 
 
 def test_a_label_is_scaled_down_but_never_up():
-    variances = [topic_example.measure(Problem(LDA(np.eye(2), 1), (1, 1), Label([-t, t])))[1] for t in (0.5, 1, 40)]
+    variances = [examples.measure(Problem(LDA(np.eye(2), 1), (1, 1), Label([-t, t])))[1] for t in (0.5, 1, 40)]
     assert variances == pytest.approx([10 / 324, 10 / 81, 10 / 81])
 
 

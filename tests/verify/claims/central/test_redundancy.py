@@ -138,6 +138,8 @@ def test_the_seed_fixes_the_result():
         ("redundancy", {"n_landmarks": 0}, "n_landmarks"),
         ("redundancy", {"n_landmarks": []}, "n_landmarks"),
         ("redundancy", {"delta": 1}, "delta"),
+        ("redundancy", {"rate": "no"}, "rate"),
+        ("redundancy", {"twin": "0.8-saturating", "critic": Constant()}, "takes no critic"),
         ("redundancy", {"twin": "x"}, "1.5-eps"),
         ("redundancy", {"critic": 3}, "log_odds"),
         ("error-transform", {"training": "x"}, "checkpoints"),

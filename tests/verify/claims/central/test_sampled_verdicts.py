@@ -129,6 +129,8 @@ def test_equal_samples_do_not_make_sigma_exactly_0():
     problem = Problem(SingleTopic([[1 - 1e-7, 1e-7, 0], [1 - 1e-7, 0, 1e-7]]), (1, 1), max_cells=0, n_samples=500)
     parts = verify.check("redundancy", problem, n_landmarks=16, n_draws=32).parts
     assert [part.verdict for part in parts if "plug-in" in part.name] == ["not-applicable"] * 2
+    twin = verify.check("redundancy", problem, twin="1.1-variance", n_landmarks=16, n_draws=32)
+    assert (twin.verdict, "σ² is too small" in twin.deciding_part.note) == ("not-applicable", True)
 
 
 @pytest.mark.parametrize("critic", [None, "model"], ids=["by K × K", "by the features"])

@@ -9,7 +9,7 @@ from tests.doubles import Altered, Constant
 from tests.verify.claims.edge_subjects import ODD, violated
 from topicsim import SingleTopic, Table
 from verify.claims.related import normalisation
-from verify.claims.related.normalisation import Levels, constant_disagreement
+from verify.claims.related.normalisation import constant_disagreement, levels
 from verify.problems.toys import disjoint, uneven
 
 
@@ -34,24 +34,24 @@ def test_both_bounds_are_attained_near_independence():
     scaled = verify.check("normalisation", signs(0), Constant(1e-3)).parts[0]
     assert scaled.left == pytest.approx(scaled.right, rel=1e-3)
     table = signs(1e-2)
-    across = Levels.of(table, "across", 0, -1e-9 * table.scores())
-    assert across.disagreement == pytest.approx(math.sqrt(8 * across.excess_cross_entropy), rel=1e-3)
+    across = levels(table, -1e-9 * table.scores())
+    assert across["disagreement"] == pytest.approx(math.sqrt(8 * across["excess_cross_entropy"]), rel=1e-3)
 
 
 def test_random_critics_on_random_tables_obey_both_bounds():
     rng = np.random.default_rng(0)
     for spread in np.geomspace(1e-4, 10, 200):
         table = Table(rng.dirichlet(np.full(12, 0.3)).reshape(3, 4), np.zeros((3, 4)))
-        row = Levels.of(table, "random", 0, table.scores() + spread * rng.normal(size=(3, 4)))
-        assert row.normalisation_error**2 <= 4 * row.curvature * row.excess_cross_entropy
-        assert row.disagreement**2 <= 8 * row.excess_cross_entropy
+        row = levels(table, table.scores() + spread * rng.normal(size=(3, 4)))
+        assert row["normalisation_error"] ** 2 <= 4 * row["curvature"] * row["excess_cross_entropy"]
+        assert row["disagreement"] ** 2 <= 8 * row["excess_cross_entropy"]
 
 
 @pytest.mark.parametrize("value", [-1.0, 0.0, 1.0])
 def test_every_constant_critic_has_the_same_disagreement(value):
     table = disjoint().table()
-    row = Levels.of(table, "constant", 0, table.scores(Constant(value)))
-    assert (row.disagreement, constant_disagreement(table)) == pytest.approx((0.62, 0.62))  # 1 − Σ prior²
+    row = levels(table, table.scores(Constant(value)))
+    assert (row["disagreement"], constant_disagreement(table)) == pytest.approx((0.62, 0.62))  # 1 − Σ prior²
 
 
 def test_odds_of_zero_make_the_bounds_vacuous():

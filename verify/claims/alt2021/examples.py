@@ -1,18 +1,23 @@
-"""How the number of landmarks needed, and the size of a direct embedding, grow with the number of topics.
+"""The two examples, whose second moments say how many landmarks, or sampled hidden values, are needed.
 
-Setting: K disjoint topics, a symmetric Dirichlet(α), one word a view, and Y rescaled into [−1, 1]. An order of growth
+Topics: K disjoint topics, a symmetric Dirichlet(α), one word a view, and Y rescaled into [−1, 1]. An order of growth
     cannot be tested at finitely many K, so explicit constants are tested on a ladder of K.
-Source: Tosh, Krishnamurthy and Hsu (ALT 2021), Propositions 4, 8 and 13. The explicit constants are ours.
+Gaussian: H ~ N(0, s) and X, Z ~ N(H, 1); r = p(X | H)p(Z | H)/(p(X)p(Z)), with all three independent.
+Source: Tosh, Krishnamurthy and Hsu (ALT 2021), Propositions 4, 8 and 13 for topics, and 5 and 9 for Gaussian views.
+    The explicit constants and the check of divergence are ours.
 
 >>> import verify
 >>> print(verify.check("topic-example", disjoint_words(3, 0.5), n_topics=(2, 8)).verdict)
 holds
 >>> print(verify.check("topic-example-direct", disjoint_words(3, 0.5), n_topics=(2, 8)).verdict)
 holds
+>>> print(verify.check("gaussian-example", GaussianTable(variance=0.3)).verdict)
+holds
 """
 
 import math
 from collections.abc import Callable, Iterator, Sequence, Set
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -20,20 +25,18 @@ import numpy as np
 
 from topicsim import LDA, Estimate, Label, Problem, SingleTopic
 from topicsim.data import Floats, Ints, check_integer
-from topicsim.parameters import check_number, check_share, check_sizes
 from topicsim.roundoff import ROUNDOFF
-from verify.claims import shares
-from verify.claims.alt2021.hidden_values import log_r_moments
+from verify.claims.alt2021.direct import log_r_moments
 from verify.core import decision
 from verify.core.assumptions import Inapplicable, Subject, model_of, table_for, topic_problem
-from verify.core.claim import MOST_LANDMARKS, PAPER_A, Case, CheckRequest, Claim, Findings, Twin, check_count, refused
+from verify.core.claim import PAPER_A, Case, CheckRequest, Claim, Findings, Twin, refused, require_applicable
 from verify.core.quantities import known, landmark_error, variance
 from verify.core.result import Part
 from verify.core.shapes import Coordinates, Shape
 from verify.core.statement import Statement
-from verify.problems.toys import disjoint_words, separated
+from verify.problems.gaussian import GaussianTable
+from verify.problems.toys import disjoint_words, random_topics, separated
 
-_MOST_TOPICS = 256
 # The values of α, beside the given one, at which each K of the ladder is measured.
 _SPARSE: dict[str, Callable[[int], float]] = {"1/K": lambda k: 1 / k, "1/K²": lambda k: 1 / k**2}
 
@@ -51,12 +54,6 @@ def second_moments(problem: Problem) -> tuple[float, float]:
     table = table_for(problem)
     mass, (log_moments, _) = np.outer(table.p_x, table.p_z), log_r_moments(problem.model, table.x_views, table.z_views)
     return float((mass * np.exp(log_moments)).sum()), float((mass * table.odds() ** 2).sum())
-
-
-def _check_ladder(n_topics: Sequence[int], alpha: float) -> tuple[Ints, float]:
-    if (sizes := check_sizes(n_topics, "n_topics", 2))[-1] > _MOST_TOPICS:
-        raise ValueError(f"n_topics must hold one or more numbers from 2 to {_MOST_TOPICS}, not {n_topics!r}")
-    return np.array(sizes), check_number(alpha, "alpha", 1e-6, 1e6)
 
 
 def _example(subject: Subject) -> tuple[Problem, int, float]:
@@ -105,9 +102,8 @@ def run_landmarks(
     1 + 1/(4α(α+1)). The order K² is not tight: for α ≤ 1/K the worst label has an ε_lm of order K/M.
     `bounded_at` names the α at which ε_lm is claimed to stay bounded, if not the given one.
     """
-    ladder, alpha = _check_ladder(n_topics, alpha)
-    check_integer(n_landmarks, "n_landmarks", math.ceil(-math.log2(check_share(delta, "delta"))))
-    scale = landmark_error(1.0, **shares.checked(n_landmarks, delta))
+    check_integer(n_landmarks, "n_landmarks", math.ceil(-math.log2(delta)))
+    ladder, scale = np.array(n_topics), landmark_error(1.0, n_landmarks, delta)
     problem, size, a = _example(request.subject)
     moment, spread = measure(problem)
     formula, exact = (1 + top / (size * a + 1) / (size * a + 1) for top in (size - offset, size - 1))
@@ -149,8 +145,7 @@ def run_direct(
     Explicitly, E[r²] = K³·((α)₄ + (K − offset)·(α)₂²)/(Kα)₄, in rising factorials. That lies from 1 to (1 + 1/α)² for
     every K, and from K²/4 to K² for α ≤ 1/K. The orders are tight for this embedding, though another may do better.
     """
-    ladder, alpha = _check_ladder(n_topics, alpha)
-    m, (problem, size, a) = check_count(n_hidden, "n_hidden", 1, MOST_LANDMARKS), _example(request.subject)
+    ladder, m, (problem, size, a) = np.array(n_topics), n_hidden, _example(request.subject)
     moment, total = second_moments(problem)[0], size * a
     # α and Kα are cancelled, and each large factor is divided at once, so that no α overflows.
     spread = (a + 2) / (total + 2) * (a + 3) / (total + 3) + (size - offset) * a / (total + 2) * (a + 1) / (total + 3)
@@ -179,7 +174,7 @@ def _uneven_blocks(alpha: float | None) -> Problem:
     return Problem(SingleTopic(topics) if alpha is None else LDA(topics, alpha), (1, 1), Label([-3.0, 1.0, 3.0]))
 
 
-def _cases() -> Iterator[Case]:
+def _topic_cases() -> Iterator[Case]:
     short = {"n_topics": (2, 8)}
     yield Case("lda disjoint alpha=1", partial(_uneven_blocks, 1.0))
     yield Case("lda disjoint alpha=1e-6", partial(_uneven_blocks, 1e-6), short)
@@ -215,7 +210,7 @@ TOPIC_EXAMPLE = Claim(
     },
     run=run_landmarks,
     bounds=(_VARIANCE,),
-    cases=(*_cases(), refused("single disjoint", partial(_uneven_blocks, None), why="it is about LDA")),
+    cases=(*_topic_cases(), refused("single disjoint", partial(_uneven_blocks, None), why="it is about LDA")),
 )
 
 TOPIC_EXAMPLE_DIRECT = Claim(
@@ -228,5 +223,98 @@ TOPIC_EXAMPLE_DIRECT = Claim(
         "bounded-when-sparse": Twin("E[r²] stays bounded as K grows at α ≤ 1/K too", sparse_power=0),
     },
     run=run_direct,
-    cases=tuple(_cases()),
+    cases=tuple(_topic_cases()),
+)
+
+
+_CUTOFFS = (4, 16, 64, 256)
+_QUADRATURE = "by quadrature"
+_DIVERGENCE = "E[r²] diverges: log(2T·(1+s)²/((1+2s)√(2πs))) ≤ log E[r²; |H| ≤ T]"
+
+
+def _odds_moment(s: float) -> tuple[str, float]:
+    return "(1+s)²/(1+2s)", (1 + s) ** 2 / (1 + 2 * s)
+
+
+def run_gaussian(
+    request: CheckRequest,
+    odds_moment: Callable[[float], tuple[str, float]] = _odds_moment,
+    power: float = 0.5,
+    diverges_from: float = 0.5,
+) -> Findings:
+    """With Gaussian views, landmarks work at any signal strength s, and sampled hidden values only at a low one.
+
+    E_⊗[g*²] is `odds_moment`, (1+s)²/(1+2s), which bounds Var[f_Z·g*] for Y in [−1, 1]. E[r²] is (1+s)²/(1−4s²)^power,
+    and is infinite if s ≥ `diverges_from`.
+    """
+    subject = request.subject
+    if not isinstance(subject, GaussianTable):
+        raise Inapplicable("it is about one Gaussian model: check it on verify.GaussianTable(variance=…)")
+    s, root = subject.variance, np.sqrt(np.outer(subject.p_x, subject.p_z))
+    weighted = root * subject.odds()
+    moment, terms = float((weighted**2).sum()), weighted * subject.f_z
+    spread = float((terms**2).sum() - (root * terms).sum() ** 2)
+    formula, (symbol, claimed) = _odds_moment(s)[1], odds_moment(s)
+    tolerance = subject.error * formula
+    parts = [
+        decision.headline(_integral(f"E_⊗[g*²] = {symbol}", moment, claimed, tolerance)),
+        decision.bound("Var[f_Z·g*] ≤ (1+s)²/(1+2s)", Estimate(spread), Estimate(formula), tolerance, note=_QUADRATURE),
+    ]
+    details = {"variance": s, "odds_second_moment": moment}
+    name = f"E[r²] = (1+s)²/{'√' if power == 0.5 else ''}(1−4s²)"
+    value, error = subject.r_second_moment() if s < 0.5 else (math.inf, math.inf)
+    if error > decision.RESOLUTION:
+        finite = decision.not_applicable(name, "identity", "s is too near ½ for float64" if s < 0.5 else "s ≥ ½")
+    else:
+        claimed = (1 + s) ** 2 / ((1 - 2 * s) * (1 + 2 * s)) ** power
+        finite, details["r_second_moment"] = _integral(name, value, claimed, error * claimed), value
+    if s < 0.5:
+        infinite = decision.not_applicable(_DIVERGENCE, "bound", "s < ½")
+    else:
+        infinite = _divergence(subject, denied=s < diverges_from)
+    for part, is_changed in ((finite, power != 0.5), (infinite, diverges_from != 0.5)):
+        parts += require_applicable([part]) if is_changed else [part]
+    return parts, details
+
+
+def _integral(name: str, value: float, claimed: float, error: float) -> Part:
+    """No sampling enters, but the value is known only to within the rule's error."""
+    return replace(decision.identity(name, value, claimed, error, _QUADRATURE), interval=(value - error, value + error))
+
+
+def _divergence(table: GaussianTable, denied: bool) -> Part:
+    """For s ≥ ½ the integrand in H never falls below its value at 0, so the sum grows at least as the cutoff T.
+
+    If the divergence is `denied`, the part says that the sum has settled.
+    """
+    s = table.variance
+    logs, errors = np.array([table.log_truncated_moment(cutoff) for cutoff in _CUTOFFS]).T
+    if denied:
+        name = f"E[r²] converges: log E[r²; |H| ≤ T] is the same at T = {_CUTOFFS[-2]} and {_CUTOFFS[-1]}"
+        return decision.identity(name, logs[-2], logs[-1], errors[-2] + errors[-1])
+    floors = np.log(2 * np.array(_CUTOFFS) * (1 + s) ** 2 / ((1 + 2 * s) * math.sqrt(2 * math.pi * s)))
+    worst = int(np.argmax(floors - logs - errors))
+    note = f"T = {_CUTOFFS[worst]}, the closest of {len(_CUTOFFS)} up to {_CUTOFFS[-1]}; {_QUADRATURE}"
+    return decision.bound(_DIVERGENCE, Estimate(floors[worst]), Estimate(logs[worst]), errors[worst], note=note)
+
+
+def _gaussian_cases() -> Iterator[Case]:
+    twins = (0.3, "linear"), (0.1, "no-root"), (0.5, "always-finite")
+    for s, twin in (*((s, None) for s in (0.1, 0.3, 0.499, 0.5, 3.0)), *twins):
+        yield Case(f"gaussian s={s:g}", partial(GaussianTable, s), twin=twin)
+    yield refused("lda", partial(random_topics, "lda"), why="a topic model is not the Gaussian model")
+
+
+GAUSSIAN_EXAMPLE = Claim(
+    name="gaussian-example",
+    statement="E_⊗[g*²] = (1+s)²/(1+2s); E[r²] = (1+s)²/√(1−4s²) for s < ½, and is infinite otherwise",
+    source=f"{PAPER_A}, Propositions 5 and 9; the check of divergence is ours",
+    assumptions="H ~ N(0, s) and X, Z ~ N(H, 1), given as verify.GaussianTable(variance=s)",
+    false_twins={
+        "linear": Twin("E_⊗[g*²] = 1 + s", odds_moment=lambda s: ("1 + s", 1 + s)),
+        "no-root": Twin("E[r²] = (1+s)²/(1−4s²)", power=1),
+        "always-finite": Twin("E[r²] is finite for s ≥ ½ too", diverges_from=math.inf),
+    },
+    run=run_gaussian,
+    cases=tuple(_gaussian_cases()),
 )
