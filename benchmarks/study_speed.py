@@ -15,10 +15,8 @@ from timing import against
 
 from contrastive import ContrastiveEmbedding
 from topicsim.limits import n_threads
-from topicsim.streams import stream
 from verify.corpora import read_corpus
-from verify.text.study import Study
-from verify.text.study_data import Split
+from verify.text.study import Split, Study
 from verify.text.study_methods import tfidf
 
 QUICK = {"width": 128, "epochs": 6}  # chosen on held-out training articles of AG News
@@ -35,7 +33,7 @@ def main(train, test):
     size = min(4000, int((split.train.labels >= 0).sum()))
     with tempfile.TemporaryDirectory() as folder:
         study = Study(split, [size], 10, 0, torch.device("cpu"), Path(folder))
-    sentences = split.sentences(stream(0, "word order"))
+    sentences = study.inputs.sentences()
     model, theirs = timed(lambda: Word2Vec(sentences, sg=1, min_count=1, workers=n_threads()))
     embedding, ours = timed(lambda: ContrastiveEmbedding(**QUICK, random_state=0).fit(split.train.counts))
     features = (

@@ -54,8 +54,7 @@ def study(
     # torch, pandas and matplotlib are slow to import.
     from contrastive.networks import check_device
     from verify.output.files import prepare_results_folder
-    from verify.text.study import Study
-    from verify.text.study_data import Split
+    from verify.text.study import Split, Study
 
     target, folder = check_device(device), prepare_results_folder(out)
     corpus = read_with_notes(train, **reading)

@@ -1,9 +1,10 @@
-"""The study of text embeddings: its four tables, whose pieces are stored as they finish, and its files."""
+"""The study of text embeddings: its documents, its four tables, and its files. Work is stored as it finishes."""
 
 import hashlib
 import json
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -21,13 +22,13 @@ from contrastive.networks import own_torch_state
 from contrastive.text.critics import CosineCritic, CosineTrainer
 from contrastive.text.embedding import unit_odds
 from contrastive.views import split_words
-from topicsim.data import Counts, chunks
+from topicsim.data import Counts, Ints, chunks
 from topicsim.streams import stream
 from verify import provenance
+from verify.corpora import Corpus
 from verify.output import style
 from verify.output.files import Store, publish, write_bytes, write_table
 from verify.output.terminal import progress_steps
-from verify.text.study_data import Split, stratified_order
 from verify.text.study_methods import FEATURES, Features, MethodInputs, landmark, probe_classes, with_progress
 from verify.text.study_plots import DRAWINGS
 
@@ -40,6 +41,99 @@ _LOSS_BATCH = 512
 _MAP_POINTS = 2000
 
 
+# The documents, and the draws of labelled sets.
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledDocuments:
+    """Documents with their classes, −1 where there is none. Count files have no `texts`."""
+
+    counts: Counts
+    labels: Ints
+    texts: Sequence[str] | None
+
+    @classmethod
+    def of(cls, corpus: Corpus, name: str, flag: str) -> "LabelledDocuments":
+        if corpus.labels is None:
+            raise ValueError(f"{name} has no labels: name their column with --label, or give {flag}")
+        return cls(corpus.counts, corpus.labels, corpus.texts)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def take(self, rows: Ints) -> "LabelledDocuments":
+        return LabelledDocuments(self.counts[rows], self.labels[rows], self.texts and [self.texts[row] for row in rows])
+
+    def bags(self) -> list[bytes]:
+        """A key for each document, which is equal for documents with the same counts."""
+        docs = self.counts.sorted_indices()
+        entries = np.column_stack([docs.indices, docs.data]).astype(np.int64)
+        return [bag.tobytes() for bag in np.split(entries, docs.indptr[1:-1])]
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """A study's training and test documents, over the vocabulary of the training documents.
+
+    `n_copies` counts the documents of a test file that have the same words as a training document.
+    """
+
+    train: LabelledDocuments
+    test: LabelledDocuments
+    vocabulary: tuple[str, ...]
+    classes: tuple[str, ...]
+    n_copies: int = 0
+
+    @classmethod
+    def of(cls, corpus: Corpus, other: Corpus | float, min_count: int, seed: int) -> "Split":
+        """`other` is a test corpus that was read like `corpus`, or else the share of `corpus` to hold out.
+
+        It keeps the words that the training part has `min_count` times, and the test documents that have a label.
+        """
+        train = LabelledDocuments.of(corpus, "TRAIN", "--label-file")
+        if isinstance(other, Corpus):
+            test = LabelledDocuments.of(other, "TEST", "--test-label-file")
+        else:
+            train, test = hold_out(train, other, seed)
+        if len(set(train.labels) - {-1}) < 2:
+            raise ValueError("the training documents have fewer than two classes, so there is nothing to tell apart")
+        kept = np.flatnonzero(train.counts.sum(axis=0) >= min_count)
+        if len(kept) < 2:
+            raise ValueError(f"fewer than two words occur {min_count} times in training: lower --min-count")
+        seen = set(train.bags()) - {b""}
+        n_copies = sum(bag in seen for bag in test.bags())
+        train, test = (replace(part, counts=part.counts[:, kept]) for part in (train, test))
+        words = tuple(corpus.vocabulary[column] for column in kept)
+        return cls(train, test.take(np.flatnonzero(test.labels >= 0)), words, corpus.classes, n_copies)
+
+
+def hold_out(whole: LabelledDocuments, share: float, seed: int) -> tuple[LabelledDocuments, LabelledDocuments]:
+    """A training part, and a test part with this share of each class. Copies of a document stay on one side."""
+    first: dict[bytes, int] = {}
+    original = np.array([first.setdefault(bag, row) for row, bag in enumerate(whole.bags())])
+    candidates = np.where(original == np.arange(len(whole)), whole.labels, -1)
+    order = stratified_order(candidates, stream(seed, "hold out"))
+    # From the end, so that every class keeps a training document.
+    n_test = min(round(share * len(order)), len(order) - len(set(candidates) - {-1}))
+    if n_test < 1:
+        raise ValueError(f"--hold-out {share:g} of {len(order)} different labelled documents leaves none to test on")
+    in_test = np.isin(original, order[-n_test:])
+    return whole.take(np.flatnonzero(~in_test)), whole.take(np.flatnonzero(in_test))
+
+
+def stratified_order(labels: Ints, rng: np.random.Generator) -> Ints:
+    """The labelled rows, shuffled. One of each class comes first, and every prefix keeps the classes' proportions."""
+    position = np.full(len(labels), np.inf)
+    for label in np.unique(labels[labels >= 0]):
+        rows = rng.permutation(np.flatnonzero(labels == label))
+        position[rows] = (np.arange(len(rows)) + rng.random()) / len(rows)
+        position[rows[0]] = -1
+    return np.argsort(position, kind="stable")[: (labels >= 0).sum()]
+
+
+# The tables.
+
+
 class Study:
     """Compares methods by the probe's test accuracy, on `n_draws` labelled sets of each of the `sizes`.
 
@@ -49,7 +143,7 @@ class Study:
     def __init__(
         self, split: Split, sizes: list[int], n_draws: int, seed: int, device: torch.device, folder: Path
     ) -> None:
-        self.sizes, self.n_draws, self.folder = sizes, n_draws, folder
+        self.split, self.sizes, self.n_draws, self.folder = split, sizes, n_draws, folder
         draws = [stratified_order(split.train.labels, stream(seed, "labels", draw)) for draw in range(n_draws)]
         labelled = np.array(draws)[:, : max(sizes)]
         rows = np.unique(labelled)
@@ -58,8 +152,8 @@ class Study:
         identity = hashlib.sha256(pickle.dumps((split, seed, device.type, self._versions)))
         self._store = Store(folder / "store" / identity.hexdigest()[:16])
         self._store.prepare()
-        documents = sparse.vstack([split.train.counts[rows], split.test.counts], format="csr")
-        self.inputs = MethodInputs(split, documents, seed, device, self._store)
+        train, documents = split.train, sparse.vstack([split.train.counts[rows], split.test.counts], format="csr")
+        self.inputs = MethodInputs(train.counts, train.texts, split.vocabulary, documents, seed, device, self._store)
 
     def measure(self, methods: list[str], curves: bool) -> dict[str, pd.DataFrame]:
         """The tables, by the names of their figures."""
@@ -69,13 +163,13 @@ class Study:
             if curves and "landmark" in methods:
                 tables["study_landmarks"] = self._by_landmarks()
                 tables["study_loss"] = self._by_loss()
-                places, classes = self._stored("picture.csv", self._map), self.inputs.split.classes
+                places, classes = self._stored("picture.csv", self._map), self.split.classes
                 tables["study_map"] = places.assign(label=[classes[label] for label in places["label"]])
         return tables
 
     def publish(self, tables: dict[str, pd.DataFrame], about: dict[str, Any]) -> None:
         """Write results.csv, each table with its figure, and study.json, which starts with the entries of `about`."""
-        split, folder = self.inputs.split, self.folder
+        split, folder = self.split, self.folder
         sizes = {"n_train": len(split.train), "n_test": len(split.test)}
         tables = {name: table.assign(**sizes) for name, table in tables.items()}
         record = {"format_version": 1, **about, **sizes, "vocabulary": len(split.vocabulary), "classes": split.classes}
@@ -92,7 +186,7 @@ class Study:
 
     def probe(self, features: Features, size: int, n_draws: int) -> pd.DataFrame:
         """The test accuracy for each of the first `n_draws` labelled sets of this size."""
-        test, truth = features[len(self._labels) :], self.inputs.split.test.labels
+        test, truth = features[len(self._labels) :], self.split.test.labels
         draws = self._draws[:n_draws, :size]
         accuracy = [np.mean(probe_classes(features[rows], self._labels[rows], test) == truth) for rows in draws]
         return pd.DataFrame({"dimension": features.shape[1], "accuracy": accuracy})
@@ -126,7 +220,7 @@ class Study:
 
     def _map(self) -> pd.DataFrame:
         """Some test documents, placed in the plane by t-SNE of their embeddings, with the numbers of their classes."""
-        test = self.inputs.split.test
+        test = self.split.test
         rows = stream(self.inputs.seed, "picture").permutation(len(test))[:_MAP_POINTS]
         features, places = self.inputs.embedding.transform(test.counts[rows]), np.zeros((len(rows), 2))
         if len(np.unique(features, axis=0)) > 1:
@@ -136,7 +230,7 @@ class Study:
 
     def _checkpoints(self, width: int) -> pd.DataFrame:
         """The contrastive loss and the accuracy of a critic of this width, as its training goes on."""
-        split, seed = self.inputs.split, self.inputs.seed
+        split, seed = self.split, self.inputs.seed
         trainer = CosineTrainer(split.train.counts, width, None, stream(seed, "width", width), self.inputs.device)
         kept, size, rows = np.round(_CHECKPOINTS * trainer.epochs), self.sizes[-1], []
         landmarks = self.inputs.embedding.landmarks_[:_CHECKPOINT_LANDMARKS]

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, TypeAlias
@@ -22,21 +22,23 @@ from contrastive import ContrastiveEmbedding
 from contrastive.networks import own_torch_state
 from contrastive.text.critics import PairTrainer
 from contrastive.text.embedding import are_documents, unit_odds
-from topicsim.data import Counts, Floats, Ints
+from topicsim.data import Counts, Floats, Ints, doc_lengths
 from topicsim.limits import n_threads
 from topicsim.streams import derive_seed, stream
+from verify.corpora import tokenise
 from verify.output.files import Store
 from verify.output.terminal import progress_steps
-from verify.text.study_data import Split
 
 Features: TypeAlias = Any  # a dense or a sparse matrix, a row per document
 
 
 @dataclass(frozen=True, eq=False)
 class MethodInputs:
-    """A method learns from the training part of `split`, without its labels, and gives features for `documents`."""
+    """A method learns from `train`, whose `texts` a file of counts lacks, and gives features for `documents`."""
 
-    split: Split
+    train: Counts
+    texts: Sequence[str] | None
+    vocabulary: tuple[str, ...]
     documents: Counts
     seed: int
     device: torch.device
@@ -45,19 +47,28 @@ class MethodInputs:
     def seed_for(self, purpose: str) -> int:
         return derive_seed(self.seed, purpose) % 2**32  # the most that scikit-learn and gensim take
 
+    def sentences(self) -> list[list[str]]:
+        """The training tokens in their order, or shuffled where a file of counts has lost it."""
+        if self.texts is not None:
+            known = {word: word for word in self.vocabulary}  # one string for all of a word's tokens
+            return [[known[word] for word in tokenise(text) if word in known] for text in self.texts]
+        docs, rng = self.train, stream(self.seed, "word order")
+        tokens = np.split(np.repeat(docs.indices, docs.data), np.cumsum(doc_lengths(docs))[:-1])
+        return [[self.vocabulary[word] for word in rng.permutation(words)] for words in tokens]
+
     @cached_property
     def embedding(self) -> ContrastiveEmbedding:
         embedding = self.store.get("embedding.npz", partial(ContrastiveEmbedding.load, device=self.device))
         if embedding is None:
             embedding = ContrastiveEmbedding(random_state=self.seed_for("critic"), device=self.device, verbose=True)
-            embedding.fit(self.split.train.counts)
+            embedding.fit(self.train)
             if not are_documents(embedding.landmarks_):  # a tiny corpus's own documents are never stored
                 embedding.save(self.store.folder / "embedding.npz")
         return embedding
 
     @cached_property
     def tfidf(self) -> Any:
-        return TfidfTransformer(sublinear_tf=True).fit(self.split.train.counts)
+        return TfidfTransformer(sublinear_tf=True).fit(self.train)
 
 
 def with_progress(epochs: Iterable[int], total: int, name: str) -> Iterator[int]:
@@ -87,7 +98,7 @@ def pair(inputs: MethodInputs) -> Features:
     It has three ReLU layers of 300, batch norm and dropout 0.1, and is trained by RMSProp for 20 epochs, on halves that
     are thinned to independent lengths.
     """
-    docs, rng, device = inputs.split.train.counts, stream(inputs.seed, "pair"), inputs.device
+    docs, rng, device = inputs.train, stream(inputs.seed, "pair"), inputs.device
     with own_torch_state(inputs.seed_for("pair"), device):
         trainer = PairTrainer(docs, _PAIR_EPOCHS, rng, device, _PAIR_LEAST_STEPS)
         list(with_progress(trainer.run(), trainer.epochs, "pair"))
@@ -113,14 +124,14 @@ def tfidf(inputs: MethodInputs) -> Features:
 
 
 def svd(inputs: MethodInputs) -> Features:
-    weighted = inputs.tfidf.transform(inputs.split.train.counts)
+    weighted = inputs.tfidf.transform(inputs.train)
     model = TruncatedSVD(min(_SVD_RANK, min(weighted.shape) - 1), random_state=inputs.seed_for("svd"))
     return normalize(model.fit(weighted).transform(tfidf(inputs))).astype(np.float32)
 
 
 def lda(inputs: MethodInputs) -> Features:
     """Topic proportions. The commonest words are left out, as a stop list would do."""
-    docs, rng = inputs.split.train.counts, stream(inputs.seed, "lda")
+    docs, rng = inputs.train, stream(inputs.seed, "lda")
     n_docs, vocab_size = docs.shape
     frequency = np.bincount(docs.indices, minlength=vocab_size)
     kept = frequency <= max(_COMMON_SHARE * n_docs, np.quantile(frequency, 1 - _MOST_COMMON_WORDS, method="higher"))
@@ -146,16 +157,16 @@ def word2vec(inputs: MethodInputs) -> Features:
     from gensim.models import Word2Vec
     from gensim.models.callbacks import CallbackAny2Vec
 
-    sentences = inputs.split.sentences(stream(inputs.seed, "word order"))
+    sentences = inputs.sentences()
     epochs = max(_WORD2VEC_EPOCHS, min(_MOST_EPOCHS, math.ceil(_WORD2VEC_LEAST_TOKENS / sum(map(len, sentences)))))
     # The threshold is a share of the corpus, and would thin every word of a small vocabulary to nothing.
-    sample, seed = max(_WORD2VEC_SAMPLE, 1 / len(inputs.split.vocabulary)), inputs.seed_for("word2vec")
+    sample, seed = max(_WORD2VEC_SAMPLE, 1 / len(inputs.vocabulary)), inputs.seed_for("word2vec")
     settings = {"vector_size": 100, "window": 15, "sg": 1, "min_count": 1, "epochs": epochs, "sample": sample}
     with progress_steps(epochs, most_lines=10) as step:
         report = CallbackAny2Vec()
         report.on_epoch_end = lambda _: step("word2vec: training")
         model = Word2Vec(sentences, **settings, workers=n_threads(), seed=seed, callbacks=[report])
-    return normalize(tfidf(inputs) @ model.wv[list(inputs.split.vocabulary)]).astype(np.float32)
+    return normalize(tfidf(inputs) @ model.wv[list(inputs.vocabulary)]).astype(np.float32)
 
 
 FEATURES: dict[str, Callable[[MethodInputs], Features]] = {

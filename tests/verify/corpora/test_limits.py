@@ -31,7 +31,7 @@ def test_refusals_under_a_cap_of_two_gibibytes(write):
         huge: "too many bytes",
         write("bomb.csv.gz", gzip.compress(b"a," * 2**21) * 5): "line 1 is too long",
         write("lines.txt.gz", gzip.compress(b"a b\n" * 2**22) * 2**7): "unpacks to too many bytes",
-        write("blank.csv.gz", gzip.compress(b"\n" * 2**24 + b"a")): "too many lines",
+        write("blank.csv.gz", gzip.compress(b"a" + b"\n" * (limits.DOCUMENTS + 1))): "too many lines",
         write("entries.mtx", f"{BANNER}5 6 {10**12}\n1 1 1\n"): "too many entries declared",
         write("shape.mtx", f"{BANNER}{10**12} 6 1\n1 1 1\n"): "too many rows or columns declared",
         write("dense.mtx", BANNER.replace("coordinate", "array") + "1000000 1000000\n1\n"): "too many entries",

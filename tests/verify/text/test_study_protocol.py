@@ -5,9 +5,8 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegressionCV
 
 from verify.corpora import read_corpus
-from verify.text.study import summary
-from verify.text.study_data import LabelledDocuments, Split, hold_out, stratified_order
-from verify.text.study_methods import probe_classes
+from verify.text.study import LabelledDocuments, Split, hold_out, stratified_order, summary
+from verify.text.study_methods import MethodInputs, probe_classes
 
 
 def blobs(n_classes):
@@ -56,9 +55,11 @@ def test_the_vocabulary_comes_from_the_training_documents_alone(tmp_path):
     split = Split.of(read_corpus(tmp_path / "all.csv"), 0.25, min_count=2, seed=0)
     assert len(split.vocabulary) == 2 + 15
     assert split.test.counts.sum(axis=1).tolist() == [2] * 5
-    without_text = LabelledDocuments(split.train.counts, split.train.labels, None)
-    shuffled = Split(without_text, split.test, split.vocabulary, split.classes).sentences(np.random.default_rng(0))
-    assert list(map(sorted, shuffled)) == list(map(sorted, split.sentences(None)))
+    in_order, shuffled = (
+        MethodInputs(split.train.counts, texts, split.vocabulary, None, 0, None, None).sentences()
+        for texts in (split.train.texts, None)
+    )
+    assert list(map(sorted, shuffled)) == list(map(sorted, in_order))
 
 
 def test_the_interval_is_students():
