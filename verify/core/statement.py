@@ -73,8 +73,8 @@ class Statement:
         stated = constant or self.constant
         return replace(self, wording=wording, sides=sides, constant=stated, remark=remark, gap=None)
 
-    def worded(self, constant: float | None) -> str:
-        if constant is None or constant == self.constant:
+    def worded(self, constant: float | Fraction | None) -> str:
+        if constant is None or float(constant) == self.constant:
             return self.statement
         other = f"{float(constant):.15g}"
         change = f"its right side times {other}" if self.constant == 1 else f"{other} for {self.constant:g}"

@@ -6,17 +6,7 @@ from typing import NamedTuple
 
 import sympy
 
-from verify.proving.inequality import (
-    GAP_X,
-    GAP_Z,
-    Function,
-    Inequality,
-    Side,
-    combined,
-    format_sum,
-    function,
-    square_name,
-)
+from verify.proving.functions import GAP_X, GAP_Z, Function, combined, format_sum, function, square_name
 
 # The attributes of `Quantities` that stay symbols. With "_" for ".", these are also their names in a certificate.
 QUANTITIES = {
@@ -123,25 +113,6 @@ class Formula:
         roots = [root.term(self.factor) for root in self.roots]
         return f"{shown(self.left)} ≤ {format_sum([*_summands(polynomial), *roots])}"
 
-    def decidable(self) -> Inequality | None:
-        """The same as an `Inequality`, if it lies in the class that two fair signs decide."""
-        sides = []
-        for side in (self.left, self.factor * self.polynomial):
-            weights = {term: Fraction(weight) for term, weight in side.as_coefficients_dict().items() if weight}
-            eps = weights.pop(EPS, Fraction(0))
-            if not all(map(_is_about_f, weights)):
-                return None
-            sides.append(Side(tuple(sorted((square.function, weight) for square, weight in weights.items())), eps))
-        left, right = sides
-        if not self.roots:
-            return Inequality(left, right, squared=self.squared)
-        (a, b, _), *others = self.roots
-        weight, b = b.as_coeff_Mul()
-        if others or not (_is_about_f(a) and _is_about_f(b) and (root := 2 * sympy.sqrt(weight)).is_Rational):
-            return None
-        first, second = sorted((a.function, b.function))
-        return Inequality(left, right, Fraction(root) * self.factor, (first, second), self.squared)
-
 
 def is_monomial(term: sympy.Expr) -> bool:
     """Whether it is a fraction times whole powers of symbols, of which only positive ones divide."""
@@ -152,10 +123,6 @@ def is_monomial(term: sympy.Expr) -> bool:
 
 def _is_polynomial(expression: sympy.Expr) -> bool:
     return all(map(is_monomial, sympy.Add.make_args(expression)))
-
-
-def _is_about_f(term: sympy.Expr) -> bool:
-    return isinstance(term, Square) and all(word.endswith("f") for word, _ in term.function)
 
 
 def _factored(expression: sympy.Expr) -> sympy.Expr:

@@ -19,7 +19,7 @@ from scipy import sparse
 from scipy.optimize import linprog
 
 from verify.proving.formula import EPS, EPS_X, EPS_Z, Formula, Root, Square, code, function_code, is_monomial
-from verify.proving.inequality import GAP_X, GAP_Z, Function, combined, function, given
+from verify.proving.functions import GAP_X, GAP_Z, Function, combined, function, given
 from verify.proving.lemmas import LEMMAS, Lemma
 
 # A polynomial's coefficients, by a monomial and the name of the inner product that it multiplies, if any.

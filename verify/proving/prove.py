@@ -2,6 +2,7 @@
 
 import math
 import textwrap
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
@@ -16,25 +17,25 @@ from topicsim import Table
 from topicsim.display import Displayed
 from verify.checking import check, find_claim
 from verify.core.claim import Claim
-from verify.core.exact import Exact
+from verify.core.exact import Exact, rounded_down
 from verify.core.quantities import table_inputs
 from verify.core.result import Verdict
 from verify.core.statement import Statement
 from verify.inequalities import inequality
-from verify.problems import model_files
-from verify.proving import checker, extremes, wording
-from verify.proving.decision import Decider, Limit, NoDecision, ProofCase, least_factor
+from verify.output.plain import plain
+from verify.proving import checker, signs, wording
 from verify.proving.formula import Formula, UnsupportedTerm
 from verify.proving.identity import sharpest, shortest
-from verify.proving.inequality import Function, Inequality, Law, Side
+from verify.proving.signs import Decider, Inequality, Law, Limit
 from verify.proving.tracing import trace
-from verify.search.tighten import UNDEFINED, check_constant, find_bound
-from verify.search.witness import json_text, save_json, witness_document
+from verify.search.tighten import UNDEFINED, check_constant, find_bound, tighten
+from verify.search.witness import Confirmed, json_text, save_json, witness_document
 
 _LINE_WIDTH = 100
 # The widest interval, relative to its upper end, for which that end is given as the sharpest constant.
 _WIDEST = 1e-6
 _TIGHTEN = "Use tighten to search for a counterexample."
+_NAMES = {"joint": "P(x, z)", "f": "f", "n_landmarks": "M", "delta": "δ", "odds_factor": "ĝ/g*"}
 _SIDES = "There the left side is {:.8g}, and the right {:.8g}."
 
 
@@ -84,8 +85,8 @@ class Proof(Displayed):
     def sharpest_constant(self) -> Fraction | float | None:
         """The least factor that could stand in front of the right side, in the place of `constant`.
 
-        A Fraction is exact. A float is the upper end of `sharpest_interval`, which is infinite if none would do.
-        It is None unless real distributions come within one part in a million of that end.
+        A Fraction is exact. A float is the upper end of `sharpest_interval`, which is infinite if none would do,
+        or none up to at least 10¹². It is None unless real distributions come within one part in a million of that end.
         """
         if self.sharpest_interval is None:
             return None
@@ -145,9 +146,8 @@ class Proof(Displayed):
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON. The ends of the interval are strings, such as "5/4" and "inf"."""
-        table, sharpest = self.counterexample, self.sharpest_constant
-        return self._rows()[0] | {
-            "sharpest_constant": "inf" if sharpest == math.inf else _float_or_none(sharpest),
+        table = self.counterexample
+        return dict(plain(self._rows()[0])) | {
             "sharpest_interval": self.sharpest_interval and [*map(str, self.sharpest_interval)],
             "explanation": list(self.explanation),
             "lemmas": list(self.lemmas),
@@ -172,7 +172,8 @@ class Proof(Displayed):
 
     def _rows(self) -> list[dict[str, Any]]:
         names, sharpest = ("claim", "bound", "statement", "constant", "status"), self.sharpest_constant
-        return [{name: getattr(self, name) for name in names} | {"sharpest_constant": _float_or_none(sharpest)}]
+        row = {name: getattr(self, name) for name in names}
+        return [row | {"sharpest_constant": None if sharpest is None else float(sharpest)}]
 
     def _notes(self) -> tuple[str, ...]:
         return tuple(line for step in self.explanation for line in step.splitlines())
@@ -223,10 +224,8 @@ def prove(claim: str | Claim, bound: str | None = None, *, constant: float | Fra
     found = find_claim(claim)
     chosen = find_bound(found, bound, "prove")
     check_constant(constant)
-    rounded = None if constant is None else float(constant)
-    stated = chosen.constant if constant is None else constant
-    proof = Proof(found.name, chosen.name, chosen.worded(rounded), float(stated), "unknown", ())
-    proof = replace(proof, _given_constant=constant is not None)
+    stated, statement = chosen.constant if constant is None else constant, chosen.worded(constant)
+    proof = Proof(found.name, chosen.name, statement, float(stated), "unknown", (), _given_constant=bool(constant))
     try:
         own = trace(chosen)
     except OverflowError as error:
@@ -238,15 +237,12 @@ def prove(claim: str | Claim, bound: str | None = None, *, constant: float | Fra
     unit = Fraction(str(chosen.constant))
     if chosen.assumes is None and (limits := _least_factor(own, chosen)):
         proof = replace(proof, sharpest_interval=(limits[0] * unit, limits[1] * unit))
-    asked = own.scaled(Fraction(str(stated)) / unit)
-    outcome = _attempt(asked)
+    outcome = _attempt(own.scaled(Fraction(str(stated)) / unit))
     if isinstance(outcome, _Proved):
         explanation = ["The assumption is not needed."] * (chosen.assumes is not None)
         explanation += [step.replace("$", "") for step in outcome._steps]
         return replace(proof, status="proved", explanation=tuple(explanation), **vars(outcome))
-    if outcome is not None:
-        return _refuted(proof, chosen, *outcome)
-    return _searched(proof, found, chosen)
+    return _searched(proof, found, chosen) if outcome is None else _refuted(proof, chosen, *outcome)
 
 
 def check_certificate(certificate: dict[str, Any], claim: str | Claim | None = None, bound: str | None = None) -> str:
@@ -316,48 +312,86 @@ def _attempt(formula: Formula) -> _Proved | tuple[Decider, Law] | None:
     Two fair signs come first, since they decide their class. An identity is easier to read, so it is the proof shown
     wherever one is found, and then both have been through the checker.
     """
-    signs, opening = None, wording.opening(formula)
-    if decidable := formula.decidable():
-        with suppress(NoDecision):
-            decider = Decider(decidable)
-            if isinstance(cases := decider.decide(Fraction(1)), Law):
-                return decider, cases
-            checker.check(written := certificate(decidable, cases))
-            signs = _Proved(written, ("two_subspaces",), (opening, *wording.sign_steps(decidable, cases)))
+    by_signs, opening = None, wording.opening(formula)
+    if decidable := Inequality.of(formula):
+        decider = Decider(decidable)
+        if isinstance(cases := decider.decide(Fraction(1)), Law):
+            return decider, cases
+        if cases:
+            checker.check(written := signs.certificate(decidable, cases), formula.code())
+            by_signs = _Proved(written, ("two_subspaces",), (opening, *wording.sign_steps(decidable, cases)))
     with suppress(checker.TooLarge):
         if identity := shortest(formula):
             lemmas = tuple(checker.check_identity(written := identity.certificate()))
             steps = opening, *wording.identity_steps(identity, lemmas)
-            return _Proved(signs.certificate if signs else written, lemmas, steps)
-    return signs
+            return _Proved(by_signs.certificate if by_signs else written, lemmas, steps)
+    return by_signs
 
 
 def _least_factor(formula: Formula, bound: Statement) -> tuple[Limit, Limit] | None:
-    """Limits on the least true factor on the right. A real law gives the lower one, and a checked proof the upper."""
-    if decidable := formula.decidable():
-        return least_factor(decidable)
+    """Limits on the least true factor on the right. A real law gives the lower one, and a proof the upper."""
+
+    def unsquared(limit: Any) -> Exact:
+        return Exact(limit).sqrt() if formula.squared else Exact(limit)
+
+    if decidable := Inequality.of(formula):
+        low, high = signs.least_factor(decidable)
+        return low if low == math.inf else unsquared(low).low, high if high == math.inf else unsquared(high).high
     with suppress(checker.TooLarge):
         if identity := sharpest(formula):
             checker.check(identity.certificate())
-            high = identity.formula.factor
-            return extremes.largest_ratio(bound), Exact(high).sqrt().high if formula.squared else high
+            return _largest_ratio(bound), unsquared(identity.formula.factor).high
     return None
 
 
+def _extreme_laws(t: Any, many: int) -> Iterator[dict[str, Any]]:
+    """Laws of two fair signs X and Z on which the catalogue's bounds become tight as t falls to 0 and `many` grows."""
+
+    def law(rho: Any, f: list[list[int]], n_landmarks: int, odds_factor: list[Any]) -> dict[str, Any]:
+        joint = [[(1 + rho) / 4, (1 - rho) / 4], [(1 - rho) / 4, (1 + rho) / 4]]
+        witness = {"n_landmarks": n_landmarks, "delta": 0.5, "odds_factor": [odds_factor] * 2}
+        return {"family": "table", "joint": joint, "f": f, "witness": witness}
+
+    one = [[1, 1], [1, 1]]
+    yield law(0, [[2, 0], [0, -2]], many, [1, 1])  # f = X + Z costs 2ε however many landmarks there are
+    yield law(t, one, 1, [1, 1])  # f = 1 costs nearly all of σ² with one landmark
+    yield law(0, one, many, [1 + t, 1 + t])  # a critic that is too large by one factor
+    yield law(0, [[1, -1], [1, -1]], many, [1 + t, 1 - t])  # a critic whose error follows f = Z
+
+
+def _largest_ratio(bound: Statement) -> Fraction:
+    """The most that the extreme laws need. A linear programme shows only what its lemmas imply."""
+    ratio = Fraction(0)
+    for document in _extreme_laws(Fraction(1, 10**15), 10**30):
+        with suppress(*UNDEFINED):
+            if (sides := Confirmed.on(bound, document, None)).right.high > 0:
+                ratio = max(ratio, sides.left.low / sides.right.high)
+    return ratio if ratio.denominator < 10**12 else Fraction(rounded_down(ratio))
+
+
 def _searched(proof: Proof, claim: Claim, bound: Statement) -> Proof:
-    found = extremes.counterexample(claim, bound, proof.constant)
-    if found is None:
+    """Look for a table on which the bound certainly fails: among the extreme laws, and by a short search."""
+
+    def documents() -> Iterator[dict[str, Any]]:
+        yield from (law for t, many in ((0.5, 4), (0.1, 100), (0.001, 10**4)) for law in _extreme_laws(t, many))
+        with suppress(ValueError):  # the assumption needs floats, or no model that was tried meets it
+            yield tighten(claim, bound.name, constant=proof.constant, family="table", starts=2, size=2).witness
+        yield from _extreme_laws(1e-7, 10**16)  # last, since float64 can hardly confirm these
+
+    # A counterexample is a table of f, so a model that needs the whole law of Y for its assumption cannot be one.
+    for document in (each for each in documents() if "f" in each):
+        with suppress(*UNDEFINED):
+            sides = Confirmed.on(bound, document, None if proof.constant == bound.constant else proof.constant)
+            if sides.refutes:
+                break
+    else:
         reason = "No identity in the prover's lemmas was found, and a short search found no counterexample."
         return replace(proof, explanation=(f"{reason} Use tighten for a longer one.",))
-    document, sides = found
-    table = model_files.parse({key: document[key] for key in ("family", "joint", "f")})[0]
-    assert isinstance(table, Table)
-    names = {"joint": "P(x, z)", "f": "f", "n_landmarks": "M", "delta": "δ", "odds_factor": "ĝ/g*"}
-    model = ", ".join(
-        f"{names[key]} = {value}" for key, value in (document | document["witness"]).items() if key in names
-    )
+    table, settings = Table(document["joint"], document["f"]), document["witness"]
+    settings = {key: value for key, value in settings.items() if key in sides.read}
+    model = ", ".join(f"{_NAMES[key]} = {value}" for key, value in (document | settings).items() if key in _NAMES)
     explanation = f"Take {model}.", _SIDES.format(sides.left.middle, sides.right.middle)
-    return replace(proof, status="refuted", counterexample=table, explanation=explanation, _witness=document["witness"])
+    return replace(proof, status="refuted", counterexample=table, explanation=explanation, _witness=settings)
 
 
 def _refuse_mistakes(bound: Statement) -> None:
@@ -388,40 +422,3 @@ def _refuted(proof: Proof, bound: Statement, decider: Decider, first: Law) -> Pr
 
 def _decimal(value: Limit, rounding: str) -> str:
     return f"{Context(12, rounding).divide(*Fraction(value).as_integer_ratio()).normalize():f}"
-
-
-def _float_or_none(value: Limit | None) -> float | None:
-    return None if value is None else float(value)
-
-
-# The certificate of a proof by two fair signs. It holds no free text, so that the checker can verify every entry.
-
-
-def certificate(inequality: Inequality, cases: list[ProofCase]) -> dict[str, Any]:
-    """The proof as the plain data that the checker reads."""
-    root = (
-        {"root": {"times": str(inequality.root), "of": [*map(_function, inequality.pair)]}} if inequality.root else {}
-    )
-    return {
-        "format_version": 1,
-        "left": _side(inequality.left),
-        "right": _side(inequality.right) | root,
-        "cases": [_case(case) for case in cases],
-    }
-
-
-def _function(h: Function) -> dict[str, str]:
-    return {word: str(weight) for word, weight in h}
-
-
-def _side(side: Side) -> dict[str, Any]:
-    squares = [{"times": str(weight), "of": _function(h)} for h, weight in side.squares]
-    return {"squares": squares, "eps": str(side.eps)}
-
-
-def _case(case: ProofCase) -> dict[str, Any]:
-    slack = {
-        name: [[str(coefficient), *powers] for powers, coefficient in entry.terms() if coefficient]
-        for name, entry in case.slack._asdict().items()
-    }
-    return {"w": [*map(str, case.span)], "t": [*map(str, case.t)], "slack": slack}

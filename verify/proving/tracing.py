@@ -20,7 +20,7 @@ from verify.core.quantities import Inputs, Quantities
 from verify.core.shapes import TABLES
 from verify.core.statement import Statement
 from verify.proving.formula import QUANTITIES, Formula, Square, UnsupportedTerm
-from verify.proving.inequality import Function, combined, function, function_name, given
+from verify.proving.functions import Function, combined, function, function_name, given
 
 _MOST_NESTED = 8
 _HIGHEST_POWER = 8
@@ -106,7 +106,11 @@ def _refusal(what: str) -> Callable[..., NoReturn]:
 
 
 class _Symbolic:
+    """A subclass has + and ×, from which the other operators follow."""
+
     q: Symbols
+    __add__: Callable[..., Any]
+    __mul__: Callable[..., Any]
     _op_priority = 100.0  # sympy's documented hook: its numbers then defer to this class's operators
 
     __bool__ = __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _refusal("a branch on the value of {}")
@@ -126,12 +130,6 @@ class _Symbolic:
         if ufunc not in _OPERATORS or method != "__call__" or options or any(type(x) is np.ndarray for x in plain):
             self.q.refuse(f"np.{ufunc.__name__} on {self}")
         return _OPERATORS[ufunc](*plain)
-
-    def __add__(self, other: Any) -> Any:
-        raise NotImplementedError
-
-    def __mul__(self, other: Any) -> Any:
-        raise NotImplementedError
 
     def __radd__(self, other: Any) -> Any:
         return self + other

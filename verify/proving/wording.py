@@ -8,11 +8,11 @@ from fractions import Fraction
 import regex
 import sympy
 
-from verify.proving.decision import ProofCase
 from verify.proving.formula import Formula, Square, bracketed, shown
+from verify.proving.functions import format_sum, function_name
 from verify.proving.identity import Cross, Factor, Identity
-from verify.proving.inequality import RHO, Inequality, Law, Piece, W, format_sum, function_name, square_name
 from verify.proving.lemmas import RULES, Lemma
+from verify.proving.signs import RHO, Inequality, Law, Piece, ProofCase, W
 
 
 def opening(formula: Formula) -> str:
@@ -56,9 +56,9 @@ def _term(times: sympy.Expr, factor: Factor) -> str:
 def sign_steps(inequality: Inequality, cases: list[ProofCase]) -> Iterator[str]:
     """The proof by two fair signs, for a bound that has no short identity."""
     yield f"It is proved from these lemmas:\n  two_subspaces: {RULES['two_subspaces']}"
-    eps = inequality.right.eps - inequality.left.eps
+    eps = inequality.net_eps(1)
     if inequality.root:
-        a, b = map(square_name, inequality.pair)
+        a, b = inequality.pair
         yield (
             f"$2·√({a}·{b})$ is the infimum over $0 < w < 1$ of $(w²·{a} + (1 − w)²·{b})/(w·(1 − w))$. "
             "Put that in its place, multiply by $w·(1 − w)$, and take every $w$."

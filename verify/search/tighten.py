@@ -7,6 +7,7 @@ from collections.abc import Callable, Set
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from decimal import ROUND_FLOOR, Context
+from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -23,9 +24,10 @@ from verify.core.assumptions import Inapplicable, Subject
 from verify.core.claim import Claim
 from verify.core.shapes import TABLES, Coordinates, Shape, growing
 from verify.core.statement import Statement, TooFewViews
+from verify.output.plain import plain
 from verify.output.terminal import progress_steps
 from verify.problems import model_files
-from verify.search.witness import Confirmed, inputs_of, json_text, save_json, witness_document
+from verify.search.witness import Confirmed, inputs_of, json_text, keys_read, save_json, witness_document
 
 STARTS, SIZE = 24, (8, 8)
 _LARGEST_SIZE = 32
@@ -101,8 +103,7 @@ class WorstCase(Displayed):
 
     def to_dict(self) -> dict[str, Any]:
         """Return the attributes and `sharpest_constant` as strict JSON, with "inf" for infinity."""
-        values = vars(self) | {"sharpest_constant": self.sharpest_constant}
-        return {name: "inf" if value == math.inf else value for name, value in values.items()}
+        return dict(plain(vars(self) | {"sharpest_constant": self.sharpest_constant}))
 
     def __str__(self) -> str:
         return "\n  ".join([self._summary(), *self._notes()])
@@ -186,9 +187,7 @@ def tighten(
     small, grown = check_search(chosen, constant, family, starts, seed, size)
     constant = None if constant is None else float(constant)
     with progress_steps(starts + len(grown) + min(starts, _POLISHED), progress, most_lines=3) as step:
-        started, polished = _search(
-            chosen, constant, small, grown, starts, seed, lambda now: step(f"{found.name} {chosen.name}: {now}")
-        )
+        started, polished = _search(small, grown, starts, seed, lambda now: step(f"{found.name} {chosen.name}: {now}"))
         sides, document, discarded = _best_confirmed(started + polished)
     covered = [each.objective.shape for each in started if each.score > _NO_SCORE]
     sizes = {
@@ -213,8 +212,8 @@ def tighten(
 
 def check_search(
     bound: Statement, constant: float | None, family: str | None, starts: int, seed: int, size: Any
-) -> tuple[list[Shape], list[Shape]]:
-    """Refuse bad settings. Return the shapes of the small models to search, and those of the growing tables."""
+) -> tuple[list["Objective"], list["Objective"]]:
+    """Refuse bad settings. Return what to maximise on each shape of small model, and on each of the growing tables."""
     check_integer(starts, "starts", minimum=1)
     check_integer(seed, "seed")
     check_constant(constant)
@@ -227,7 +226,8 @@ def check_search(
         families = ", ".join(dict.fromkeys(shape.family for shape in bound.shapes))
         raise ValueError(f"family: {bound.statement!r} is searched over {families}, not {family!r}")
     small = [shape for shape in shapes if shape.family != "table" or (shape.rows <= rows and shape.columns <= columns)]
-    return small, growing(rows, columns) if TABLES[-1] in shapes else []
+    objective = partial(Objective, bound, constant and float(constant))
+    return [*map(objective, small)], [*map(objective, growing(rows, columns))] if TABLES[-1] in shapes else []
 
 
 def check_constant(constant: object) -> None:
@@ -285,75 +285,70 @@ class Objective:
     bound: Statement
     constant: float | None
     shape: Shape
-    needs: Set[str]
+    needs: Set[str] = _OPTIONAL_INPUTS
 
-    @classmethod
-    def of(
-        cls,
-        bound: Statement,
-        constant: float | None,
-        shape: Shape,
-        rng: np.random.Generator,
-        trials: int = _TRIALS_PER_START,
-    ) -> "Objective":
+    def with_needs(self, rng: np.random.Generator, trials: int = _TRIALS_PER_START) -> "Objective":
         """Find by a few trial evaluations which optional inputs the bound reads, so as to vary only those."""
         read: set[str] = set()
-        for point in rng.normal(size=(trials, 500 + 5 * shape.rows * shape.columns)):
-            inputs = inputs_of(shape.document(Coordinates(point), _OPTIONAL_INPUTS))
-            for statement in filter(None, (bound, bound.assumption)):
+        for point in rng.normal(size=(trials, 500 + 5 * self.shape.rows * self.shape.columns)):
+            inputs = inputs_of(self.document(point))
+            for statement in filter(None, (self.bound, self.bound.assumption)):
                 _sides(statement, inputs)
-            read |= inputs.read
-        return cls(
-            bound, constant, shape, _OPTIONAL_INPUTS & {"odds_factor" if name == "odds" else name for name in read}
-        )
+            read |= keys_read(inputs)
+        return replace(self, needs=self.needs & read)
 
     def document(self, point: Floats, digits: int | None = None) -> dict[str, Any]:
         return self.shape.document(Coordinates(point, digits), self.needs)
 
     def score(self, point: Floats, digits: int | None = None) -> float:
-        return _score(self.bound, inputs_of(self.document(point, digits)), self.constant)
+        """The number to maximise, which is over 1 if left > right.
 
-    def start(self, rng: np.random.Generator) -> Floats:
-        """The best of a few random points, since the ratio is flat where an assumption fails."""
-        return np.asarray(max(rng.normal(0, 1.5, (_TRIALS_PER_START, self._layout().used)), key=self.score))
+        Where the assumption fails, it is under `_NO_SCORE`, and rises toward the models that meet the assumption.
+        """
+        inputs, floor = inputs_of(self.document(point, digits)), _RIGHT_SIDE_FLOOR
+        if (assumption := self.bound.assumption) is not None:
+            left, right = _sides(assumption, inputs)
+            if not left <= right + floor**3:
+                return 2 * _NO_SCORE * (1 + min(left - right, 1e100)) if math.isfinite(left - right) else -1e300
+        left, right = _sides(self.bound, inputs, self.constant)
+        score = left / (right + floor) if right >= 0 else 1 + (left - right) / max(-right, floor)
+        return score if math.isfinite(score) else -1e300
 
-    def spread_start(self, rng: np.random.Generator, trials: int) -> Floats:
-        """The best of some random points whose probabilities range from all equal to far apart."""
-        layout = self._layout()
+    def start(self, rng: np.random.Generator, trials: int, spread: bool) -> Floats:
+        """The best of some random points, since the ratio is flat where an assumption fails.
+
+        With `spread`, their probabilities range from all equal to far apart.
+        """
+        # Building a model shows how many coordinates it uses, and which of them are logits.
+        self.shape.document(layout := Coordinates(np.zeros(_MOST_COORDINATES)), self.needs)
         points = rng.normal(0, 1.5, (trials, layout.used))
-        for logits in layout.logits:
+        for logits in layout.logits if spread else ():
             points[:, logits] *= np.linspace(0, 1, trials)[:, None]
         return np.asarray(max(points, key=self.score))
 
-    def _layout(self) -> Coordinates:
-        """Build a model once, to learn how many coordinates it uses and which of them are logits."""
-        counter = Coordinates(np.zeros(_MOST_COORDINATES))
-        self.shape.document(counter, self.needs)
-        return counter
-
-    def lbfgs(self, point: Floats, evaluations: int) -> Floats:
+    def lbfgs(self, point: Floats, evaluations: int) -> "Candidate":
         """Optimise by L-BFGS-B, for models with too many coordinates for Nelder–Mead.
 
         A bound that sums over the sets of landmarks gets fewer `evaluations`, since each column doubles their cost.
         """
         if "n_landmarks" in self.needs:
             evaluations >>= max(0, self.shape.columns - 3)
-        best, spent = (self.score(point), point), 0
+        best, spent = Candidate(self.score(point), self, point), 0
 
         def loss(at: Floats) -> float:
             nonlocal best, spent
             if (spent := spent + 1) > evaluations:
                 raise _BudgetSpent
-            if (score := self.score(at)) > best[0]:
-                best = score, at.copy()
+            if (score := self.score(at)) > best.score:
+                best = Candidate(score, self, at.copy())
             return -math.asinh(score)
 
         if evaluations > 2 * len(point):
             with suppress(_BudgetSpent):
                 minimize(loss, point, method="L-BFGS-B", options={"eps": 1e-6, "ftol": 1e-8})
-        return best[1]
+        return best
 
-    def nelder_mead(self, point: Floats, steps: int) -> Floats:
+    def nelder_mead(self, point: Floats, steps: int) -> "Candidate":
         """Optimise by Nelder–Mead, with at most `steps` evaluations for each coordinate."""
         options = {
             "maxfev": steps * len(point),
@@ -364,16 +359,7 @@ class Objective:
         }
         # arcsinh keeps the stopping rule relative where the ratio is huge.
         found = minimize(lambda at: -math.asinh(self.score(at)), point, method="Nelder-Mead", options=options)
-        return np.asarray(found.x)
-
-    def rounded_document(self, point: Floats) -> dict[str, Any]:
-        """The model at `point`, rounded to as few digits as keep its ratio."""
-        full = self.score(point)
-        for digits in _DIGITS:
-            score = self.score(point, digits)
-            if score >= full - _ROUNDING_LOSS * abs(full) and (score > 1 or full <= 1):
-                return self.document(point, digits)
-        return self.document(point)
+        return Candidate(self.score(found.x), self, found.x)
 
 
 def _sides(bound: Statement, inputs: Any, constant: float | None = None) -> tuple[float, float]:
@@ -383,20 +369,6 @@ def _sides(bound: Statement, inputs: Any, constant: float | None = None) -> tupl
     except UNDEFINED:
         return math.nan, math.nan
     return left, right
-
-
-def _score(bound: Statement, inputs: Any, constant: float | None) -> float:
-    """The number to maximise, which is over 1 if left > right.
-
-    Where the assumption fails, it is under `_NO_SCORE`, and rises toward the models that meet the assumption.
-    """
-    if bound.assumption is not None:
-        left, right = _sides(bound.assumption, inputs)
-        if not left <= right + _RIGHT_SIDE_FLOOR**3:
-            return 2 * _NO_SCORE * (1 + min(left - right, 1e100)) if math.isfinite(left - right) else -1e300
-    left, right = _sides(bound, inputs, constant)
-    score = left / (right + _RIGHT_SIDE_FLOOR) if right >= 0 else 1 + (left - right) / max(-right, _RIGHT_SIDE_FLOOR)
-    return score if math.isfinite(score) else -1e300
 
 
 # The search as a whole: small models, then growing tables, then exact arithmetic on the best of them.
@@ -416,10 +388,6 @@ class Candidate(NamedTuple):
     objective: Objective
     point: Floats
 
-    @classmethod
-    def at(cls, objective: Objective, point: Floats) -> "Candidate":
-        return cls(objective.score(point), objective, point)
-
     @property
     def rank(self) -> tuple[bool, float]:
         """A key that sorts violations first, and then high scores and small tables."""
@@ -427,52 +395,46 @@ class Candidate(NamedTuple):
         return self.score <= 1, _GAIN_PER_CELL * cells * abs(self.score) - self.score
 
     def document(self) -> dict[str, Any]:
-        return _as_json(self.objective.rounded_document(self.point))
+        """Its model, rounded to as few digits as keep its ratio."""
+        for digits in _DIGITS:
+            score = self.objective.score(self.point, digits)
+            if score >= self.score - _ROUNDING_LOSS * abs(self.score) and (score > 1 or self.score <= 1):
+                return _as_json(self.objective.document(self.point, digits))
+        return _as_json(self.objective.document(self.point))
 
 
 def _search(
-    bound: Statement,
-    constant: float | None,
-    small: list[Shape],
-    grown: list[Shape],
-    starts: int,
-    seed: int,
-    step: Callable[[str], None],
+    small: list[Objective], grown: list[Objective], starts: int, seed: int, step: Callable[[str], None]
 ) -> tuple[list[Candidate], list[Candidate]]:
     """Return the candidate that each start led to, and then the best of them after further optimisation.
 
     The `starts` are shared among the `small` shapes. Each `grown` shape has one start, with a budget in proportion.
     """
-    objectives = [Objective.of(bound, constant, shape, stream(seed, "trials")) for shape in small]
-    largest = [Objective.of(bound, constant, shape, stream(seed, "trials"), trials=1) for shape in grown[-1:]]
-    _require_exact_arithmetic([objectives[0], *largest], stream(seed, "exact pass"))
-    first, larger = [], []
-    for index, objective in enumerate(islice(cycle(objectives), starts)):
+    small = [objective.with_needs(stream(seed, "trials")) for objective in small]
+    largest = [objective.with_needs(stream(seed, "trials"), trials=1) for objective in grown[-1:]]
+    _require_exact_arithmetic([small[0], *largest], stream(seed, "exact pass"))
+    first, larger, polished = [], [], []
+    for index, objective in enumerate(islice(cycle(small), starts)):
         step("searching")
-        first.append(
-            Candidate.at(objective, objective.nelder_mead(objective.start(stream(seed, "start", index)), _FIRST_STEPS))
-        )
-    needs = {
-        name for objective in objectives + largest if objective.shape.family == "table" for name in objective.needs
-    }
-    for index, shape in enumerate(grown):
-        step(f"tables of {shape.rows} × {shape.columns}")
-        objective = Objective(bound, constant, shape, needs)
-        point = objective.spread_start(stream(seed, "grown", index), 1 + starts // 4)
-        larger.append(Candidate.at(objective, objective.lbfgs(point, _GROWN_STEPS * starts)))
-    polished = []
+        point = objective.start(stream(seed, "start", index), _TRIALS_PER_START, spread=False)
+        first.append(objective.nelder_mead(point, _FIRST_STEPS))
+    needs = {name for objective in small + largest if objective.shape.family == "table" for name in objective.needs}
+    for index, objective in enumerate(replace(each, needs=needs) for each in grown):
+        step(f"tables of {objective.shape.rows} × {objective.shape.columns}")
+        point = objective.start(stream(seed, "grown", index), 1 + starts // 4, spread=True)
+        larger.append(objective.lbfgs(point, _GROWN_STEPS * starts))
     for _, objective, point in sorted(first, key=lambda each: -each.score)[:_POLISHED]:
         step("polishing")
-        polished.append(Candidate.at(objective, objective.nelder_mead(point, _POLISH_STEPS)))
+        polished.append(objective.nelder_mead(point, _POLISH_STEPS))
     for _, objective, point in sorted(larger, key=lambda each: each.rank)[: min(starts, _POLISHED)]:
-        polished.append(Candidate.at(objective, objective.lbfgs(point, _GROWN_POLISH_STEPS * starts)))
+        polished.append(objective.lbfgs(point, _GROWN_POLISH_STEPS * starts))
     return first + larger, polished
 
 
 def _require_exact_arithmetic(objectives: list[Objective], rng: np.random.Generator) -> None:
     """Refuse a bound that works only on floats. Otherwise that would come to light only after the search."""
     objective = objectives[0]
-    document = _as_json(objective.document(objective.spread_start(rng, 2), digits=3))
+    document = _as_json(objective.document(objective.start(rng, 2, spread=True), digits=3))
     for statement in filter(None, (objective.bound.assumption, replace(objective.bound, assumes=None))):
         try:
             Confirmed.on(statement, document, None)

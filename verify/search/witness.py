@@ -45,6 +45,11 @@ def inputs_of(document: Document, convert: _ToNumbers = np.asarray) -> Inputs:
     return Inputs(values)
 
 
+def keys_read(inputs: Inputs) -> set[str]:
+    """A model file gives the critic's odds as a factor on g*."""
+    return {"odds_factor" if name == "odds" else name for name in inputs.read}
+
+
 def _table(document: Document, convert: _ToNumbers) -> dict[str, Any]:
     joint = convert(document["joint"])
     if "law" not in document:
@@ -115,10 +120,14 @@ _LEAST_EXCESS = Fraction(1, 10**9)
 
 @dataclass(frozen=True)
 class Confirmed:
-    """Both sides of a bound on a witness, in exact arithmetic. A search refutes a bound only through this."""
+    """Both sides of a bound on a witness, in exact arithmetic. A search refutes a bound only through this.
+
+    `read` has the keys of the witness that they or the assumption depend on.
+    """
 
     left: Exact
     right: Exact
+    read: set[str]
 
     @classmethod
     def on(cls, bound: Statement, document: Document, constant: float | None) -> "Confirmed":
@@ -128,7 +137,8 @@ class Confirmed:
             left, right = map(Exact.of, bound.assumption.evaluate(inputs))
             if left.high > right.low:
                 raise Inapplicable(f"it assumes {left.middle:.4g} ≤ {right.middle:.4g}, which is not so here")
-        return cls(*map(Exact.of, bound.evaluate(inputs, constant)))
+        left, right = map(Exact.of, bound.evaluate(inputs, constant))
+        return cls(left, right, keys_read(inputs))
 
     @property
     def refutes(self) -> bool:

@@ -12,10 +12,8 @@ import pytest
 import sympy
 
 import verify
-from verify.proving import checker, decision
-from verify.proving.decision import ProofCase
-from verify.proving.inequality import RHO, Forms, W, polynomial
-from verify.proving.prove import certificate
+from verify.proving import checker
+from verify.proving.signs import RHO, Inequality, ProofCase, W, certificate, negative_points, polynomial
 from verify.proving.tracing import trace
 
 STORED = sorted((Path(__file__).parents[2] / "formats").glob("certificate-*/*.json"))
@@ -76,8 +74,8 @@ def test_every_change_to_a_certificate_is_rejected():
     ],
 )
 def test_a_consistent_certificate_of_a_false_bound_is_rejected(sides, spans, t, complaint):
-    inequality, t = trace(verify.inequality("")(sides).bounds[0]).decidable(), Fraction(t)
-    cases = [ProofCase(tuple(map(Fraction, span)), (t, t), Forms(inequality).slack(Fraction(1), t)) for span in spans]
+    inequality, t = Inequality.of(trace(verify.inequality("")(sides).bounds[0])), Fraction(t)
+    cases = [ProofCase(tuple(map(Fraction, span)), (t, t), inequality.slack(Fraction(1), t)) for span in spans]
     with pytest.raises(ValueError, match=complaint):
         verify.check_certificate(certificate(inequality, cases))
 
@@ -104,7 +102,7 @@ TINY = sympy.Rational(1, 10**30)
 def test_prover_and_checker_agree_on_signs(expression, never_negative):
     p = polynomial(expression)
     assert checker.never_negative(p, 0, 1) == never_negative
-    points = list(decision.negative_points(p))
+    points = list(negative_points(p))
     assert all(p.eval(point) < 0 for point in points)
     assert (not points) == never_negative
 

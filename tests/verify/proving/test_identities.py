@@ -134,6 +134,14 @@ def test_a_true_bound_beyond_the_lemmas_is_unknown():
     assert (proof.status, proof.sharpest_interval, "tighten" in str(proof)) == ("unknown", None, True)
 
 
+def test_an_assumption_on_the_law_of_the_label_leaves_a_bound_unknown():
+    claim = claim_of(
+        lambda q: (q.best_linear_risk, q.eps / 2 + q.landmark_variance),
+        assumes=lambda q: (0.01, q.information_x - q.information_z),
+    )
+    assert verify.prove(claim).status == "unknown"
+
+
 def altered(certificate):
     """With one term dropped or doubled, or with one number, sign or name changed anywhere."""
     (terms,) = certificate["identities"]

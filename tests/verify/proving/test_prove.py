@@ -83,6 +83,12 @@ def test_bounds_that_no_constant_mends(sides):
     assert json.loads(json.dumps(proof.to_dict(), allow_nan=False))["sharpest_constant"] == "inf"
 
 
+def test_a_huge_constant_is_not_taken_for_infinite():
+    # By the triangle inequality and Cauchy–Schwarz, and approached as in "only approached".
+    proof = verify.prove(claim_of(lambda q: (q.mean_square(q.f_x - q.f_z), q.eps_x + 1e-14 * q.eps_z)))
+    assert proof.sharpest_constant == pytest.approx(1 + 1e14, rel=1e-15)
+
+
 def test_a_float_means_the_decimal_that_it_prints_as():
     assert verify.prove(claim_of(lambda q: (0.1 * q.eps + np.float64(0.2) * q.eps, 0.3 * q.eps))).status == "proved"
     assert verify.prove(claim_of(lambda q: (q.surrogate_risk, 1.999999999 * q.eps))).status == "refuted"
