@@ -11,10 +11,9 @@ _EXPORTS = {
     "claims": ["CLAIMS"],
     "core.quantities": ["Quantities"],
     "core.result": ["Part", "Result", "Verdict"],
-    "diagnostics.audit": ["Audit", "audit"],
+    "diagnostics.audit": ["Audit", "EncoderAudit", "audit"],
     "diagnostics.baselines": ["Baselines", "baselines"],
     "diagnostics.decomposition": ["Decomposition", "decompose"],
-    "diagnostics.encoders": ["EncoderAudit"],
     "diagnostics.scaling": ["Scaling", "scaling"],
     "figures.decomposition": ["plot_decomposition"],
     "figures.error_transform": ["plot_error_transform"],
@@ -39,12 +38,12 @@ if TYPE_CHECKING:
     from verify.core.result import Result as Result
     from verify.core.result import Verdict as Verdict
     from verify.diagnostics.audit import Audit as Audit
+    from verify.diagnostics.audit import EncoderAudit as EncoderAudit
     from verify.diagnostics.audit import audit as audit
     from verify.diagnostics.baselines import Baselines as Baselines
     from verify.diagnostics.baselines import baselines as baselines
     from verify.diagnostics.decomposition import Decomposition as Decomposition
     from verify.diagnostics.decomposition import decompose as decompose
-    from verify.diagnostics.encoders import EncoderAudit as EncoderAudit
     from verify.diagnostics.scaling import Scaling as Scaling
     from verify.diagnostics.scaling import scaling as scaling
     from verify.figures.decomposition import plot_decomposition as plot_decomposition

@@ -98,6 +98,8 @@ class _OwnMeasurement(Measurement):
     """For a formula that may use any quantity on either side. Whatever a table can give exactly is a sum over it."""
 
     _float_type = np.float64  # as in the search, a division by 0 is then infinite and no exception
+    label_bound = quantity(lambda q: q._sums.label_bound)
+    mutual_information = quantity(lambda q: q._sums.mutual_information)
 
     @quantity
     def odds_bound(self) -> float:
@@ -113,14 +115,6 @@ class _OwnMeasurement(Measurement):
     def best_linear_quantile(self) -> Any:
         return self._sums.best_linear_quantile if self._has_few_views else super().best_linear_quantile
 
-    @quantity
-    def label_bound(self) -> Any:
-        return self._sums.label_bound
-
-    @quantity
-    def mutual_information(self) -> Any:
-        return self._sums.mutual_information
-
     def _information(self, axis: int) -> Any:
         return self._sums._information(axis)
 
@@ -131,13 +125,8 @@ class _OwnMeasurement(Measurement):
     @property
     def _sums(self) -> Quantities:
         """On the smallest table that serves the critic."""
-        table = table_for(self.population, self.critic)
-        learned = (
-            {"odds": table.odds(self.critic), "precision": table.precision(self.critic)} if self._is_learned else {}
-        )
-        return Quantities(
-            table_inputs(table, n_landmarks=self.n_landmarks, delta=self.delta, **learned), self._is_learned
-        )
+        table, critic = table_for(self.population, self.critic), self.critic if self._is_learned else None
+        return Quantities(table_inputs(table, critic, n_landmarks=self.n_landmarks, delta=self.delta), self._is_learned)
 
     def jittered(self, share: float, moves_table: bool, rng: np.random.Generator) -> Quantities:
         """Each quantity, and perhaps the table behind them, moved by up to that share: what round-off could do."""

@@ -57,7 +57,7 @@ class CheckRequest:
 
     def until_decided(self, efforts: Iterable[int], attempt: Callable[[int], list[Part]]) -> list[Part]:
         """Repeat with larger samples until a part is violated, none is inconclusive, or the efforts run out."""
-        return decision.first_decided(attempt(effort * self.budget.effort) for effort in efforts)
+        return decision.first_decided(attempt, (effort * self.budget.effort for effort in efforts))[0]
 
 
 class Twin:

@@ -1,16 +1,20 @@
 """The test for each kind of part: identity, bound, rate and probability."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
 from topicsim import Estimate
 from topicsim.data import Floats
+from topicsim.estimate import Tails
 from topicsim.roundoff import ROUNDOFF
 from verify.core.intervals import Budget, Span
 from verify.core.result import WITHIN_ERROR, Kind, Part, Verdict
+
+T = TypeVar("T")
 
 # An equality that is not exact holds only if its interval lies this close to the value.
 RESOLUTION = 0.05
@@ -71,15 +75,14 @@ def agreement(name: str, left: Floats, right: Floats, tolerance: Floats | float,
 def equality(name: str, left: Estimate, right: Estimate, budget: Budget) -> Part:
     """A sampled side against a value, or against an independent sample."""
     width = budget.half_width(left, right, independent=True, roundoff=ROUNDOFF * abs(right.value))
-    return _unless_assumed(
-        _near(name, "identity", left.value, width, right.value, (left + right).n_samples, budget.effort), left + right
-    )
+    return _near(name, "identity", left.value, width, right.value, left + right, budget.effort)
 
 
 def bounded_equality(name: str, left: Floats, right: Floats | float, budget: Budget) -> Part:
     """Samples in [0, 1] against a value, or against paired samples. Rare values cannot mislead it."""
     width = budget.bernstein_width(left - right, span=1.0 + np.ndim(right))
-    return _near(name, "identity", float(left.mean()), width, float(np.mean(right)), len(left), budget.effort)
+    mean = Estimate(left.mean(), n_samples=len(left))
+    return _near(name, "identity", mean.value, width, float(np.mean(right)), mean, budget.effort)
 
 
 def bound(
@@ -176,7 +179,7 @@ def sampled_rate(name: str, sizes: Sequence[float], values: Sequence[Estimate], 
     logs = [(value - value.value) / value.value + math.log(value.value) for value in values]
     fitted = sum((term * float(w) for term, w in zip(logs, centred / (centred @ centred), strict=True)), Estimate(0))
     width = budget.half_width(fitted, roundoff=ROUNDOFF)
-    return _unless_assumed(_near(name, "rate", fitted.value, width, slope, fitted.n_samples, budget.effort), fitted)
+    return _near(name, "rate", fitted.value, width, slope, fitted, budget.effort)
 
 
 def limiting_rate(name: str, sizes: Floats, values: Floats, slope: float) -> Part:
@@ -187,23 +190,14 @@ def limiting_rate(name: str, sizes: Floats, values: Floats, slope: float) -> Par
     _refuse_nan(name, *sizes, *values)
     local = np.diff(np.log(values)) / np.diff(np.log(sizes))
     fitted = float(np.polyfit(np.log(sizes), np.log(values), 1)[0])
-    return _near(name, "rate", fitted, float(np.ptp(local)) + ROUNDOFF, slope)
+    return _near(name, "rate", fitted, float(np.ptp(local)) + ROUNDOFF, slope, Estimate(fitted))
 
 
 def share(name: str, failures: int, trials: int, delta: float, vacuous: bool, note: str, budget: Budget) -> Part:
     """A statement that may fail on a share δ of draws."""
-    observed = Estimate(failures / trials, n_samples=trials)
-    interval = budget.proportion(failures, trials)
-    part = bound(
-        name,
-        observed,
-        Estimate(delta),
-        0.0,
-        vacuous_from=0 if vacuous else 2,
-        interval=interval,
-        note=note,
-        budget=budget,
-    )
+    observed, ceiling = Estimate(failures / trials, n_samples=trials), 0 if vacuous else math.inf
+    limits = budget.proportion(failures, trials)
+    part = bound(name, observed, Estimate(delta), 0.0, vacuous_from=ceiling, interval=limits, note=note, budget=budget)
     return replace(part, kind="probability")
 
 
@@ -224,39 +218,28 @@ def worst_case(parts: Sequence[Part]) -> Part:
     return replace(chosen, note=f"{chosen.note}; of {len(parts)} critics, {tally}")
 
 
-def first_decided(attempts: Iterable[list[Part]]) -> list[Part]:
-    """The first attempt that is decided, or else the last. Attempts after it are not made."""
-    parts: list[Part] = []
-    for parts in attempts:
-        if is_decided(parts):
+def first_decided(attempt: Callable[[T], list[Part]], ways: Iterable[T]) -> tuple[list[Part], T]:
+    """Try each way until a part is violated or none is inconclusive. Return the last parts, and their way."""
+    for way in ways:
+        parts = attempt(way)
+        verdicts = {part.verdict for part in parts}
+        if Verdict.VIOLATED in verdicts or Verdict.INCONCLUSIVE not in verdicts:
             break
-    return parts
+    return parts, way
 
 
-def is_decided(parts: Iterable[Part]) -> bool:
-    verdicts = {part.verdict for part in parts}
-    return Verdict.VIOLATED in verdicts or Verdict.INCONCLUSIVE not in verdicts
-
-
-def _near(
-    name: str, kind: Kind, value: float, width: float, target: float, n_samples: int = 0, effort: int = 1
-) -> Part:
+def _near(name: str, kind: Kind, value: float, width: float, target: float, sample: Estimate, effort: int = 1) -> Part:
+    """value ± width against a target. `sample` tells how many samples are behind them, and what is only assumed."""
     _refuse_nan(name, value, width, value - target)
-    error = abs(value - target)
+    error, interval, tails = abs(value - target), (value - width, value + width), sample.tails or Tails()
+    part = Part(name, kind, Verdict.INCONCLUSIVE, value, "=", target, interval, width - error, not sample.n_samples)
     if error > width:
-        verdict = Verdict.VIOLATED
-    else:
-        verdict = Verdict.HOLDS if error + width <= RESOLUTION * abs(target) else Verdict.INCONCLUSIVE
-    part = Part(name, kind, verdict, value, "=", target, (value - width, value + width), width - error, not n_samples)
+        is_assumed = tails.below.assumed or tails.above.assumed
+        return noted(part, _MAY_HAVE_MISSED) if is_assumed else replace(part, verdict=Verdict.VIOLATED)
+    if error + width <= RESOLUTION * abs(target):
+        return replace(part, verdict=Verdict.HOLDS)
     # An interval this narrow decides, wherever it lands.
-    return _with_advice(part, n_samples, width, RESOLUTION * abs(target) / 2, effort)
-
-
-def _unless_assumed(part: Part, sampled: Estimate) -> Part:
-    tails = sampled.tails
-    if part.verdict == Verdict.VIOLATED and tails and (tails.below.assumed or tails.above.assumed):
-        return noted(replace(part, verdict=Verdict.INCONCLUSIVE), _MAY_HAVE_MISSED)
-    return part
+    return _with_advice(part, sample.n_samples, width, RESOLUTION * abs(target) / 2, effort)
 
 
 def _with_advice(part: Part, n_samples: int, width: float, wanted: float, effort: int) -> Part:

@@ -95,16 +95,15 @@ class Exact:
 
     @_arithmetic
     def __pow__(self, power: "Exact") -> Any:
-        if max(-power.low, power.high) > _LARGEST_EXPONENT:
-            return self if self.high == 0 == self.low and power.low > 0 else (self.log() * power).exp()
-        if power.rational and power.low.denominator == 1:
+        denominator = power.low.denominator if power.rational and abs(power.low) <= _LARGEST_EXPONENT else None
+        if denominator == 1:
             n = power.low.numerator
             base = abs(self) if n % 2 == 0 else self
             raised = Exact(base.low ** abs(n), base.high ** abs(n))
             return raised if n >= 0 else raised._inverse()
-        if power.rational and power.low.denominator == 2:
+        if denominator == 2:
             return self.sqrt() ** power.low.numerator
-        return self if self.high == 0 and power.low > 0 else (self.log() * power).exp()
+        return self if self.low == self.high == 0 < power.low else (self.log() * power).exp()
 
     @_binary
     def __lt__(self, other: "Exact") -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from operator import call
-from typing import Any, Self, TypeVar, cast
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -13,9 +13,9 @@ from topicsim import Estimate, OutOfReach, Problem
 from topicsim.estimate import between
 from topicsim.parameters import check_choice
 from topicsim.population.base import Comparison, Population
-from topicsim.population.comparison import SampledComparison
 from topicsim.population.critics import LARGEST_ODDS_BOUND
 from topicsim.population.landmarks import FEATURES, USUAL_DRAWS, USUAL_STDERR, DrawnRisks, LandmarkDraws, PlugInExcess
+from topicsim.roundoff import ROUNDOFF
 from topicsim.streams import stream
 from verify.core import decision
 from verify.core.assumptions import Inapplicable, full_table, require_time, table_for, with_short_landmarks
@@ -31,8 +31,23 @@ _SMALL_BUDGET = 1e-6
 
 
 def _memo() -> Callable[..., Any]:
-    """`memo(method, *arguments)` calls the method only the first time."""
+    """`memo(function, *arguments)` calls the function only the first time."""
     return cache(call)
+
+
+def _of_label(ask: Callable[[Population], Estimate]) -> quantity[Estimate]:
+    """A quantity of the population. A dialled problem may know it from a larger sample than the effort gives."""
+
+    def measure(q: "Measurement") -> Estimate:
+        found: list[Estimate] = [q._truth_memo(ask, each) for each in (q._sample(q.effort), q.population)]
+        return max(found, key=lambda estimate: math.inf if estimate.exact else estimate.n_samples)
+
+    return quantity(measure)
+
+
+def _of_critic(ask: Callable[[Any], Estimate]) -> quantity[Estimate]:
+    """A quantity of the critic's `Comparison` with g*."""
+    return quantity(lambda q: q._critic_memo(ask, q.comparison))
 
 
 @dataclass(eq=False)
@@ -62,15 +77,42 @@ class Measurement(Quantities):
     stderr: float = USUAL_STDERR
     _is_learned: bool = False
     # Copies share what they have found. A critic's scores are large, and go when the critic does.
-    _of_truth: Callable[..., Any] = field(default_factory=_memo)
-    _of_critic: Callable[..., Any] = field(default_factory=_memo)
+    _truth_memo: Callable[..., Any] = field(default_factory=_memo)
+    _critic_memo: Callable[..., Any] = field(default_factory=_memo)
     _comparisons: dict[Population, Comparison] = field(default_factory=dict)
+
+    label_mean = _of_label(lambda population: population.label_mean())
+    label_variance = _of_label(lambda population: population.label_variance())
+    eps_x = _of_label(lambda population: population.eps_x())
+    eps_z = _of_label(lambda population: population.eps_z())
+    f_x_moment = _of_label(lambda population: population.f_x_moment())
+    f_z_moment = _of_label(lambda population: population.f_z_moment())
+    bayes_cross_entropy = _of_label(lambda population: population.bayes_cross_entropy())
+    _true_risk = _of_label(lambda population: population.surrogate_risk())
+    _true_variance = _of_label(lambda population: population.landmark_variance())
+
+    excess_cross_entropy = _of_critic(lambda compared: compared.excess_cross_entropy())
+    odds_error = _of_critic(lambda compared: compared.odds_error())
+    surrogate_error = _of_critic(lambda compared: compared.surrogate_error())
+    normalisation_error = _of_critic(lambda compared: compared.normalisation_error())
+    normalised_error = _of_critic(lambda compared: compared.normalised_error())
+    normalised_divergence = _of_critic(lambda compared: compared.normalised_divergence())
+    # E[v·χ²], E[(2√v·h + R·h²)²], and the σ² of the normalised critic.
+    chi_square_limit = _of_critic(lambda compared: compared.normalised_mean("chi_square"))
+    hellinger_limit = _of_critic(lambda compared: compared.normalised_mean("hellinger"))
+    normalised_variance = _of_critic(lambda compared: compared.normalised_mean("variance"))
+
+    # Differences, for the `gap` of a statement. Each is sampled as one mean, and only where there is no table.
+    sum_slack = _of_label(lambda population: population.sum_slack())
+    odds_slack = _of_critic(lambda compared: compared.odds_slack())
+    added_risk = _of_critic(lambda compared: compared.added_risk())
+    normalised_added_risk = _of_critic(lambda compared: compared.normalised_added_risk())
 
     def at(self, n_landmarks: int) -> Self:
         return replace(self, n_landmarks=n_landmarks)
 
     def with_critic(self, critic: Any) -> Self:
-        return replace(self, critic=critic, _of_critic=_memo(), _comparisons={})
+        return replace(self, critic=critic, _critic_memo=_memo(), _comparisons={})
 
     def stream(self, *purpose: str | float) -> np.random.Generator:
         return stream(self.seed, *purpose, self.effort * self.budget.effort)
@@ -79,6 +121,17 @@ class Measurement(Quantities):
     def exact(self) -> bool:
         """Whether every mean over views is a sum over a table. Landmarks are still drawn."""
         return self.population.table_for(self.critic) is not None
+
+    @property
+    def has_usual_features(self) -> bool:
+        """Whether they are those of the paper's theorems: the odds against views z."""
+        return self.features == "odds" and self.landmark_length is None
+
+    @property
+    def embedding_name(self) -> str:
+        length = self.landmark_length
+        words = "" if length is None else f" of {length} word{'s' * (length > 1)}"
+        return f"{'log ' * (self.features == 'log')}odds against M = {self.n_landmarks} landmarks{words}"
 
     def require_time(self, n_samples: int, n_blocks: int = 0) -> None:
         """Refuse if so many samples of the usual size, and so many blocks of odds, would take too long."""
@@ -93,38 +146,7 @@ class Measurement(Quantities):
         self, attempt: Callable[[Self], list[Part]], enlargements: Iterable[Self] | None = None
     ) -> tuple[list[Part], Self]:
         """The parts from the first measurement that decides them, or else from the last; and that measurement."""
-        for measurement in enlargements or self.enlargements():
-            if decision.is_decided(parts := attempt(measurement)):
-                break
-        return parts, measurement
-
-    @quantity
-    def label_mean(self) -> Estimate:
-        return self._of_label(lambda population: population.label_mean)
-
-    @quantity
-    def label_variance(self) -> Estimate:
-        return self._of_label(lambda population: population.label_variance)
-
-    @quantity
-    def eps_x(self) -> Estimate:
-        return self._of_label(lambda population: population.eps_x)
-
-    @quantity
-    def eps_z(self) -> Estimate:
-        return self._of_label(lambda population: population.eps_z)
-
-    @quantity
-    def f_x_moment(self) -> Estimate:
-        return self._of_label(lambda population: population.f_x_moment)
-
-    @quantity
-    def f_z_moment(self) -> Estimate:
-        return self._of_label(lambda population: population.f_z_moment)
-
-    @quantity
-    def bayes_cross_entropy(self) -> Estimate:
-        return self._of_label(lambda population: population.bayes_cross_entropy)
+        return decision.first_decided(attempt, enlargements or self.enlargements())
 
     @property
     def second_moment(self) -> Any:
@@ -133,14 +155,11 @@ class Measurement(Quantities):
 
     @quantity
     def surrogate_risk(self) -> Estimate:
-        true_risk = self._of_label(lambda population: population.surrogate_risk)
-        return self._once(self.comparison.surrogate_risk, true_risk) if self._is_learned else true_risk
+        return self._once(self.comparison.surrogate_risk, self._true_risk) if self._is_learned else self._true_risk
 
     @quantity
     def landmark_variance(self) -> Estimate:
-        if self._is_learned:
-            return self._once(self.comparison.landmark_variance)
-        return self._of_label(lambda population: population.landmark_variance)
+        return self._once(self.comparison.landmark_variance) if self._is_learned else self._true_variance
 
     @quantity
     def pair_variance(self) -> Estimate:
@@ -152,47 +171,8 @@ class Measurement(Quantities):
         return self.landmark_variance + float(variance(table.p_x, table.mu))
 
     @quantity
-    def excess_cross_entropy(self) -> Estimate:
-        return self._once(self.comparison.excess_cross_entropy)
-
-    @quantity
-    def odds_error(self) -> Estimate:
-        return self._once(self.comparison.odds_error)
-
-    @quantity
-    def surrogate_error(self) -> Estimate:
-        return self._once(self.comparison.surrogate_error)
-
-    @quantity
-    def normalisation_error(self) -> Estimate:
-        return self._once(self.comparison.normalisation_error)
-
-    @quantity
-    def normalised_error(self) -> Estimate:
-        return self._once(self.comparison.normalised_error)
-
-    @quantity
-    def normalised_divergence(self) -> Estimate:
-        return self._once(self.comparison.normalised_divergence)
-
-    @quantity
     def normalised_risk(self) -> Estimate:
-        return self._once(self.comparison.normalised_risk, self._of_label(lambda each: each.surrogate_risk))
-
-    @quantity
-    def chi_square_limit(self) -> Estimate:
-        """E[v·χ²]."""
-        return self._once(self.comparison.normalised_mean, "chi_square")
-
-    @quantity
-    def hellinger_limit(self) -> Estimate:
-        """E[(2√v·h + R·h²)²]."""
-        return self._once(self.comparison.normalised_mean, "hellinger")
-
-    @quantity
-    def normalised_variance(self) -> Estimate:
-        """The σ² of the normalised critic."""
-        return self._once(self.comparison.normalised_mean, "variance")
+        return self._once(self.comparison.normalised_risk, self._true_risk)
 
     @quantity
     def ratio_spread(self) -> float:
@@ -204,24 +184,6 @@ class Measurement(Quantities):
     @quantity
     def saturated_risk(self) -> Estimate:
         return self.population.saturated_risk(self.n_landmarks)
-
-    # Differences, for the `gap` of a statement. Each is sampled as one mean, and only where there is no table.
-
-    @quantity
-    def sum_slack(self) -> Estimate:
-        return self._of_label(lambda population: population.sum_slack)
-
-    @quantity
-    def odds_slack(self) -> Estimate:
-        return self._once(cast(SampledComparison, self.comparison).odds_slack)
-
-    @quantity
-    def added_risk(self) -> Estimate:
-        return self._once(cast(SampledComparison, self.comparison).added_risk)
-
-    @quantity
-    def normalised_added_risk(self) -> Estimate:
-        return self._once(cast(SampledComparison, self.comparison).normalised_added_risk)
 
     @quantity
     def odds_bound(self) -> float:
@@ -258,6 +220,18 @@ class Measurement(Quantities):
         floor = min(self.eps_x.value, risks.best.min())
         low, high = self.budget.bounded_mean(risks.best - floor, max(risks.ceiling, risks.best.max()) - floor)
         return self.budget.with_span(risks.mean, floor + low, floor + high)
+
+    @property
+    def roundoff(self) -> float:
+        """That of a difference of two risks."""
+        shift = ROUNDOFF * math.sqrt(max(self.second_moment.value, 0.0))
+        return shift * (math.sqrt(max(self.label_variance.value, 0.0)) + shift)
+
+    @quantity
+    def excess_risk(self) -> Estimate:
+        """E[best linear risk] − ε_X. Every draw's risk holds the same estimate of ε_X, so the error of that cancels."""
+        excesses = self.drawn_risks.best - self.eps_x.value
+        return self.drawn_risks.mean_of(np.where(np.abs(excesses) > self.roundoff, excesses, 0.0))
 
     @quantity
     def unexplained_share(self) -> Estimate:
@@ -307,13 +281,13 @@ class Measurement(Quantities):
         arguments = check_choice(self.features, "features", FEATURES), None if landmarks is whole else whole
         if self._is_learned:
             return self._once(self._compared(landmarks).draws, *arguments)
-        draws: LandmarkDraws = self._of_truth(self._of_truth(landmarks.compare).draws, *arguments)
+        draws: LandmarkDraws = self._truth_memo(self._truth_memo(landmarks.compare).draws, *arguments)
         return draws
 
     @property
     def drawn_risks(self) -> DrawnRisks:
         """The best linear risk on each draw of the landmarks."""
-        memo, effort = self._of_critic if self._is_learned else self._of_truth, self.effort * self.budget.effort
+        memo, effort = self._critic_memo if self._is_learned else self._truth_memo, self.effort * self.budget.effort
         risks: DrawnRisks = memo(_draw, self.draws, self.n_landmarks, self.n_draws, effort, self.stderr, self.seed)
         return risks
 
@@ -328,23 +302,14 @@ class Measurement(Quantities):
 
     @cached_property
     def _inputs(self) -> Inputs:  # type: ignore[override]
-        table, critic = full_table(self.population), self.critic
-        learned = {} if critic is None else {"odds": table.odds(critic), "precision": table.precision(critic)}
-        return table_inputs(table, **learned)
+        return table_inputs(full_table(self.population), self.critic)
 
     def _sample(self, effort: int) -> Population:
         effort = 1 if self.exact else min(effort, self.population.largest_effort()) * self.budget.effort
         return self.population if effort == 1 else self.population.enlarged(effort)
 
-    def _of_label(self, method_of: Callable[[Population], Callable[[], Estimate]]) -> Estimate:
-        """A dialled problem may already know a quantity from a larger sample than this effort gives."""
-        found: list[Estimate] = [
-            self._of_truth(method_of(each)) for each in (self._sample(self.effort), self.population)
-        ]
-        return max(found, key=lambda estimate: math.inf if estimate.exact else estimate.n_samples)
-
     def _once(self, method: Callable[..., T], *arguments: Any) -> T:
-        found: T = self._of_critic(method, *arguments)
+        found: T = self._critic_memo(method, *arguments)
         return found
 
 

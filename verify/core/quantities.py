@@ -146,16 +146,20 @@ class Inputs:
         return self[name]
 
 
-def table_inputs(table: Table, **others: Any) -> Inputs:
+def table_inputs(table: Table, critic: Any = None, **others: Any) -> Inputs:
     law = {"values": table.values, "law": table.law} if isinstance(table, LabelledTable) else {}
-    return Inputs({"joint": table.joint, "f": table.f, **law, **others})
+    learned = {} if critic is None else {"odds": table.odds(critic), "precision": table.precision(critic)}
+    return Inputs({"joint": table.joint, "f": table.f, **law, **learned, **others})
 
 
 class quantity(Generic[T]):
     """A property that is computed once, and that a converted copy of its owner gives in converted form."""
 
     def __init__(self, compute: Callable[[Any], T]) -> None:
-        self._compute, self._name, self.__doc__ = compute, compute.__name__, compute.__doc__
+        self._compute, self.__doc__ = compute, compute.__doc__
+
+    def __set_name__(self, kind: type, name: str) -> None:
+        self._name = name
 
     def __get__(self, owner: Any, kind: type) -> T:
         if owner is None:
@@ -257,13 +261,14 @@ class Quantities:
 
     def risk(self, h: Any) -> Any:
         """E[(h − f)²]. A plain vector is read as a function of X."""
-        q = self._plain
-        return self._as_mean_square((q.joint * (on_cells(h, q.joint.shape, plain_is_x=True) - q.f) ** 2).sum())
+        f = self._plain.f
+        return self.mean_square(on_cells(h, f.shape, plain_is_x=True) - f)
 
     def mean_square(self, h: Any) -> Any:
         """E[h²], for a function h of either view or of both."""
         joint = self._plain.joint
-        return self._as_mean_square((joint * on_cells(h, joint.shape) ** 2).sum())
+        value = (joint * on_cells(h, joint.shape) ** 2).sum()
+        return value if self._conversion is None else self._conversion[1]("mean_square", value)
 
     def given_x(self, h: Any) -> Any:
         """E[h | X]."""
@@ -438,9 +443,6 @@ class Quantities:
     @property
     def _plain(self) -> "Quantities":
         return self if self._conversion is None else self._conversion[0]
-
-    def _as_mean_square(self, value: Any) -> Any:
-        return value if self._conversion is None else self._conversion[1]("mean_square", value)
 
     @cached_property
     def _true_odds(self) -> Any:

@@ -1,44 +1,49 @@
-"""Audit one critic: its loss, its normalisation, its downstream risk and its distance from the bounds."""
+"""Audit a critic: its loss, its normalisation, its risk and its distance from the bounds. Or audit an encoder."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import logsumexp
 
 from topicsim import Critic, Estimate, Problem, Table
-from topicsim.data import NegativeOdds
-from topicsim.display import Displayed, waiting
+from topicsim.data import AnyCritic, Counts, Floats, NegativeOdds, as_float64, chunks, score_pairs
+from topicsim.display import waiting
 from topicsim.limits import within_memory
+from topicsim.logspace import log
+from topicsim.parameters import check_function
 from topicsim.population.landmarks import USUAL_DRAWS
+from topicsim.population.readout import require_room_for_fit
 from topicsim.population.sampled_landmarks import MOST_FITTED_LANDMARKS
 from topicsim.population.table import TableComparison
-from topicsim.roundoff import ROUNDOFF
+from topicsim.roundoff import ROUNDOFF, epsilon_of, epsilon_of_critic, precision_of
+from topicsim.streams import stream
 from verify.core.measurement import Measurement
 from verify.core.statement import estimate_of
 from verify.diagnostics.baselines import Baselines, baselines_of
 from verify.diagnostics.bounded import (
     BAG_OF_WORDS,
     Bounded,
+    Report,
     aligned,
     caveats,
-    embedding_name,
-    is_usual,
     measurement,
     show,
     transform_bounds,
 )
-from verify.diagnostics.encoders import Encoder, EncoderAudit, audit_encoder
-from verify.diagnostics.normalising import normalised
-from verify.output.plain import Plain
 from verify.problems.critics import RandomMixture
 
+Encoder = Callable[[Counts], Any]
+
+_REFERENCE_VIEWS, _ROWS_AT_ONCE = 4096, 1024
 # A sampled divisor must be this many standard errors from 0.
 _RESOLVED = 4
 # From this normalisation error on, the scores may not be meant as odds at all.
 _UNNORMALISED = 0.5
 _NOT_ODDS = "E_Z ĝ is far from 1. Scores from InfoNCE are right only up to a term in x: audit them with normalise=True."
+_OTHER_FEATURES = "Δ and the bounds are about the odds of whole views unless they say otherwise, unlike the risks."
 _FEWER_LANDMARKS = f"The best linear risks are those of {MOST_FITTED_LANDMARKS} landmarks, which more cannot raise."
 
 
@@ -52,7 +57,7 @@ class WorstView:
 
 
 @dataclass(frozen=True, repr=False)
-class Audit(Plain, Displayed):
+class Audit(Report):
     """One critic against the truth. `to_frame` has a row for each set of features, the stored ones among them.
 
     Attributes
@@ -114,7 +119,6 @@ class Audit(Plain, Displayed):
             errors.append(["worst E_Z ĝ(x, Z)", f"{worst.mean_odds:.4g}, at the words {list(worst.words)}"])
         if self.odds_bound is not None:
             errors.append(["largest odds G", f"{self.odds_bound:.4g}"])
-        risks = self._shown_rows()
         bounds = [[link.statement, *link.cells()] for link in self.bounds.values()]
         return "\n".join(
             [
@@ -122,7 +126,7 @@ class Audit(Plain, Displayed):
                 *aligned(errors),
                 f"Risk of the {self.embedding}, over {self.n_draws} draws; "
                 f"Var f = {show(self.label_variance)} and ε_X = {show(self.eps_x)}",
-                *aligned([list(risks[0]), *(list(row.values()) for row in risks)]),
+                *self._table(),
                 "The error transform",
                 *aligned([["statement", "measured", "bound", "ratio"], *bounds]),
                 *self._notes(),
@@ -161,6 +165,54 @@ class Audit(Plain, Displayed):
 
     def _notes(self) -> list[str]:
         return [*self.notes, *([f"Stored: {self.baselines.method}"] if self.baselines else [])]
+
+
+@dataclass(frozen=True, repr=False)
+class EncoderAudit(Report):
+    """An encoder against the truth. `to_frame` has a row for each set of features.
+
+    Attributes
+    ----------
+    best_linear_risk : mapping of str to Estimate
+        The risk of the best linear readout of the "encoder", with an intercept, beside that of g* and the controls.
+    posterior_r2 : Estimate or None
+        The share of the variance of E[θ | X], summed over the topics, that a linear function of the features explains.
+        A table has no topics, and so None.
+    eps_x, label_variance : Estimate
+        The least risk of any features, and the risk of a constant.
+    n_features, n_landmarks, seed : int
+        The encoder's width, and the settings of the landmark embeddings beside it.
+    notes : tuple of str
+        What limits the figures.
+    """
+
+    best_linear_risk: Mapping[str, Estimate]
+    posterior_r2: Estimate | None
+    eps_x: Estimate
+    label_variance: Estimate
+    n_features: int
+    n_landmarks: int
+    seed: int
+    notes: tuple[str, ...]
+
+    def __str__(self) -> str:
+        risks = aligned([[name, show(risk)] for name, risk in self.best_linear_risk.items()])
+        return "\n".join(
+            [
+                self._summary(),
+                f"Best linear risk (± is a standard error; g* and untrained have M = {self.n_landmarks} landmarks); "
+                f"Var f = {show(self.label_variance)} and ε_X = {show(self.eps_x)}",
+                *risks,
+                *self.notes,
+            ]
+        )
+
+    def _summary(self) -> str:
+        risk, explained = show(self.best_linear_risk["encoder"]), show(self.posterior_r2)
+        return f"An encoder of {self.n_features} features: risk {risk}; R² of the posterior mean {explained}"
+
+    def _rows(self) -> list[dict[str, Any]]:
+        return [{"features": name, "best_linear_risk": risk} for name, risk in self.best_linear_risk.items()]
 
 
 def audit(
@@ -222,14 +274,12 @@ def audit(
     if (critic is None) == (encoder is None) or (normalise and critic is None):
         raise ValueError("give either a critic or an encoder; only a critic has odds to normalise")
     q = measurement(problem, n_landmarks, landmark_length, features, n_draws, seed)
-    subject, notes = q.population, list[str]()
+    subject = q.population
     with waiting("auditing"), within_memory(f"an audit with n_landmarks={n_landmarks} and n_draws={n_draws}"):
         control = q.with_critic(RandomMixture(q.seed) if untrained is None else subject.clipped(untrained))
         if encoder is not None:
-            return audit_encoder(q, encoder, _controls(control), caveats(control))
-        if normalise:
-            critic, note = normalised(subject, critic, q.seed)
-            notes.append(note)
+            return _audit_encoder(q, encoder, control)
+        critic, notes = _normalised(subject, critic, q.seed) if normalise else (critic, [])
         return _audit(q.with_critic(subject.clipped(critic)), control, notes)
 
 
@@ -243,14 +293,12 @@ def _audit(q: Measurement, control: Measurement, notes: list[str]) -> Audit:
     normalisation_error = estimate_of(lambda q: q.normalisation_error**0.5, q)
     if normalisation_error > _UNNORMALISED and not notes:
         notes.append(_NOT_ODDS)
-    if is_usual(q):
+    if q.has_usual_features:
         plug_in = {"critic": q.learned.plug_in_risk, "g*": q.plug_in_risk}
         limits = plug_in["critic"], q.label_variance.value, ROUNDOFF**2 * q.f_z_moment.value
         bounds["best_linear_risk"] = Bounded.of("E[best linear risk] ≤ E[plug-in risk]", best["critic"], *limits)
     else:
-        notes.append(
-            "Δ and the bounds are about the odds of whole views, and not about the features of the risks above."
-        )
+        notes.append(_OTHER_FEATURES)
     try:
         excess: Estimate | None = q.excess_cross_entropy
     except NegativeOdds:
@@ -275,7 +323,7 @@ def _audit(q: Measurement, control: Measurement, notes: list[str]) -> Audit:
         seed=q.seed,
         notes=tuple(notes),
         baselines=baselines_of(q.population),
-        embedding=embedding_name(q),
+        embedding=q.embedding_name,
     )
 
 
@@ -294,3 +342,99 @@ def _worst_view(q: Measurement) -> WorstView | None:
     row = int(np.argmax(np.where(table.p_x > 0, np.abs(means - 1), -1.0)))
     view = table.x_views[[row]]
     return WorstView(row, tuple(np.repeat(view.indices, view.data).tolist()), float(means[row]))
+
+
+# Scores that are right only up to a term in x, as those of InfoNCE are, made into odds.
+
+
+@dataclass(frozen=True)
+class Normalised:
+    """ĝ/E_Z[ĝ], where the mean is over these `views`, which have this `mass`."""
+
+    critic: AnyCritic
+    views: Counts
+    mass: Floats
+    odds_precision: float
+
+    def log_odds(self, x: Counts, z: Counts) -> Floats:
+        scores = score_pairs(self.critic, x, z)
+        if z is self.views:
+            return scores - _log_means(scores, self.mass)
+        blocks = (score_pairs(self.critic, x[rows], self.views) for rows in chunks(x.shape[0], _ROWS_AT_ONCE))
+        return scores - np.vstack([_log_means(block, self.mass) for block in blocks])
+
+
+def _normalised(problem: Any, critic: Any, seed: int) -> tuple[Any, list[str]]:
+    """The normalised critic, and a note that says how it was made."""
+    note = "Every figure is that of the normalised critic ĝ/E_Z[ĝ]"
+    if problem.has_table():
+        table = problem.table()
+        if isinstance(critic, np.ndarray | list):
+            scores = table.scores(critic)
+            kind = np.asarray(critic).dtype if epsilon_of(critic) > epsilon_of(scores) else scores.dtype
+            return (scores - _log_means(scores, table.p_z)).astype(kind), [f"{note}."]
+        x, z, mass = table.x_views, table.z_views, table.p_z
+    else:
+        corpus = problem.sample(_REFERENCE_VIEWS, seed=stream(seed, "normaliser"))
+        x, z, mass = corpus.x, corpus.z, np.full(_REFERENCE_VIEWS, 1 / _REFERENCE_VIEWS)
+        note += f", with the mean taken over {_REFERENCE_VIEWS:,} views. The normalisation error is what that leaves"
+    return Normalised(critic, z, mass, epsilon_of_critic(critic, x, z)), [f"{note}."]
+
+
+def _log_means(scores: Floats, mass: Floats) -> Floats:
+    """A row whose odds are all 0 is left as it is."""
+    means = logsumexp(scores + log(mass), axis=1, keepdims=True)
+    return np.where(np.isneginf(means), 0.0, means)
+
+
+# A representation that has no odds: its linear risk, and how much of the topic posterior it holds.
+
+
+def _audit_encoder(q: Measurement, encoder: Encoder, control: Measurement) -> EncoderAudit:
+    if not callable(encoder):
+        raise ValueError(f"encoder must be a function of a count matrix, such as model.transform, not {encoder!r}")
+    problem: Any = q.population
+    checked = check_function(lambda x: _without_torch(encoder(x)), "encoder", ndim=2)
+
+    def features(x: Counts) -> Floats:
+        # The odds span the constants by themselves, and an encoder's features may have been centred.
+        return np.column_stack([checked(x), np.ones(x.shape[0])])
+
+    probe = problem.sample(2, seed=q.stream("probe")).x
+    precision = precision_of(encoder(probe), getattr(encoder, "__self__", encoder))
+    if isinstance(problem, Problem):
+        risk = problem.linear_risk(features, precision=precision)
+        explained = _posterior_r2(problem, features, precision, q.stream("posterior"))
+    else:
+        risk, explained = Estimate(problem.linear_fit(features(problem.x_views), precision=precision).risk), None
+    risks, width = {"encoder": risk, **_controls(control)}, checked(probe).shape[1]
+    return EncoderAudit(risks, explained, q.eps_x, q.label_variance, width, q.n_landmarks, q.seed, tuple(caveats(q)))
+
+
+def _without_torch(values: Any) -> Any:
+    return as_float64(values) if hasattr(values, "detach") else values
+
+
+def _posterior_r2(
+    problem: Problem, features: Callable[[Counts], Floats], precision: float, rng: np.random.Generator
+) -> Estimate | None:
+    """Exact on a table. Otherwise the fit is scored on documents that it has not seen."""
+
+    def views() -> tuple[Floats, Floats, Floats]:
+        x = problem.table().x_views if is_exact else problem.sample(problem.n_samples, seed=rng).x
+        require_room_for_fit(x.shape[0], features(x[:2]).shape[1], "the encoder's width")
+        mass = problem.table().p_x if is_exact else np.full(x.shape[0], 1 / x.shape[0])
+        return features(x[mass > 0]), problem.model.posterior_mean(x[mass > 0]), mass[mass > 0]
+
+    is_exact = problem.has_table()
+    values, means, mass = views()
+    root = np.sqrt(mass)[:, None]
+    sizes = np.maximum(np.abs(root * values).max(axis=0), np.finfo(np.float64).tiny ** 0.5)
+    weights = np.linalg.lstsq(root * values / sizes, root * means, rcond=precision)[0] / sizes[:, None]
+    if not is_exact:
+        values, means, mass = views()
+    errors, spreads = (((means - fitted) ** 2).sum(axis=1) for fitted in (values @ weights, mass @ means))
+    if (total := mass @ spreads) <= ROUNDOFF**2:
+        return None
+    share = mass @ errors / total
+    return Estimate(1 - share) if is_exact else Estimate.mean_of(1 - share - (errors - share * spreads) / total)

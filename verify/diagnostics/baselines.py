@@ -8,11 +8,9 @@ from typing import Any
 
 import topicsim
 from topicsim import Estimate, Problem
-from topicsim.display import Displayed
 from topicsim.estimate import Tail, Tails
 from topicsim.problems.tasks import Task
-from verify.diagnostics.bounded import aligned, show
-from verify.output.plain import Plain
+from verify.diagnostics.bounded import Report, show
 from verify.provenance import code_of, without_caches
 
 FILE = "task_baselines.json"
@@ -28,7 +26,7 @@ class Baseline:
 
 
 @dataclass(frozen=True, repr=False)
-class Baselines(Plain, Displayed):
+class Baselines(Report):
     """The stored figures of one named task.
 
     Attributes
@@ -54,11 +52,6 @@ class Baselines(Plain, Displayed):
     def sizes(self) -> list[int]:
         """The numbers of landmarks that risks were measured with."""
         return list(self.features["g*"].best_linear_risk)
-
-    def __str__(self) -> str:
-        rows = self._shown_rows()
-        table = aligned([list(rows[0]), *(list(row.values()) for row in rows)])
-        return "\n".join([f"{self._summary()} (± is a standard error)", *table, self.method])
 
     def _summary(self) -> str:
         named = {"ε": self.eps, "σ²": self.landmark_variance, "CE(g*)": self.bayes_cross_entropy}

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -10,6 +11,7 @@ from rich.cells import cell_len, set_cell_size
 
 from topicsim import Estimate, Problem, Table, task
 from topicsim.data import NegativeOdds, check_integer
+from topicsim.display import Displayed
 from topicsim.estimate import has_heavy_tail, has_no_upper_limit
 from topicsim.parameters import check_choice
 from topicsim.population.critics import Clipped
@@ -20,6 +22,7 @@ from verify.core.assumptions import Inapplicable, check_subject
 from verify.core.claim import MOST_DRAWS, MOST_LANDMARKS, check_count
 from verify.core.measurement import Measurement
 from verify.core.statement import Statement, estimate_of
+from verify.output.plain import Plain
 
 # A value is shown with its lower limit if its bias may be this share of it.
 _FAR = 0.25
@@ -56,20 +59,23 @@ def measurement(
     return Measurement(subject, seed=check_integer(seed, "seed"), stderr=stderr, **settings)
 
 
-def is_usual(q: Measurement) -> bool:
-    """Whether the features are those of the paper's theorems: the odds against views z."""
-    return q.features == "odds" and q.landmark_length is None
+class Report(Plain, Displayed):
+    """A result whose table holds estimates, with notes under it."""
 
+    notes: tuple[str, ...]
 
-def excess_risk(q: Measurement) -> Estimate:
-    """E[best linear risk] − ε_X. Every draw's risk holds the same estimate of ε_X, so the error of that cancels."""
-    risks = q.drawn_risks
-    return risks.mean_of(risks.best - q.eps_x.value)
+    def __str__(self) -> str:
+        return "\n".join([f"{self._summary()} (± is a standard error)", *self._table(), *self._notes()])
 
+    def _table(self) -> list[str]:
+        rows = self._shown_rows()
+        return aligned([list(rows[0]), *(list(row.values()) for row in rows)])
 
-def embedding_name(q: Measurement) -> str:
-    words = "" if q.landmark_length is None else f" of {q.landmark_length} word{'s' * (q.landmark_length > 1)}"
-    return f"{'log ' * (q.features == 'log')}odds against M = {q.n_landmarks} landmarks{words}"
+    def _shown_rows(self) -> list[dict[str, Any]]:
+        return [{key: show(v) if isinstance(v, Estimate) else v for key, v in row.items()} for row in self._rows()]
+
+    def _notes(self) -> Sequence[str]:
+        return self.notes
 
 
 @dataclass(frozen=True)
@@ -125,11 +131,19 @@ def transform_bounds(q: Measurement) -> dict[str, Bounded]:
     squared = (ROUNDOFF * (q.odds_bound if q.has_odds_bound else 1.0)) ** 2 if q.odds_error.value < ROUNDOFF else 0.0
     for statement in error_transform.CLAIM.bounds:
         name, left = _STEPS.get(statement.name, (statement.name, partial(estimate_of, statement.left)))
-        if isinstance(limit := limit_of(statement, q), Estimate) or statement.name in _STEPS:
+        measured = _with_short_landmarks(q) if statement is error_transform.SHORT else q
+        if measured and (isinstance(limit := limit_of(statement, measured), Estimate) or statement.name in _STEPS):
             useless = math.inf if statement.name in ("odds", "surrogate") else q.label_variance.value
             roundoff = squared if statement.name == "odds" else max(squared, ROUNDOFF**2) * moment
-            bounds[name] = Bounded.of(statement.wording, left(q), limit, useless, roundoff)
+            bounds[name] = Bounded.of(statement.wording, left(measured), limit, useless, roundoff)
     return bounds
+
+
+def _with_short_landmarks(q: Measurement) -> Measurement | None:
+    """As `check` measures the bound on short landmarks. It needs their length, and weights that have no bias."""
+    with suppress(Inapplicable):
+        return None if q.landmark_length is None else q.of_short_landmarks(size=1 / 4).given(eps_x=q.eps_x)
+    return None
 
 
 def caveats(q: Measurement) -> list[str]:
@@ -159,7 +173,9 @@ def show(estimate: Estimate | None) -> str:
         return f"≥ {estimate.interval()[0]:.3g}, heavy tail"
     least = estimate.tails and estimate.tails.at_least
     far = least and estimate.value - least.value > max(_FAR * estimate.value, 2 * estimate.stderr)
-    return f"{estimate.value:.4g} ± {estimate.stderr:.2g}" + (f" (≥ {estimate.interval()[0]:.2g})" if far else "")
+    # Draws that all have the same risk still differ by round-off.
+    stderr = estimate.stderr if estimate.stderr > ROUNDOFF * (abs(estimate.value) + ROUNDOFF) else 0
+    return f"{estimate.value:.4g} ± {stderr:.2g}" + (f" (≥ {estimate.interval()[0]:.2g})" if far else "")
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> list[str]:

@@ -1,6 +1,5 @@
 """Where the error comes from: the risk of a fitted readout, in four terms that add up to it."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,31 +7,20 @@ import numpy as np
 
 from topicsim import Critic, Estimate, Problem, Table
 from topicsim.data import Floats, check_integer
-from topicsim.display import Displayed, waiting
+from topicsim.display import waiting
 from topicsim.estimate import unbounded
 from topicsim.limits import within_memory
 from topicsim.parameters import check_number
 from topicsim.population.critics import scorer
-from topicsim.roundoff import ROUNDOFF
 from verify.claims.central import error_transform
-from verify.core.assumptions import check_subject
+from verify.core.assumptions import check_subject, topic_problem
 from verify.core.measurement import Measurement
-from verify.diagnostics.bounded import (
-    BAG_OF_WORDS,
-    Bounded,
-    aligned,
-    caveats,
-    embedding_name,
-    is_usual,
-    limit_of,
-    measurement,
-    show,
-)
+from verify.diagnostics.bounded import BAG_OF_WORDS, Bounded, Report, aligned, caveats, limit_of, measurement, show
 from verify.diagnostics.ridge import Trials
-from verify.output.plain import Plain
 from verify.problems.critics import RandomMixture
 
 TERMS = ("redundancy", "landmarks", "critic", "labels")
+_TUNED = "Each penalty λ is the one of least true risk on separate draws, which n labels alone cannot find."
 _NO_THEOREM, _OTHER_LENGTH = "none: log odds are a measurement", "none: this bound is for landmarks that are views z"
 
 
@@ -50,7 +38,7 @@ class Control:
 
 
 @dataclass(frozen=True, repr=False)
-class Decomposition(Plain, Displayed):
+class Decomposition(Report):
     """The mean risk of ridge regression on a landmark embedding, in four terms that add up to it.
 
     Attributes
@@ -138,12 +126,6 @@ class Decomposition(Plain, Displayed):
         columns |= {name.replace(" ", "_"): self._risks_of(name) for name in self.controls()}
         return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
-    def _shown_rows(self) -> list[dict[str, Any]]:
-        return [{key: show(v) if isinstance(v, Estimate) else v for key, v in row.items()} for row in self._rows()]
-
-    def _notes(self) -> tuple[str, ...]:
-        return self.notes
-
 
 def decompose(
     problem: Problem | Table,
@@ -223,36 +205,25 @@ def decompose(
         trials = Trials(q, critics, noise)
         fitted, risks = trials.fitted([n_labels], ridge), {name: trials.best(name) for name in critics}
         labels_bound = trials.labels_bound(own, fitted[own, n_labels].grid, n_labels)
-    spread = math.sqrt(max(variance.value, 0.0))
-    shift = ROUNDOFF * math.hypot(spread, q.label_mean.value)
-    roundoff = shift * (spread + shift)
 
     def mean(differences: Floats) -> Estimate:
-        return risks[own].mean_of(np.where(np.abs(differences) > roundoff, differences, 0.0))
+        return risks[own].mean_of(np.where(np.abs(differences) > q.roundoff, differences, 0.0))
 
     def term(statement: str, measured: Estimate, bound: Estimate | str) -> Bounded:
-        return Bounded.of(statement, measured, _NO_THEOREM if q.features == "log" else bound, variance.value, roundoff)
+        bound = _NO_THEOREM if q.features == "log" else bound
+        return Bounded.of(statement, measured, bound, variance.value, q.roundoff)
 
     def split(name: str) -> Control:
         fit, best = fitted[name, n_labels], risks[name].best
         terms = [mean(best - risks["g*"].best), mean(eps_x.value + fit.excess - best), eps_x + mean(fit.excess)]
-        if (
-            isinstance(problem, Problem)
-            and not problem.has_table()
-            and not scorer(problem, critics[name], q.features)[1]
-        ):
-            terms = [unbounded(term) for term in terms]
-        of_features, labels, total = terms
+        is_bounded = problem.has_table() or scorer(topic_problem(problem), critics[name], q.features)[1]
+        of_features, labels, total = terms if is_bounded else map(unbounded, terms)
         return Control(of_features, labels, total, fit.penalty)
 
     limit, notes = _with_every_landmark(q)
-    if ridge is None:
-        notes.append(
-            "Each penalty λ is the one of least true risk on separate draws, which n labels alone cannot find."
-        )
-    landmarks_bound = q.plug_in_risk - limit if is_usual(q) else _OTHER_LENGTH
+    landmarks_bound = q.plug_in_risk - limit if q.has_usual_features else _OTHER_LENGTH
     # With ε_X left out, the bound is on what the readout adds to it.
-    critic_bound = limit_of(error_transform.HEADLINE, q.given(eps_x=0.0)) if is_usual(q) else _OTHER_LENGTH
+    critic_bound = limit_of(error_transform.HEADLINE, q.given(eps_x=0.0)) if q.has_usual_features else _OTHER_LENGTH
     ours, bag_of_words = split(own), None
     if problem.has_documents:
         bag, bag_best = fitted[BAG_OF_WORDS, n_labels], problem.bag_of_words_risk()
@@ -282,13 +253,13 @@ def decompose(
         noise=noise,
         n_draws=q.n_draws,
         seed=q.seed,
-        notes=(*notes, *caveats(q)),
-        embedding=embedding_name(q),
+        notes=(*notes, *[_TUNED] * (ridge is None), *caveats(q)),
+        embedding=q.embedding_name,
     )
 
 
 def _with_every_landmark(q: Measurement) -> tuple[Estimate, list[str]]:
     """The best linear risk of g* at M = ∞, and a note if only its lower limit is at hand."""
-    if not is_usual(q) or (table := q.population.table_for()) is None:
+    if not q.has_usual_features or (table := q.population.table_for()) is None:
         return q.eps_x, ["Here redundancy is ε_X, and what no number of landmarks removes is in their term."]
     return table.best_linear_risk(np.flatnonzero(table.p_z > 0)), []

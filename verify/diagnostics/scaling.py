@@ -15,25 +15,15 @@ from scipy.stats import linregress
 
 from topicsim import Estimate, Problem, Table
 from topicsim.data import check_critic
-from topicsim.display import Displayed, waiting
+from topicsim.display import waiting
 from topicsim.limits import within_memory
 from topicsim.parameters import check_choice
 from topicsim.roundoff import ROUNDOFF
 from verify.core.assumptions import topic_problem
 from verify.core.claim import check_count
 from verify.core.measurement import Measurement
-from verify.diagnostics.bounded import (
-    Bounded,
-    aligned,
-    caveats,
-    embedding_name,
-    excess_risk,
-    measurement,
-    show,
-    transform_bounds,
-)
+from verify.diagnostics.bounded import Bounded, Report, caveats, measurement, show, transform_bounds
 from verify.output import style
-from verify.output.plain import Plain
 from verify.problems.critics import TRAININGS, trained_critics
 
 DELTA = "excess_cross_entropy"
@@ -58,7 +48,7 @@ class ScalingPoint:
 
 
 @dataclass(frozen=True, repr=False)
-class Scaling(Plain, Displayed):
+class Scaling(Report):
     """Some critics, measured on the same documents and the same landmarks. `to_frame` has a row for each.
 
     Attributes
@@ -123,11 +113,6 @@ class Scaling(Plain, Displayed):
             draw_excess_risks(axes, plotted_table(self))
             axes.set_title(self.embedding)
         return figure
-
-    def __str__(self) -> str:
-        rows = self._shown_rows()
-        table = aligned([list(rows[0]), *(list(row.values()) for row in rows)])
-        return "\n".join([f"{self._summary()} (± is a standard error)", *table, *self._notes()])
 
     def _summary(self) -> str:
         return f"{len(self.points)} critics; {self.embedding}; ε_X = {show(self.eps_x)}"
@@ -202,12 +187,12 @@ def scaling(
             retitle(f"measuring critic {len(points) + 1}")
             own = q.with_critic(q.population.clipped(critic))
             error = own.surrogate_error  # before Δ, which can then reuse its scores
-            risks = own.learned.best_linear_risk, excess_risk(own.learned)
+            risks = own.learned.best_linear_risk, own.learned.excess_risk
             points.append(ScalingPoint(name, own.excess_cross_entropy, error, *risks, transform_bounds(own)))
             notes |= dict.fromkeys(caveats(own))
         if not points:
             raise ValueError("critics is empty: give at least one")
-        return Scaling(tuple(points), excess_risk(q), q.eps_x, q.label_variance, embedding_name(q), tuple(notes))
+        return Scaling(tuple(points), q.excess_risk, q.eps_x, q.label_variance, q.embedding_name, tuple(notes))
 
 
 def _named(q: Measurement, critics: Any, n_docs: int) -> Iterator[tuple[str, Any]]:

@@ -19,7 +19,7 @@ from topicsim.display import flat
 from topicsim.population.critics import Perturbed
 from verify.claims.central.error_transform import CLAIM, follow
 from verify.core.measurement import Measurement
-from verify.diagnostics.bounded import embedding_name, excess_risk, measurement
+from verify.diagnostics.bounded import measurement
 from verify.diagnostics.scaling import DELTA, can_take_logs, draw_excess_risks, plotted_table, scaling
 from verify.figures import conventions
 from verify.figures.conventions import by_family
@@ -97,9 +97,9 @@ def measure_critic_error(
         # Δ and the bounds are the same for any readout, and cost the most.
         q = measurement(problem, n_landmarks, None, "log", n_draws, seed=0)
         with suppress(NegativeOdds):  # odds of 0 have no logarithm
-            excesses = (excess_risk(q.with_critic(problem.clipped(critic)).learned) for critic in critics)
+            excesses = (q.with_critic(problem.clipped(critic)).learned.excess_risk for critic in critics)
             read = tuple(replace(each, excess_risk=new) for each, new in zip(study.points, excesses, strict=True))
-            studies.append(replace(study, points=read, true_excess_risk=excess_risk(q), embedding=embedding_name(q)))
+            studies.append(replace(study, points=read, true_excess_risk=q.excess_risk, embedding=q.embedding_name))
     table = pd.concat(plotted_table(study).assign(series=study.embedding) for study in studies)
     return table.assign(title=conventions.title_of(problem))
 

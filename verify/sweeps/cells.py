@@ -26,7 +26,6 @@ from verify.core.claim import Claim
 from verify.core.intervals import FALSE_ALARM
 from verify.core.measurement import Measurement
 from verify.core.result import Result, Verdict
-from verify.diagnostics.bounded import excess_risk, is_usual
 from verify.output.files import Row
 from verify.problems.critics import fit_critic
 from verify.runner import SharedInput
@@ -179,7 +178,7 @@ def measure(cell: Cell, claim: SharedInput, problem: SharedInput, trained: Share
         q = replace(q, landmark_length=q.landmark_length or degree(subject))
     elif subject.with_landmarks(q.landmark_length) is subject:
         q = replace(q, landmark_length=None)
-    if q.features == "log" or not ("landmark_length" in found.settings or is_usual(q)):
+    if q.features == "log" or not ("landmark_length" in found.settings or q.has_usual_features):
         note = f"{found.name} says nothing about {'log odds' if q.features == 'log' else 'landmarks of this length'}"
         row = {"verdict": str(Verdict.NOT_APPLICABLE), "part": MEASURED, "note": note} | _risk_columns(q)
     else:
@@ -191,7 +190,7 @@ def measure(cell: Cell, claim: SharedInput, problem: SharedInput, trained: Share
         if result.verdict == Verdict.NOT_APPLICABLE and not result.details and not subject.has_table(merge=True):
             return row
         if critic is not None and "n_landmarks" in given:
-            row |= _risk_columns(q) | (flat({"plug_in_risk": q.learned.plug_in_risk}) if is_usual(q) else {})
+            row |= _risk_columns(q) | (flat({"plug_in_risk": q.learned.plug_in_risk}) if q.has_usual_features else {})
         row |= flat(found.in_sweeps.columns(result.details)) if found.in_sweeps and result.details else {}
     row = _problem_columns(problem) | _critic_columns(problem, trained) | row
     return row | {"eps": max(row["eps_x"], row["eps_z"])} if cell.setting.eps is None else row
@@ -199,7 +198,7 @@ def measure(cell: Cell, claim: SharedInput, problem: SharedInput, trained: Share
 
 def _risk_columns(q: Measurement) -> Row:
     risk = q.learned.best_linear_risk
-    row = flat({"best_linear_risk": risk, "excess_risk": excess_risk(q.learned)})
+    row = flat({"best_linear_risk": risk, "excess_risk": q.learned.excess_risk})
     row["best_linear_risk_low"], row["best_linear_risk_high"] = risk.interval()
     return row | {"best_linear_risk_samples": len(q.learned.drawn_risks.best)}
 

@@ -1,5 +1,6 @@
 import json
 import math
+import re
 from functools import cache
 from itertools import product
 from types import SimpleNamespace
@@ -284,3 +285,20 @@ def test_an_encoder_from_torch_on_a_table():
 def test_bad_settings(settings, message):
     with pytest.raises(ValueError, match=message):
         audit(small("single"), n_draws=2, **settings)
+
+
+def test_the_bound_on_short_landmarks_is_measured_with_them():
+    problem, settings = small("lda"), {"n_landmarks": 4, "n_draws": 2}
+    critic = Altered(problem.model, np.tanh)
+    assert "short-landmarks" not in audit(problem, critic, **settings).bounds
+    link = audit(problem, critic, landmark_length=1, **settings).bounds["short-landmarks"]
+    parts = verify.check("error-transform", problem, critic, landmark_length=1, **settings).parts
+    (part,) = (part for part in parts if part.name == link.statement)
+    assert (link.measured.value, link.bound.value) == pytest.approx((part.left, part.right))
+
+
+def test_round_off_is_not_printed_as_a_standard_error():
+    report = audit(small("single"), small("single").model, n_draws=8)
+    assert report.best_linear_risk["g*"].stderr < 1e-15
+    assert "0.2 ± 0 " in str(report)
+    assert not re.search(r"± [\d.]+e-1[5-9]", str(report))

@@ -93,3 +93,10 @@ def test_a_critic_scores_no_block_of_pairs_twice():
 def test_bad_critics(critics, message):
     with pytest.raises(ValueError, match=message):
         verify.scaling(small(), critics)
+
+
+def test_an_excess_that_is_round_off_is_0_whatever_the_size_of_the_label():
+    table = small().table()
+    rescaled = table.scores() + np.sin(np.arange(len(table.p_z)))  # this has a Δ, and costs nothing
+    study = verify.scaling(topicsim.Table(table.joint, 1e4 * table.f), [rescaled], n_draws=2)
+    assert study.points[0].excess_risk.value == study.true_excess_risk.value == 0

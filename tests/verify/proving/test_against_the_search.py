@@ -101,7 +101,7 @@ def test_a_random_inequality_with_landmarks_or_a_critic(seed):
     claim = verify.inequality("")(random_sides_with_landmarks(rng))
     proof, (bound,) = verify.prove(claim), claim.bounds
     if proof.status == "refuted":
-        left, right = bound.evaluate(table_inputs(proof.counterexample, **inputs_for(proof)))
+        left, right = bound.evaluate(table_inputs(proof.counterexample, **proof.settings))
         assert left > right
     if proof.sharpest_interval is None:
         assert proof.status != "proved"
@@ -114,8 +114,3 @@ def test_a_random_inequality_with_landmarks_or_a_critic(seed):
     for _ in range(20):
         left, right = bound.evaluate(random_inputs(rng))
         assert left <= high * right * (1 + 1e-9)
-
-
-def inputs_for(proof):
-    settings = proof.settings
-    return settings | ({"odds": proof.counterexample.odds(settings["critic"])} if "critic" in settings else {})

@@ -65,7 +65,7 @@ def judge_plug_in(
     def attempt(q: Measurement) -> list[Part]:
         ways = q.plug_in_excesses(ladder)
         excesses.update(zip(ladder, ways[0].excesses, strict=True))
-        return decision.first_decided(judge(q, way) for way in ways)
+        return decision.first_decided(lambda way: judge(q, way), ways)[0]
 
     parts, _ = q.until_decided(attempt)
     if factor != 1 or slope not in (None, -1):
