@@ -86,10 +86,10 @@ def draw_view(theta: Floats, topics: Floats, length: Length, rng: np.random.Gene
     n_docs, vocab_size = len(theta), topics.shape[1]
     require_few_words(n_docs, length)
     sizes = rng.poisson(length.mean, n_docs) if isinstance(length, Poisson) else np.full(n_docs, length)
-    topic_counts: Ints = rng.multinomial(sizes, theta)
-    ends, offsets = np.cumsum(sizes), np.zeros(n_docs + 1, np.int64)
     if not sizes.any():
         return sparse.csr_array((n_docs, vocab_size), dtype=np.int64)
+    topic_counts: Ints = rng.multinomial(sizes, theta)
+    ends, offsets = np.cumsum(sizes), np.zeros(n_docs + 1, np.int64)
     words, counts = np.empty(0, np.int64), np.empty(0, np.int64)
     # Each block has to accumulate every topic's probabilities again.
     start, block = 0, max(_TOKENS_AT_ONCE, topics.size)

@@ -100,7 +100,7 @@ class SingleTopic(TopicModel):
     def _posterior(self, docs: CountsLike, name: str) -> Floats:
         joint = self._log_joint(docs, name)
         np.exp(joint, out=joint)
-        joint /= joint.sum(axis=1, keepdims=True)
+        joint /= np.einsum("ij->i", joint)[:, None]  # several times as quick as `sum` on short rows
         return joint
 
     def _draw_theta(self, n_docs: int, rng: np.random.Generator) -> Floats:

@@ -57,6 +57,11 @@ def row_blocks(n_rows: int, n_features: int) -> Iterator[slice]:
     return chunks(n_rows, max(n_features, _ENTRIES_IN_A_BLOCK // max(n_features, 1)))
 
 
+def triangle_of(rows: Floats) -> Floats:
+    """R of their QR decomposition: a few rows that give every least-squares problem the same answer."""
+    return np.asarray(np.linalg.qr(rows, mode="r"))
+
+
 def solve(features: Floats, target: Floats, mass: Floats, ridge: float, precision: float) -> tuple[Floats, int]:
     """Minimise Σ mass·(features·w − target)² + ridge·‖w‖², and return w with the rank used.
 
@@ -85,10 +90,18 @@ def solve_each(features: Floats, targets: Floats, precision: float) -> Floats:
     """
     scale = np.abs(features).max(axis=2)
     scale[scale == 0] = 1.0
-    left, singular, right = np.linalg.svd((features / scale[:, :, None]).mT, full_matrices=False)
+    aims = np.broadcast_to(targets, (len(features), 1, len(targets)))
+    triangles = triangle_of(np.hstack([features / scale[:, :, None], aims]).mT)[:, : scale.shape[1]]
+    matrices, aims = np.split(triangles, [-1], axis=2)
+    weights, full = np.empty((*scale.shape, 1)), np.zeros(len(scale), bool)
+    if scale.shape[1] <= len(targets):  # where no direction would be dropped, there is no need of an SVD
+        full = np.linalg.cond(matrices, "fro") * precision < 1
+        weights[full] = np.linalg.solve(matrices[full], aims[full])
+    left, singular, right = np.linalg.svd(matrices[~full], full_matrices=False)
     kept = singular > precision * np.linalg.norm(singular, axis=1, keepdims=True)
-    projected = np.divide((targets[None] @ left)[:, 0], singular, out=np.zeros_like(singular), where=kept)
-    return np.asarray((projected[:, None] @ right)[:, 0] / scale)
+    projected = np.divide((aims[~full].mT @ left)[:, 0], singular, out=np.zeros_like(singular), where=kept)
+    weights[~full] = right.mT @ projected[:, :, None]
+    return np.asarray(weights[:, :, 0] / scale)
 
 
 class RidgeFit(NamedTuple):
@@ -118,7 +131,7 @@ def fit_ridge_loo(
             np.save(spool, weighted := root[rows, None] * block)
             largest = np.maximum(largest, np.abs(weighted).max(axis=0))
             stacked = np.block([[triangle.reshape(-1, block.shape[1] + 1)], [weighted, aim[rows, None]]])
-            triangle = np.asarray(np.linalg.qr(stacked, mode="r"))
+            triangle = triangle_of(stacked)
         scale = np.where(largest > 0, largest, 1.0)
         left, singular, right = np.linalg.svd(triangle[:, :-1] / scale, full_matrices=False)
         size = float(np.linalg.norm(singular))

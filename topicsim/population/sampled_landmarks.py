@@ -227,7 +227,7 @@ class PosteriorMoments(SampledDraws):
             columns = self._proposal.draw(len(parts[some]) * n_z, rng, "z")
             terms = self._lifts(columns.z).T * self._problem.f_z(columns.z)
             for rows, j in zip(parts[some], chunks(terms.shape[1], n_z), strict=True):
-                moments = _triangle(rows)
+                moments = readout.triangle_of(rows)
                 yield _pool(moments @ terms[:, j], np.full(len(moments), 1 / len(rows)), columns.weights[j])
 
     def _n_pools(self, effort: int) -> int:
@@ -262,8 +262,8 @@ class PosteriorMoments(SampledDraws):
 
     @cached_property
     def _folds(self) -> list[tuple[Floats, Floats]]:
-        held = [_triangle(fold) for fold in np.array_split(self._rows, _FOLDS)]
-        return [(_triangle(np.vstack(held[:i] + held[i + 1 :])), each) for i, each in enumerate(held)]
+        held = [readout.triangle_of(fold) for fold in np.array_split(self._rows, _FOLDS)]
+        return [(readout.triangle_of(np.vstack(held[:i] + held[i + 1 :])), each) for i, each in enumerate(held)]
 
 
 class OwnViews(SampledDraws):
@@ -305,12 +305,7 @@ def _pool(terms: Floats, mass: Floats, z_weights: Floats) -> Pool:
 def _clearly_span(lifts: Floats) -> NDArray[np.bool_]:
     if lifts.shape[1] < lifts.shape[2]:
         return np.zeros(len(lifts), bool)
-    squares = np.linalg.eigvalsh(lifts.mT @ lifts)
-    return np.asarray(squares[:, 0] > ROUNDOFF * squares[:, -1])
-
-
-def _triangle(rows: Floats) -> Floats:
-    return np.asarray(np.linalg.qr(rows, mode="r"))
+    return np.asarray(np.linalg.cond(lifts.mT @ lifts, "fro") * ROUNDOFF < 1)
 
 
 def _quarters(n_landmarks: int) -> list[slice]:

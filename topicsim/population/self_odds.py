@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.special import softmax
 
 from topicsim.combinatorics import log_multinomial, partitions
-from topicsim.data import Floats, Ints, chunks
+from topicsim.data import Floats, Ints, chunks, tally
 from topicsim.estimate import Estimate
 from topicsim.lda.model import LDA
 from topicsim.limits import OutOfReach
@@ -53,12 +53,19 @@ def self_odds_moment(problem: Labelled) -> Estimate | None:
 @lru_cache(maxsize=1)
 def _terms(n_topics: int, length: int, alpha: float, background: float) -> tuple[Ints, Floats] | None:
     """Each partition of the words among their home topics, and log Σ P(z)·g*(z, z) over the views that have it."""
+    if (found := _kinds_of_view(n_topics, length)) is None:
+        return None
+    counts, log_n_views = found
+    topics = background + (1 - background) * np.eye(n_topics)
+    model = LDA(topics / topics.sum(axis=1, keepdims=True), alpha)
+    parts = (sparse.csr_array(counts[rows]) for rows in chunks(len(counts), _AT_ONCE))
+    return counts, log_n_views + np.concatenate([model.log_prob(2 * z) - model.log_prob(z) for z in parts])
+
+
+@lru_cache(maxsize=1)
+def _kinds_of_view(n_topics: int, length: int) -> tuple[Ints, Floats] | None:
+    """The partitions, and the log of the number of sequences of home topics that have each."""
     if (counts := partitions(length, n_topics, _MOST_PARTITIONS)) is None:
         return None
-    topics = background + (1 - background) * np.eye(n_topics)
-    model, logs = LDA(topics / topics.sum(axis=1, keepdims=True), alpha), np.empty(len(counts))
-    for rows in chunks(len(counts), _AT_ONCE):
-        repeats = (counts[rows, :, None] == np.arange(length + 1)).sum(axis=1)
-        n_views = log_multinomial(counts[rows]) + log_multinomial(repeats)
-        logs[rows] = n_views + model.log_prob(2 * counts[rows]) - model.log_prob(counts[rows])
-    return counts, logs
+    repeats = tally(np.arange(len(counts)).repeat(n_topics), counts.ravel(), (len(counts), length + 1)).toarray()
+    return counts, log_multinomial(counts) + log_multinomial(repeats)
