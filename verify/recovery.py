@@ -126,10 +126,8 @@ def scores(estimate: Floats, theta: Floats) -> dict[str, float]:
 
 # The reference: what can be recovered with the true topics and prior.
 
-_GIBBS_SWEEPS = 100
 
-
-def reference_mean(model: TopicModel, x: Counts, rng: np.random.Generator, n_sweeps: int = _GIBBS_SWEEPS) -> Floats:
+def reference_mean(model: TopicModel, x: Counts, rng: np.random.Generator, n_sweeps: int = 100) -> Floats:
     """E[θ | x]: exact for a single topic, and under LDA, where no exact route reaches, a Gibbs estimate."""
     if not isinstance(model, LDA):
         return model.posterior_mean(x)

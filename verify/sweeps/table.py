@@ -234,8 +234,9 @@ def plotted_groups(points: pd.DataFrame) -> Iterator[tuple[str, list[str], pd.Da
     others = [axis for axis in varied_axes(points) if axis not in (subject, "eps", "n_landmarks")]
     for _, rows in points.groupby(["statement", *others, subject], dropna=False, sort=False):
         first, facts = rows.iloc[0], []
-        if pd.notna(first["n_topics"]):  # a table has no topics and no lengths
+        if first[["n_topics", "vocab_size"]].notna().all():  # a table has no topics and no lengths
             facts += ["K = {n_topics:.0f}, V = {vocab_size:,.0f}".format_map(first)]
+        if first[["x_length", "z_length"]].notna().all():
             facts += [f"{_span(rows['x_length'])} + {_span(rows['z_length'])} words"]
         facts += [f"{first['label']} label"] * pd.notna(first["label"])
         name = first["problem"] if subject == "problem" else FAMILY_NAMES[first["family"]]

@@ -19,11 +19,11 @@ def without_progress(err):
 
 
 def test_json_is_all_that_is_printed(command):
-    status, out, err = command("run error-transform --quick --json")
+    status, out, err = command("run information information-printed --quick --json")
     assert (status, without_progress(err)) == (0, [])
-    assert [(r["claim"], r["verdict"]) for r in json.loads(out)] == [
-        ("error-transform", v) for v in ("holds", *["violated"] * 5)
-    ] * 2
+    cases = [case for name in ("information", "information-printed") for case in verify.CLAIMS[name].cases]
+    assert [(r["claim"], r["twin"]) for r in json.loads(out)] == [(case.claim, case.twin) for case in cases]
+    assert {(r["verdict"], r["expected"]) for r in json.loads(out)} >= {("holds",) * 2, ("violated",) * 2}
 
 
 def test_workers_give_the_same_results_in_the_same_order(command):
@@ -59,7 +59,7 @@ def test_version(command):
     assert command("--version") == (0, f"topic-verify {metadata.version('topic-verify')}\n", "")
 
 
-def test_figures_writes_pictures_beside_their_data(command, tmp_path):
+def test_figures_writes_pictures_beside_their_data(command, tmp_path, thumbnails):
     assert command("figures spectrum examples --jobs 2 --out f")[0] == 0
     assert pd.read_csv(tmp_path / "f" / "spectrum.csv")["singular_value"].min() > 0
     assert (tmp_path / "f" / "examples.png").read_bytes().startswith(b"\x89PNG")

@@ -250,8 +250,10 @@ def test_an_estimator_that_fails_in_training_fails_its_own_cells_alone(calls):
     assert set(table["error"].dropna()) == {"training failed: MemoryError: no room"}
 
 
-def test_training_documents_are_neither_scored_nor_any_that_a_user_draws():
+def test_training_documents_are_neither_scored_nor_any_that_a_user_draws(monkeypatch):
     from sklearn.dummy import DummyClassifier
+
+    monkeypatch.setattr("topicsim.population.sampled_landmarks._POOL_SHAPE", (16, 32))  # no verdict matters here
 
     def documents(view):
         return {row.tobytes() for row in view.toarray().astype(int)}
@@ -266,8 +268,8 @@ def test_training_documents_are_neither_scored_nor_any_that_a_user_draws():
 
     trained, states, scored = [], [], set()
     spy = type("Spy", (notebook()["Matches"],), {"fit": fit, "log_odds": log_odds})(slope=DummyClassifier())
-    # Views of this length never repeat by chance.
-    long = problem(topicsim.separated_topics(2, 60, 0.2), (30, 30), n_samples=200)
+    # Views of this length never repeat by chance. They say so much that the first sample shows up a constant critic.
+    long = problem(topicsim.separated_topics(2, 60, 0.8), (30, 30), n_samples=200)
     table = quiet(problems={"a": long}, critic=spy, n_train=200, seeds=2)
     seeds = [0, 1, *table["cell_seed"].tolist(), *states]
     drawn = [long.sample(200, seed=seed) for seed in seeds]
