@@ -189,9 +189,10 @@ def measure(cell: Cell, claim: SharedInput, problem: SharedInput, trained: Share
         # A problem that is too costly for the claim may be too costly for the other columns as well.
         if result.verdict == Verdict.NOT_APPLICABLE and not result.details and not subject.has_table(merge=True):
             return row
-        if critic is not None and "n_landmarks" in given:
+        if found.in_sweeps and result.details:
+            row |= flat(found.in_sweeps.columns(result.details))
+        elif critic is not None and "n_landmarks" in given:
             row |= _risk_columns(q) | (flat({"plug_in_risk": q.learned.plug_in_risk}) if q.has_usual_features else {})
-        row |= flat(found.in_sweeps.columns(result.details)) if found.in_sweeps and result.details else {}
     row = _problem_columns(problem) | _critic_columns(problem, trained) | row
     return row | {"eps": max(row["eps_x"], row["eps_z"])} if cell.setting.eps is None else row
 

@@ -385,6 +385,7 @@ def test_a_critic_is_trained_on_a_table_and_every_claim_has_its_risks_and_a_slop
         ("error-transform", None, None),
         ("error-transform", 1, 1),
         ("redundancy", None, None),
+        ("short-landmarks", None, 1),
     ],
 )
 def test_a_trained_critics_risk_is_against_the_landmarks_of_its_claim(claim, asked, length):

@@ -76,6 +76,7 @@ def judge_plug_in(
 def best_readout_row(statement: Statement, q: Measurement, part: Part) -> dict[str, Any]:
     """The details of a bound on the best linear risk at one M."""
     risk = {"best_linear_risk": q.learned.best_linear_risk, "best_linear_risk_interval": part.interval}
+    risk |= {} if q.critic is None else {"excess_risk": q.learned.excess_risk}
     return {"n_landmarks": q.n_landmarks, **risk, "bound": estimate_of(statement.right, q.given(best_linear_risk=0.0))}
 
 
@@ -108,4 +109,4 @@ def sweep_columns(details: Mapping[str, Any]) -> dict[str, Any]:
         f"{name}_samples": drawn[name].n_samples for name in ("best_linear_risk", "plug_in_excess") if name in drawn
     }
     row |= {name: value for name, value in details.items() if name.startswith("learned_")}
-    return row | {name: drawn[name] for name in ("plug_in_risk", "plug_in_excess", "best_linear_risk") if name in drawn}
+    return row | {name: value for name, value in drawn.items() if name.endswith(("_risk", "_excess"))}
