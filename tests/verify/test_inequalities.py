@@ -152,7 +152,7 @@ def test_a_sweep_in_worker_processes(tmp_path):
 def test_the_commands_take_a_claim_from_a_module(command, tmp_path, monkeypatch, thumbnails):
     (tmp_path / "own_claims.py").write_text(SOURCE, encoding="utf-8")
     monkeypatch.setattr(sys, "path", list(sys.path))
-    assert command("tighten own_claims:mine --starts 2 --out w.json")[0] == 1
+    assert command("tighten own_claims:mine --starts 2 --size 2 --out w.json")[0] == 1
     status, out, _ = command("run own_claims:mine --model w.json --json")
     assert (status, [part["verdict"] for part in json.loads(out)[0]["parts"]]) == (1, ["violated"] * 2)
     assert command("sweep --claim own_claims:mine --eps 0.1 --n-landmarks 4 --jobs 1 --out s")[0] == 0

@@ -123,7 +123,7 @@ def require_affordable(model: TopicModel, n_words: int, n_docs: int = 1) -> None
 
 
 def affordable_table(subject: Subject, critic: Any = None) -> Table:
-    """`table_for`, where few words do not make up for a lattice that is out of reach."""
+    """`table_for`, but refused if the posteriors of its joined views are too costly, however small the table is."""
     if isinstance(subject, Problem) and subject.has_table(merge=critic is None):
         require_affordable(subject.model, sum(usual_lengths(subject)))
     return table_for(subject, critic)

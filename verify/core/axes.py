@@ -68,7 +68,7 @@ class LabelledArray(np.ndarray[Any, Any]):
         return super().__array_function__(function, types, args, kwargs)
 
     def _paired(self) -> Any:
-        """The plain array. That of a mix of both views means the same on every table only if it is the vector."""
+        """The plain array. A mix of both views has one only on a square table, where it is taken entry by entry."""
         if self.cells is not None and self.ndim == 2:
             raise TypeError(
                 "it mixes a vector over X with a vector over Z. Give the mix to q.mean_square, q.risk, q.given_x or "

@@ -159,7 +159,7 @@ def check_expectation(expected: str | None, why: str) -> None:
 
 
 def require_applicable(parts: list[Part]) -> list[Part]:
-    """The parts that a twin changes or a demonstration adds. If none applies, the others must not answer for it."""
+    """Raise `Inapplicable` if none of these parts applies, or the claim's other parts would give its verdict."""
     if all(part.verdict == Verdict.NOT_APPLICABLE for part in parts):
         raise Inapplicable(f"{parts[0].name}: {parts[0].note}")
     return parts

@@ -39,14 +39,14 @@ def noted(part: Part, note: str) -> Part:
 
 
 def unless_perhaps_vacuous(part: Part, reason: str) -> Part:
-    """For a sample that cannot find rare documents, on which it depends whether a true bound says anything."""
+    """Make a bound that may be vacuous inconclusive. It is for samples that could miss the documents that decide."""
     if part.verdict != Verdict.HOLDS or MAY_BE_VACUOUS not in part.note:
         return part
     return noted(replace(part, verdict=Verdict.INCONCLUSIVE), reason)
 
 
 def as_side_bound(part: Part) -> Part:
-    """A bound beside the headline may be nearly an equality. If the sample cannot tell, it says so and stands aside."""
+    """Mark a side bound whose slack is within the sampling error, so that it leaves the claim's verdict alone."""
     is_open = part.verdict == Verdict.INCONCLUSIVE and part.relation == "≤" and part.kind == "bound"
     if part.headline or part.exact or not is_open or not part.interval or not math.isfinite(sum(part.interval)):
         return part

@@ -123,4 +123,5 @@ class Budget:
 
 
 def _less(first: float, second: float) -> float:
+    """first − second, where ∞ − ∞ is 0."""
     return 0.0 if first == second else first - second

@@ -119,7 +119,7 @@ class Statement:
             return [Exact.of(side) for side in self.scaled(as_numbers(q, interval))]
 
         def evaluated(sure: bool) -> list[tuple[float, float]]:
-            """An end that depends on what stands for infinity is itself infinite."""
+            """A huge number stands in for infinity. An end that moves when that number is halved is infinite."""
             first = sides(sure, _ENDLESS)
             is_endless = any(math.isinf(end) for span in used for end in span.sure)
             return [
@@ -240,6 +240,7 @@ def _float(value: Fraction) -> float:
 
 
 def _floor(name: str) -> float:
+    """The least that a quantity can be. A sample may estimate a mean square as negative."""
     return -math.inf if name == "label_mean" or name.endswith(("_slack", "added_risk")) else 0.0
 
 

@@ -287,7 +287,7 @@ class Objective:
     shape: Shape
     needs: Set[str] = _OPTIONAL_INPUTS
 
-    def with_needs(self, rng: np.random.Generator, trials: int = _TRIALS_PER_START) -> "Objective":
+    def with_needs(self, rng: np.random.Generator, trials: int) -> "Objective":
         """Find by a few trial evaluations which optional inputs the bound reads, so as to vary only those."""
         read: set[str] = set()
         for point in rng.normal(size=(trials, 500 + 5 * self.shape.rows * self.shape.columns)):
@@ -410,7 +410,7 @@ def _search(
 
     The `starts` are shared among the `small` shapes. Each `grown` shape has one start, with a budget in proportion.
     """
-    small = [objective.with_needs(stream(seed, "trials")) for objective in small]
+    small = [objective.with_needs(stream(seed, "trials"), _TRIALS_PER_START) for objective in small]
     largest = [objective.with_needs(stream(seed, "trials"), trials=1) for objective in grown[-1:]]
     _require_exact_arithmetic([small[0], *largest], stream(seed, "exact pass"))
     first, larger, polished = [], [], []

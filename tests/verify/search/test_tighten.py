@@ -17,6 +17,7 @@ TRUE_BOUNDS = [(c.name, bound.name) for c in verify.CLAIMS.values() if not c.rep
 @pytest.fixture
 def short_search(monkeypatch):
     """Every stage still runs, with fewer steps. For tests that do not depend on how close the search comes."""
+    monkeypatch.setattr(tighten, "_TRIALS_PER_START", 8)
     monkeypatch.setattr(tighten, "_FIRST_STEPS", 5)
     monkeypatch.setattr(tighten, "_POLISH_STEPS", 15)
 
@@ -31,6 +32,7 @@ def test_the_surrogate_risk_comes_within_a_hundredth_of_2_eps(family):
     assert table.surrogate_risk().value / eps == pytest.approx(worst.sharpest_constant)
 
 
+@pytest.mark.usefixtures("short_search")
 def test_a_constant_of_1_9_is_refuted_and_the_witness_runs(command):
     status, out, _ = command("tighten redundancy --constant 1.9 --starts 2 --size 2 --out w.json")
     assert (status, "refuted" in out) == (0, True)
@@ -40,6 +42,7 @@ def test_a_constant_of_1_9_is_refuted_and_the_witness_runs(command):
 
 
 @pytest.mark.parametrize("name", KNOWN_FALSE)
+@pytest.mark.usefixtures("short_search")
 def test_each_printed_statement_is_refuted_from_random_starts(name, command):
     status, out, _ = command(f"tighten {name} --starts 8 --size 3 --json")
     (found,) = json.loads(out)
