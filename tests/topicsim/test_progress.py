@@ -57,7 +57,7 @@ def test_a_slow_dial_says_what_it_is_doing(capsys, monkeypatch, slowed, progress
 
 
 def test_a_slow_bracket_counts_its_documents(capsys, monkeypatch, slowed, progress):
-    monkeypatch.setattr(bracket._BracketSampler, "terms", slowed(bracket._BracketSampler.terms))
+    monkeypatch.setattr(bracket, "_terms", slowed(bracket._terms))
     model = topicsim.LDA([[0.7, 0.2, 0.1], [0.1, 0.3, 0.6]], alpha=0.5)
     topicsim.bracket_redundancy(model, (2, 2), topicsim.Label([-1, 1]), n_docs=100, progress=progress)
     err = capsys.readouterr().err

@@ -12,9 +12,10 @@ Neither needs the chains to have mixed. Those that have not give a wider bracket
 """
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
 from topicsim.data import Counts, Floats, Seed, check_integer, chunks
 from topicsim.display import waiting
@@ -82,135 +83,111 @@ def bracket_redundancy(
     lengths, bound, rng = check_lengths(lengths), BoundLabel(label, model), own_generator(seed, "bracket")
     n_docs, n_sweeps = check_integer(n_docs, "n_docs", 100), check_integer(n_sweeps, "n_sweeps", 1)
     what = f"n_docs={n_docs}, n_sweeps={n_sweeps} and lengths={lengths} with {model.n_topics} topics"
-    n_words = 1 + sum(map(mean_length, lengths))
-    cost = min(n_docs * n_sweeps, 1e100) * n_words * _DRAWS_PER_WORD * (_PER_DRAW + _PER_TOPIC * model.n_topics)
+    cost = min(n_docs * n_sweeps, 1e100) * _sweep_cost(model, lengths)
     if cost > _MAX_COST_FACTOR * model.max_cost:
         way_out = (
             f"A bracket may cost {_MAX_COST_FACTOR} times that: use fewer documents or sweeps, or raise LDA's max_cost"
         )
         raise out_of_reach(f"a bracket from {what}", cost, model.max_cost, way_out)
-    n_bytes = 64 * n_docs + 1024 * (n_words + n_sweeps) * model.n_topics
+    n_bytes = 64 * n_docs + 1024 * (sum(map(mean_length, lengths)) + n_sweeps) * model.n_topics
     with within_memory(what, n_bytes), waiting("bracketing ε", progress) as retitle:
-        sampler, parts = _BracketSampler(bound, model, lengths, n_sweeps), []
+        parts = []
         for part in chunks(n_docs, _DOCS_AT_ONCE):
             retitle(f"bracketing ε: {part.start:,} of {n_docs:,} documents done")
-            parts.append(sampler.terms(part.stop - part.start, cost / n_docs, rng))
+            parts.append(_terms(bound, model, lengths, n_sweeps, part.stop - part.start, rng))
         terms = np.concatenate(parts)
     if lengths[0] == lengths[1] and label.x_weight == label.z_weight:  # then ε_X = ε_Z
         terms = terms.mean(axis=1, keepdims=True)
     return _limits(terms[:, :, 0], terms[:, :, 1], float(np.ptp(bound.limits())))
 
 
-@dataclass(frozen=True)
-class _WordBatch:
+def _sweep_cost(model: LDA, lengths: tuple[Length, Length]) -> float:
+    """The steps for one sweep of all the chains of one document."""
+    return (1 + sum(map(mean_length, lengths))) * _DRAWS_PER_WORD * (_PER_DRAW + _PER_TOPIC * model.n_topics)
+
+
+def _terms(
+    bound: BoundLabel, model: LDA, lengths: tuple[Length, Length], n_sweeps: int, n_docs: int, rng: Generator
+) -> Floats:
+    """[document, view, limit]: for new documents, values whose means are the lower and upper limits on ε_X and ε_Z."""
+    from topicsim.kernels.vectors import LANES
+
+    alpha, view_weights = model.alpha, (bound.label.x_weight, bound.label.z_weight)
+    form = bound.form - bound.form[0, 0]  # a constant would only cost digits
+    theta, weights = _draw_theta(alpha, n_docs, rng)
+    views = [draw_view(theta, model.topics, length, rng) for length in lengths]
+    size, root = -(-n_docs // LANES) * LANES, int(rng.integers(2**63))
+    private, result = np.zeros((2, size)), np.empty((size, 2, 2))
+    private[:, :n_docs] = [weight * bound.score(view) for weight, view in zip(view_weights, views, strict=True)]
+    # A view's own term is unknown to the other view, and given θ its mean is linear in θ.
+    scores = model.topics @ bound.word
+    forms = [form + view_weights[other] * chance_of_a_word(lengths[other]) * scores for other in (1, 0)]
+
+    def work(piece: slice) -> None:
+        for start in range(piece.start, piece.stop, LANES):
+            rows, own = slice(start, start + LANES), np.random.default_rng([root, start])
+            x, z = (_draw_topics(view, rows, model._routes.words, theta, own) for view in views)
+            both = _Words(*map(np.concatenate, zip(x, z, strict=True)))
+            true_counts = (both.topics[:, None] == np.arange(len(alpha))[:, None]).sum(axis=0)
+            shared = _given_counts(true_counts[None], alpha, form)
+            joined = _variance_terms(shared, both, alpha, form, n_sweeps, own)
+            for view, words in enumerate((x, z)):
+                alone = _variance_terms(shared + private[1 - view, rows], words, alpha, forms[view], n_sweeps, own)
+                result[rows, view] = alone - joined[:, ::-1]
+
+    in_pieces(work, n_docs, n_sweeps * _sweep_cost(model, lengths), multiple=LANES)
+    return result[:n_docs] * weights[:, None, None]
+
+
+class _Words(NamedTuple):
     """The words of LANES documents with their topics. Shorter documents are padded with words of probability 0."""
 
     factors: Floats  # [place, k, document], in proportion to the word's probability in topic k
     topics: Floats  # [place, document], where K stands for none
 
-    @classmethod
-    def drawn(cls, docs: Counts, rows: slice, words: Floats, theta: Floats, rng: np.random.Generator) -> "_WordBatch":
-        """Those rows, with a topic for each word given its document's θ. `words` has each word's factors."""
-        from topicsim.kernels.vectors import LANES
 
-        offsets, proportions = docs.indptr[rows.start : rows.stop + 1], np.zeros((theta.shape[1], LANES))
-        entries, proportions[:, : len(offsets) - 1] = slice(offsets[0], offsets[-1]), theta[rows].T
-        lengths = np.diff(np.append(0, np.cumsum(docs.data[entries]))[offsets - offsets[0]])
-        factors = np.zeros((lengths.max(), *proportions.shape))
-        lanes, places = np.nonzero(np.arange(len(factors)) < lengths[:, None])
-        factors[places, :, lanes] = words[np.repeat(docs.indices[entries], docs.data[entries])]
-        cumulative = np.cumsum(factors * proportions, axis=1)
-        points = cumulative[:, -1:] * rng.random((len(factors), 1, LANES))
-        return cls(factors, (cumulative <= points).sum(axis=1, dtype=np.float64))
+def _draw_topics(docs: Counts, rows: slice, words: Floats, theta: Floats, rng: Generator) -> _Words:
+    """Those rows, with a topic for each word given its document's θ. `words` has each word's factors."""
+    from topicsim.kernels.vectors import LANES
 
-    def __add__(self, other: "_WordBatch") -> "_WordBatch":
-        return _WordBatch(np.concatenate([self.factors, other.factors]), np.concatenate([self.topics, other.topics]))
+    offsets, proportions = docs.indptr[rows.start : rows.stop + 1], np.zeros((theta.shape[1], LANES))
+    entries, proportions[:, : len(offsets) - 1] = slice(offsets[0], offsets[-1]), theta[rows].T
+    lengths = np.diff(np.append(0, np.cumsum(docs.data[entries]))[offsets - offsets[0]])
+    factors = np.zeros((lengths.max(), *proportions.shape))
+    lanes, places = np.nonzero(np.arange(len(factors)) < lengths[:, None])
+    factors[places, :, lanes] = words[np.repeat(docs.indices[entries], docs.data[entries])]
+    cumulative = np.cumsum(factors * proportions, axis=1)
+    points = cumulative[:, -1:] * rng.random((len(factors), 1, LANES))
+    return _Words(factors, (cumulative <= points).sum(axis=1, dtype=np.float64))
 
 
-class _GibbsChains:
-    """Markov chains on the topics of a batch's words. Each method estimates E[θᵀ·form·θ] for each document."""
+def _variance_terms(truth: Floats, words: _Words, alpha: Floats, form: Floats, n_sweeps: int, rng: Generator) -> Floats:
+    """[document, limit]: values whose means are the lower and upper limits on V, from three Gibbs chains.
 
-    def __init__(self, alpha: Floats, form: Floats, n_sweeps: int) -> None:
-        cooling = np.maximum(1 - np.arange(n_sweeps) / (n_sweeps / 3), 0)
-        self.alpha, self.form, self._steady = alpha, form, np.tile(alpha, (n_sweeps, 1))
-        self._cooled = dirichlet.annealed(alpha, cooling)
+    Two chains start with no topics, from an annealed α. The third starts at the true topics, and so is stationary.
+    Each predicts by its mean over the second half of the sweeps.
+    """
+    from topicsim.kernels.assignments import gibbs_sweeps
 
-    def given_topics(self, words: _WordBatch) -> Floats:
-        """The exact mean, given the words' true topics."""
-        counts = (words.topics[:, None] == np.arange(len(self.alpha))[:, None]).sum(axis=0)
-        return self._given_counts(counts[None])
-
-    def from_words(self, words: _WordBatch, rng: np.random.Generator) -> Floats:
-        """The mean along a chain that never sees the true topics, and starts from an annealed α."""
-        return self._chain_mean(words.factors, np.full_like(words.topics, len(self.alpha)), self._cooled, rng)
-
-    def from_topics(self, words: _WordBatch, rng: np.random.Generator) -> Floats:
-        """The mean along a chain that starts at the true topics, and so is stationary."""
-        return self._chain_mean(words.factors, words.topics.copy(), self._steady, rng)
-
-    def _chain_mean(self, factors: Floats, topics: Floats, priors: Floats, rng: np.random.Generator) -> Floats:
-        """Run a chain, and average over the second half of its sweeps."""
-        from topicsim.kernels.assignments import gibbs_sweeps
-
-        counts = np.empty(((len(priors) + 1) // 2, *factors.shape[1:]))
-        gibbs_sweeps(factors.reshape(-1, factors.shape[2]), topics, priors, rng, counts)
-        return self._given_counts(counts)
-
-    def _given_counts(self, counts: Floats) -> Floats:
-        """The mean over the first axis of [sweep, k, document]. Given its topics' counts, θ is Dirichlet."""
-        seen = counts + self.alpha[:, None]
-        total = seen.sum(axis=1, keepdims=True)
-        values = seen / total * (self.form @ seen + np.diag(self.form)[:, None]) / (total + 1)
-        return np.asarray(values.sum(axis=(0, 1)) / len(counts))
+    cooled = dirichlet.annealed(alpha, np.maximum(1 - np.arange(n_sweeps) / (n_sweeps / 3), 0))
+    blind, errors = (np.full_like(words.topics, len(alpha)), cooled), []
+    for topics, priors in (blind, blind, (words.topics, np.tile(alpha, (n_sweeps, 1)))):
+        counts = np.empty(((n_sweeps + 1) // 2, len(alpha), len(truth)))
+        gibbs_sweeps(words.factors.reshape(-1, len(truth)), topics.copy(), priors, rng, counts)
+        errors.append(truth - _given_counts(counts, alpha, form))
+    first, second, stationary = errors
+    return np.column_stack([(first + second) / 2 * stationary, first * second])
 
 
-class _BracketSampler:
-    """Draws documents, and gives each one's contribution to the two limits."""
-
-    def __init__(self, bound: BoundLabel, model: LDA, lengths: tuple[Length, Length], n_sweeps: int) -> None:
-        self.bound, self.model, self.lengths = bound, model, lengths
-        self.weights = bound.label.x_weight, bound.label.z_weight
-        form = bound.form - bound.form[0, 0]  # a constant would only cost digits
-        self.of_both = _GibbsChains(model.alpha, form, n_sweeps)
-        # A view's own term is unknown to the other view, and given θ its mean is linear in θ.
-        scores = [chance_of_a_word(length) * (model.topics @ bound.word) for length in lengths]
-        self.of_one = [
-            _GibbsChains(model.alpha, form + self.weights[other] * scores[other], n_sweeps) for other in (1, 0)
-        ]
-
-    def terms(self, n_docs: int, cost_of_each: float, rng: np.random.Generator) -> Floats:
-        """[document, view, limit]: values whose means are the lower and upper limits on ε_X and on ε_Z."""
-        from topicsim.kernels.vectors import LANES
-
-        theta, weights = _draw_theta(self.model.alpha, n_docs, rng)
-        views = [draw_view(theta, self.model.topics, length, rng) for length in self.lengths]
-        size, root = -(-n_docs // LANES) * LANES, int(rng.integers(2**63))
-        private, result = np.zeros((2, size)), np.empty((size, 2, 2))
-        private[:, :n_docs] = [
-            weight * self.bound.score(view) for weight, view in zip(self.weights, views, strict=True)
-        ]
-
-        def work(piece: slice) -> None:
-            for start in range(piece.start, piece.stop, LANES):
-                rows, own = slice(start, start + LANES), np.random.default_rng([root, start])
-                x, z = (_WordBatch.drawn(view, rows, self.model._routes.words, theta, own) for view in views)
-                shared = self.of_both.given_topics(both := x + z)
-                joined = _variance_terms(shared, both, self.of_both, own)
-                for view, words in enumerate((x, z)):
-                    alone = _variance_terms(shared + private[1 - view, rows], words, self.of_one[view], own)
-                    result[rows, view] = alone - joined[:, ::-1]
-
-        in_pieces(work, n_docs, cost_of_each, multiple=LANES)
-        return result[:n_docs] * weights[:, None, None]
+def _given_counts(counts: Floats, alpha: Floats, form: Floats) -> Floats:
+    """E[θᵀ·form·θ] under Dirichlet(α + counts), averaged over the first axis of [sweep, k, document]."""
+    seen = counts + alpha[:, None]
+    total = seen.sum(axis=1, keepdims=True)
+    values = seen / total * (form @ seen + np.diag(form)[:, None]) / (total + 1)
+    return np.asarray(values.sum(axis=(0, 1)) / len(counts))
 
 
-def _variance_terms(truth: Floats, words: _WordBatch, chains: _GibbsChains, rng: np.random.Generator) -> Floats:
-    """[document, limit]: values whose means are the lower and upper limits on V."""
-    first, second = truth - chains.from_words(words, rng), truth - chains.from_words(words, rng)
-    return np.column_stack([(first + second) / 2 * (truth - chains.from_topics(words, rng)), first * second])
-
-
-def _draw_theta(alpha: Floats, n_docs: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+def _draw_theta(alpha: Floats, n_docs: int, rng: Generator) -> tuple[Floats, Floats]:
     """Draws of θ and their importance weights. A plain sample would miss rare topics, and rare mixtures.
 
     So some draws have 1 added to the α of one random topic, and as many have it added to the α of two.
