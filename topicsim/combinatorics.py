@@ -1,18 +1,19 @@
 """The ways to share n items among K parts: bags of words, and the monomials of a polynomial in θ."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import lru_cache, wraps
 from typing import Any, TypeVar, cast
 
 import numpy as np
 from scipy.special import gammaln
 
-from topicsim.data import Floats, Ints
+from topicsim.data import Floats, Ints, chunks
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 _MOST_KEPT_ENTRIES = 2**17
+_PAIRS_AT_ONCE = 2**14
 
 
 def n_compositions(total: int, parts: int) -> int:
@@ -88,6 +89,11 @@ def predecessors(total: int, parts: int) -> Ints:
 def log_multinomial(bags: Ints) -> Floats:
     """The log of the number of sequences that each row stands for."""
     return np.asarray(gammaln(bags.sum(axis=1) + 1) - gammaln(bags + 1).sum(axis=1), dtype=np.float64)
+
+
+def pair_chunks(n_rows: int, n_columns: int) -> Iterator[tuple[Ints, Ints]]:
+    """The row and the column of every cell of a matrix, in row order and some thousands at a time."""
+    return (np.divmod(np.r_[part], n_columns) for part in chunks(n_rows * n_columns, _PAIRS_AT_ONCE))
 
 
 def _sizes(largest_total: int, parts: int) -> Ints:

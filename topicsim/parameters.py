@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Hashable, Iterable
+from contextlib import suppress
 from numbers import Real
 from typing import Any, ClassVar, TypeVar
 
@@ -35,18 +36,14 @@ def check_array(values: ArrayLike, name: str, ndim: int | None = None) -> Floats
 
 
 def check_number(value: object, name: str, low: float = -math.inf, high: float = math.inf) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not _is_finite(value):
+    number = math.nan
+    with suppress(OverflowError):  # an integer past float64
+        number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
+    if not math.isfinite(number):
         raise ValueError(f"{name} must be a finite number, not {value!r}")
-    if not low <= float(value) <= high:
+    if not low <= number <= high:
         raise ValueError(f"{name} must lie between {low:g} and {high:g}, not {value!r}")
-    return float(value)
-
-
-def _is_finite(value: Real) -> bool:
-    try:
-        return math.isfinite(value)
-    except OverflowError:  # an integer past float64
-        return False
+    return number
 
 
 def check_share(value: object, name: str) -> float:
@@ -147,14 +144,11 @@ class Assignable:
     _PARAMETERS: ClassVar[tuple[str, ...]] = ()
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name not in self._PARAMETERS:
-            super().__setattr__(name, value)
-            return
-        replaces = name in vars(self)
-        super().__setattr__(name, self._check_parameter(name, value))
-        if replaces:
+        if name in self._PARAMETERS:
+            self._set(**{name: value})
             self._derive()
-            self.revision += 1
+        else:
+            super().__setattr__(name, value)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -164,11 +158,11 @@ class Assignable:
                 value.flags.writeable = False
 
     def _set(self, **parameters: Any) -> None:
-        """Check and store the arguments of a constructor, which calls `_derive` itself once all are set."""
+        """Check and store parameters. A constructor calls `_derive` itself, once all are set."""
         for name, value in parameters.items():
             replaces = name in vars(self)
             vars(self)[name] = self._check_parameter(name, value)
-            if replaces:  # the constructor was called again
+            if replaces:
                 self.revision += 1
 
     def _check_parameter(self, name: str, value: Any) -> Any:

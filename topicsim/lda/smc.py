@@ -172,7 +172,7 @@ class SequentialMonteCarlo:
         Estimates
             Of shape (N, M). The entries of a row share the error of log P(x), and those of a column that of log P(z).
         """
-        x, z = self.model._check_all_pairs(self._possible(x, "x"), self._possible(z, "z"))
+        x, z = self.model._check_all_pairs(x, z)
         return self._odds(x, z, *np.indices((x.shape[0], z.shape[0])))
 
     def estimate_paired_log_odds(self, x: CountsLike, z: CountsLike) -> Estimates:
@@ -188,22 +188,19 @@ class SequentialMonteCarlo:
         Estimates
             Of shape (N,).
         """
-        x, z = check_pairs(self._possible(x, "x"), self._possible(z, "z"))
+        x, z = check_pairs(x, z, self.model.vocab_size)
         return self._odds(x, z, np.arange(x.shape[0]), np.arange(x.shape[0]))
 
     def _odds(self, x: Counts, z: Counts, rows: Ints, columns: Ints) -> Estimates:
-        rng, (value, stderr, high) = self._rng(), np.empty((3, rows.size))
+        x, z, rng = self._possible(x, "x"), self._possible(z, "z"), self._rng()
         first, second = self._estimate(x, rng)[0], self._estimate(z, rng)[0]
+        value, stderr, high = np.empty((3, *rows.shape))
         for part in chunks(rows.size, _PAIRS_AT_ONCE):
-            i, j = rows.ravel()[part], columns.ravel()[part]
-            joined = self._estimate(x[i] + z[j], rng)[0]
-            value[part] = joined.value - first.value[i] - second.value[j]
-            stderr[part] = np.sqrt(joined.stderr**2 + first.stderr[i] ** 2 + second.stderr[j] ** 2)
-            high[part] = joined.doubtful_high
+            joined = self._estimate(x[rows.flat[part]] + z[columns.flat[part]], rng)[0]
+            value.flat[part], stderr.flat[part], high.flat[part] = joined.value, joined.stderr, joined.doubtful_high
+        stderr = np.sqrt(stderr**2 + first.stderr[rows] ** 2 + second.stderr[columns] ** 2)
         low = -np.fmax(np.take(first.doubtful_high, rows), np.take(second.doubtful_high, columns))
-        return Estimates(
-            value.reshape(rows.shape), stderr.reshape(rows.shape), self.n_runs, low, high.reshape(rows.shape)
-        )
+        return Estimates(value - first.value[rows] - second.value[columns], stderr, self.n_runs, low, high)
 
     def _rng(self) -> np.random.Generator:
         return own_generator(self.seed, "particles")

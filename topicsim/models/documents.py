@@ -2,6 +2,7 @@
 
 import copy
 import math
+from array import array
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -61,7 +62,8 @@ def check_lengths(lengths: tuple[Length, Length]) -> tuple[Length, Length]:
         first, second = lengths
     except (TypeError, ValueError):
         raise ValueError(f"lengths must be a pair, one for each view, not {lengths!r}") from None
-    return _check_length(first), _check_length(second)
+    first, second = (n if isinstance(n, Poisson) else check_integer(n, "each of lengths") for n in (first, second))
+    return first, second
 
 
 def chance_of_a_word(length: Length) -> float:
@@ -89,32 +91,22 @@ def draw_view(theta: Floats, topics: Floats, length: Length, rng: np.random.Gene
     if not sizes.any():
         return sparse.csr_array((n_docs, vocab_size), dtype=np.int64)
     topic_counts: Ints = rng.multinomial(sizes, theta)
-    ends, offsets = np.cumsum(sizes), np.zeros(n_docs + 1, np.int64)
-    words, counts = np.empty(0, np.int64), np.empty(0, np.int64)
-    # Each block has to accumulate every topic's probabilities again.
-    start, block = 0, max(_TOKENS_AT_ONCE, topics.size)
+    # Each block has to accumulate every topic's probabilities again, so it has at least as many words as those.
+    start, ends, block = 0, np.cumsum(sizes), max(_TOKENS_AT_ONCE, topics.size)
     streams = [rng] * len(topics) if ends[-1] <= block else _topic_streams(rng, topic_counts.sum(axis=0), block)
+    # These grow in place, where joining the blocks at the end would hold every count twice.
+    offsets, words, counts = array("q", [0]), array("q"), array("q")
     while start < n_docs:
         stop = max(int(np.searchsorted(ends, ends[start] - sizes[start] + block, "right")), start + 1)
-        pieces = (_draw_long_document if sizes[start] > block else _draw_block)(
-            topic_counts[start:stop], topics, streams
-        )
-        if (needed := offsets[start] + sum(len(piece.words) for piece in pieces)) > len(words):
-            room = int(needed * (1 if stop == n_docs else 1.02 * n_docs / stop))
-            require_memory(f"n_docs={n_docs} with lengths of {length}", 16 * room)
-            _resize(room, words, counts)
-        for piece in pieces:
-            entries, size = slice(offsets[start], offsets[start] + len(piece.words)), len(piece.offsets) - 1
-            words[entries], counts[entries] = piece.words, piece.counts
-            offsets[start : start + size + 1] = entries.start + piece.offsets
-            start += size
-    _resize(offsets[-1], words, counts)
-    return sparse.csr_array((counts, words, offsets), shape=(n_docs, vocab_size))
-
-
-def _resize(size: int, *arrays: Ints) -> None:
-    for array in arrays:
-        array.resize(size, refcheck=False)
+        draw = _draw_long_document if sizes[start] > block else _draw_block
+        for piece in draw(topic_counts[start:stop], topics, streams):
+            offsets.frombytes((len(words) + piece.offsets[1:]).tobytes())
+            words.frombytes(piece.words.view(np.uint8).data)
+            counts.frombytes(piece.counts.view(np.uint8).data)
+        require_memory(f"n_docs={n_docs} with lengths of {length}", 16 * len(words) * n_docs / stop)
+        start = stop
+    arrays = tuple(np.frombuffer(each, np.int64) for each in (counts, words, offsets))
+    return sparse.csr_array(arrays, shape=(n_docs, vocab_size))
 
 
 def _topic_streams(rng: np.random.Generator, totals: Ints, block: int) -> list[np.random.Generator]:
@@ -163,7 +155,3 @@ def _draw_long_document(topic_counts: Ints, topics: Floats, streams: list[np.ran
             counts[found.words] += found.counts
     words = np.flatnonzero(counts)
     return [CsrArrays(np.array([0, len(words)]), words, counts[words])]
-
-
-def _check_length(length: Length) -> Length:
-    return length if isinstance(length, Poisson) else check_integer(length, "each of lengths")

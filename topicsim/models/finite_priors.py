@@ -47,13 +47,9 @@ class SingleTopic(TopicModel):
         self._derive()
 
     def _check_parameter(self, name: str, value: Any) -> Any:
-        if name != "prior":
-            return super()._check_parameter(name, value)
-        uniform = np.full(self.n_topics, 1 / self.n_topics)
-        prior = check_distribution(uniform if value is None else value, "prior", ndim=1)
-        if len(prior) != self.n_topics:
-            raise ValueError(f"prior has {len(prior)} entries, but topics has {self.n_topics} rows")
-        return prior
+        if name == "prior":
+            return _check_weights(value, name, self.n_topics, "topics")
+        return super()._check_parameter(name, value)
 
     def _derive(self) -> None:
         self._log_topics = np.ascontiguousarray(log(self.topics).T)
@@ -172,11 +168,7 @@ class PointPrior(TopicModel):
                 )
             return points
         if name == "weights":
-            size = len(self.points)
-            weights = check_distribution(np.full(size, 1 / size) if value is None else value, "weights", ndim=1)
-            if len(weights) != size:
-                raise ValueError(f"weights has {len(weights)} entries, but points has {size} rows")
-            return weights
+            return _check_weights(value, name, len(self.points), "points")
         return super()._check_parameter(name, value)
 
     def _derive(self) -> None:
@@ -272,6 +264,14 @@ class PointPrior(TopicModel):
 
     def _values_of(self, form: Floats) -> Floats:
         return np.asarray(((self.points @ form) * self.points).sum(axis=1))
+
+
+def _check_weights(values: ArrayLike | None, name: str, size: int, rows_of: str) -> Floats:
+    """A probability for each of `size` rows. By default they are equal."""
+    weights = check_distribution(np.full(size, 1 / size) if values is None else values, name, ndim=1)
+    if len(weights) != size:
+        raise ValueError(f"{name} has {len(weights)} entries, but {rows_of} has {size} rows")
+    return weights
 
 
 def _check_points(values: ArrayLike, n_topics: int) -> Floats:

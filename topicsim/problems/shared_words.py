@@ -3,15 +3,15 @@
 import numpy as np
 from scipy import sparse
 
-from topicsim.combinatorics import compositions, log_multinomial, n_compositions
-from topicsim.data import Floats, Ints, check_integer, chunks
+from topicsim.combinatorics import compositions, log_multinomial, n_compositions, pair_chunks
+from topicsim.data import Floats, Ints, check_integer
 from topicsim.models.documents import Poisson
+from topicsim.population.label import BoundLabel, Label
 from topicsim.population.problem import Problem
 from topicsim.population.table import Table
 
 _MAX_BAG_ENTRIES = 5 * 10**7
 _MAX_TERMS = 10**9
-_PAIRS_AT_ONCE = 2**16
 
 
 def shared_words(problem: Problem, n_shared: int) -> Table:
@@ -57,10 +57,12 @@ def shared_words(problem: Problem, n_shared: int) -> Table:
         weighted[cells] += mass * from_theta[rows]
     if not abs(joint.sum() - 1) < 1e-9:
         raise ValueError(f"model: log_prob gives a joint law that sums to {joint.sum():.10g}, not 1")
-    f = weighted / np.where(joint > 0, joint, 1.0) + _private_terms(problem, x, z)
     kept_x, kept_z = joint.any(axis=1), joint.any(axis=0)
-    kept = np.ix_(kept_x, kept_z)
-    return Table(joint[kept], f[kept], sparse.csr_array(x[kept_x]), sparse.csr_array(z[kept_z]))
+    joint, weighted = (values[np.ix_(kept_x, kept_z)] for values in (joint, weighted))
+    x_views, z_views = sparse.csr_array(x[kept_x]), sparse.csr_array(z[kept_z])
+    label, score = problem.label, BoundLabel(problem.label, problem.model).score
+    private = label.x_weight * score(x_views)[:, None] + label.z_weight * score(z_views)
+    return Table(joint, weighted / np.where(joint > 0, joint, 1.0) + private, x_views, z_views)
 
 
 def _check_lengths(problem: Problem, n_shared: int) -> tuple[int, int]:
@@ -91,21 +93,10 @@ def _check_lengths(problem: Problem, n_shared: int) -> tuple[int, int]:
 def _whole_documents(problem: Problem, first: Ints, second: Ints) -> tuple[Floats, Floats]:
     """For every pair of bags, joined: log P of one word sequence, and the mean of the label's terms in θ."""
     left, right = sparse.csr_array(first), sparse.csr_array(second)
-    log_prob, from_theta = np.zeros((2, len(first) * len(second)))
-    for part in chunks(len(log_prob), _PAIRS_AT_ONCE):
-        rows, columns = np.divmod(np.arange(part.start, part.stop), len(second))
-        log_prob[part] = problem.model.log_prob(left[rows] + right[columns])
-        possible = np.flatnonzero(np.isfinite(log_prob[part]))
-        if len(possible):
-            from_theta[part.start + possible] = problem.f(left[rows[possible]], right[columns[possible]])
-    # Problem.f took the two bags for the views, and added their private terms.
-    private = _private_terms(problem, first, second)
-    return log_prob.reshape(private.shape), from_theta.reshape(private.shape) - private
-
-
-def _private_terms(problem: Problem, x: Ints, z: Ints) -> Floats:
-    """The terms of the label that depend on one view's words, for every pair of bags."""
-    label = problem.label
-    word = np.zeros(x.shape[1]) if label.word is None else label.word
-    of_x, of_z = (bags @ word / np.maximum(bags.sum(axis=1), 1) for bags in (x, z))
-    return np.asarray(label.x_weight * of_x[:, None] + label.z_weight * of_z)
+    in_theta = BoundLabel(Label(problem.label.topic, problem.label.quadratic), problem.model)
+    log_prob, from_theta = np.zeros((2, len(first), len(second)))
+    for i, j in pair_chunks(len(first), len(second)):
+        log_prob[i, j] = problem.model.log_prob(left[i] + right[j])
+        if (possible := np.isfinite(log_prob[i, j])).any():
+            from_theta[i[possible], j[possible]] = in_theta.given_both(left[i[possible]], right[j[possible]])
+    return log_prob, from_theta
