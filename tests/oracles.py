@@ -1,5 +1,6 @@
 """Brute-force values in 50-digit arithmetic. Nothing here comes from the packages."""
 
+from collections import defaultdict
 from itertools import product
 
 import mpmath
@@ -19,13 +20,18 @@ def single_moment(topics, prior, words, exponent=None):
 
 def lda_moment(topics, alpha, words, exponent=None):
     """The same for LDA, as a sum over every assignment of topics to words."""
-    total = mpmath.mpf(0)
+    emissions = defaultdict(mpmath.mpf)  # assignments with the same counts of topics share one moment
     for assignment in product(range(len(topics)), repeat=len(words)):
-        powers = [assignment.count(k) + (exponent[k] if exponent else 0) for k in range(len(topics))]
-        moment = mpmath.fprod(mpmath.rf(a, n) for a, n in zip(alpha, powers, strict=True))
-        emission = mpmath.fprod(mpmath.mpf(topics[k][w]) for k, w in zip(assignment, words, strict=True))
-        total += emission * moment / mpmath.rf(mpmath.fsum(alpha), sum(powers))
-    return total
+        powers = tuple(assignment.count(k) + (exponent[k] if exponent else 0) for k in range(len(topics)))
+        emissions[powers] += mpmath.fprod(topics[k][w] for k, w in zip(assignment, words, strict=True))
+    return mpmath.fsum(
+        emission * mpmath.fprod(map(_rising, alpha, powers)) / _rising(mpmath.fsum(alpha), sum(powers))
+        for powers, emission in emissions.items()
+    )
+
+
+def _rising(start, n_factors):
+    return mpmath.fprod(mpmath.mpf(start) + step for step in range(n_factors))
 
 
 def point_moment(topics, points, weights, words, exponent=None):

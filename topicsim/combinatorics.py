@@ -71,6 +71,11 @@ def partitions(total: int, parts: int, most: int) -> Ints | None:
     return result[:, 1:]
 
 
+def evenest(total: int, parts: int) -> Ints:
+    """A composition whose entries differ by at most 1."""
+    return (total + np.arange(parts)) // parts
+
+
 def predecessors(total: int, parts: int) -> Ints:
     """[i, k]: the position of composition i with part k lowered, or one past the last position if that part is 0.
 

@@ -236,7 +236,7 @@ def _is_checked(docs: CountsLike, vocab_size: int | None) -> bool:
 
 def check_pairs(x: CountsLike, z: CountsLike, vocab_size: int | None = None) -> tuple[Counts, Counts]:
     """Check two count matrices whose rows belong together."""
-    _check_same_order(x, z)
+    check_same_order(x, z)
     x = check_counts(x, "x", vocab_size)
     z = check_counts(z, "z", x.shape[1])
     if x.shape[0] != z.shape[0]:
@@ -244,7 +244,7 @@ def check_pairs(x: CountsLike, z: CountsLike, vocab_size: int | None = None) -> 
     return x, z
 
 
-def _check_same_order(x: CountsLike, z: CountsLike) -> None:
+def check_same_order(x: CountsLike, z: CountsLike) -> None:
     x_names, z_names = (list(getattr(view, "columns", ())) for view in (x, z))
     if x_names != z_names and set(x_names) == set(z_names):
         raise ValueError("x and z have the same column names in different orders: pass z[x.columns]")
@@ -290,7 +290,7 @@ def odds_of(critic: AnyCritic, x: CountsLike, z: CountsLike) -> Floats:
     ndarray of shape (N, M)
         The odds, in float64.
     """
-    _check_same_order(x, z)
+    check_same_order(x, z)
     x, z = check_counts(x, "x"), check_counts(z, "z")
     if not has_odds(critic):
         return to_odds(score_pairs(critic, x, z))
@@ -321,14 +321,9 @@ def score_pairs(critic: AnyCritic, x: Counts, z: Counts) -> Floats:
 
 def signed_odds(critic: SignedCritic, x: Counts, z: Counts) -> Floats:
     """What `odds` gives. It must be finite, but +inf may stand for overflow in a critic that also has `log_odds`."""
-    values, shape = as_float64(critic.odds(x, z)), (x.shape[0], z.shape[0])
-    if values.shape != shape:
-        raise ValueError(f"critic gave odds of shape {values.shape}, not {shape}")
-    wrong = ~(values > -np.inf) if isinstance(critic, Critic) else ~np.isfinite(values)
-    if wrong.any():
-        where = tuple(np.argwhere(wrong)[0].tolist())
-        raise ValueError(f"critic gave odds that are NaN or infinite: {values[where]} at index {where}")
-    return values
+    values = as_float64(critic.odds(x, z))
+    valid = values > -np.inf if isinstance(critic, Critic) else np.isfinite(values)
+    return _check_output(values, (x.shape[0], z.shape[0]), valid, "odds", "NaN or infinite")
 
 
 def to_odds(log_odds: Floats) -> Floats:
@@ -342,12 +337,15 @@ def to_odds(log_odds: Floats) -> Floats:
 def check_scores(scores: Any, shape: tuple[int, ...]) -> Floats:
     """Log odds may be −inf (odds of zero), but never NaN or +inf."""
     values = as_float64(scores)
+    return _check_output(values, shape, values < np.inf, "log odds", "NaN or +inf")
+
+
+def _check_output(values: Floats, shape: tuple[int, ...], valid: NDArray[np.bool], what: str, flaw: str) -> Floats:
     if values.shape != shape:
-        raise ValueError(f"critic gave log odds of shape {values.shape}, not {shape}")
-    wrong = ~(values < np.inf)
-    if wrong.any():
-        where = tuple(np.argwhere(wrong)[0].tolist())
-        raise ValueError(f"critic gave log odds that are NaN or +inf: {values[where]} at index {where}")
+        raise ValueError(f"critic gave {what} of shape {values.shape}, not {shape}")
+    if not valid.all():
+        where = tuple(np.argwhere(~valid)[0].tolist())
+        raise ValueError(f"critic gave {what} that are {flaw}: {values[where]} at index {where}")
     return values
 
 

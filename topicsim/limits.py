@@ -45,10 +45,6 @@ class Cost(NamedTuple):
         with np.errstate(over="ignore"):
             return np.maximum(self.time, _PER_BYTE * self.memory)
 
-    def at_once(self, max_cost: float) -> float:
-        """How many such computations may hold their memory at the same time."""
-        return float(max_cost / (_PER_BYTE * max(float(np.max(self.memory)), 1.0)))
-
 
 def out_of_reach(what: str, cost: float, max_cost: float, way_out: str) -> OutOfReach:
     size = f"about {cost:.1e}" if cost < 1e300 else "more than 1e300"

@@ -57,12 +57,23 @@ def log_in_place(values: Floats) -> Floats:
 def log_inner(left: Floats, right: Floats) -> Floats:
     """log(exp(left) @ exp(right).T): one matrix product, with the rows that underflow redone in logs."""
     (left_scaled, left_shift, left_least), (right_scaled, right_shift, right_least) = _scaled(left), _scaled(right)
-    plain = left_least + right_least > np.log(_TRUSTED)  # then no term underflows, and a 0 is a true one
-    result = left_scaled @ (right_scaled if plain else right_scaled * _LIFT).T
-    shifted, in_logs = left_shift.any() or right_shift.any(), _TermwiseInner(right)
-    if plain:
-        log_in_place(result)
+    shifted = left_shift.any() or right_shift.any()
+    if left_least + right_least > np.log(_TRUSTED):  # then no term underflows, and a 0 is a true one
+        result = log_in_place(left_scaled @ right_scaled.T)
         return np.add(np.add(result, left_shift, out=result), right_shift.T, out=result) if shifted else result
+    from topicsim.kernels.vectors import shifted_sums, tiled
+
+    result = left_scaled @ (right_scaled * _LIFT).T
+    # Rows with the same largest entry go together, and then most terms are negligible for a whole tile.
+    order = np.argsort(right.argmax(axis=1), kind="stable")
+    tiles, places = tiled(right[order]), np.argsort(order)
+
+    def in_logs(rows: Floats, out: Floats | None = None) -> Floats:
+        """A log-sum-exp, which is slower than the product but cannot underflow."""
+        sums, shifts = np.empty((2, len(rows) * len(tiles) // rows.shape[1], tiles.shape[1]))
+        shifted_sums(np.array(rows, order="C"), tiles, sums, shifts)
+        np.add(np.log(sums, out=sums), shifts, out=sums)
+        return np.take(sums.reshape(len(rows), -1), places, axis=1, out=out, mode="clip")
 
     def finish(piece: slice) -> None:
         # In blocks that stay in the cache from one pass to the next.
@@ -84,28 +95,6 @@ def log_inner(left: Floats, right: Floats) -> Floats:
 
     in_pieces(finish, len(left), _LOG_COST * len(right))
     return result
-
-
-class _TermwiseInner:
-    """`log_inner` against one `right` as a log-sum-exp, which is slower than the product but cannot underflow."""
-
-    def __init__(self, right: Floats) -> None:
-        self._right = right
-        self._tables: tuple[Floats, Ints] | None = None
-
-    def __call__(self, left: Floats, out: Floats | None = None) -> Floats:
-        from topicsim.kernels.vectors import shifted_sums, tiled
-
-        if self._tables is None:
-            # Rows with the same largest entry go together, and then most terms are negligible for a whole tile.
-            order = np.argsort(self._right.argmax(axis=1), kind="stable")
-            self._tables = tiled(self._right[order]), np.argsort(order)
-        tiles, places = self._tables
-        sums, shifts = np.empty((2, len(left) * len(tiles) // left.shape[1], tiles.shape[1]))
-        shifted_sums(np.array(left, order="C"), tiles, sums, shifts)
-        np.log(sums, out=sums)
-        sums += shifts
-        return np.take(sums.reshape(len(left), -1), places, axis=1, out=out, mode="clip")
 
 
 def _scaled(values: Floats) -> tuple[Floats, Floats, float]:

@@ -92,6 +92,16 @@ def test_two_views_with_their_columns_in_different_orders():
         odds_of(topicsim.SingleTopic([[0.5, 0.5]]), frame, frame[["b", "a"]])
 
 
+@pytest.mark.parametrize("method", ["log_odds", "paired_log_odds"])
+def test_no_model_gives_odds_for_columns_in_different_orders(method):
+    frame, topics = pd.DataFrame([[1, 0]], columns=["a", "b"]), [[0.9, 0.1], [0.2, 0.8]]
+    models = topicsim.LDA(topics, 1), topicsim.SingleTopic(topics), topicsim.PointPrior(topics, np.eye(2))
+    estimate = getattr(topicsim.SequentialMonteCarlo(models[0]), f"estimate_{method}")
+    for score in (*(getattr(model, method) for model in models), estimate):
+        with pytest.raises(ValueError, match="different orders"):
+            score(frame, frame[["b", "a"]])
+
+
 def test_whole_numbers_that_arrive_as_floats():
     found = [check_integer(value, "n") for value in (*np.geomspace(4, 4096, 6), np.float32(3), 0.0)]
     assert (found, set(map(type, found))) == ([4, 16, 64, 256, 1024, 4096, 3, 0], {int})

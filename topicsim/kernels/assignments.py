@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from topicsim.data import Floats, Ints
-from topicsim.kernels.compiling import kernel
+from topicsim.kernels.compiling import inlined, kernel
 from topicsim.kernels.vectors import LANES, add, filled, is_at_most, is_equal, load, multiply_add, store, subtract
 
 
@@ -63,7 +63,7 @@ def particle_filter(
         prior_total = prior.sum() + word
         for particle in range(n_particles):
             total = _chances(factors[word], prior, counts[particle], chances)
-            topic = pick(chances, total * rng.random())
+            topic = pick(chances, 0, len(chances), total * rng.random())
             weights[particle] *= total / prior_total
             counts[particle, topic] += 1
             chosen[particle, word] = topic
@@ -85,7 +85,7 @@ def particle_filter(
                 for place in range(word + 1):
                     counts[particle, chosen[particle, place]] -= 1
                     total = _chances(factors[place], prior, counts[particle], chances)
-                    topic = pick(chances, total * rng.random())
+                    topic = pick(chances, 0, len(chances), total * rng.random())
                     counts[particle, topic] += 1
                     chosen[particle, place] = topic
                     for k in range(n_topics if word + 1 == n_words else 0):
@@ -104,13 +104,16 @@ def _chances(factors: Floats, prior: Floats, counts: Floats, chances: Floats) ->
     return total
 
 
-@kernel
-def pick(chances: Floats, point: float) -> int:
-    """The entry in which `point` falls, when the chances are laid end to end."""
+@inlined
+def pick(chances: Floats, start: int, size: int, point: float) -> int:
+    """Which of the `size` chances from `start` on holds `point`, when they are laid end to end.
+
+    A slice in place of `start` would make numba count references in the inner loops.
+    """
     last = 0
-    for k in range(len(chances)):
-        if chances[k] > 0:
-            last, point = k, point - chances[k]
+    for k in range(size):
+        if chances[start + k] > 0:
+            last, point = k, point - chances[start + k]
             if point < 0:
                 break
     return last

@@ -16,6 +16,8 @@ from typing import NamedTuple
 import numpy as np
 
 from topicsim.data import CsrArrays, Floats, Ints
+from topicsim.kernels import DRAW, MEANS, QUADRATIC
+from topicsim.kernels.assignments import pick
 from topicsim.kernels.compiling import inlined, kernel
 from topicsim.kernels.vectors import (
     LANES,
@@ -30,13 +32,12 @@ from topicsim.kernels.vectors import (
     summed,
 )
 
-# The tasks. The first three are also the degree of the moments that they need.
-LOG_PROB, MEANS, QUADRATIC, DRAW = range(4)
-
 
 class HomeTables(NamedTuple):
-    """What documents of one length share. The last three are in rows of `width`; the scales s and t cancel."""
+    """What documents of one length share in one task. The last three are in rows of `width`; s and t cancel."""
 
+    task: int
+    given: Floats  # the quadratic form, or for a draw K + 1 uniform numbers in each document's row
     n_topics: int
     width: int
     floor: float  # a plain sum under this may have lost digits to underflow
@@ -48,28 +49,23 @@ class HomeTables(NamedTuple):
 
 
 @kernel
-def evaluate(
-    docs: CsrArrays, rows: Ints, tables: HomeTables, task: int, given: Floats, in_logs: bool | None, out: Floats
-) -> None:
-    """Each row of `out` gets log P, or NaN if plain numbers lack the range for it, and then the task's result.
-
-    `given` is the quadratic form, or for a draw K + 1 uniform numbers a document.
-    """
+def evaluate(docs: CsrArrays, rows: Ints, tables: HomeTables, in_logs: bool | None, out: Floats) -> None:
+    """Those rows of `out` get log P, or NaN if plain numbers lack the range for it, and then the task's result."""
     n_topics, width = tables.n_topics, tables.width
     work = np.full((3 * n_topics + 4) * width + LANES, 0.0 if in_logs is None else -math.inf)
     n_terms, sizes = np.empty(n_topics, np.int64), np.ones(n_topics + 1, np.int64)
-    for index, row in enumerate(rows):
+    for row in rows:
         _likelihoods(docs, row, tables, work, n_terms, in_logs)
         log_scale, least = _forward(tables, work, n_terms, sizes, in_logs)
         total = _dot(tables.weights, 0, work, _place(2 * n_topics, width), sizes[n_topics], in_logs)
         if in_logs is None and not total * least > tables.floor:
-            out[index, 0] = math.nan
+            out[row, 0] = math.nan
             continue
-        out[index, 0] = log_scale + (math.log(total) if in_logs is None else total)
-        if task == DRAW:
-            _draw(tables, work, n_terms, sizes, given, index, in_logs, out)
-        elif task in (MEANS, QUADRATIC):
-            _moments(tables, work, n_terms, sizes, task, given, total, index, in_logs, out)
+        out[row, 0] = log_scale + (math.log(total) if in_logs is None else total)
+        if tables.task == DRAW:
+            _draw(tables, work, n_terms, sizes, tables.given[row], in_logs, out[row, 1:])
+        elif tables.task in (MEANS, QUADRATIC):
+            _moments(tables, work, n_terms, sizes, total, in_logs, out[row, 1:])
 
 
 @kernel
@@ -164,19 +160,10 @@ def _forward(tables: HomeTables, work: Floats, n_terms: Ints, sizes: Ints, in_lo
 
 @inlined
 def _moments(
-    tables: HomeTables,
-    work: Floats,
-    n_terms: Ints,
-    sizes: Ints,
-    task: int,
-    form: Floats,
-    total: float,
-    index: int,
-    in_logs: bool | None,
-    out: Floats,
+    tables: HomeTables, work: Floats, n_terms: Ints, sizes: Ints, total: float, in_logs: bool | None, out: Floats
 ) -> None:
     """The backward pass, from the last topic to the first. A factor θ_k multiplies term i of topic k by α_k + i."""
-    n_topics, width = tables.n_topics, tables.width
+    n_topics, width, task, form = tables.n_topics, tables.width, tables.task, tables.given
     after = _place(3 * n_topics + 1, width)
     raised, chain = after + width, after + 2 * width
     for start in range(0, sizes[n_topics], LANES):
@@ -187,8 +174,8 @@ def _moments(
         _scale(tables.raising, k * width, work, at, n_terms[k], raised, in_logs)
         _correlate(work, raised, n_terms[k], after, sizes[k], ahead, in_logs)
         if task == MEANS:
-            out[index, 1 + k] = _share(_dot(work, ahead, work, before, sizes[k], in_logs), total, in_logs)
-            found += out[index, 1 + k]
+            out[k] = _share(_dot(work, ahead, work, before, sizes[k], in_logs), total, in_logs)
+            found += out[k]
         else:
             _multiply(work, raised, n_terms[k], work, before, sizes[k], chain, in_logs)
             for other in range(k + 1, n_topics):
@@ -201,55 +188,39 @@ def _moments(
         _correlate(work, at, n_terms[k], after, sizes[k], after, in_logs)
     if task == MEANS:
         for k in range(n_topics):
-            out[index, 1 + k] /= found
+            out[k] /= found
     else:
-        out[index, 1] = found
+        out[0] = found
 
 
 @inlined
 def _draw(
-    tables: HomeTables,
-    work: Floats,
-    n_terms: Ints,
-    sizes: Ints,
-    uniforms: Floats,
-    index: int,
-    in_logs: bool | None,
-    out: Floats,
+    tables: HomeTables, work: Floats, n_terms: Ints, sizes: Ints, uniforms: Floats, in_logs: bool | None, out: Floats
 ) -> None:
     """Draw the number of words that came from their home topics, and then share it out from the last topic down."""
     n_topics, width = tables.n_topics, tables.width
     chances = _place(3 * n_topics + 1, width)
     _scale(tables.weights, 0, work, _place(2 * n_topics, width), sizes[n_topics], chances, in_logs)
-    left = _pick(work, chances, sizes[n_topics], uniforms[index, n_topics], in_logs)
+    left = _pick(work, chances, sizes[n_topics], uniforms[n_topics], in_logs)
     for k in range(n_topics - 1, -1, -1):
         low, high = max(0, left - sizes[k] + 1), min(n_terms[k], left + 1)
         for i in range(low, high):
             own, others = work[_place(k, width) + i], work[_place(n_topics + k, width) + left - i]
             work[chances + i - low] = own * others if in_logs is None else own + others
-        count = low + _pick(work, chances, high - low, uniforms[index, k], in_logs)
-        out[index, 1 + k], left = count, left - count
+        count = low + _pick(work, chances, high - low, uniforms[k], in_logs)
+        out[k], left = count, left - count
 
 
 @inlined
 def _pick(work: Floats, at: int, size: int, uniform: float, in_logs: bool | None) -> int:
-    """Draw one of these `size` entries in proportion to its value, which is overwritten.
-
-    A slice for `assignments.pick` would make numba count references in the inner loop.
-    """
-    top, total, last = -math.inf, 0.0, 0
+    """Draw one of these `size` entries in proportion to its value, which is overwritten."""
+    top, total = -math.inf, 0.0
     for i in range(size):
         top = max(top, work[at + i])
     for i in range(size):
         work[at + i] = _share(work[at + i], top, in_logs)
         total += work[at + i]
-    point = uniform * total
-    for i in range(size):
-        if work[at + i] > 0:
-            last, point = i, point - work[at + i]
-            if point < 0:
-                break
-    return last
+    return pick(work, at, size, uniform * total)
 
 
 @inlined
@@ -301,11 +272,6 @@ def _dot(factors: Floats, first: int, work: Floats, at: int, size: int, in_logs:
         for start in range(0, size, LANES):
             sums = multiply_add(load_at(factors, first + start), load_at(work, at + start), sums)
         return float(summed(sums))
-    return _log_dot(factors, first, work, at, size)
-
-
-@inlined
-def _log_dot(factors: Floats, first: int, work: Floats, at: int, size: int) -> float:
     top, total = -math.inf, 0.0
     for i in range(size):
         top = max(top, factors[first + i] + work[at + i])

@@ -16,7 +16,8 @@ from topicsim.data import CsrArrays, Floats, Ints
 from topicsim.kernels.compiling import inlined, kernel
 from topicsim.kernels.vectors import instruction
 
-_Guide = NDArray[np.int32]
+# The distribution functions of some laws, and their guide tables, each in a row.
+_Inverse = tuple[Floats, NDArray[np.int32]]
 
 _MOST_POISSON_ENTRIES = 2**17
 _GUIDE_SIZE = 1024
@@ -50,37 +51,31 @@ class Multinomial:
             counts, left = rng.multinomial(self._size, self._law, n_draws).astype(np.float64), 0
         else:
             counts, left = np.zeros((n_draws, len(self._law))), self._size
-        _add_counts(counts, left, self._has_last, *self._singles, *self._poissons, rng.integers(2**64, dtype=np.uint64))
+        _add_counts(counts, left, self._has_last, self._singles, self._poissons, rng.integers(2**64, dtype=np.uint64))
         return counts
 
 
-def _inverse(laws: Floats) -> tuple[Floats, _Guide]:
-    """Each row's distribution function, and its guide table."""
+def _inverse(laws: Floats) -> _Inverse:
     sums = np.cumsum(laws, axis=1)
     cdfs = sums / sums[:, -1:]
-    return cdfs, _guide_tables(cdfs)
+    return cdfs, _guide_tables(cdfs, _GUIDE_SIZE)
 
 
 @kernel
-def _guide_tables(cdfs: Floats) -> _Guide:
-    guides = np.empty((len(cdfs), _GUIDE_SIZE), np.int32)
+def _guide_tables(cdfs: Floats, size: int) -> NDArray[np.int32]:
+    """[row, i]: the outcome at the quantile i/size. The size is a power of two, so these quantiles are exact."""
+    guides, step = np.empty((len(cdfs), size), np.int32), 1 / size
     for row in range(len(cdfs)):
-        _fill_guide(cdfs[row], guides[row])
+        outcome = 0
+        for cell in range(size):
+            while cdfs[row, outcome] <= cell * step:
+                outcome += 1
+            guides[row, cell] = outcome
     return guides
 
 
 @inlined
-def _fill_guide(cumulative: Floats, guide: _Guide) -> None:
-    """Entry i of n becomes the outcome at the quantile i/n. n is a power of two, so these quantiles are exact."""
-    outcome, step = 0, 1 / len(guide)
-    for cell in range(len(guide)):
-        while cumulative[outcome] <= cell * step:
-            outcome += 1
-        guide[cell] = outcome
-
-
-@inlined
-def _next(state: np.uint64, cdfs: Floats, guides: _Guide, row: int) -> tuple[np.uint64, np.uint64]:
+def _next(state: np.uint64, cdfs: Floats, guides: NDArray[np.int32], row: int) -> tuple[np.uint64, np.uint64]:
     """The new state and an outcome. The bits are SplitMix64's, since a call to a Generator would double the cost."""
     state += np.uint64(0x9E3779B97F4A7C15)
     bits = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -94,15 +89,9 @@ def _next(state: np.uint64, cdfs: Floats, guides: _Guide, row: int) -> tuple[np.
 
 @kernel
 def _add_counts(
-    counts: Floats,
-    size: int,
-    has_last: bool,
-    cdfs: Floats,
-    guides: _Guide,
-    poisson_cdfs: Floats,
-    poisson_guides: _Guide,
-    state: np.uint64,
+    counts: Floats, size: int, has_last: bool, singles: _Inverse, poissons: _Inverse, state: np.uint64
 ) -> None:
+    (cdfs, guides), (poisson_cdfs, poisson_guides) = singles, poissons
     for draw in range(len(counts)):
         left = -1
         while left < 0:
@@ -130,8 +119,7 @@ def invert(cumulative: Floats, uniforms: Floats, words: Ints) -> None:
     n_cells = 1
     while n_cells < min(8 * len(cumulative), len(uniforms) // 4):
         n_cells *= 2
-    guide = np.empty(n_cells, np.int32)
-    _fill_guide(cumulative, guide)
+    guide = _guide_tables(cumulative[None], n_cells)[0]
     for token, uniform in enumerate(uniforms):
         cell = int(uniform * n_cells)
         low, high = guide[cell], guide[cell + 1] if cell + 1 < n_cells else len(cumulative) - 1

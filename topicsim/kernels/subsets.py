@@ -35,29 +35,29 @@ def shapes(docs: CsrArrays) -> tuple[Ints, Floats, Floats]:
 
 @kernel
 def evaluate(docs: CsrArrays, rows: Ints, words: Floats, alpha: Floats, out: Floats) -> None:
-    """Each row of `out` gets log P, and then the posterior mean."""
-    for index, row in enumerate(rows):
+    """Those rows of `out` get log P, and then the posterior mean if there are columns for it."""
+    for row in rows:
         counts, factors = _words_of(docs, row, words)
-        _one_document(counts, factors, alpha, out[index])
+        _one_document(counts, factors, alpha, out[row])
 
 
 @kernel
 def draw(
     docs: CsrArrays, rows: Ints, words: Floats, alpha: Floats, uniforms: Floats, starts: Ints, out: Floats
 ) -> None:
-    """Add to each row of `out` a draw of how many words came from each topic.
+    """Add to those rows of `out`, after the first column, a draw of how many words came from each topic.
 
     A word's topic has the odds β_kw·E[θ_k | the other words]. Once it is drawn, the word counts as part of α.
     """
     found = np.empty(1 + len(alpha))
-    for index, row in enumerate(rows):
-        (counts, factors), token = _words_of(docs, row, words), starts[index]
+    for row in rows:
+        (counts, factors), token = _words_of(docs, row, words), starts[row]
         for word in range(len(counts)):
             while counts[word]:
                 counts[word] -= 1
-                _one_document(counts[word:], factors[word:], alpha + out[index], found)
+                _one_document(counts[word:], factors[word:], alpha + out[row, 1:], found)
                 chances = factors[word] * found[1:]
-                out[index, pick(chances, uniforms[token] * chances.sum())] += 1
+                out[row, 1 + pick(chances, 0, len(chances), uniforms[token] * chances.sum())] += 1
                 token += 1
 
 
@@ -117,5 +117,5 @@ def _one_document(counts: Ints, factors: Floats, alpha: Floats, out: Floats) -> 
             q[place, k] = new[k] * share
         exponents[place] = exponent
     out[0] = math.log(2 * mantissa) + (exponents[place] - 1) * _LOG_2
-    for k in range(n_topics):
+    for k in range(len(out) - 1):
         out[1 + k] = q[place, k] / mantissa

@@ -1,30 +1,29 @@
 """Latent Dirichlet allocation, with exact probabilities, posteriors and odds."""
 
-import copy
 import math
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 from scipy.special import softmax
 
-from topicsim.combinatorics import compositions, log_multinomial, n_compositions, predecessors
-from topicsim.data import Counts, CountsLike, Floats, Ints, by_length, check_pairs, chunks, csr_arrays
-from topicsim.lda.routes import LATTICE, ROUTES, PairOdds, RoutePlan, Router
+from topicsim.combinatorics import compositions, evenest, log_multinomial, n_compositions, predecessors
+from topicsim.data import Counts, CountsLike, Floats, Ints, by_length, check_pairs, chunks
+from topicsim.kernels import MEANS
+from topicsim.lda.routes import LATTICE, PairOdds, Router
 from topicsim.limits import MAX_COST, Cost, out_of_reach
-from topicsim.logspace import log_inner, log_sum
 from topicsim.models import dirichlet, lattice
-from topicsim.models.base import TopicModel, require_possible, require_room_for_moments
+from topicsim.models.base import TopicModel, require_room_for_moments
 from topicsim.models.documents import Length, Poisson
-from topicsim.parameters import check_array, check_choice, check_number
+from topicsim.parameters import check_array
 
 # The steps for a split and for a cell in the search for the largest odds.
 _PER_SPLIT, _PER_CELL = 0.3, 20.0
 _MOMENTS_AT_ONCE = 2**14
 _PER_MOMENT, _PER_MOMENT_AND_TOPIC = 10.0, 3.0
-# Work of fewer steps than this is done at once, since estimating the alternative would take as long.
+# Under this many steps the lattice is quicker, since the other routes take as long to set up.
 _QUICK = 1e6
 
 
@@ -76,8 +75,7 @@ class LDA(TopicModel):
     def __init__(self, topics: ArrayLike, alpha: ArrayLike, *, max_cost: float = MAX_COST, route: str = "auto") -> None:
         super().__init__(topics)
         self._set(alpha=alpha)
-        self._routes = Router(self.topics, self.alpha, check_choice(route, "route", ROUTES), MAX_COST)
-        self.max_cost = max_cost
+        self._routes = Router(self.topics, self.alpha, route, max_cost)
 
     def _check_parameter(self, name: str, value: Any) -> Any:
         if name != "alpha":
@@ -102,7 +100,7 @@ class LDA(TopicModel):
     @property
     def has_home_topics(self) -> bool:
         """Whether each word has one probability in all topics but one, where it is no less. Two topics always do."""
-        return self._routes.home is not None
+        return self._routes.home.applies
 
     @property
     def route(self) -> str:
@@ -114,8 +112,7 @@ class LDA(TopicModel):
 
     @max_cost.setter
     def max_cost(self, value: float) -> None:
-        self._routes = copy.copy(self._routes)  # a shallow copy of the model shares it
-        self._routes.max_cost = check_number(value, "max_cost", 1, 1e18)
+        self._routes = Router(self.topics, self.alpha, self.route, value)
 
     def __repr__(self) -> str:
         return f"LDA(K={self.n_topics}, V={self.vocab_size}, α₀={self.alpha.sum():.3g})"
@@ -136,25 +133,23 @@ class LDA(TopicModel):
         return np.asarray(self._routes.plan(self._check(x, "x")).cost.total)
 
     def log_prob(self, x: CountsLike) -> Floats:
-        return self._routes.log_prob(self._check(x, "x"), "x")
+        x = self._check(x, "x")
+        return self._routes.log_prob(x, "x: row {}") + self._routes.log_scales(x)
 
     def posterior_mean(self, x: CountsLike) -> Floats:
-        log_prob, means = self._routes.evaluate(self._check(x, "x"), "x")
-        require_possible(log_prob, "x")
-        return np.ascontiguousarray(means)
+        return np.ascontiguousarray(self._routes.means(self._possible(x, "x"), "x: row {}"))
 
     def posterior(self, x: CountsLike, order: int | None = None) -> Floats:
-        x, exponents, router = self._check(x, "x"), self.exponents(order), self._routes
-        router.require_possible(x, "x")
+        x, exponents, router = self._possible(x, "x"), self.exponents(order), self._routes
         require_room_for_moments(x.shape[0], len(exponents), order)
-        plan, result = router.plan(x), np.empty((x.shape[0], len(exponents)))
-        router.require_reach(plan, "x")
-        groups = by_length(plan.lengths, np.arange(x.shape[0]))
+        order, result = int(exponents[0].sum()), np.empty((x.shape[0], len(exponents)))
         # Every choice is made first, so that a refusal comes before any work.
-        choices = [self._prefers_lattice(plan, rows, exponents) for _, rows in groups]
-        for (length, rows), by_lattice in zip(groups, choices, strict=True):
+        for length, rows, by_lattice in list(self._plan_moments(x, order)):
             if by_lattice:
-                result[rows] = self._moments_from_counts(x[rows], length, exponents)
+                in_logs = not router.fits_float64(length + order)
+                for part in chunks(len(rows), lattice.BLOCK_ENTRIES // n_compositions(length, self.n_topics)):
+                    moments = router.moments(router.lifts(x[rows[part]], length, in_logs), length, order, in_logs)
+                    result[rows[part]] = np.exp(moments) if in_logs else moments
             else:
                 result[rows] = self._moments_one_by_one(x[rows], exponents)
         return result
@@ -169,50 +164,32 @@ class LDA(TopicModel):
         return PairOdds(self._routes, *self._check_all_pairs(x, z)).log_odds()
 
     def paired_log_odds(self, x: CountsLike, z: CountsLike) -> Floats:
-        (x, z), router = check_pairs(self._check(x, "x"), self._check(z, "z")), self._routes
-        router.require_possible(x, "x")
-        router.require_possible(z, "z")
+        (x, z), router = check_pairs(x, z, self.vocab_size), self._routes
         # The joined documents cost the most, so they go first and any refusal comes at once.
-        return router.log_prob(x + z, "x and z joined") - router.log_prob(x, "x") - router.log_prob(z, "z")
+        joined = router.log_prob(self._possible(x, "x") + self._possible(z, "z"), "x and z joined: row {}")
+        return joined - router.log_prob(x, "x: row {}") - router.log_prob(z, "z: row {}")
 
-    def _prefers_lattice(self, plan: RoutePlan, rows: Ints, exponents: Ints) -> bool:
-        """Whether these documents, of one length, get their moments from the lattice rather than one by one."""
-        router, length, order = self._routes, int(plan.lengths[rows[0]]), int(exponents[0].sum())
-        whole, n_terms = router.lattice_cost(length), lattice.size_of(length, self.n_topics) * len(exponents)
-        n_passes = n_compositions(max(order - 1, 0), self.n_topics)
-        # Documents of one length share the table of the counts' moments.
-        table = n_terms * (_PER_MOMENT + _PER_MOMENT_AND_TOPIC * self.n_topics)
-        from_counts = float(Cost(whole.time + table, whole.memory).total) if router.allows(LATTICE) else math.inf
-        in_all = len(rows) * whole.time + table
-        if from_counts <= self.max_cost and in_all <= max(_QUICK, n_passes * plan.cost.time[rows].sum()):
-            return True
-        evenest = np.bincount(np.arange(order) % self.n_topics, minlength=self.n_topics)
-        each = router.joined_at_most(plan.largest(rows), router.plan(sparse.csr_array(evenest[None])).largest())
-        one_by_one = Cost(n_passes * each.time, each.memory)
-        if (least := min(from_counts, float(one_by_one.total))) > self.max_cost:
-            what = f"x: row {rows[plan.cost.time[rows].argmax()]}: the posterior of order {order} after {length} words"
-            raise out_of_reach(what, least, self.max_cost, "Use a lower order, or raise LDA's max_cost")
-        return bool(
-            from_counts <= self.max_cost and (one_by_one.total > self.max_cost or in_all <= len(rows) * one_by_one.time)
-        )
+    def _possible(self, docs: CountsLike, name: str) -> Counts:
+        return self._routes.require_possible(self._check(docs, name), name)
 
-    def _moments_from_counts(self, docs: Counts, length: int, exponents: Ints) -> Floats:
-        """Given how many words came from each topic, the vector a, the posterior is Dirichlet(α + a)."""
-        seen, result = compositions(length, self.n_topics), np.empty((docs.shape[0], len(exponents)))
-        prior, size = dirichlet.log_moments(self.alpha, seen), lattice.BLOCK_ENTRIES // len(seen)
-        blocks = list(chunks(len(exponents), size))
-
-        @lru_cache(maxsize=1)
-        def moments(block: int) -> Floats:
-            return dirichlet.log_shifted_moments(self.alpha, seen, exponents[blocks[block]]).T
-
-        for rows in chunks(docs.shape[0], size):
-            part = csr_arrays(docs[rows]), np.arange(rows.stop - rows.start)
-            joint = lattice.log_coefficients(*part, self._routes.words, length) + prior
-            joint -= log_sum(joint)[:, None]
-            for block, columns in enumerate(blocks):
-                result[rows, columns] = np.exp(log_inner(joint, moments(block)))
-        return result
+    def _plan_moments(self, x: Counts, order: int) -> Iterator[tuple[int, Ints, bool]]:
+        """Each length, its rows, and whether their moments come from the lattice rather than one by one."""
+        router, n_topics, limit = self._routes, self.n_topics, self.max_cost
+        lengths = router.require_reach(router.plan(x), "x: row {}").lengths
+        each = router.plan(router.times_monomials(x, evenest(order, n_topics))).cost
+        one_by_one = Cost(n_compositions(max(order - 1, 0), n_topics) * each.time, each.memory)
+        totals = one_by_one.total
+        for length, rows in by_length(lengths, np.arange(len(lengths))):
+            whole, worst = router.lattice_cost(length), rows[totals[rows].argmax()]
+            # Documents of one length share the table of the joint moments.
+            n_terms = lattice.size_of(length, n_topics) * n_compositions(order, n_topics)
+            table = n_terms * (_PER_MOMENT + _PER_MOMENT_AND_TOPIC * n_topics)
+            by_lattice = Cost(whole.time + table, whole.memory).total if router.allows(LATTICE) else math.inf
+            if (least := min(by_lattice, totals[worst])) > limit:
+                what = f"x: row {worst}: the posterior of order {order} after {length} words"
+                raise out_of_reach(what, least, limit, "Use a lower order, or raise LDA's max_cost")
+            quicker = len(rows) * whole.time + table <= max(_QUICK, one_by_one.time[rows].sum())
+            yield length, rows, by_lattice <= limit and (quicker or totals[worst] > limit)
 
     def _moments_one_by_one(self, docs: Counts, exponents: Ints) -> Floats:
         """E[θ^(a + e_k) | x] = E[θ^a | x]·E[θ_k | x and the words that stand for θ^a], by any route."""
@@ -222,21 +199,21 @@ class LDA(TopicModel):
         lower, last = compositions(order - 1, self.n_topics), exponents.argmax(axis=1)
         parents = predecessors(order, self.n_topics)[np.arange(len(exponents)), last]
         result = np.empty((docs.shape[0], len(exponents)))
-        for part in chunks(docs.shape[0], max(1, _MOMENTS_AT_ONCE // len(lower))):
+        for part in chunks(docs.shape[0], _MOMENTS_AT_ONCE // len(lower)):
             rows, columns = np.divmod(np.arange(part.start * len(lower), part.stop * len(lower)), len(lower))
             raised = router.times_monomials(docs[rows], lower[columns])
-            logs, means = router.evaluate(raised, "x with order more words", numbered=False)
-            shape = part.stop - part.start, len(lower)
-            known = softmax(logs.reshape(shape) + (weights := log_multinomial(lower)), axis=1) / np.exp(weights)
-            result[part] = known[:, parents] * means.reshape(*shape, -1)[:, parents, last]
+            found = router.evaluate(router.plan(raised), "x with order more words", MEANS)
+            found = found.reshape(-1, len(lower), 1 + self.n_topics)
+            known = softmax(found[:, :, 0] + (weights := log_multinomial(lower)), axis=1) / np.exp(weights)
+            result[part] = known[:, parents] * found[:, parents, 1 + last]
         return result
 
     def _draw_theta(self, n_docs: int, rng: np.random.Generator) -> Floats:
         return dirichlet.draw(self.alpha, n_docs, rng)
 
     def _draw_posterior(self, x: Counts, rng: np.random.Generator) -> Floats:
-        self._routes.require_possible(x, "x")
-        return dirichlet.draw(self.alpha + self._routes.draw_exponents(x, "x", rng), x.shape[0], rng)
+        seen = self._routes.draw_exponents(self._possible(x, "x"), "x: row {}", rng)
+        return dirichlet.draw(self.alpha + seen, len(seen), rng)
 
     def _odds_bound(self, lengths: tuple[Length, Length]) -> float:
         first, second = lengths
@@ -251,8 +228,7 @@ class LDA(TopicModel):
             return float(np.exp(_log_odds_bound(tuple(self.alpha.tolist()), first, second)))
 
     def _quadratic_mean(self, x: Counts, form: Floats, name: str) -> Floats:
-        self._routes.require_possible(x, name)
-        return self._routes.quadratic_mean(x, form, name)
+        return self._routes.quadratic_mean(self._routes.require_possible(x, name), form, name + ": row {}")
 
     def _log_weighted_odds(self, x: Counts, z: Counts, form: Floats) -> Floats:
         return PairOdds(self._routes, x, z, form).log_odds()

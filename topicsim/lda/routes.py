@@ -7,27 +7,26 @@
 Costs are in steps of about a nanosecond.
 """
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias, get_args
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from topicsim.combinatorics import compositions, n_compositions
+from topicsim.combinatorics import evenest, n_compositions, pair_chunks
 from topicsim.data import Counts, CsrArrays, Floats, Ints, by_length, chunks, csr_arrays
+from topicsim.kernels import DRAW, LOG_PROB, MEANS, QUADRATIC
 from topicsim.limits import Cost, OutOfReach, in_pieces, out_of_reach
-from topicsim.logspace import log, log_in_place, log_inner, log_sum
-from topicsim.models import dirichlet, lattice
+from topicsim.logspace import log, log_in_place, log_inner
 from topicsim.models.base import require_possible
-from topicsim.models.lattice import BLOCK_ENTRIES, MonomialBasis
+from topicsim.models.lattice import BLOCK_ENTRIES, Lattice, size_of
+from topicsim.parameters import check_choice, check_number
 
 if TYPE_CHECKING:
     from topicsim.kernels.home import HomeTables
 
 NAMES = ("lattice", "subsets", "home")
 LATTICE, SUBSETS, HOME = range(len(NAMES))
-ROUTES = ("auto", *NAMES)
 
 # The subset route's cost for each document, each sub-bag, each word of a sub-bag, and each topic of that word.
 _PER_DOCUMENT, _PER_BAG, _PER_WORD, _PER_TOPIC = 500.0, 15.0, 4.0, 0.25
@@ -35,8 +34,6 @@ _WAY_OUT = (
     "topicsim.SequentialMonteCarlo(model) estimates it with a standard error, and topicsim.bracket_redundancy "
     "gives limits on ε; or raise LDA's max_cost"
 )
-
-_Output: TypeAlias = Literal["log_prob", "means", "quadratic", "draw"]  # in the order that the kernel numbers them
 
 # Rates that were equal differ by this much once each topic has been divided by its own sum.
 _RATE_ROUNDOFF = 32 * np.finfo(np.float64).eps
@@ -53,7 +50,18 @@ _SHARE_FOR_A_PAIR = 0.3  # of the time for the two views as one document
 _PRODUCT, _MOMENT, _JOINING = 0.04, 5.0, 500.0
 _HOME_SETUP = 1e5
 _PAIRS_AT_ONCE = 2**14
-_JOINED = "x and z joined"
+
+
+class RoutePlan(NamedTuple):
+    """Some documents, with the length, the route and the cost of each."""
+
+    docs: CsrArrays
+    lengths: Ints
+    routes: Ints
+    cost: Cost
+
+    def rows_by(self, route: int) -> Ints:
+        return np.flatnonzero(self.routes == route)
 
 
 class HomeRoute:
@@ -63,74 +71,45 @@ class HomeRoute:
     one variable. Weight coefficient i of q_k by (α_k)_i, multiply the K results, and divide the coefficient of degree
     d by (α₀)_d: the sum is P. Every term is positive, and the work is O(n²) at any K.
 
-    Probabilities are those of words scaled to a largest rate of 1, so that c_w + d_w = 1.
+    The words are scaled to a largest rate of 1, so that c_w + d_w = 1. `applies` is whether they have this form.
     """
 
-    def __init__(self, homes: Ints, background: Floats, alpha: Floats) -> None:
-        self.homes, self.rates, self.alpha = homes, np.column_stack([background, 1 - background]).ravel(), alpha
+    def __init__(self, words: Floats, alpha: Floats, max_cost: float) -> None:
+        self.homes, self.alpha, self.max_cost = words.argmax(axis=1), alpha, max_cost
+        background = words.min(axis=1, keepdims=True)
+        self.rates = np.hstack([background, 1 - background]).ravel()
+        self.applies = bool((words > background * (1 + _RATE_ROUNDOFF)).sum(axis=1).max() <= 1)
 
-    @classmethod
-    def of(cls, words: Floats, alpha: Floats) -> "HomeRoute | None":
-        """None unless each row of `words` has at most one entry above its least."""
-        background = words.min(axis=1)
-        above = words > background[:, None] * (1 + _RATE_ROUNDOFF)
-        return cls(words.argmax(axis=1), background, alpha) if above.sum(axis=1).max() <= 1 else None
-
-    def cost(self, lengths: Ints | int, task: _Output = "means") -> Cost:
+    def cost(self, lengths: Ints | int, task: int = MEANS) -> Cost:
         n, n_topics = np.asarray(lengths, dtype=np.float64), len(self.alpha)
-        time = (
-            _HOME_PER_TOPIC * (n_topics + 4)
-            + _HOME_PER_WORD * n
-            + np.where(n <= _USUALLY_PLAIN, _PLAIN, _IN_LOGS) * n**2
-        )
-        return Cost(time * (1 + n_topics / 6 if task == "quadratic" else 1), 8.0 * (8 * n_topics + 8) * (n + 128))
+        per_pair = np.where(n <= _USUALLY_PLAIN, _PLAIN, _IN_LOGS)
+        time = _HOME_PER_TOPIC * (n_topics + 4) + _HOME_PER_WORD * n + per_pair * n**2
+        return Cost(time * (1 + n_topics / 6 if task == QUADRATIC else 1), 8.0 * (8 * n_topics + 8) * (n + 128))
 
     def pair_time(self, length: int) -> float:
         """The steps for one of the pairs of `joined_log_prob`."""
         return _SHARE_FOR_A_PAIR * float(self.cost(length).time)
 
-    def evaluate(
-        self, docs: CsrArrays, rows: Ints, length: int, task: _Output, given: Floats, max_cost: float
-    ) -> Floats:
-        """A row for each of these documents, which have one length: log P, and then what `task` asks for.
+    def evaluate(self, plan: RoutePlan, rows: Ints, task: int, given: Floats, out: Floats) -> None:
+        """Fill those rows of `out` with log P, and then what `task` asks for.
 
         That is the posterior mean, the posterior mean of the quadratic form `given`, or a draw of the topics' counts
-        from the K + 1 uniform numbers in each row of `given`.
+        from the K + 1 uniform numbers in the document's row of `given`.
         """
-        from topicsim.kernels import home as kernels
+        from topicsim.kernels.home import evaluate
 
-        n_results, code = {"log_prob": 0, "quadratic": 1}.get(task, len(self.alpha)), get_args(_Output).index(task)
-        result, cost = np.full((len(rows), 1 + n_results), np.nan), self.cost(length, task)
-
-        def run(todo: Ints, in_logs: bool | None) -> None:
-            tables = self._tables(length, 0 if task == "draw" else code, in_logs)
-
-            def work(piece: slice) -> None:
-                part = todo[piece]
-                found, own = result[part], given[part] if task == "draw" else given
-                kernels.evaluate(docs, rows[part], tables, code, own, in_logs, found)
-                result[part] = found
-
-            if tables.floor < np.inf:
-                in_pieces(work, len(todo), float(cost.time), most_threads=cost.at_once(max_cost))
-
-        if length <= _LONGEST_TRIED_PLAIN:
-            run(np.arange(len(rows)), None)
-        if len(rest := np.flatnonzero(np.isnan(result[:, 0]))):
-            run(rest, True)
-        return result
-
-    def log_prob(self, docs: CsrArrays, lengths: Ints, max_cost: float) -> Floats:
-        result = np.empty(len(lengths))
-        for length, rows in by_length(lengths, np.arange(len(lengths))):
-            result[rows] = self.evaluate(docs, rows, length, "log_prob", np.empty((0, 0)), max_cost)[:, 0]
-        return result
+        for length, todo in by_length(plan.lengths, rows):
+            for in_logs in (None, True) if length <= _LONGEST_TRIED_PLAIN else (True,):
+                if len(todo) and (tables := self._tables(length, task, given, in_logs)).floor < np.inf:
+                    _in_threads(evaluate, plan.docs, todo, self.cost(length, task), self.max_cost, tables, in_logs, out)
+                    todo = todo[np.isnan(out[todo, 0])]
 
     def joined_log_prob(self, x: CsrArrays, z: CsrArrays, length: int) -> Floats:
         """For all pairs, of at most `length` words together. It is NaN where plain numbers lack the range."""
         from topicsim.kernels import home as kernels
 
-        tables, n_rows, n_columns = self._tables(length, 0, None), len(x.offsets) - 1, len(z.offsets) - 1
+        tables = self._tables(length, LOG_PROB, np.empty((0, 0)), None)
+        n_rows, n_columns = len(x.offsets) - 1, len(z.offsets) - 1
         starts = np.zeros(n_columns * len(self.alpha) + 1, np.int64)
         coefficients, result = np.empty(len(starts) + z.counts.sum()), np.empty((n_rows, n_columns))
         kernels.likelihoods(z, tables, starts, coefficients)
@@ -144,8 +123,8 @@ class HomeRoute:
         in_pieces(work, n_rows, n_columns * self.pair_time(length))
         return result
 
-    def _tables(self, length: int, degree: int, in_logs: bool | None) -> "HomeTables":
-        """The rising factorials that documents of this length need, for moments of this degree.
+    def _tables(self, length: int, task: int, given: Floats, in_logs: bool | None) -> "HomeTables":
+        """The rising factorials that documents of this length need for this task.
 
         They are scaled by s, the geometric mean of α₀ + i, so that no product of terms exceeds 1. A term that
         underflows then moves the sum by less than 1e-308 times the largest weight.
@@ -153,6 +132,7 @@ class HomeRoute:
         from topicsim.kernels.home import HomeTables
         from topicsim.kernels.vectors import LANES
 
+        degree = 0 if task == DRAW else task
         alpha, total, steps = self.alpha[:, None], self.alpha.sum(), np.arange(length + 2)
         s, t = np.exp(np.log(total + steps[:length]).sum() / max(length, 1)), total + length + 1
         factors = np.ones((len(alpha) + 1, length + 1))
@@ -173,180 +153,127 @@ class HomeRoute:
         padded = [np.full((len(part), width), zero) for part in parts]
         for table, part in zip(padded, parts, strict=True):
             table[:, : part.shape[1]] = part
-        return HomeTables(len(alpha), width, floor, self.homes, rates, *(table.ravel() for table in padded))
+        return HomeTables(task, given, len(alpha), width, floor, self.homes, rates, *map(np.ravel, padded))
 
 
-class DocumentSize(NamedTuple):
-    """What a document's cost depends on: its numbers of words, sub-bags, sub-bags held at once, and distinct words."""
+class Router(Lattice):
+    """Exact log P, posterior means and posterior draws, each document by the cheapest route that `route` allows.
 
-    length: int
-    n_bags: float
-    n_held: float
-    n_words: int
-
-
-@dataclass(frozen=True)
-class RoutePlan:
-    """The route and the cost of each document, with the fields of its `DocumentSize`."""
-
-    docs: CsrArrays
-    lengths: Ints
-    n_bags: Floats
-    n_held: Floats
-    n_words: Ints
-    routes: Ints
-    cost: Cost
-
-    def rows_by(self, route: int) -> Ints:
-        return np.flatnonzero(self.routes == route)
-
-    def largest(self, rows: Ints | slice = slice(None)) -> DocumentSize:
-        return DocumentSize(
-            *(sizes[rows].max().item() for sizes in (self.lengths, self.n_bags, self.n_held, self.n_words))
-        )
-
-
-class Router(MonomialBasis):
-    """Exact log P, posterior means and posterior draws, each document by the cheapest route that `route` allows."""
+    Each log P is of the scaled words, so that the scales, which cancel in the odds, cost no digits there.
+    `where` names the documents in a refusal, and any "{}" in it stands for the row.
+    """
 
     def __init__(self, topics: Floats, alpha: Floats, route: str, max_cost: float) -> None:
-        super().__init__(topics, alpha, max_cost)
-        self.route = route
-        self.home = HomeRoute.of(self.words, self.alpha)
-        if route == "home" and self.home is None:
+        super().__init__(topics, alpha, check_number(max_cost, "max_cost", 1, 1e18))
+        self.route = check_choice(route, "route", ("auto", *NAMES))
+        self.home = HomeRoute(self.words, self.alpha, self.max_cost)
+        if route == "home" and not self.home.applies:
             raise ValueError('route="home" needs home topics: each word has one probability in all topics but one')
 
     def allows(self, route: int) -> bool:
-        return self.route in ("auto", NAMES[route]) and (route != HOME or self.home is not None)
+        return self.route in ("auto", NAMES[route]) and (route != HOME or self.home.applies)
 
     def require_possible(self, docs: Counts, name: str) -> Counts:
         require_possible(self.log_scales(docs), name)
         return docs
 
-    def subsets_cost(self, n_bags: Floats, n_held: Floats, n_words: Floats) -> Cost:
-        """`n_words` counts distinct words, of which a sub-bag has half or more on average."""
-        with np.errstate(over="ignore"):
-            per_bag = _PER_BAG + (2 + 0.6 * n_words) * (_PER_WORD + _PER_TOPIC * self.n_topics)
-            return Cost(_PER_DOCUMENT + np.minimum(n_bags, 1e300) * per_bag, 8.0 * (self.n_topics + 1) * n_held)
-
     def plan(self, docs: Counts, drawing: bool = False) -> RoutePlan:
+        """For each document, the quickest route that is within `max_cost`, or else the one that is nearest to it."""
         from topicsim.kernels.subsets import shapes
 
-        rows = csr_arrays(docs)
-        (lengths, n_bags, n_held), n_words = shapes(rows), np.diff(rows.offsets)
-        # A draw by subsets takes the words out one by one, and a repeated word does not halve what is left.
-        passes = np.maximum(lengths / np.maximum(2 * n_words, 1), 1) if drawing else 1.0
-        choice = self._choose(lengths, np.minimum(n_bags, 1e280) * passes, n_held, n_words)
-        return RoutePlan(rows, lengths, n_bags, n_held, n_words, *choice)
-
-    def joined_at_most(self, x: DocumentSize, z: DocumentSize) -> Cost:
-        """The cost of two documents joined, if they share no word. Any that they share makes it less."""
-        n_held = min(x.n_held * z.n_bags, x.n_bags * z.n_held)
-        joined = DocumentSize(x.length + z.length, x.n_bags * z.n_bags, n_held, x.n_words + z.n_words)
-        cost = self._choose(*(np.array([value]) for value in joined))[1]
-        return Cost(float(cost.time[0]), float(cost.memory[0]))
-
-    def _choose(self, lengths: Ints, n_bags: Floats, n_held: Floats, n_words: Ints) -> tuple[Ints, Cost]:
-        """The quickest route that is within `max_cost`, or else the one that is nearest to it."""
+        arrays = csr_arrays(docs)
+        (lengths, n_bags, n_held), n_words = shapes(arrays), np.diff(arrays.offsets)
         costs = np.full((2, len(NAMES), len(lengths)), np.inf)
         if self.allows(LATTICE):
             distinct, group = np.unique(lengths, return_inverse=True)
             costs[:, LATTICE] = np.reshape([self.lattice_cost(n) for n in distinct.tolist()], (-1, 2))[group].T
         if self.allows(SUBSETS):
-            costs[:, SUBSETS] = self.subsets_cost(n_bags, n_held, n_words.astype(np.float64))
-        if self.home is not None and self.allows(HOME):
+            # A draw takes the words out one by one, and a repeated word does not halve what is left.
+            passes = np.maximum(lengths / np.maximum(2 * n_words, 1), 1) if drawing else 1.0
+            # On average a sub-bag has half or more of the distinct words.
+            per_bag = _PER_BAG + (2 + 0.6 * n_words) * (_PER_WORD + _PER_TOPIC * self.n_topics)
+            with np.errstate(over="ignore"):
+                time = _PER_DOCUMENT + np.minimum(n_bags, 1e280) * passes * per_bag
+                costs[:, SUBSETS] = time, 8.0 * (self.n_topics + 1) * n_held
+        if self.allows(HOME):
             costs[:, HOME] = self.home.cost(lengths)
         totals = Cost(*costs).total
         routes = np.where(totals <= self.max_cost, costs[0], totals).argmin(axis=0)
-        return routes, Cost(*costs[:, routes, np.arange(len(lengths))])
+        return RoutePlan(arrays, lengths, routes, Cost(*costs[:, routes, np.arange(len(lengths))]))
 
-    def require_reach(self, plan: RoutePlan, name: str, numbered: bool = True) -> None:
-        """Raise `OutOfReach` if a document costs too much. Unless `numbered`, the message gives no row number."""
+    def require_reach(self, plan: RoutePlan, where: str) -> RoutePlan:
         costs = plan.cost.total
         if costs.max(initial=0) > self.max_cost:
             row = int(costs.argmax())
-            where = f"{name}: row {row}" if numbered else name
-            what = f"{where}: exact LDA with {self.n_topics} topics and {plan.lengths[row]} words"
+            what = f"{where.format(row)}: exact LDA with {self.n_topics} topics and {plan.lengths[row]} words"
             raise out_of_reach(what, costs[row], self.max_cost, _WAY_OUT)
+        return plan
 
-    def log_prob(self, docs: Counts, name: str, numbered: bool = True) -> Floats:
-        return self.evaluate(docs, name, numbered, means=False)[0]
+    def log_prob(self, docs: Counts, where: str) -> Floats:
+        return self.evaluate(self.plan(docs), where, LOG_PROB)[:, 0]
 
-    def evaluate(self, docs: Counts, name: str, numbered: bool = True, means: bool = True) -> tuple[Floats, Floats]:
-        """log P and, if asked, the posterior mean. The mean of a document of probability 0 means nothing."""
+    def means(self, docs: Counts, where: str) -> Floats:
+        return self.evaluate(self.plan(docs), where, MEANS)[:, 1:]
+
+    def evaluate(self, plan: RoutePlan, where: str, task: int) -> Floats:
+        """A row for each document: log P and, if the task is MEANS, the posterior mean."""
         from topicsim.kernels import subsets
 
-        plan = self.plan(docs)
-        self.require_reach(plan, name, numbered)
-        result = np.empty((docs.shape[0], 1 + self.n_topics * means))
+        self.require_reach(plan, where)
+        result = np.empty((len(plan.lengths), 1 + self.n_topics * (task == MEANS)))
         for length, rows in by_length(plan.lengths, plan.rows_by(LATTICE)):
-            result[rows] = lattice.evaluate(plan.docs, rows, self.words, self.alpha, length)[:, : result.shape[1]]
-        if len(rest := plan.rows_by(SUBSETS)):
-            found = np.empty((len(rest), 1 + self.n_topics))
-            self._in_threads(
-                plan, rest, lambda i: subsets.evaluate(plan.docs, rest[i], self.words, self.alpha, found[i])
-            )
-            result[rest] = found[:, : result.shape[1]]
-        for rows, found in self._by_home_route(plan, "means" if means else "log_prob"):
-            result[rows] = found
-        return result[:, 0] + self.log_scales(docs), result[:, 1:]
+            result[rows] = self.by_lattice(plan.docs, rows, length)[:, : result.shape[1]]
+        self._by_subsets(subsets.evaluate, plan, result)
+        self.home.evaluate(plan, plan.rows_by(HOME), task, np.empty((0, 0)), result)
+        return result
 
-    def draw_exponents(self, docs: Counts, name: str, rng: np.random.Generator) -> Floats:
+    def draw_exponents(self, docs: Counts, where: str, rng: np.random.Generator) -> Floats:
         """The posterior is a mixture of the laws Dirichlet(α + a). This draws one a for each document."""
         from topicsim.kernels import subsets
 
-        plan, result = self.plan(docs, drawing=True), np.empty((docs.shape[0], self.n_topics))
-        self.require_reach(plan, name)
+        plan = self.require_reach(self.plan(docs, drawing=True), where)
+        result, uniforms = np.zeros((2, docs.shape[0], 1 + self.n_topics))
         for length, rows in by_length(plan.lengths, plan.rows_by(LATTICE)):
-            result[rows] = lattice.draw(plan.docs, rows, self.words, self.alpha, length, rng)
-        if len(rest := plan.rows_by(SUBSETS)):
-            found, lengths = np.zeros((len(rest), self.n_topics)), plan.lengths[rest]
-            given = self.words, self.alpha, rng.random(lengths.sum())
-            starts = np.cumsum(lengths) - lengths
-            self._in_threads(plan, rest, lambda i: subsets.draw(plan.docs, rest[i], *given, starts[i], found[i]))
-            result[rest] = found
-        for rows, found in self._by_home_route(plan, "draw", lambda size: rng.random((size, self.n_topics + 1))):
-            result[rows] = found[:, 1:]
-        return result
+            result[rows, 1:] = self.draw_by_lattice(docs[rows], length, rng)
+        n_words = np.where(plan.routes == SUBSETS, plan.lengths, 0)
+        self._by_subsets(subsets.draw, plan, rng.random(n_words.sum()), np.cumsum(n_words) - n_words, result)
+        for _, rows in by_length(plan.lengths, plan.rows_by(HOME)):
+            uniforms[rows] = rng.random((len(rows), 1 + self.n_topics))
+        self.home.evaluate(plan, plan.rows_by(HOME), DRAW, uniforms, result)
+        return np.asarray(result[:, 1:])
 
-    def _in_threads(self, plan: RoutePlan, rows: Ints, work: Callable[[slice], None]) -> None:
-        at_once = Cost(0, plan.cost.memory[rows]).at_once(self.max_cost)
-        in_pieces(work, len(rows), float(plan.cost.time[rows].mean()), most_threads=at_once)
-
-    def _by_home_route(
-        self, plan: RoutePlan, task: _Output, given: Callable[[int], Floats] = lambda _: np.empty((0, 0))
-    ) -> Iterator[tuple[Ints, Floats]]:
-        """The rows that take the home route, and their results. `given` makes the input for so many documents."""
-        for length, rows in by_length(plan.lengths, plan.rows_by(HOME)):
-            assert self.home is not None
-            yield rows, self.home.evaluate(plan.docs, rows, length, task, given(len(rows)), self.max_cost)
+    def _by_subsets(self, kernel: Callable[..., None], plan: RoutePlan, *arguments: Any) -> None:
+        if len(rows := plan.rows_by(SUBSETS)):
+            cost = Cost(plan.cost.time[rows].mean(), plan.cost.memory[rows].max())
+            _in_threads(kernel, plan.docs, rows, cost, self.max_cost, self.words, self.alpha, *arguments)
 
     def times_monomials(self, docs: Counts, exponents: Ints) -> Counts:
-        """Each document with the words that stand for θ to the power of its row of `exponents`."""
-        return sparse.hstack([docs, sparse.csr_array(exponents)], format="csr")
+        """Each document with the words that stand for θ^a. `exponents` has one a for all, or a row for each."""
+        added = sparse.csr_array(np.broadcast_to(exponents, (docs.shape[0], self.n_topics)))
+        return sparse.hstack([docs, added], format="csr")
 
-    def quadratic_mean(self, docs: Counts, form: Floats, name: str, numbered: bool = True) -> Floats:
+    def quadratic_mean(self, docs: Counts, form: Floats, where: str) -> Floats:
         """E[θᵀ·form·θ | x]. Off the home route, it is Σ_j E[θ_j | x]·form_j·E[θ | x and one more word, from j]."""
         if (form == form[0]).all():
-            return np.asarray(self.evaluate(docs, name, numbered)[1] @ form[0])
-        result = np.zeros(docs.shape[0])
-        if self.home is not None and self.allows(HOME):
-            # One pass gives every second moment, so it wins where the other routes' K + 1 passes take longer.
-            plan = self.plan(docs)
-            cost = self.home.cost(plan.lengths, "quadratic")
-            quicker = cost.time.sum() <= (self.n_topics + 1) * plan.cost.time.sum()
-            if quicker and cost.total.max(initial=0) <= self.max_cost:
-                plan = replace(plan, routes=np.full(docs.shape[0], HOME))
-                for rows, found in self._by_home_route(plan, "quadratic", lambda _: np.array(form, order="C")):
-                    result[rows] = found[:, 1]
-                return result
-        means = self.evaluate(docs, name, numbered)[1]
-        for topic in np.flatnonzero(form.any(axis=1)):
-            added = np.broadcast_to(np.eye(self.n_topics, dtype=np.int64)[topic], means.shape)
-            result += means[:, topic] * (
-                self.evaluate(self.times_monomials(docs, added), name, numbered)[1] @ form[topic]
-            )
-        return result
+            return np.asarray(self.means(docs, where) @ form[0])
+        plan, result = self.plan(docs), np.zeros((docs.shape[0], 2))
+        # One pass gives every second moment, so it wins where the other routes' K + 1 passes take longer.
+        cost = self.home.cost(plan.lengths, QUADRATIC)
+        quicker = cost.time.sum() <= (self.n_topics + 1) * plan.cost.time.sum()
+        if self.allows(HOME) and quicker and cost.total.max(initial=0) <= self.max_cost:
+            self.home.evaluate(plan, np.arange(len(result)), QUADRATIC, np.array(form, order="C"), result)
+        else:
+            means = self.evaluate(plan, where, MEANS)[:, 1:]
+            for topic in np.flatnonzero(form.any(axis=1)):
+                raised = self.times_monomials(docs, np.eye(self.n_topics, dtype=np.int64)[topic])
+                result[:, 1] += means[:, topic] * (self.means(raised, where) @ form[topic])
+        return result[:, 1]
+
+
+def _in_threads(kernel: Callable[..., None], docs: CsrArrays, rows: Ints, each: Cost, limit: float, *rest: Any) -> None:
+    """Run a kernel on these rows, in no more threads than can hold their memory within the cost `limit`."""
+    most = limit / Cost(1, each.memory).total
+    in_pieces(lambda part: kernel(docs, rows[part], *rest), len(rows), float(each.time), most_threads=most)
 
 
 class PairOdds:
@@ -357,140 +284,94 @@ class PairOdds:
     """
 
     def __init__(self, router: Router, x: Counts, z: Counts, form: Floats | None = None) -> None:
-        self.router, self.form = router, form
+        self.router, self.form, self.shape = router, form, (x.shape[0], z.shape[0])
         self.x, self.z = router.require_possible(x, "x"), router.require_possible(z, "z")
         self.x_plan, self.z_plan = router.plan(x), router.plan(z)
         self.x_groups = by_length(self.x_plan.lengths, np.arange(x.shape[0]))
         self.order = int(self.z_plan.lengths.max(initial=0))
+        self.longest = int(self.x_plan.lengths.max(initial=0)) + self.order  # of the joined documents
 
     def log_odds(self) -> Floats:
-        router, shape = self.router, (self.x.shape[0], self.z.shape[0])
-        if 0 in shape:
-            return np.empty(shape)
-        total = self.product_time()
-        if self.home_time() < total:
-            return self._by_home_route()
-        feasible = total < float("inf")
-        if feasible and total < shape[0] * shape[1] * _JOINING:
-            return self._through_moments()
-        row, column = (int(plan.cost.time.argmax()) for plan in (self.x_plan, self.z_plan))
-        hardest = router.plan(self.x[[row]] + self.z[[column]])
-        joined = shape[0] * shape[1] * (_JOINING + hardest.cost.time[0])
-        if feasible and (total < joined or hardest.cost.total[0] > router.max_cost):
+        if 0 in self.shape:
+            return np.empty(self.shape)
+        by_products, n_pairs = self.product_time(), self.shape[0] * self.shape[1]
+        if self.home_time() < by_products:
+            return self._by_joining(self.router.home.joined_log_prob(self.x_plan.docs, self.z_plan.docs, self.longest))
+        if by_products < n_pairs * _JOINING or by_products < n_pairs * (_JOINING + self._time_of_hardest_pair()):
             return self._through_moments()
         try:
             self._require_joined_reach()
         except OutOfReach:
-            if feasible:
+            if by_products < np.inf:
                 return self._through_moments()
             raise
-        return self._by_joining()
+        return self._by_joining(np.full(self.shape, np.nan))
 
     def product_time(self) -> float:
-        """The estimated time through the joint moments, or infinity if that route is closed."""
-        setup, total = self._product_cost()
-        return total if setup <= self.router.max_cost and self.router.allows(LATTICE) else float("inf")
+        """The estimated time through the joint moments, or infinity if that way is closed."""
+        router, n_topics, n_columns = self.router, self.router.n_topics, self.shape[1]
+        z_cost, z_size = router.lattice_cost(self.order), size_of(self.order, n_topics)
+        costliest_pair, total = z_cost.total, n_columns * z_cost.time
+        for length, rows in self.x_groups:
+            x_cost, x_size = router.lattice_cost(length), size_of(length, n_topics)
+            moments = x_size * z_size * n_topics * _MOMENT
+            pair = Cost(x_cost.time + z_cost.time + moments, x_cost.memory + z_cost.memory)
+            costliest_pair = max(costliest_pair, pair.total)
+            n_blocks = 1 + n_columns * max(x_size, z_size) / BLOCK_ENTRIES
+            total += n_blocks * (moments + len(rows) * x_cost.time)
+            total += _PRODUCT * x_size * n_columns * (z_size + len(rows))
+        return float(total) if costliest_pair <= router.max_cost and router.allows(LATTICE) else np.inf
 
     def home_time(self) -> float:
-        """The estimated time by the home route's kernel for all pairs, or infinity if that is closed."""
-        router, length = self.router, int(self.x_plan.lengths.max(initial=0)) + self.order
-        if router.home is None or not router.allows(HOME) or self.form is not None or length > _USUALLY_PLAIN:
-            return float("inf")
-        (n_rows, _), (n_columns, _), each = self.x.shape, self.z.shape, router.home.cost(length)
-        time = _HOME_SETUP + n_rows * n_columns * router.home.pair_time(length) + (n_rows + n_columns) * each.time
-        return float(time) if each.total <= router.max_cost else float("inf")
+        """The estimated time by the home route's kernel for all pairs, or infinity if that way is closed."""
+        router, (n_rows, n_columns), each = self.router, self.shape, self.router.home.cost(self.longest)
+        if not router.allows(HOME) or self.form is not None or self.longest > _USUALLY_PLAIN:
+            return np.inf
+        time = _HOME_SETUP + n_rows * n_columns * router.home.pair_time(self.longest) + (n_rows + n_columns) * each.time
+        return float(time) if each.total <= router.max_cost else np.inf
+
+    def _time_of_hardest_pair(self) -> float:
+        row, column = (plan.cost.time.argmax() for plan in (self.x_plan, self.z_plan))
+        return float(self.router.plan(self.x[[row]] + self.z[[column]]).cost.time[0])
 
     def _require_joined_reach(self) -> None:
         """Refuse if any pair is out of reach. The two costliest views may share words, so all pairs are tried."""
         router = self.router
-        if router.joined_at_most(self.x_plan.largest(), self.z_plan.largest()).total <= router.max_cost:
+        # Of all the documents of one length, the one whose words repeat least costs the most.
+        if router.plan(sparse.csr_array(evenest(self.longest, router.vocab_size)[None])).cost.total <= router.max_cost:
             return
         x_order, z_order = (np.argsort(-plan.cost.time, kind="stable") for plan in (self.x_plan, self.z_plan))
-        for part in chunks(len(x_order) * len(z_order), _PAIRS_AT_ONCE):
-            i, j = np.divmod(np.arange(part.start, part.stop), len(z_order))
-            worst = router.plan(self.x[x_order[i]] + self.z[z_order[j]]).cost.total.argmax()
-            row, column = x_order[i[worst]], z_order[j[worst]]
-            name = f"row {row} of x and row {column} of z, joined"
-            router.require_reach(router.plan(self.x[[row]] + self.z[[column]]), name, numbered=False)
+        for i, j in pair_chunks(*self.shape):
+            plan = router.plan(self.x[x_order[i]] + self.z[z_order[j]])
+            worst = plan.cost.total.argmax()
+            router.require_reach(plan, f"row {x_order[i[worst]]} of x and row {z_order[j[worst]]} of z, joined")
 
-    def _product_cost(self) -> tuple[float, float]:
-        """Through the joint moments: the cost of the costliest single pair, and the time for all pairs."""
-        router, n_topics, n_columns = self.router, self.router.n_topics, self.z.shape[0]
-        z_cost, z_size = router.lattice_cost(self.order), lattice.size_of(self.order, n_topics)
-        setup, total = float(z_cost.total), n_columns * z_cost.time
-        for length, rows in self.x_groups:
-            x_cost, x_size = router.lattice_cost(length), lattice.size_of(length, n_topics)
-            moments = x_size * z_size * n_topics * _MOMENT
-            setup = max(setup, float(Cost(x_cost.time + z_cost.time + moments, x_cost.memory + z_cost.memory).total))
-            n_blocks = 1 + n_columns * max(x_size, z_size) / BLOCK_ENTRIES
-            total += n_blocks * (moments + len(rows) * x_cost.time)
-            total += _PRODUCT * x_size * n_columns * (z_size + len(rows))
-        return setup, total
-
-    def _by_home_route(self) -> Floats:
-        home, x, z, max_cost = self.router.home, self.x_plan, self.z_plan, self.router.max_cost
-        assert home is not None
-        result = home.joined_log_prob(x.docs, z.docs, int(x.lengths.max()) + self.order)
-        lost = np.flatnonzero(np.isnan(result))
-        for part in chunks(len(lost), _PAIRS_AT_ONCE):
-            i, j = np.divmod(lost[part], result.shape[1])
-            result[i, j] = home.log_prob(csr_arrays(self.x[i] + self.z[j]), x.lengths[i] + z.lengths[j], max_cost)
-        result -= home.log_prob(x.docs, x.lengths, max_cost)[:, None]
-        result -= home.log_prob(z.docs, z.lengths, max_cost)
+    def _by_joining(self, result: Floats) -> Floats:
+        """The log odds, from the log P of each pair joined. Where `result` does not have that yet, it is NaN."""
+        router, where = self.router, "x and z joined"
+        for part in chunks(result.size, _PAIRS_AT_ONCE):
+            rows, columns = np.divmod(part.start + np.flatnonzero(np.isnan(result.ravel()[part])), self.shape[1])
+            if len(rows):
+                joined = self.x[rows] + self.z[columns]
+                weights = 1.0 if self.form is None else router.quadratic_mean(joined, self.form, where)
+                result[rows, columns] = router.log_prob(joined, where) + log(weights)
+        result -= router.evaluate(self.x_plan, "x: row {}", LOG_PROB)
+        result -= router.evaluate(self.z_plan, "z: row {}", LOG_PROB).T
         return result
 
-    def _by_joining(self) -> Floats:
-        router = self.router
-        log_x, log_z = router.log_prob(self.x, "x"), router.log_prob(self.z, "z")
-        result = np.empty(len(log_x) * len(log_z))
-        for part in chunks(len(result), _PAIRS_AT_ONCE):
-            rows, columns = np.divmod(np.arange(part.start, part.stop), len(log_z))
-            joined = self.x[rows] + self.z[columns]
-            result[part] = router.log_prob(joined, _JOINED, numbered=False) - log_x[rows] - log_z[columns]
-            if self.form is not None:
-                result[part] += log(router.quadratic_mean(joined, self.form, _JOINED, numbered=False))
-        return result.reshape(len(log_x), len(log_z))
-
     def _through_moments(self) -> Floats:
-        n_topics, longest = self.router.n_topics, self.x_groups[-1][0]
-        in_logs = not self.router.fits_float64(longest + self.order)
-        result = np.empty((self.x.shape[0], self.z.shape[0]))
-        for columns in chunks(self.z.shape[0], BLOCK_ENTRIES // n_compositions(max(longest, self.order), n_topics)):
-            z_lifts = self._lifts(self.z_plan, np.arange(columns.start, columns.stop), self.order, in_logs)
+        router, result, in_logs = self.router, np.empty(self.shape), not self.router.fits_float64(self.longest)
+        widest = n_compositions(max(self.x_groups[-1][0], self.order), router.n_topics)
+        for columns in chunks(self.shape[1], BLOCK_ENTRIES // widest):
+            z_lifts = router.lifts(self.z[columns], self.order, in_logs)
             for length, group in self.x_groups:
-                moments = self._posterior_moments(z_lifts, length, in_logs)
+                moments = router.moments(z_lifts, self.order, length, in_logs, self.form)
                 for part in chunks(len(group), BLOCK_ENTRIES // max(moments.shape[1], len(moments) // 8)):
-                    x_lifts = self._lifts(self.x_plan, group[part], length, in_logs)
+                    x_lifts = router.lifts(self.x[group[part]], length, in_logs)
                     if in_logs:
                         result[group[part], columns] = log_inner(x_lifts, moments)
                     elif len(self.x_groups) == 1:  # the rows are in order, so nothing need be copied
                         log_in_place(np.matmul(x_lifts, moments.T, out=result[part, columns]))
                     else:
                         result[group[part], columns] = log_in_place(x_lifts @ moments.T)
-        return result
-
-    def _lifts(self, plan: RoutePlan, rows: Ints, degree: int, in_logs: bool) -> Floats:
-        """λ(doc)/P(doc), or its logarithm."""
-        alpha, words = self.router.alpha, self.router.words
-        exponents = compositions(degree, len(alpha))
-        if in_logs:
-            terms = lattice.log_coefficients(plan.docs, rows, words, degree)
-            return terms - log_sum(terms + dirichlet.log_moments(alpha, exponents))[:, None]
-        terms = lattice.coefficients(plan.docs, rows, words, degree)
-        terms *= 1 / (terms @ dirichlet.moments(alpha, exponents, compositions(0, len(alpha))))
-        return terms
-
-    def _posterior_moments(self, z_lifts: Floats, degree: int, in_logs: bool) -> Floats:
-        """[z, a]: E[θ^a | z], with the form if there is one; or its logarithm."""
-        alpha = self.router.alpha
-        own, others = compositions(degree, len(alpha)), compositions(self.order, len(alpha))
-        result = np.empty((len(z_lifts), len(own)))
-        for part in chunks(len(own), BLOCK_ENTRIES // len(others)):
-            weights = 1.0 if self.form is None else dirichlet.quadratic_means(alpha, own[part], others, self.form)
-            if in_logs:
-                first = dirichlet.log_moments(alpha, own[part])[:, None]
-                joint = first + dirichlet.log_shifted_moments(alpha, own[part], others)
-                result[:, part] = log_inner(z_lifts, joint + log(weights))
-            else:
-                result[:, part] = z_lifts @ (dirichlet.moments(alpha, own[part], others) * weights).T
         return result

@@ -157,7 +157,7 @@ class SequentialMonteCarlo:
         Estimates
             Of shape (N, K).
         """
-        return self._estimate(self._possible(x, "x"), self._rng())[1]
+        return self._estimate(self.model._possible(x, "x"), self._rng())[1]
 
     def estimate_log_odds(self, x: CountsLike, z: CountsLike) -> Estimates:
         """Estimate log g* for all pairs.
@@ -192,7 +192,7 @@ class SequentialMonteCarlo:
         return self._odds(x, z, np.arange(x.shape[0]), np.arange(x.shape[0]))
 
     def _odds(self, x: Counts, z: Counts, rows: Ints, columns: Ints) -> Estimates:
-        x, z, rng = self._possible(x, "x"), self._possible(z, "z"), self._rng()
+        x, z, rng = self.model._possible(x, "x"), self.model._possible(z, "z"), self._rng()
         first, second = self._estimate(x, rng)[0], self._estimate(z, rng)[0]
         value, stderr, high = np.empty((3, *rows.shape))
         for part in chunks(rows.size, _PAIRS_AT_ONCE):
@@ -258,6 +258,3 @@ class SequentialMonteCarlo:
         """The α in force after each number of words. The last is the model's."""
         stages = np.arange(length + 1) * _STAGES // max(length, 1)
         return dirichlet.annealed(self.model.alpha, 1 - stages / _STAGES)
-
-    def _possible(self, docs: CountsLike, name: str) -> Counts:
-        return self.model._routes.require_possible(self.model._check(docs, name), name)

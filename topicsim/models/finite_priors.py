@@ -12,7 +12,7 @@ from topicsim.limits import require_memory
 from topicsim.logspace import draw_columns, log, log_inner, log_sum
 from topicsim.models.base import TopicModel, require_possible, require_room_for_moments
 from topicsim.models.documents import Length
-from topicsim.models.lattice import MonomialBasis
+from topicsim.models.lattice import Lattice
 from topicsim.parameters import check_array, check_distribution
 
 _BLOCK_ENTRIES = 2**20
@@ -174,7 +174,7 @@ class PointPrior(TopicModel):
     def _derive(self) -> None:
         self._log_topics, self._log_points, self._log_weights = log(self.topics).T, log(self.points), log(self.weights)
         # λ and its monomials depend on the topics alone, so any α serves.
-        self._basis = MonomialBasis(self.topics, np.ones(self.n_topics))
+        self._lattice = Lattice(self.topics, np.ones(self.n_topics))
 
     def __repr__(self) -> str:
         return f"PointPrior(K={self.n_topics}, V={self.vocab_size}, P={len(self.points)})"
@@ -200,10 +200,10 @@ class PointPrior(TopicModel):
         return np.exp(result, out=result)
 
     def log_likelihood(self, z: CountsLike, order: int | None = None) -> Floats:
-        return self._basis.log_likelihood(self._check(z, "z"), order)
+        return self._lattice.log_likelihood(self._check(z, "z"), order)
 
     def exponents(self, order: int | None = None) -> Ints:
-        return self._basis.exponents(order)
+        return self._lattice.exponents(order)
 
     def log_odds(self, x: CountsLike, z: CountsLike) -> Floats:
         return self._log_pair_sums(*self._check_all_pairs(x, z), self._log_weights)

@@ -12,7 +12,7 @@ import numpy as np
 from topicsim.combinatorics import cached_if_small, compositions, n_compositions, predecessors
 from topicsim.data import Counts, CsrArrays, Floats, Ints, check_integer, chunks, csr_arrays, doc_lengths
 from topicsim.limits import MAX_COST, Cost, in_pieces, out_of_reach, require_memory
-from topicsim.logspace import draw_columns, log, log_sum
+from topicsim.logspace import draw_columns, log, log_inner, log_sum
 from topicsim.models import dirichlet
 from topicsim.models.base import require_room_for_moments
 
@@ -26,12 +26,12 @@ _IN_LANES, _ALONE, _IN_LOGS, _SETUP = 0.1, 1.0, 8.0, 40.0
 _PER_STEP = Cost(400.0, 48.0)
 
 
-class MonomialBasis:
-    """The monomials of each order, and the likelihood's coefficients in them, for one set of topics.
+class Lattice:
+    """The monomials of each order, the likelihood's coefficients in them, and their means under Dirichlet(`alpha`).
 
     Row w of `words` holds word w's probability in each topic, scaled to a largest of 1. After the vocabulary come K
     more words, one that each topic alone has with weight 1. Adding them to a document multiplies its likelihood by a
-    monomial in θ, and so gives any posterior moment. The coefficients do not depend on `alpha`, but their cost does.
+    monomial in θ, and so gives any posterior moment. Only `log_likelihood` undoes the scaling.
     """
 
     def __init__(self, topics: Floats, alpha: Floats, max_cost: float = MAX_COST) -> None:
@@ -41,11 +41,12 @@ class MonomialBasis:
         words = np.vstack([topics.T, np.eye(self.n_topics)])
         largest = words.max(axis=1, keepdims=True)
         self.words: Floats = np.divide(words, largest, out=np.ones(words.shape), where=largest > 0)
-        self._log_scales = log(largest[:, 0])
+        self._log_scales = log(largest[: self.vocab_size, 0])
+        self._log_least = np.log(self.words[: self.vocab_size].min(axis=1, initial=1, where=topics.T > 0))
 
     def log_scales(self, docs: Counts) -> Floats:
         """What the scaling takes out of each document's probability: −inf if it has a word that no topic has."""
-        return np.asarray(docs @ self._log_scales[: docs.shape[1]])
+        return np.asarray(docs @ self._log_scales)
 
     def fits_float64(self, degree: int) -> bool:
         return _fits_float64(tuple(self.alpha.tolist()), degree)
@@ -62,7 +63,58 @@ class MonomialBasis:
             row = lengths.argmax()
             raise ValueError(f"z: row {row} has {lengths[row]} words, more than order={order}")
         require_room_for_moments(z.shape[0], n_compositions(order, self.n_topics), order)
-        return log_coefficients(csr_arrays(z), np.arange(z.shape[0]), self.words, order) + self.log_scales(z)[:, None]
+        return self._log_coefficients(z, order) + self.log_scales(z)[:, None]
+
+    def by_lattice(self, docs: CsrArrays, rows: Ints, length: int) -> Floats:
+        """For each of these documents, which have one length: log P, and then the posterior mean."""
+        alpha, exponents = self.alpha, compositions(length, self.n_topics)
+        if self.fits_float64(length):
+            result = self._coefficients(docs, rows, length, _moment_weights(length, len(alpha), tuple(alpha.tolist())))
+            result[:, 1:] /= result[:, :1]
+            result[:, 0] = np.log(result[:, 0])
+        else:
+            result, moments = np.empty((len(rows), 1 + len(alpha))), dirichlet.log_moments(alpha, exponents)
+            for part in chunks(len(rows), BLOCK_ENTRIES // len(exponents)):
+                terms = self._one_by_one(docs, rows[part], length, in_logs=True) + moments
+                result[part, 0] = log_sum(terms)
+                chances = np.exp(terms - result[part, :1])
+                result[part, 1:] = chances @ exponents / chances.sum(axis=1, keepdims=True)
+        result[:, 1:] = (alpha + result[:, 1:]) / (alpha.sum() + length)
+        return result
+
+    def draw_by_lattice(self, docs: Counts, length: int, rng: np.random.Generator) -> Ints:
+        """For each document, how many of its words came from each topic: a, drawn in proportion to λ_a·E[θ^a]."""
+        exponents, chosen = compositions(length, self.n_topics), np.empty(docs.shape[0], np.int64)
+        moments = dirichlet.log_moments(self.alpha, exponents)
+        for part in chunks(len(chosen), BLOCK_ENTRIES // len(exponents)):
+            chosen[part] = draw_columns(self._log_coefficients(docs[part], length) + moments, rng)
+        return exponents[chosen]
+
+    def lifts(self, docs: Counts, degree: int, in_logs: bool) -> Floats:
+        """λ(doc)/P(doc), or its logarithm."""
+        exponents = compositions(degree, self.n_topics)
+        if in_logs:
+            terms = self._log_coefficients(docs, degree)
+            return terms - log_sum(terms + dirichlet.log_moments(self.alpha, exponents))[:, None]
+        terms = self._coefficients(csr_arrays(docs), np.arange(docs.shape[0]), degree)
+        terms *= 1 / (terms @ dirichlet.moments(self.alpha, exponents, compositions(0, self.n_topics)))
+        return terms
+
+    def moments(self, lifts: Floats, degree: int, order: int, in_logs: bool, form: Floats | None = None) -> Floats:
+        """[doc, a]: E[θ^a | doc] for Σa = `order`, or its logarithm, from the documents' `lifts` of this degree.
+
+        With `form`, each θ^a is multiplied by θᵀ·form·θ.
+        """
+        alpha, seen, wanted = self.alpha, compositions(degree, self.n_topics), compositions(order, self.n_topics)
+        result = np.empty((len(lifts), len(wanted)))
+        for part in chunks(len(wanted), BLOCK_ENTRIES // len(seen)):
+            weights = 1.0 if form is None else dirichlet.quadratic_means(alpha, seen, wanted[part], form)
+            if in_logs:
+                given = dirichlet.log_shifted_moments(alpha, seen, wanted[part]) + log(weights)
+                result[:, part] = log_inner(lifts + dirichlet.log_moments(alpha, seen), given.T)
+            else:
+                result[:, part] = lifts @ (dirichlet.moments(alpha, seen, wanted[part]) * weights)
+        return result
 
     def _check_order(self, order: int | None) -> int:
         order = check_integer(order, "order (the degree of the moments)")
@@ -70,6 +122,45 @@ class MonomialBasis:
             what = f"order: listing the monomials of degree {order} in {self.n_topics} topics"
             raise out_of_reach(what, total, self.max_cost, "Use a lower order, or raise LDA's max_cost")
         return order
+
+    def _coefficients(self, docs: CsrArrays, rows: Ints, degree: int, weights: Floats | None = None) -> Floats:
+        """The coefficients of θ^a in ∏(θ·β_w) for each document, or their matrix product with `weights`.
+
+        A document of fewer than `degree` words is multiplied by powers of Σθ = 1. Small coefficients underflow.
+        """
+        from topicsim.kernels.lattice import in_lanes
+        from topicsim.kernels.vectors import LANES
+
+        size = n_compositions(degree, self.n_topics)
+        result = np.empty((len(rows), size if weights is None else weights.shape[1]))
+        if size > _LARGEST_IN_LANES:
+            for part in chunks(len(rows), BLOCK_ENTRIES // size):
+                terms = self._one_by_one(docs, rows[part], degree, in_logs=False)
+                result[part] = terms if weights is None else terms @ weights
+            return result
+        tables = self.words, *_tables(degree, self.n_topics), np.empty((0, 0)) if weights is None else weights
+        each = cost(degree, self.n_topics, in_logs=False).time
+        in_pieces(lambda part: in_lanes(docs, rows[part], *tables, result[part]), len(rows), each, multiple=LANES)
+        return result
+
+    def _log_coefficients(self, docs: Counts, degree: int) -> Floats:
+        """The logs of `_coefficients`, with every digit of even the smallest."""
+        plain = (docs @ self._log_least > -_LOG_RANGE) & (degree * math.log(self.n_topics) < _LOG_RANGE)
+        arrays, result = csr_arrays(docs), np.empty((len(plain), n_compositions(degree, self.n_topics)))
+        if plain.any():
+            result[plain] = log(self._coefficients(arrays, np.flatnonzero(plain), degree))
+        if not plain.all():
+            result[~plain] = self._one_by_one(arrays, np.flatnonzero(~plain), degree, in_logs=True)
+        return result
+
+    def _one_by_one(self, docs: CsrArrays, rows: Ints, degree: int, in_logs: bool) -> Floats:
+        from topicsim.kernels.lattice import one_by_one
+
+        tables = log(self.words) if in_logs else self.words, *_tables(degree, self.n_topics), in_logs
+        result = np.empty((len(rows), n_compositions(degree, self.n_topics)))
+        each = cost(degree, self.n_topics, in_logs).time
+        in_pieces(lambda part: one_by_one(docs, rows[part], *tables, result[part]), len(rows), each)
+        return result
 
 
 def size_of(degree: int, n_topics: int) -> float:
@@ -95,88 +186,6 @@ def _fits_float64(alpha: tuple[float, ...], degree: int) -> bool:
     """
     spread = degree * math.log(max(len(alpha), 2))
     return spread < _LOG_RANGE and spread - dirichlet.log_least_moment(np.array(alpha), degree) < _LOG_RANGE
-
-
-def evaluate(docs: CsrArrays, rows: Ints, words: Floats, alpha: Floats, degree: int) -> Floats:
-    """A row for each document: log P, and then the posterior mean."""
-    exponents, key = compositions(degree, len(alpha)), tuple(alpha.tolist())
-    if _fits_float64(key, degree):
-        result = coefficients(docs, rows, words, degree, _moment_weights(degree, len(alpha), key))
-        result[:, 1:] /= result[:, :1]
-        result[:, 0] = np.log(result[:, 0])
-    else:
-        result, moments = np.empty((len(rows), 1 + len(alpha))), dirichlet.log_moments(alpha, exponents)
-        for part in chunks(len(rows), BLOCK_ENTRIES // len(exponents)):
-            terms = _one_by_one(docs, rows[part], log(words), degree, in_logs=True) + moments
-            result[part, 0] = log_sum(terms)
-            chances = np.exp(terms - result[part, :1])
-            result[part, 1:] = chances @ exponents / chances.sum(axis=1, keepdims=True)
-    result[:, 1:] = (alpha + result[:, 1:]) / (alpha.sum() + degree)
-    return result
-
-
-def draw(docs: CsrArrays, rows: Ints, words: Floats, alpha: Floats, degree: int, rng: np.random.Generator) -> Ints:
-    """For each document, how many of its words came from each topic: a, drawn in proportion to λ_a·E[θ^a]."""
-    exponents, chosen = compositions(degree, len(alpha)), np.empty(len(rows), np.int64)
-    moments = dirichlet.log_moments(alpha, exponents)
-    for part in chunks(len(rows), BLOCK_ENTRIES // len(exponents)):
-        chosen[part] = draw_columns(log_coefficients(docs, rows[part], words, degree) + moments, rng)
-    return exponents[chosen]
-
-
-def coefficients(docs: CsrArrays, rows: Ints, words: Floats, degree: int, weights: Floats | None = None) -> Floats:
-    """The coefficients of θ^a in ∏(θ·β_w) for each document, or their matrix product with `weights`.
-
-    A document of fewer than `degree` words is multiplied by powers of Σθ = 1. Small coefficients underflow.
-    """
-    from topicsim.kernels.lattice import in_lanes
-    from topicsim.kernels.vectors import LANES
-
-    size = n_compositions(degree, words.shape[1])
-    result = np.empty((len(rows), size if weights is None else weights.shape[1]))
-    if size > _LARGEST_IN_LANES:
-        for part in chunks(len(rows), BLOCK_ENTRIES // size):
-            terms = _one_by_one(docs, rows[part], words, degree, in_logs=False)
-            result[part] = terms if weights is None else terms @ weights
-        return result
-    tables = *_tables(degree, words.shape[1]), np.empty((0, 0)) if weights is None else weights
-    in_pieces(
-        lambda part: in_lanes(docs, rows[part], words, *tables, result[part]),
-        len(rows),
-        cost(degree, words.shape[1], in_logs=False).time,
-        multiple=LANES,
-    )
-    return result
-
-
-def log_coefficients(docs: CsrArrays, rows: Ints, words: Floats, degree: int) -> Floats:
-    """The logs of `coefficients`, with every digit of even the smallest."""
-    # Only these rows' words are looked at, since callers go through a large corpus in blocks.
-    starts, sizes = docs.offsets[rows], docs.offsets[rows + 1] - docs.offsets[rows]
-    entries = np.arange(sizes.sum()) + np.repeat(starts + sizes - np.cumsum(sizes), sizes)
-    factors = words[docs.words[entries]]
-    smallest = np.log(np.where(factors > 0, factors, 1.0).min(axis=1)) * docs.counts[entries]
-    lowest = np.bincount(np.repeat(np.arange(len(rows)), sizes), smallest, len(rows))
-    plain = (lowest > -_LOG_RANGE) & (degree * math.log(words.shape[1]) < _LOG_RANGE)
-    result = np.empty((len(rows), n_compositions(degree, words.shape[1])))
-    if plain.any():
-        result[plain] = log(coefficients(docs, rows[plain], words, degree))
-    if not plain.all():
-        result[~plain] = _one_by_one(docs, rows[~plain], log(words), degree, in_logs=True)
-    return result
-
-
-def _one_by_one(docs: CsrArrays, rows: Ints, words: Floats, degree: int, in_logs: bool) -> Floats:
-    from topicsim.kernels.lattice import one_by_one
-
-    sizes, lower = _tables(degree, words.shape[1])
-    result = np.empty((len(rows), sizes[-1]))
-    in_pieces(
-        lambda part: one_by_one(docs, rows[part], words, sizes, lower, in_logs, result[part]),
-        len(rows),
-        cost(degree, words.shape[1], in_logs).time,
-    )
-    return result
 
 
 @cached_if_small

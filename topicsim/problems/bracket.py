@@ -114,6 +114,7 @@ def _terms(
 
     alpha, view_weights = model.alpha, (bound.label.x_weight, bound.label.z_weight)
     form = bound.form - bound.form[0, 0]  # a constant would only cost digits
+    cooled = dirichlet.annealed(alpha, np.maximum(1 - np.arange(n_sweeps) / (n_sweeps / 3), 0))
     theta, weights = _draw_theta(alpha, n_docs, rng)
     views = [draw_view(theta, model.topics, length, rng) for length in lengths]
     size, root = -(-n_docs // LANES) * LANES, int(rng.integers(2**63))
@@ -130,9 +131,9 @@ def _terms(
             both = _Words(*map(np.concatenate, zip(x, z, strict=True)))
             true_counts = (both.topics[:, None] == np.arange(len(alpha))[:, None]).sum(axis=0)
             shared = _given_counts(true_counts[None], alpha, form)
-            joined = _variance_terms(shared, both, alpha, form, n_sweeps, own)
+            joined = _variance_terms(shared, both, alpha, form, cooled, own)
             for view, words in enumerate((x, z)):
-                alone = _variance_terms(shared + private[1 - view, rows], words, alpha, forms[view], n_sweeps, own)
+                alone = _variance_terms(shared + private[1 - view, rows], words, alpha, forms[view], cooled, own)
                 result[rows, view] = alone - joined[:, ::-1]
 
     in_pieces(work, n_docs, n_sweeps * _sweep_cost(model, lengths), multiple=LANES)
@@ -161,18 +162,19 @@ def _draw_topics(docs: Counts, rows: slice, words: Floats, theta: Floats, rng: G
     return _Words(factors, (cumulative <= points).sum(axis=1, dtype=np.float64))
 
 
-def _variance_terms(truth: Floats, words: _Words, alpha: Floats, form: Floats, n_sweeps: int, rng: Generator) -> Floats:
+def _variance_terms(
+    truth: Floats, words: _Words, alpha: Floats, form: Floats, cooled: Floats, rng: Generator
+) -> Floats:
     """[document, limit]: values whose means are the lower and upper limits on V, from three Gibbs chains.
 
-    Two chains start with no topics, from an annealed α. The third starts at the true topics, and so is stationary.
-    Each predicts by its mean over the second half of the sweeps.
+    Two chains start with no topics, and take each sweep's prior from `cooled`. The third starts at the true topics,
+    and so is stationary. Each predicts by its mean over the second half of the sweeps.
     """
     from topicsim.kernels.assignments import gibbs_sweeps
 
-    cooled = dirichlet.annealed(alpha, np.maximum(1 - np.arange(n_sweeps) / (n_sweeps / 3), 0))
     blind, errors = (np.full_like(words.topics, len(alpha)), cooled), []
-    for topics, priors in (blind, blind, (words.topics, np.tile(alpha, (n_sweeps, 1)))):
-        counts = np.empty(((n_sweeps + 1) // 2, len(alpha), len(truth)))
+    for topics, priors in (blind, blind, (words.topics, np.full_like(cooled, alpha))):
+        counts = np.empty(((len(priors) + 1) // 2, len(alpha), len(truth)))
         gibbs_sweeps(words.factors.reshape(-1, len(truth)), topics.copy(), priors, rng, counts)
         errors.append(truth - _given_counts(counts, alpha, form))
     first, second, stationary = errors

@@ -136,7 +136,7 @@ def test_the_limit_is_a_setting():
 def test_a_refusal_comes_before_any_work(call, message, monkeypatch):
     """Each view is in reach, and so is the costliest joined to itself."""
     x, z = counts([[0], range(13), range(13, 26)], 30), counts([[1], range(13, 26), [2]], 30)
-    monkeypatch.setattr("topicsim.lda.routes._PAIRS_AT_ONCE", 1)
+    monkeypatch.setattr("topicsim.combinatorics._PAIRS_AT_ONCE", 1)
     for route in ("topicsim.lda.routes.in_pieces", "topicsim.models.lattice.in_pieces"):
         monkeypatch.setattr(route, lambda *_, **__: pytest.fail("it computed something"))
     with pytest.raises(OutOfReach, match=message):
@@ -148,6 +148,15 @@ def test_the_posterior_is_the_same_in_blocks(monkeypatch):
     monkeypatch.setattr("topicsim.models.lattice.BLOCK_ENTRIES", 4 * 28)
     first, second = (LDA(topics, 0.3, route=route).posterior(docs, 3) for route in ROUTES)
     assert first == pytest.approx(second, rel=1e-12)
+
+
+def test_the_posterior_of_a_long_document_in_logarithms_is_dirichlet():
+    model, doc = LDA(np.eye(2), [1e-6, 3], route="lattice"), [900, 600]
+    wanted = [
+        mpmath.rf(1e-6 + doc[0], first) * mpmath.rf(3 + doc[1], second) / mpmath.rf(1e-6 + 3 + sum(doc), 3)
+        for first, second in model.exponents(3).tolist()
+    ]
+    assert model.posterior([doc], 3)[0] == pytest.approx([float(moment) for moment in wanted], rel=1e-12)
 
 
 @pytest.mark.parametrize("word", [-1, 3, 10**8])
