@@ -1,7 +1,7 @@
 """Checks on the numbers that define a model or a label, and the base class that repeats them on assignment."""
 
 import math
-from collections.abc import Callable, Collection, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable
 from contextlib import suppress
 from numbers import Real
 from typing import Any, ClassVar, TypeVar
@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from topicsim.data import Counts, Floats, Seed, as_float64, check_integer
+from topicsim.data import Counts, Floats, Seed, as_float64
 from topicsim.streams import stream
 
 T = TypeVar("T")
@@ -56,14 +56,6 @@ def check_choice(value: T, name: str, choices: Collection[object]) -> T:
     if not isinstance(value, Hashable) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(str, choices))}, not {value!r}")
     return value
-
-
-def check_sizes(values: object, name: str, minimum: int = 1) -> list[int]:
-    """One whole number or several, in rising order."""
-    given = values if isinstance(values, Iterable) else [values]
-    if not (sizes := sorted({check_integer(value, name, minimum) for value in given})):
-        raise ValueError(f"{name} is empty")
-    return sizes
 
 
 def check_distribution(values: ArrayLike, name: str, ndim: int) -> Floats:
