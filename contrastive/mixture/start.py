@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from contrastive.networks import Mixture, State
 
 _MAX_TOPICS, _SPARE_DIRECTIONS, _POWER_STEPS = 40, 8, 8
+_CLEAR_GAP = 1.2  # a smaller ratio of two eigenvalues can be chance, with rare topics in the noise below it
 _MIN_CLUSTERED, _MAX_CLUSTERED = 20, 30_000  # documents
 _CLUSTERS_A_TOPIC, _K_MEANS_STEPS, _BLENDING_STEPS = 3, 20, 20
 _N_FOLDS, _MAX_EM_ROUNDS = 5, 40
@@ -216,7 +217,7 @@ def extreme_rows(coordinates: NDArray[np.floating]) -> Ints:
 def _shared_directions(
     scaled: Counts, seen: NDArray[np.bool_], rng: np.random.Generator, n_steps: int, max_rank: int
 ) -> NDArray[np.float32]:
-    """Eigenvectors of the odds between two words of a document, down to the largest gap in their eigenvalues."""
+    """Eigenvectors of the odds between two words of a document, down to a clear gap in their eigenvalues."""
 
     def apply(basis: NDArray[np.float32]) -> NDArray[np.float32]:
         # The second term takes out each token's pair with itself.
@@ -230,5 +231,6 @@ def _shared_directions(
     # Noise eigenvalues lie on both sides of 0, so the most negative one measures the noise. The first eigenvalue
     # belongs to ĝ = 1, and is left out of the search for a gap.
     sizes = np.maximum(values, max(-values[-1], 1e-4 * values[0]))[1 : max_rank + 1]
-    rank = 2 + int(np.argmax(sizes[:-1] / sizes[1:])) if len(sizes) > 1 else 2
+    gaps = sizes[:-1] / sizes[1:]
+    rank = 2 + int(gaps.argmax()) if gaps.max(initial=0) > _CLEAR_GAP else min(len(sizes) + 1, max_rank)
     return np.asarray(basis @ vectors[:, :rank])

@@ -8,7 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 import topicsim
 from contrastive import OddsEstimator
-from contrastive.mixture.start import fitted_mixtures
+from contrastive.mixture.start import fitted_mixtures, spectral_coordinates
 
 MODEL = topicsim.SingleTopic(topicsim.dirichlet_topics(5, 300, 0.1, seed=0))
 CORPUS = MODEL.sample(2000, (4, 4), seed=0)
@@ -52,6 +52,14 @@ def test_views_with_different_words_get_a_start_of_their_own():
     critic = OddsEstimator(rank=8, max_epochs=1, random_state=0).fit(x, z)
     topics = CORPUS.theta[:50].argmax(axis=1)
     assert ((critic.log_odds(x[:50], z[:50]) > 0) == (topics[:, None] == topics)).mean() > 0.95
+
+
+@pytest.mark.parametrize(("ratio", "found"), [(1, 30), (30, 40)])
+def test_rare_topics_that_fade_into_the_noise_are_not_taken_for_fewer_topics(ratio, found):
+    prior = np.geomspace(1, ratio, 30)
+    model = topicsim.SingleTopic(topicsim.dirichlet_topics(30, 5000, 0.1, seed=0), prior / prior.sum())
+    docs = model.sample(18_000, (6, 0), seed=0).x
+    assert spectral_coordinates(docs, np.random.default_rng(0), 8).shape[1] == found
 
 
 def test_no_component_of_the_start_spells_out_a_document():
