@@ -1,4 +1,4 @@
-"""How near the critics come to g* on the named tasks, and what they cost. It exits with 1 if a target is missed.
+"""How near the critics come to g* on the named tasks and others, and what they cost. It fails if a target is missed.
 
 python benchmarks/critic_accuracy.py [TASK ...] [--seeds N ...]
 
@@ -24,6 +24,13 @@ CRITICS = {
     "loss alone": {"start_from_counts": False},
     "counts, rank 32": {"architecture": "counts", "rank": 32},
 }
+# Other models: the number of topics, the least and the largest prior or α, and the lengths of the views.
+UNEVEN = {
+    "uneven-single-10": (10, 1, 10, (3, 6)),
+    "uneven-single-30": (30, 1, 10, (5, 5)),
+    "uneven-lda-10": (10, 0.05, 0.3, (30, 30)),
+    "uneven-lda-30": (30, 0.03, 0.15, (60, 40)),
+}
 # For each risk of a task's critics: whose label, the number and length of the landmarks, and the features.
 READOUTS = {"lda-20": [("lda-20", 256, 1, "odds"), ("lda-20-purity", 256, None, "log")]}
 # The task, the documents and the critic; then the targets for Δ, for each risk and for the CPU seconds, if it has any.
@@ -37,24 +44,40 @@ ROWS = {
     ("single-20", 200_000, "loss alone"): (0.005, 0.020, 180),
     ("lda-20", 20_000, "default"): (0.003, 0.037, 0.115, 180),
     ("lda-20", 20_000, "counts, rank 32"): (0.003, 0.037, 0.115, 60),
-}
+} | {(name, 20_000, "default"): None for name in UNEVEN}
 MOST_GIB = 2
 
 
+def problem_of(name):
+    """A named task, or one like single-20 or lda-20 with a prior in geometric steps. Either has Var f near 1."""
+    if name not in UNEVEN:
+        return topicsim.task(name)
+    n_topics, least, most, lengths = UNEVEN[name]
+    prior = np.geomspace(least, most, n_topics)
+    if "lda" in name:
+        model, label = topicsim.LDA(topicsim.separated_topics(n_topics, 5000, 0.8), prior), np.linspace(-1, 1, n_topics)
+    else:
+        topics = topicsim.dirichlet_topics(n_topics, 5000, 0.1, seed=SEEDS[0])
+        model, label = topicsim.SingleTopic(topics, prior / prior.sum()), (-1.0) ** np.arange(n_topics)
+    plain = topicsim.Problem(model, lengths, topicsim.Label(label))
+    scaled = (label - plain.label_mean().value) / plain.label_variance().value ** 0.5
+    return topicsim.Problem(model, lengths, topicsim.Label(scaled))
+
+
 def readouts(task):
-    return READOUTS.get(task, [(task, 128, None, "odds")])
+    return READOUTS.get(task, [(task, 256, 1, "odds") if "uneven-lda" in task else (task, 128, None, "odds")])
 
 
 def risks(task, critic, seed):
     for name, n_landmarks, length, features in readouts(task):
-        problem = topicsim.task(name)
+        problem = problem_of(name)
         landmarks = problem.landmarks(n_landmarks, length=length, seed=stream(seed, "landmarks"))
         yield problem.best_linear_risk(landmarks, critic, features=features).value
 
 
 def measure(task, n_docs, name, seed):
     """Δ, the risks and the CPU seconds of the fit."""
-    problem = topicsim.task(task)
+    problem = problem_of(task)
     corpus, began = problem.sample(n_docs, seed=stream(seed, "documents")), time.process_time()
     critic = OddsEstimator(random_state=seed, **CRITICS[name]).fit(corpus.x, corpus.z)
     seconds = time.process_time() - began
@@ -77,8 +100,8 @@ if __name__ == "__main__":
     torch.set_num_threads(1)
     OddsEstimator(max_epochs=1).fit(topicsim.task("single-toy").sample(100, seed=0).x)  # so that no fit pays to compile
     for task in options.tasks or dict.fromkeys(row[0] for row in ROWS):
-        bags = [topicsim.task(each[0]).bag_of_words_risk().value for each in readouts(task)]
-        print(f"{task}: a bag of words has the risk {shown(bags)}")
+        bags = [problem_of(each[0]).bag_of_words_risk().value for each in readouts(task)]
+        print(f"{task}: a bag of words has the risk {shown(bags)}, and g* {shown(risks(task, None, options.seeds[0]))}")
         for row, targets in ROWS.items():
             if row[0] == task:
                 print(f"{task}, {row[1]:,} documents, {row[2]}", flush=True)
