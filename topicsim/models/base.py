@@ -7,17 +7,8 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from topicsim.data import (
-    Counts,
-    CountsLike,
-    Floats,
-    Ints,
-    Seed,
-    check_counts,
-    check_integer,
-    check_pairs,
-    check_same_order,
-)
+from topicsim import data
+from topicsim.data import Counts, CountsLike, Floats, Ints, Seed, check_counts, check_integer, check_pairs
 from topicsim.limits import require_memory, within_memory
 from topicsim.models import dirichlet
 from topicsim.models.documents import Corpus, Length, chance_of_a_word, check_lengths, draw_view, require_few_words
@@ -278,7 +269,7 @@ class TopicModel(Assignable, ABC):
         return math.inf
 
     def _check_all_pairs(self, x: CountsLike, z: CountsLike) -> tuple[Counts, Counts]:
-        check_same_order(x, z)
+        data.check_same_order(x, z)
         x, z = self._check(x, "x"), self._check(z, "z")
         require_memory(f"all pairs of {x.shape[0]} rows of x and {z.shape[0]} of z", 8 * x.shape[0] * z.shape[0])
         return x, z
