@@ -10,7 +10,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from topicsim import Estimate, OutOfReach, Problem
-from topicsim.estimate import between
+from topicsim.estimate import approximate, between
 from topicsim.parameters import check_choice
 from topicsim.population.base import Comparison, Population
 from topicsim.population.critics import LARGEST_ODDS_BOUND
@@ -230,8 +230,11 @@ class Measurement(Quantities):
     @quantity
     def excess_risk(self) -> Estimate:
         """E[best linear risk] − ε_X. Every draw's risk holds the same estimate of ε_X, so the error of that cancels."""
-        excesses = self.drawn_risks.best - self.eps_x.value
-        return self.drawn_risks.mean_of(np.where(np.abs(excesses) > self.roundoff, excesses, 0.0))
+        risks = self.drawn_risks
+        excesses = risks.best - self.eps_x.value
+        found = risks.mean_of(np.where(np.abs(excesses) > self.roundoff, excesses, 0.0))
+        # A sample's risks are those of held-out fits. They are too high on average, so the lower limit is not theirs.
+        return found if risks.unexplained is None else between(risks.unexplained * self.f_x_moment, approximate(found))
 
     @quantity
     def unexplained_share(self) -> Estimate:

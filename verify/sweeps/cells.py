@@ -201,7 +201,7 @@ def _risk_columns(q: Measurement) -> Row:
     risk = q.learned.best_linear_risk
     row = flat({"best_linear_risk": risk, "excess_risk": q.learned.excess_risk})
     row["best_linear_risk_low"], row["best_linear_risk_high"] = risk.interval()
-    return row | {"best_linear_risk_samples": len(q.learned.drawn_risks.best)}
+    return row | {"best_linear_risk_samples": risk.n_samples}
 
 
 @lru_cache(maxsize=16)

@@ -100,3 +100,17 @@ def test_an_excess_that_is_round_off_is_0_whatever_the_size_of_the_label():
     rescaled = table.scores() + np.sin(np.arange(len(table.p_z)))  # this has a Δ, and costs nothing
     study = verify.scaling(topicsim.Table(table.joint, 1e4 * table.f), [rescaled], n_draws=2)
     assert study.points[0].excess_risk.value == study.true_excess_risk.value == 0
+
+
+def test_a_sampled_excess_risk_allows_for_the_bias_of_a_held_out_fit():
+    model = topicsim.SingleTopic(topicsim.dirichlet_topics(3, 12, 5.0, seed=0))
+    mixing = np.random.default_rng(0).standard_normal((12, 12))
+    noise = SimpleNamespace(log_odds=lambda x, z: np.sin(x @ mixing @ z.T), odds_bound=lambda: np.e)
+    exact, sampled = (
+        verify.scaling(topicsim.Problem(model, (4, 3), max_cells=cells, n_samples=2000), [noise], n_draws=8)
+        .points[0]
+        .excess_risk
+        for cells in (10**7, 0)
+    )
+    low, high = sampled.interval()
+    assert low < exact.value < sampled.value - 3 * sampled.stderr < high
