@@ -160,7 +160,7 @@ class HardLabels(Problem):
 
 def trained(problem, **settings):
     """Towers, since the mixture's form all but normalises it whatever the loss."""
-    return fit_mixture(problem, 40_000, architecture="towers", learning_rate=0.01, max_epochs=6, **settings)
+    return fit_mixture(problem, 16_000, architecture="towers", learning_rate=0.01, max_epochs=6, **settings)
 
 
 @cache

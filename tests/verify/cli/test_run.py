@@ -61,7 +61,7 @@ def test_an_unexpected_verdict_fails_with_both_sides(command, monkeypatch):
     assert re.search(r"violated, EXPECTED vacuous\n +risk\(μ\) ≤ 1.5ε: 0.85\d* ≤ 0.675", out)
     assert "0 of 1 claim came out as expected" in out
     with pytest.raises(pytest.fail.Exception, match=r"violated: risk\(μ\) ≤ 1.5ε: 0.85\d* ≤ 0.675"):
-        test_claims.test_claim(broken)
+        test_claims.test_claim(*suite.plan_cases([broken], 0, 1))
 
 
 @pytest.mark.parametrize(

@@ -23,25 +23,16 @@ from typing import Any
 import numpy as np
 
 from topicsim import Estimate, task
+from topicsim.data import check_integer
 from topicsim.display import waiting
 from topicsim.parameters import check_choice
 from topicsim.population.critics import Perturbed
 from topicsim.population.landmarks import DrawnRisks
 from topicsim.roundoff import ROUNDOFF, of_a_square
+from verify.claims.central import readouts
 from verify.core import decision
-from verify.core.assumptions import Inapplicable, bag_of_words_control, require_signal, table_for, topic_problem
-from verify.core.claim import (
-    MOST_DRAWS,
-    PAPER_A,
-    Case,
-    CheckRequest,
-    Claim,
-    Findings,
-    Twin,
-    check_count,
-    require_applicable,
-    unless_unresolved,
-)
+from verify.core.assumptions import Inapplicable, bag_of_words_control, table_for, topic_problem
+from verify.core.claim import PAPER_A, Case, CheckRequest, Claim, Findings, Twin, require_applicable, unless_unresolved
 from verify.core.measurement import Measurement
 from verify.core.quantities import Inputs, Quantities, divided, relative_entropy
 from verify.core.result import WITHIN_ERROR, Part, Verdict
@@ -177,16 +168,14 @@ def run(
     landmark_length: int | None = None,
 ) -> Findings:
     """Follow the links from Δ to the risk for the given critic, for a series of trained ones, or for g* perturbed."""
-    n_draws, n_docs = check_count(n_draws, "n_draws", 2, MOST_DRAWS), check_count(n_docs, "n_docs", 4, 10**8)
+    check_integer(n_docs, "n_docs", 4)
     check_choice(training, "training", (None, *critics.TRAININGS))
     if training and request.critic is not None:
         raise ValueError("give critic or training, not both: training fits critics of its own")
     perturbing = request.critic is None and training is None
     if slope != 1 and not perturbing:
         raise ValueError("this twin is about perturbed g*, so it takes no critic and no training")
-    q = request.measure(n_landmarks=n_landmarks, n_draws=n_draws, landmark_length=landmark_length)
-    q.require_time(4)
-    require_signal(request.subject)
+    q = readouts.measure(request, n_draws, fewest=2, n_landmarks=n_landmarks, landmark_length=landmark_length)
     request.subject.with_landmarks(landmark_length)  # a length that cannot be had is refused before any training
 
     series: Iterator[tuple[str, float, Any]]
@@ -222,7 +211,11 @@ def run(
 
 
 def _over_critics(same_link: Sequence[Part]) -> list[Part]:
-    """For a critic that is all but g*, the headline can be nearly an equality. It is then reported as a side bound."""
+    """The worst case of one link over the critics.
+
+    For a critic very near g*, the headline can be too near an equality for a sample to decide. If it holds for the
+    other critics, they give the verdict, and that critic is reported beside them.
+    """
     worst = decision.worst_case(same_link)
     decided = [p for p in same_link if WITHIN_ERROR not in decision.as_side_bound(replace(p, headline=False)).note]
     if worst.headline and 0 < len(decided) < len(same_link):
@@ -294,7 +287,7 @@ def _links(bounds: Mapping[str, Statement], q: Measurement) -> list[Part]:
     tolerance = of_error(q.normalised_error, label_size) + ROUNDOFF * q.f_z_range**2
     normalised = link("normalised", tolerance, note="with R the range of Y")
     with_no_g = [link(name, tolerance) for name in ("chi-square", "bounded-ratio", "hellinger")]
-    # Either gives the claim its verdict where it says something, and the first bound may not.
+    # The headline in G is often vacuous, so a bound on risk(μ̃) that holds gives the claim its verdict too.
     for risk in (link(name, of_risk(q.normalised_risk)) for name in ("hellinger-risk", "normalised-risk")):
         with_no_g.append(decision.headline(risk) if risk.verdict == Verdict.HOLDS else risk)
     if q.exact:

@@ -20,9 +20,10 @@ _FALLS_SHORT = "the critic falls short of a bound for g*, which says nothing aga
 _POOLED = "both sides are of those views alone: the population's σ² is not known to 5%, and this does not test it"
 
 
-def measure(request: CheckRequest, n_draws: int, n_blocks: int = 0, **settings: Any) -> Measurement:
-    """The measurement for a bound on the best readout's mean risk, unless it is out of reach or f is 0."""
-    q = request.measure(n_draws=check_count(n_draws, "n_draws", 32, MOST_DRAWS // request.budget.effort), **settings)
+def measure(request: CheckRequest, n_draws: int, fewest: int = 32, n_blocks: int = 0, **settings: Any) -> Measurement:
+    """The measurement over at least the `fewest` draws of landmarks. It refuses what is out of reach, and f = 0."""
+    n_draws = check_count(n_draws, "n_draws", fewest, MOST_DRAWS // request.budget.effort)
+    q = request.measure(n_draws=n_draws, **settings)
     q.require_time(4, n_blocks)
     require_signal(request.subject)
     return q

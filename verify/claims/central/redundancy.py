@@ -103,7 +103,8 @@ def run(
             found, used = q.until_decided(partial(_best_readout, request.bounds), enlargements)
         parts += found
         rows[size] = readouts.best_readout_row(_HEADLINE, used, found[0])
-        # It is nearly an equality at a small M, so no sample is enlarged for it, and no critic could meet it.
+        # The saturating bound is nearly an equality at a small M: a larger sample would not decide it, and only g*
+        # can meet it.
         if request.critic is None:
             parts.append(judge_risk(request.bounds["saturating"], used, used.best_linear_risk, f"M={size}"))
             rows[size]["saturating_bound"] = used.saturated_risk
@@ -217,7 +218,7 @@ def _scale_cases() -> Iterator[Case]:
     why = "σ² is over 10,000, so σ²/M exceeds Var f at these M"
     yield Case("lda-20", lda, {"stderr": 2 * USUAL_STDERR}, expected=Verdict.VACUOUS, why=why)
     yield Case("lda-5", partial(task, "lda-5"))
-    yield Case("single-20", single, {"n_landmarks": 16_384}, twin="half-eps")
+    yield Case("single-20", single, {"n_landmarks": 16_384, "rate": False}, twin="half-eps")
     yield Case("single-20", single, {"n_landmarks": 1, "n_draws": 4096, "rate": False}, twin="0.8-saturating")
     for name, problem in (("single-20", single), ("lda-20", lda)):
         for twin in ("1.1-variance", "root-rate"):

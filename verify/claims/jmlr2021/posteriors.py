@@ -183,7 +183,10 @@ class _Readouts:
         return float(relative.max()), self.roundoff * float(np.linalg.norm(singular) / singular[self.rank - 1])
 
     def gap(self, required: bool, denied: bool) -> Part:
-        """That order m_z + 1 is not linear, or if that is `denied` that it is. It may fail only if it is `required`."""
+        """Judge that order m_z + 1 is not linear in φ* or, if that is `denied`, that it is.
+
+        Some models have no such gap, so finding none is a violation only if one is `required`.
+        """
         error, roundoff = self.best_fit(self.model.posterior(self.x, self.order + 1))
         if denied:
             return _within(_NEXT, error, roundoff)

@@ -88,7 +88,7 @@ def run(request: CheckRequest, power: int = 1, base: float = 2, *, features: Fea
             raise Inapplicable("a view is always empty, and the other has too many values to enumerate")
         return request.until_decided((1, 4, 16), sampled), {"tau": tau, "losses": list(rows.values())}
     if features is None:
-        # These can meet the bound with equality, which no sample could settle.
+        # These features can meet the bound with equality, so they are judged only on a table.
         chosen |= {"h = 2π": lambda docs: 2 * model.posterior_mean(docs), "h = π": model.posterior_mean}
     for name, h in chosen.items():
         *sides, margins = _exact_losses(model, table, h, [*losses, lambda margin: margin])

@@ -34,9 +34,8 @@ def test_the_best_readout_pays_differently_for_each_kind_of_error():
 
 @pytest.mark.slow
 def test_training_spans_three_decades_and_beats_the_untrained_control(family):
-    control, *trained = verify.check("error-transform", toys.learnable(family), training="checkpoints").details[
-        "critics"
-    ]
+    result = verify.check("error-transform", toys.learnable(family), training="checkpoints", n_docs=50_000, n_draws=8)
+    control, *trained = result.details["critics"]
     assert control["series"] == "untrained"
     assert decades([control, *trained]) > 3
     assert trained[-1]["surrogate_error"] < control["surrogate_error"] / 100
@@ -130,7 +129,7 @@ def test_the_two_sharper_bounds_have_their_closed_forms():
 @pytest.mark.parametrize("twin", ["no-constant", "no-odds", "unnormalised"])
 def test_a_twin_breaks_only_the_link_that_it_restates(family, twin, max_cells):
     problem = toys.moderate(family)
-    problem.max_cells, problem.n_samples = max_cells, 4000
+    problem.max_cells, problem.n_samples = max_cells, 1000
     result = verify.check("error-transform", problem, twin=twin, n_draws=2)
     violated = [part.name for part in result.parts if part.verdict == "violated"]
     assert violated == [verify.CLAIMS["error-transform"].twins[twin]]

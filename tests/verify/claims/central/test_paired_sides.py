@@ -1,11 +1,15 @@
 """Bounds with little slack, which a sample decides from the difference of their sides."""
 
+from dataclasses import replace
+from functools import cache
+
 import pytest
 
 import verify
 from topicsim import Label, Problem, SingleTopic, dirichlet_topics, separated_topics, with_redundancy
 from verify.claims.central import error_transform, redundancy
 from verify.core.decision import WITHIN_ERROR
+from verify.core.intervals import Budget
 from verify.core.measurement import Measurement
 from verify.core.statement import as_numbers
 
@@ -24,15 +28,22 @@ def hellinger_limit(table, critic, f_z_range):
     return table.p_x @ (2 * (v * h2) ** 0.5 + f_z_range * h2) ** 2
 
 
-@pytest.mark.parametrize("statement", PAIRED, ids=lambda each: each.name)
-def test_a_sampled_gap_is_the_tables_left_less_its_right(statement, family):
+@cache
+def exact_and_sampled(family):
     problem = with_redundancy(0.1, family, lengths=(2, 2))
     critic = type(problem.model)(separated_topics(3, 6, 0.6), *([0.3] * (family == "lda")))
     exact, q = Measurement(problem, critic), Measurement(sampled(problem, n_samples=20_000), critic)
     # A sample takes G and R from formulas, which are larger than a table's.
     formulas = {"odds_bound": q.odds_bound, "f_z_range": q.f_z_range}
     formulas["hellinger_limit"] = hellinger_limit(problem.table(), critic, q.f_z_range)
-    left, right = statement.scaled(as_numbers(exact.given(**formulas)))
+    return exact.given(**formulas), q
+
+
+@pytest.mark.parametrize("statement", PAIRED, ids=lambda each: each.name)
+def test_a_sampled_gap_is_the_tables_left_less_its_right(statement, family):
+    exact, q = exact_and_sampled(family)
+    left, right = statement.scaled(as_numbers(exact))
+    q = replace(q, budget=Budget())  # so that no interval is widened by those of other tests
     gap = type(statement)("gap", "", lambda q: (statement.gap(q), 0.0)).spans(q)[0]
     assert gap.low <= left - right <= gap.high < 0
 

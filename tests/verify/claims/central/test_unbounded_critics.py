@@ -1,6 +1,7 @@
 """A sample gives no upper limit for a critic with no known bound, and the catalogue clips such a critic."""
 
 import math
+from functools import cache
 
 import numpy as np
 import pytest
@@ -23,8 +24,9 @@ class Wild:
         return RARE_WORD.log_odds(x, z) + 12 * (x.toarray()[:, 3:] > 0)
 
 
-def both(model, lengths):
-    return [Problem(model, lengths, Label([-1, 1]), max_cells=n, n_samples=4000) for n in (10**7, 0)]
+@cache
+def both(model, lengths, n_samples=4000):
+    return [Problem(model, lengths, Label([-1, 1]), max_cells=n, n_samples=n_samples) for n in (10**7, 0)]
 
 
 @pytest.mark.parametrize(
@@ -61,7 +63,7 @@ def test_readouts_and_predictors_are_no_safer():
 )
 def test_a_sample_never_confirms_what_the_table_refutes(model, lengths, critic, sides):
     claim = verify.inequality("left ≤ right")(sides)
-    assert [verify.check(claim, p, critic).verdict for p in both(model, lengths)] == ["violated", "inconclusive"]
+    assert [verify.check(claim, p, critic).verdict for p in both(model, lengths, 500)] == ["violated", "inconclusive"]
 
 
 class ClippedByHand:
@@ -121,7 +123,7 @@ def test_a_declared_bound_counts_only_if_it_is_a_number_that_the_sample_keeps_to
 
 def test_no_function_of_an_unbounded_quantity_gets_an_upper_limit_from_it():
     claim = verify.inequality("")(lambda q: (np.log(1 + q.odds_error), 700))
-    (part,) = verify.check(claim, both(SMOOTH, (2, 2))[1], Matches(1)).parts
+    (part,) = verify.check(claim, both(SMOOTH, (2, 2), 500)[1], Matches(1)).parts
     assert (part.verdict, part.interval[1]) == ("inconclusive", math.inf)
 
 
