@@ -38,8 +38,8 @@ def study(
 ) -> None:
     """Compare embeddings of a labelled corpus under a linear probe. Repeat the command to resume it.
 
-    The default --n-labels go only as far as the corpus has labels. --label-file is for TRAIN, and the other reading
-    flags apply to both files.
+    The default --n-labels go only as far as the corpus has labels. --label-file is for TRAIN, --label is for
+    whichever file has no label file, and the other reading flags apply to both.
     """
     chosen = _check_methods(list(METHODS) if methods is None else parse_list(methods, str, "--methods", "names"))
     asked = None if n_labels is None else parse_list(n_labels, int, "--n-labels", "whole numbers")
@@ -57,8 +57,11 @@ def study(
     from verify.text.study import Split, Study
 
     target, folder = check_device(device), prepare_results_folder(out)
-    corpus = read_with_notes(train, **reading)
-    other = test and read_with_notes(test, **reading | {"label_file": test_label_file}, like=corpus)
+    for_train, for_test = dict(reading), reading | {"label_file": test_label_file}
+    if test and ("label_file" in reading) != bool(test_label_file):  # --label is for the one with no label file
+        (for_test if test_label_file else for_train).pop("label", None)
+    corpus = read_with_notes(train, **for_train)
+    other = test and read_with_notes(test, **for_test, like=corpus)
     split = Split.of(corpus, other or share, min_count, seed)
     if test and split.n_copies:
         print_notes(test, f"{split.n_copies:,} of its documents have the same words as a training document")

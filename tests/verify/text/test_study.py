@@ -185,3 +185,17 @@ def test_the_untuned_defaults_on_bbc_news(command, tmp_path, name, measured):
     found = accuracies(tmp_path / "s")
     assert found.to_dict() == pytest.approx(measured, abs=0.015)
     assert found.idxmax() == max(measured, key=measured.get)
+
+
+@pytest.mark.parametrize(("apart", "flag"), [("test", "--test-label-file"), ("train", "--label-file")])
+def test_the_label_column_is_for_the_file_with_no_label_file(command, articles, tmp_path, no_plots, apart, flag):
+    articles("train.csv", 60)
+    articles("test.csv", 30, seed=1)
+    line = "study train.csv test.csv --methods bow --n-labels 30 --draws 1 --label label"
+    command(f"{line} --out columns")
+    table = pd.read_csv(tmp_path / f"{apart}.csv")
+    table["text"].to_csv(tmp_path / f"{apart}.csv", index=False)
+    (tmp_path / "labels.txt").write_text("\n".join(table["label"]))
+    status, _, err = command(f"{line} {flag} labels.txt --out apart")
+    assert status == 0, err
+    assert accuracies(tmp_path / "apart").equals(accuracies(tmp_path / "columns"))
