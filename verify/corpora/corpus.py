@@ -150,7 +150,7 @@ def read_corpus(
     has no text are skipped, with a note. Documents with at most one known word, or with no label (empty, `NA`, `null`,
     …), are kept, with a note. An unclosed quote, a row with too many or too few fields, a record with no text key and a
     byte that does not fit the encoding are refused, with the line. So is a first or last row that could be either a
-    total or a document: remove it, or move it to the middle of the table.
+    summary or a document, such as one with no text and a class of its own: remove it, or move it to the middle.
 
     **Labels** that differ only in case, spacing or a final period, or as `1` and `1.0`, are one class. With `like`, a
     class that the training corpus lacks is refused. fastText's `__label__sport` would give the class away, so it is

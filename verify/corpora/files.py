@@ -80,6 +80,9 @@ def decode(data: bytes, encoding: str | None) -> str:
 
     No other encoding is guessed, because a guess would take UTF-8 with one damaged byte for Windows-1252.
     """
+    # An early zero byte is the sign of UTF-16, but real UTF-16 has more: one for each space and each line.
+    if not encoding and 0 in data[:2] and len(data) > 4 and data.count(0) == 1:
+        encoding = "utf-8"
     try:
         text = data.decode(encoding) if encoding else text_of(data)
     except LookupError:

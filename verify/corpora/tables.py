@@ -440,9 +440,11 @@ def _find_totals(lines: list[int], texts: list[str], labels: list[str], cells: C
         # Real documents often have a number near its column's mean, so means count only in an unlikely document.
         means = not in_a_class and (not length or (named and length <= _LONGEST_NAME))
         adds_up = row in ends and _adds_up(cells(row), [cells(other) for other in sure if other != row], means)
+        # Any summary, such as "Count" or "Max", has a name in the place of its class, and no text.
+        is_odd = not (length or in_a_class) and _word_count(label) > 0 and 2 * len(classes) <= len(sure)
         if not in_a_class and len(words) == named and (adds_up or (named and not length)):
             totals.add(row)
-        elif adds_up or (named and means and row in ends and len(cells(row)) > 1):
+        elif adds_up or ((is_odd or (named and means)) and row in ends and len(cells(row)) > 1):
             raise ValueError(f"line {lines[row]} could be a document or a row of totals or means: {_TOTALS_ADVICE}")
     return totals
 

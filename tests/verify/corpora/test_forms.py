@@ -150,3 +150,9 @@ def test_the_real_corpora(name, documents, words, classes, data):
     assert corpus.counts.shape == (documents, words or len(corpus.vocabulary))
     assert len(corpus.classes) == classes
     assert corpus.texts is None or not {"quot", "hellip", "rsquo"} & set(corpus.vocabulary)
+
+
+@pytest.mark.parametrize("start", [b"\0e", b"l\0"])
+def test_an_early_zero_byte_does_not_turn_utf8_into_utf16(read, start):
+    with pytest.raises(ValueError, match="line 1 has a zero byte"):
+        read("c.txt", start + " café était fermé\n".encode() * 4)

@@ -81,3 +81,10 @@ def test_totals_of_counts_are_refused(tmp_path, axis, what, place):
     io.mmwrite(tmp_path / "c.mtx", sparse.coo_array(whole))
     with pytest.raises(ValueError, match=f"the {place} {what} is the sum of the others"):
         read_corpus(tmp_path / "c.mtx", rows="documents")
+
+
+@pytest.mark.parametrize("first", [False, True])
+@pytest.mark.parametrize("row", [("Total (12 rows)", "", ""), ("Count", "", 12), ("Max", "", 2500)])
+def test_a_summary_of_any_name_does_not_become_a_class(read, row, first):
+    with pytest.raises(ValueError, match="could be a document or a row of totals"):
+        read("c.csv", table([HEADER, *BODY * (not first), *placed([row], first), *BODY * first]))
