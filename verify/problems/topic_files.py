@@ -58,9 +58,10 @@ def as_probabilities(topics: Floats, weights: bool, source: str) -> Floats:
     transposed = np.abs(topics.sum(axis=0) - 1).max(initial=0) < min(error.max(initial=0) / 10, _MOST_ROUNDING)
     if (topics < 0).any() or not sums.all() or transposed or (not logs and (error <= SUM_TOLERANCE).all()):
         return topics
-    # Each of a row's entries is off by at most half a unit of its last decimal.
-    places = _decimals(topics, least=3)
-    if not (weights or logs) and error.max() > min(topics.shape[1] * 0.5 * 10.0**-places, _MOST_ROUNDING):
+    # Each of a row's entries is off by at most half a unit of its last decimal, or of its last significant digit.
+    places, scales = _decimals(topics, 3), 10 ** np.ceil(np.log10(topics.clip(min=1e-300)))
+    units = np.maximum(10.0**-places, scales * 10.0 ** -_decimals((topics / scales).round(12), 3))
+    if not (weights or logs) and (error > np.minimum(units.sum(axis=1) / 2, _MOST_ROUNDING)).any():
         raise ValueError(
             f"topics: row {error.argmax()} sums to {sums[error.argmax()]:.8g}, which is further from 1 than rounding "
             "explains; if these are weights, and each row is a whole topic, add normalise = true to the model file"

@@ -273,3 +273,12 @@ def test_a_long_table_with_no_header(tmp_path, words, scale, separator):
     rows = [(k, word, f"{scale * p:g}") for k in range(2) for word, p in zip(words, TOPICS[k], strict=True)]
     contents = "".join(separator.join(map(str, row)) + "\n" for row in rows)
     assert load(tmp_path, "t.txt", text(contents), "normalise = true" * (scale != 1)) == pytest.approx(TOPICS)
+
+
+@pytest.mark.parametrize("form", ["%.3g", "%.2e", "%.4g"])
+def test_topics_may_be_rounded_to_significant_digits(tmp_path, form):
+    topics = dirichlet_topics(5, 8, 0.3, seed=0)
+    found = load(tmp_path, "t.txt", lambda path: np.savetxt(path, topics, form))
+    np.testing.assert_allclose(found, topics, rtol=0.01)
+    with pytest.raises(ValueError, match="further from 1 than rounding"):
+        load(tmp_path, "t.txt", lambda path: np.savetxt(path, 0.99 * topics, form))
