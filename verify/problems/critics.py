@@ -99,22 +99,17 @@ def fit_mixture(problem: Problem, n_docs: int, seed: int = 0, **settings: Any) -
 
     By default it is a mixture that starts from random weights, so all that it learns comes from the loss.
     """
-    import torch  # here, since checks with g* do without it
     from sklearn.exceptions import ConvergenceWarning
 
-    from contrastive import OddsEstimator
+    from contrastive import OddsEstimator  # here, since checks with g* do without torch
+    from verify.runner import on_one_thread
 
     estimator = OddsEstimator("mixture", resplit=True, start_from_counts=False)
     estimator.set_params(random_state=derive_seed(seed, "training"), **settings)
-    # One thread gives the same critic on any number of cores, and more gain nothing on so small a network.
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        # The checks want poor critics too, and measure how poor each is.
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            return fit_critic(estimator, problem, n_docs, seed)
-    finally:
-        torch.set_num_threads(threads)
+    # The checks want poor critics too, and measure how poor each is.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        # One thread gives the same critic on any number of cores, and more gain nothing on so small a network.
+        return on_one_thread(partial(fit_critic, estimator, problem, n_docs, seed))
 
 
 @dataclass(frozen=True)
