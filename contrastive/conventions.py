@@ -36,6 +36,13 @@ def check_rate(value: object, name: str) -> float:
     return float(value)
 
 
+def empty_scores(n_docs: int, n_landmarks: int, dtype: type = np.float64) -> np.ndarray:
+    try:
+        return np.empty((n_docs, n_landmarks), dtype)
+    except MemoryError:
+        raise ValueError(f"{n_docs:,} × {n_landmarks:,} scores do not fit in memory: score fewer at a time") from None
+
+
 def generator_of(random_state: RandomStateLike) -> np.random.Generator:
     """The learner's own stream. Given a RandomState or a Generator, each call draws a new seed from it."""
     if isinstance(random_state, np.random.RandomState | np.random.Generator):

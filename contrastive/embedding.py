@@ -1,14 +1,14 @@
 """The landmark embedding φ(x) = (ĝ(x, l_1), …, ĝ(x, l_M))."""
 
 import copy
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Self
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from contrastive.conventions import CountTransformer, check_columns, column_names
+from contrastive.conventions import CountTransformer, check_columns, column_names, empty_scores
 from topicsim.data import (
     AnyCritic,
     Counts,
@@ -111,7 +111,7 @@ class LandmarkEmbedding(CountTransformer):
             Odds that overflow, or the log of odds of 0, are a ValueError that names the row and the landmark.
         """
         x, landmarks = self._checked(x)
-        features = np.empty((x.shape[0], landmarks.shape[0]))
+        features = empty_scores(x.shape[0], landmarks.shape[0])
         for rows, chunk in self._chunks(x, landmarks):
             features[rows] = chunk
         return features
@@ -146,18 +146,16 @@ class LandmarkEmbedding(CountTransformer):
             yield rows, features
 
     def _features(self, x: Counts, landmarks: Counts) -> Floats:
-        if self.features == "log":
-            return score_pairs(self.critic, x, landmarks)
-        if has_odds(self.critic):
+        if self.features == "odds" and has_odds(self.critic):
             return signed_odds(self.critic, x, landmarks)
         log_odds = score_pairs(self.critic, x, landmarks)
         with np.errstate(over="ignore"):
-            return np.exp(log_odds)
+            return np.exp(log_odds) if self.features == "odds" else log_odds
 
     def _checked(self, x: CountsLike) -> tuple[Counts, Counts]:
         landmarks = self._checked_landmarks()
-        if (words := self._critics_words()) is not None:
-            check_columns(x, "x", words, "the critic's training data")
+        if hasattr(self.critic, "feature_names_in_"):
+            check_columns(x, "x", self.critic.feature_names_in_, "the critic's training data")
         else:
             check_columns(x, "x", column_names(self.landmarks), "the landmarks")
         return check_counts(x, "x", landmarks.shape[1]), landmarks
@@ -166,8 +164,8 @@ class LandmarkEmbedding(CountTransformer):
         check_critic(self.critic)
         check_integer(self.chunk_size, "chunk_size", minimum=1)
         check_choice(self.features, "features", tuple(_NOT_FINITE))
-        if (words := self._critics_words()) is not None:
-            check_columns(self.landmarks, "landmarks", words, "the critic's training data")
+        if hasattr(self.critic, "feature_names_in_"):
+            check_columns(self.landmarks, "landmarks", self.critic.feature_names_in_, "the critic's training data")
         landmarks = check_counts(self.landmarks, "landmarks")
         if landmarks.shape[0] == 0:
             raise ValueError("landmarks has no rows: at least one landmark is needed")
@@ -179,9 +177,6 @@ class LandmarkEmbedding(CountTransformer):
         except ValueError as error:
             raise NotFittedError(str(error)) from error  # an AttributeError too, which scikit-learn's dir() allows
         return n_landmarks, vocab_size
-
-    def _critics_words(self) -> Iterable[str] | None:
-        return getattr(self.critic, "feature_names_in_", None)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

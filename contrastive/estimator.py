@@ -4,7 +4,7 @@ import copy
 import functools
 import math
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Sized
 from contextlib import contextmanager
 from dataclasses import KW_ONLY, asdict, dataclass, replace
 from pathlib import Path
@@ -206,7 +206,7 @@ class OddsEstimator(CountTransformer):
         history, epoch = trainer.history, trainer.best_epoch
         self._adopt(trainer.layout, loss, trainer.network, reference, history, epoch, trainer.checkpoints)
         self._warn_unless_learned()
-        return self._with_columns(conventions.column_names(x))
+        return self._with_columns(conventions.column_names(x) or conventions.column_names(z))
 
     def odds(self, x: CountsLike, z: CountsLike) -> Floats:
         """ĝ for all pairs of views.
@@ -454,11 +454,8 @@ class OddsEstimator(CountTransformer):
             if not own:
                 n_stored = sum(value.numel() for name, value in states["weights"].items() if name != _POOLED)
                 layout.require_weights(form, n_stored)
-            network, loss, reference = (
-                layout.build(form if module is None else module),
-                check_loss(estimator.loss),
-                None,
-            )
+            network = layout.build(form if module is None else module)
+            loss, reference = check_loss(estimator.loss), None
             if loss == "infonce" and ("reference" in states or not isinstance(network, Mixture)):
                 reference = storage.unpack(states.pop("reference"), "reference", layout.vocab_size)
             shape = (1, layout.rank) if loss == "infonce" and reference is None else None
@@ -474,11 +471,8 @@ class OddsEstimator(CountTransformer):
     def _task(self, pairs: ViewPairs, device: torch.device, progress: Progress, rng: np.random.Generator) -> Task:
         """The checked settings, and the documents divided into those that train and those that are held out."""
         fraction = conventions.check_fraction(self.validation_fraction, "validation_fraction")
-        n_held_out, order, bar = (
-            max(2, round(fraction * len(pairs))),
-            rng.permutation(len(pairs)),
-            progress.add_task(""),
-        )
+        n_held_out = max(2, round(fraction * len(pairs)))
+        order, bar = rng.permutation(len(pairs)), progress.add_task("")
         if len(pairs) - n_held_out < 2:
             raise ValueError(f"x has {len(pairs)} documents: too few to hold out {n_held_out} and train on at least 2")
         held_out, n_deals = pairs.take(order[:n_held_out]), min(_MOST_DEALS, math.ceil(_HELD_OUT_PAIRS / n_held_out))
@@ -569,7 +563,7 @@ class OddsEstimator(CountTransformer):
         """The training pairs. A flat `z` is a Pipeline's labels, and counts as none."""
         resplit, docs = self.resplit is not None and check_flag(self.resplit, "resplit"), check_counts(x)
         shape = z.shape if hasattr(z, "shape") else np.asarray(z, dtype=object).shape
-        if z is None or (not sparse.issparse(z) and len(shape) == 1 and all(map(np.isscalar, np.asarray(z, object)))):
+        if z is None or (not sparse.issparse(z) and len(shape) == 1 and all(map(_is_label, np.asarray(z, object)))):
             return ViewPairs.of_documents(docs)
         if len(shape) == 2 and shape[1] != docs.shape[1]:
             raise ValueError(
@@ -609,6 +603,11 @@ class OddsEstimator(CountTransformer):
             return np.log(scores)
 
 
+def _is_label(value: object) -> bool:
+    """A label may be missing, or a date. A list is a document that was never counted."""
+    return np.isscalar(value) or not isinstance(value, Sized)
+
+
 def _load_state(network: Network, state: State) -> Tensor | None:
     """Loads the weights, and returns the pooled reference if one is kept beside them."""
     network.load_state_dict({name: value for name, value in state.items() if name != _POOLED})
@@ -645,7 +644,7 @@ class Scorer:
             yield
 
     def all_pairs(self, x: Counts, z: Counts, raw: bool = False) -> Floats:
-        result = np.empty((x.shape[0], z.shape[0]))
+        result = conventions.empty_scores(x.shape[0], z.shape[0])
         shifts: dict[int, Tensor] = {}
         with self.scoring():
             for columns in chunks(z.shape[0], _CHUNK):

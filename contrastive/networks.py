@@ -23,6 +23,7 @@ State: TypeAlias = dict[str, Tensor]
 
 _CPU = torch.device("cpu")
 _ROWS_AT_ONCE = 2**13
+_MOST_WEIGHTS = 2**30  # in one layer
 # For each number type, how small a product of exponentials may be and still have all its digits.
 _SAFE_PRODUCTS = {torch.float32: 1e-30, torch.float64: 1e-290}
 _JITTER = 0.1
@@ -121,7 +122,7 @@ class Bags:
 
     def dense(self, dtype: torch.dtype) -> Tensor:
         matrix = torch.zeros(len(self), self.vocab_size, dtype=dtype, device=self.words.device)
-        matrix[self.owners(), self.words] = self.counts.to(dtype)
+        matrix[torch.repeat_interleave(self.offsets.diff()), self.words] = self.counts.to(dtype)
         return matrix
 
     def padded(self) -> Iterator[tuple[Tensor, Tensor]]:
@@ -135,10 +136,6 @@ class Bags:
             is_word = torch.arange(width, device=sizes.device) < sizes[:, None]
             words, counts = (a.new_zeros(is_word.shape).masked_scatter_(is_word, a) for a in (self.words, self.counts))
             yield words, counts
-
-    def owners(self) -> Tensor:
-        """The row of each entry."""
-        return torch.repeat_interleave(self.offsets.diff())
 
     def __matmul__(self, vectors: Tensor) -> Tensor:
         """Each row's weighted sum of word vectors. It costs time only for the words present."""
@@ -562,6 +559,8 @@ class Layout:
             raise ValueError(f"hidden must be a tuple of layer widths, not {self.hidden!r}")
         object.__setattr__(self, "hidden", tuple(check_integer(width, "each of hidden", 1) for width in self.hidden))
         check_fraction(self.dropout, "dropout")
+        if any(a * b > _MOST_WEIGHTS for a, b in pairwise([self.vocab_size, *self.hidden, self.rank])):
+            raise ValueError(f"rank or hidden is too large: the limit is {_MOST_WEIGHTS:,} weights in a layer")
 
     def require_weights(self, architecture: str, n_stored: int) -> None:
         """Refuses a file whose header declares more or fewer weights than it holds, without allocating them."""

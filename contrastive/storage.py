@@ -35,12 +35,11 @@ def write(file: File, kind: str, header: dict[str, Any], states: dict[str, State
     if not isinstance(file, str | os.PathLike):
         np.savez(file, header=text, **arrays)
         return
-    path = Path(file)
     try:
-        with replacing(path) as partial, partial.open("wb") as opened:
+        with replacing(Path(file)) as partial, partial.open("wb") as opened:
             np.savez(opened, header=text, **arrays)
     except OSError as error:
-        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
+        raise OSError(error.errno, error.strerror or str(error), os.fspath(file)) from error
 
 
 @contextmanager
@@ -51,7 +50,7 @@ def read(file: File, kind: str) -> Iterator[tuple[dict[str, Any], dict[str, Stat
         Path(file).open("rb") if isinstance(file, str | os.PathLike) else nullcontext(file) as opened,
         report_damage(f"{source} is not a whole {kind} file"),
     ):
-        array_shapes(opened)
+        _check_arrays(opened)
         arrays = dict(np.lib.npyio.NpzFile(opened, allow_pickle=False))
         header = json.loads(arrays["header"].tobytes())
         found, version = header["format"], header["format_version"]
@@ -95,9 +94,9 @@ def open_zip(file: IO[bytes]) -> zipfile.ZipFile:
     return archive
 
 
-def array_shapes(npz: IO[bytes]) -> dict[str, tuple[int, ...]]:
-    """Each array's shape, checked against its bytes. NumPy would allocate what it declares before reading it."""
-    archive, shapes = open_zip(npz), {}
+def _check_arrays(npz: IO[bytes]) -> None:
+    """Checks each array's shape against its bytes. NumPy would allocate what it declares before reading it."""
+    archive = open_zip(npz)
     for part in archive.infolist():
         with archive.open(part) as file:
             if np.lib.format.read_magic(file) != (1, 0):
@@ -107,8 +106,6 @@ def array_shapes(npz: IO[bytes]) -> dict[str, tuple[int, ...]]:
                 raise zipfile.BadZipFile(f"{part.filename!r} does not hold numbers")
             if math.prod(shape) * dtype.itemsize != part.file_size - file.tell():
                 raise zipfile.BadZipFile(f"{part.filename!r} declares the shape {shape}, which it does not hold")
-        shapes[part.filename] = shape
-    return shapes
 
 
 def pack(docs: Counts) -> State:

@@ -13,7 +13,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from torch.nn.functional import normalize
 
-from contrastive import storage
+from contrastive import conventions, storage
 from contrastive.conventions import CountTransformer, RandomStateLike, check_flag, column_names, generator_of
 from contrastive.networks import check_device, own_torch_state
 from contrastive.text import DEFAULT_LANDMARKS, MAX_TEXT_LANDMARKS
@@ -21,6 +21,7 @@ from contrastive.text.critics import CosineCritic, CosineTrainer
 from topicsim.data import Counts, CountsLike, check_counts, check_integer, chunks
 
 _SCORES_AT_ONCE = 2**21
+_MOST_CODE_ENTRIES = 4096 * MAX_TEXT_LANDMARKS
 _PROGRESS_LINES = 10
 _MIN_DOCUMENT_FREQUENCY = 5  # of a landmark word. A rarer word's vector can be the encoding of a whole document
 _SMALL_CORPUS = 500
@@ -87,8 +88,7 @@ class ContrastiveEmbedding(CountTransformer):
         """
         width, device = check_integer(self.width, "width", minimum=1), check_device(self.device)
         docs, n_landmarks = check_counts(x), check_integer(self.n_landmarks, "n_landmarks", minimum=1)
-        if n_landmarks > MAX_TEXT_LANDMARKS:
-            raise ValueError(f"too many landmarks: the limit is {MAX_TEXT_LANDMARKS:,}")
+        _check_size(n_landmarks, width)
         epochs = None if self.epochs is None else check_integer(self.epochs, "epochs")
         training, drawing = generator_of(self.random_state).spawn(2)
         trainer, console = CosineTrainer(docs, width, epochs, training, device), Console(stderr=True, highlight=False)
@@ -165,6 +165,7 @@ class ContrastiveEmbedding(CountTransformer):
             if vectors.ndim != 2 or not (vectors.sum() + critic.sharpness + critic.bias).isfinite():
                 raise ValueError("its weights are not a matrix of finite numbers")
             landmarks = storage.unpack(states["landmarks"], "landmarks", len(vectors))
+            _check_size(landmarks.shape[0], vectors.shape[1])
             loaded = cls(**header["settings"] | {"device": device})
             return loaded._adopt(critic, landmarks)._with_columns(header.get("columns"))
 
@@ -177,6 +178,12 @@ class ContrastiveEmbedding(CountTransformer):
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
+
+
+def _check_size(n_landmarks: int, width: int) -> None:
+    """The landmarks' codes are held in memory, and can be far larger than the file that they are computed from."""
+    if n_landmarks > (most := min(MAX_TEXT_LANDMARKS, _MOST_CODE_ENTRIES // max(width, 1))):
+        raise ValueError(f"too many landmarks: the limit is {most:,} at a width of {width:,}")
 
 
 @own_torch_state()
@@ -222,7 +229,7 @@ def are_documents(landmarks: Counts) -> bool:
 @own_torch_state()
 def unit_odds(critic: CosineCritic, docs: Counts, landmark_codes: torch.Tensor) -> NDArray[np.float32]:
     """Each document's odds against the landmarks, scaled to length 1."""
-    features = np.empty((docs.shape[0], len(landmark_codes)), dtype=np.float32)
+    features = conventions.empty_scores(docs.shape[0], len(landmark_codes), np.float32)
     for rows in chunks(len(features), _SCORES_AT_ONCE // max(landmark_codes.shape)):
         odds = critic.scores(critic.encode(docs[rows]), landmark_codes).exp_()
         features[rows] = normalize(odds, dim=1).cpu().numpy()

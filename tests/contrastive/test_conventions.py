@@ -164,3 +164,33 @@ def test_a_missing_device_is_refused_before_the_documents_are_read(make):
 
 def test_sizes_may_arrive_as_floats():
     assert critic(rank=2.0, hidden=(4.0,), max_epochs=0).fit_transform(X).shape == (200, 2)
+
+
+@pytest.mark.parametrize("labels", [[None, "a"], pd.array([1, None], "Int64"), pd.date_range("2020", periods=2)])
+def test_labels_that_are_missing_or_dates_are_ignored_too(labels):
+    assert critic().fit(X, pd.Series([*labels] * 100)).history_ == critic().fit(X).history_
+
+
+def test_the_words_are_remembered_if_only_z_names_them():
+    with pytest.raises(ValueError, match="in another order"):
+        critic().fit(CORPUS.x, Z).odds(CORPUS.x, Z[WORDS[::-1]])
+
+
+@pytest.mark.parametrize("estimator", [critic(rank=10**10), critic(hidden=(10**5, 10**5)), embedding(width=10**10)])
+def test_a_huge_network_is_refused_with_the_limit(estimator):
+    with pytest.raises(ValueError, match="the limit is"):
+        estimator.fit(X)
+
+
+def test_scores_that_do_not_fit_in_memory_are_refused(monkeypatch):
+    def empty(shape, *args, real=np.empty, **kwargs):
+        if isinstance(shape, tuple) and shape == (200, 4):
+            raise MemoryError
+        return real(shape, *args, **kwargs)
+
+    fitted = critic().fit(X)
+    methods = [landmarks().transform, embedding().fit(X).transform, lambda x: fitted.odds(x, Z[:4])]
+    monkeypatch.setattr(np, "empty", empty)
+    for method in methods:
+        with pytest.raises(ValueError, match="200 × 4 scores do not fit in memory"):
+            method(X)

@@ -205,8 +205,8 @@ def test_a_failed_save_leaves_the_earlier_file(saved, monkeypatch):
 
 
 def test_a_header_that_declares_a_huge_network_is_refused(saved):
-    rewrite(saved, lambda header, arrays: header["layout"].update(vocab_size=10**12))
-    with pytest.raises(ValueError, match=r"needs \d\d,000,000,000,0\d\d weights, and it holds"):
+    rewrite(saved, lambda header, arrays: header["layout"].update(vocab_size=10**7))
+    with pytest.raises(ValueError, match=r"needs \d\d0,000,0\d\d weights, and it holds"):
         OddsEstimator.load(saved)
 
 

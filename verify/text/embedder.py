@@ -6,7 +6,6 @@ pickled, and no part may declare more than it holds, so loading takes memory in 
 
 import io
 import json
-import math
 import warnings
 import zipfile
 from collections.abc import Iterable, Mapping
@@ -25,7 +24,7 @@ from sklearn.utils.validation import check_is_fitted
 from contrastive import ContrastiveEmbedding, storage
 from contrastive.conventions import RandomStateLike, Transformer
 from contrastive.networks import check_device
-from contrastive.text import DEFAULT_LANDMARKS, MAX_TEXT_LANDMARKS
+from contrastive.text import DEFAULT_LANDMARKS
 from topicsim.data import doc_lengths
 from verify.corpora import Corpus, limits
 from verify.corpora.files import amount, places
@@ -93,6 +92,7 @@ class TextEmbedding(Transformer):
         -------
         self
         """
+        check_device(self.device)
         corpus = _as_corpus(x)
         vocabulary = common_words(corpus.counts, corpus.vocabulary, *check_size(self.min_count, self.max_words))
         counts = recount(corpus.counts, corpus.vocabulary, vocabulary)
@@ -119,6 +119,7 @@ class TextEmbedding(Transformer):
 
     def fit_transform(self, x: Documents, y: object = None) -> NDArray[np.float32]:
         """`fit`, then `transform`. It reads `x` only once, so that may be an open file."""
+        check_device(self.device)
         corpus = _as_corpus(x)
         return self.fit(corpus)._transform(corpus)
 
@@ -163,6 +164,7 @@ class TextEmbedding(Transformer):
             settings, vocabulary, saved = _read_parts(Path(path))
             min_count, max_words = check_size(settings.get("min_count"), settings.get("max_words"))
             embedding = ContrastiveEmbedding.load(saved, device=device)
+            limits.check(embedding.critic_.vectors.shape[1], _MAX_WIDTH, "columns in its critic")
             if embedding.n_features_in_ != len(vocabulary):
                 raise ValueError(f"has {len(vocabulary):,} words, and a critic for {embedding.n_features_in_:,}")
         loaded = cls(**_shared_settings(embedding), min_count=min_count, max_words=max_words, device=device)
@@ -230,11 +232,5 @@ def _read_parts(path: Path) -> tuple[dict[str, Any], tuple[str, ...], io.BytesIO
             if not isinstance(words, list) or set(map(type, words)) != {str} or len(set(words)) != len(words):
                 raise ValueError("its vocabulary is not a list of different words")
             embedding = io.BytesIO(archive.read("embedding.npz"))
-            shapes = storage.array_shapes(embedding)
-            n_landmarks = math.prod(shapes["landmarks/offsets.npy"]) - 1
     limits.check(len(words), limits.VOCABULARY, "words")
-    # Loading encodes the landmarks, which takes memory for their number times the critic's width.
-    limits.check(n_landmarks, MAX_TEXT_LANDMARKS, "landmarks")
-    for name, shape in shapes.items():
-        limits.check(math.prod(shape[1:]), _MAX_WIDTH, f"columns in {name!r}")
     return settings, tuple(words), embedding

@@ -152,7 +152,8 @@ def with_array(name, shape, descr="<f4", size=0):
         (with_array("landmarks/counts.npy", (10**12,)), "which it does not hold"),
         (with_array("landmarks/counts.npy", (1,), "|O", 8), "does not hold numbers"),
         (with_array("landmarks/offsets.npy", (10**6,), "|i1", 10**6), "too many landmarks"),
-        (with_array("landmarks/counts.npy", (0, 10**12)), "too many columns"),
+        (with_array("landmarks/counts.npy", (0, 10**12)), "cannot be loaded"),
+        (with_array("weights/vectors.npy", (100, 4097), size=400 * 4097), "too many columns"),
     ],
 )
 def test_files_that_are_refused(changes, cause, write):
