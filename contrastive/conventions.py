@@ -79,11 +79,8 @@ def check_same_words(x: CountsLike, z: CountsLike) -> None:
         return
     for place, (x_name, z_name) in enumerate(zip(x_names, z_names, strict=False)):
         if x_name != z_name:
-            cause = (
-                "the same column names in different orders"
-                if set(x_names) == set(z_names)
-                else "different vocabularies"
-            )
+            same_words = set(x_names) == set(z_names)
+            cause = "the same column names in different orders" if same_words else "different vocabularies"
             raise ValueError(
                 f"x and z have {cause}: column {place} is {x_name!r} in x and {z_name!r} in z. "
                 "Give both the same columns, in the same order"

@@ -171,12 +171,11 @@ class LandmarkEmbedding(CountTransformer):
             raise ValueError("landmarks has no rows: at least one landmark is needed")
         return landmarks
 
-    def _landmarks_shape(self) -> tuple[int, int]:
+    def _landmarks_shape(self) -> tuple[int, ...]:
         try:
-            n_landmarks, vocab_size = self._checked_landmarks().shape
+            return tuple(self._checked_landmarks().shape)
         except ValueError as error:
             raise NotFittedError(str(error)) from error  # an AttributeError too, which scikit-learn's dir() allows
-        return n_landmarks, vocab_size
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

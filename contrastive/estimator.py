@@ -35,7 +35,7 @@ from contrastive.networks import (
     defaults_of,
     own_torch_state,
 )
-from contrastive.selection import RANKS, best_candidate
+from contrastive.selection import RANKS, Candidate, best_candidate
 from contrastive.training import EVALUATION_BATCH, Task, Trainer, deal_batches, mean_loss
 from contrastive.views import ViewPairs
 from topicsim.data import Counts, CountsLike, Floats, check_counts, check_integer, check_pairs, chunks
@@ -168,6 +168,7 @@ class OddsEstimator(CountTransformer):
     random_state: RandomStateLike = None
     verbose: bool = False
     start_from_counts: bool = True
+    _holds_a_document = False
 
     @_drop_labels_if_z_is_named
     def fit(self, x: CountsLike, z: CountsLike = None, y: object = None) -> Self:
@@ -198,11 +199,10 @@ class OddsEstimator(CountTransformer):
         ):
             trainer = self._train(self._task(pairs, device, progress, rng), rng)
             trainer.network.load_state_dict(trainer.best_state)
-        loss, reference = trainer.task.loss, None
-        if loss == "infonce":
-            n_reference = n_reference or defaults_of(self.architecture).n_reference
-            reference = trainer.task.training.reference(for_reference)[:n_reference]
+        loss, n_reference = trainer.task.loss, n_reference or defaults_of(self.architecture).n_reference
+        reference = trainer.task.training.reference(for_reference)[:n_reference] if loss == "infonce" else None
         self._start = trainer.start
+        self._holds_a_document = isinstance(trainer, Candidate) and trainer.holds_a_document()
         history, epoch = trainer.history, trainer.best_epoch
         self._adopt(trainer.layout, loss, trainer.network, reference, history, epoch, trainer.checkpoints)
         self._warn_unless_learned()
@@ -390,7 +390,8 @@ class OddsEstimator(CountTransformer):
             Where to write. No suffix is added.
         allow_documents : bool
             Whether the file may hold training views. An InfoNCE critic needs them, unless it is a mixture with at
-            least 32 reference views, and is otherwise refused with a ValueError.
+            least 32 reference views, and a critic of a tiny corpus may have learned one by heart. Without this
+            argument, both are refused with a ValueError.
         """
         check_is_fitted(self)
         asked_for = "auto" if self.architecture == "auto" and self.architecture_ else self.architecture_
@@ -407,7 +408,8 @@ class OddsEstimator(CountTransformer):
             states["start"] = self._start
         states["weights"] = self._network.copy_state()
         reference, pooled = self._scorer.reference, self._scorer.pooled_state()
-        check_flag(allow_documents, "allow_documents")
+        if not check_flag(allow_documents, "allow_documents") and self._holds_a_document:
+            raise ValueError("a training document can be read from the weights: give more, or allow_documents=True")
         if reference is None:
             states["weights"] |= pooled
         elif pooled and reference.shape[0] >= _MIN_POOLED_VIEWS:
@@ -476,6 +478,7 @@ class OddsEstimator(CountTransformer):
         if len(pairs) - n_held_out < 2:
             raise ValueError(f"x has {len(pairs)} documents: too few to hold out {n_held_out} and train on at least 2")
         held_out, n_deals = pairs.take(order[:n_held_out]), min(_MOST_DEALS, math.ceil(_HELD_OUT_PAIRS / n_held_out))
+        batches = [each for _ in range(n_deals) for each in deal_batches(held_out, EVALUATION_BATCH, rng, device)]
         size, rate, every = self.batch_size, self.learning_rate, self.checkpoint_every
 
         def show(trainer: Trainer) -> None:
@@ -485,9 +488,7 @@ class OddsEstimator(CountTransformer):
         return Task(
             training=pairs.take(order[n_held_out:]),
             held_out=held_out,
-            held_out_batches=[
-                each for _ in range(n_deals) for each in deal_batches(held_out, EVALUATION_BATCH, rng, device)
-            ],
+            held_out_batches=batches,
             loss=check_loss(self.loss),
             device=device,
             batch_size=None if size is None else check_integer(size, "batch_size", minimum=2),

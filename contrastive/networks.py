@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import torch
 from torch import Tensor, nn
@@ -116,9 +116,8 @@ class Bags:
     def of_words(cls, words: Ints, vocab_size: int, device: torch.device) -> "Bags":
         """From an array with a row of words for each view."""
         flat = torch.as_tensor(words.ravel(), device=device)
-        return cls(
-            flat, torch.ones_like(flat), torch.arange(len(words) + 1, device=device) * words.shape[1], vocab_size
-        )
+        offsets = torch.arange(len(words) + 1, device=device) * words.shape[1]
+        return cls(flat, torch.ones_like(flat), offsets, vocab_size)
 
     def dense(self, dtype: torch.dtype) -> Tensor:
         matrix = torch.zeros(len(self), self.vocab_size, dtype=dtype, device=self.words.device)
@@ -173,8 +172,8 @@ class Network(nn.Module, ABC):
     @abstractmethod
     def encode_x(self, x: Bags) -> Tensor: ...
 
-    @abstractmethod
-    def encode_z(self, z: Bags) -> Tensor: ...
+    def encode_z(self, z: Bags) -> Tensor:
+        return self.encode_x(z)
 
     @abstractmethod
     def paired(self, x: Tensor, z: Tensor) -> Tensor:
@@ -210,12 +209,10 @@ class TwoSided(Network):
         self.encoders = nn.ModuleList(_encoder(vocab_size, widths, dropout) for _ in range(1 if tied else 2))
 
     def encode_x(self, x: Bags) -> Tensor:
-        code: Tensor = self.encoders[0](x)
-        return code
+        return cast(Tensor, self.encoders[0](x))
 
     def encode_z(self, z: Bags) -> Tensor:
-        code: Tensor = self.encoders[-1](z)
-        return code
+        return cast(Tensor, self.encoders[-1](z))
 
 
 class Mixture(TwoSided):
@@ -355,9 +352,6 @@ class SoftCounts(Network):
         scaled = counts * (-self.log_alpha.log_softmax(dim=0) / 2).exp()
         return torch.cat([length, _OWN_SCALE * own.sum(dim=1, keepdim=True), cubics[:, 1:], scaled, features], dim=1)
 
-    def encode_z(self, z: Bags) -> Tensor:
-        return self.encode_x(z)
-
     def all_pairs(self, x: Tensor, z: Tensor) -> Tensor:
         """The codes may have a first axis of strata."""
         rank, total = len(self.log_alpha), self.log_alpha.exp().sum()
@@ -417,8 +411,7 @@ class Pair(Network):
         return self.first_z.forward(z)
 
     def paired(self, x: Tensor, z: Tensor) -> Tensor:
-        scores: Tensor = self.rest(x + z)
-        return scores[:, 0]
+        return cast(Tensor, self.rest(x + z)[:, 0])
 
     def contrast(self, x: Tensor, z: Tensor, n_strata: int = 1) -> tuple[Tensor, Tensor]:
         return self._contrast_by_shift(x, z, n_strata)
@@ -455,9 +448,6 @@ class UserModule(Network):
 
     def encode_x(self, x: Bags) -> Tensor:
         return x.dense(self._dtype)
-
-    def encode_z(self, z: Bags) -> Tensor:
-        return z.dense(self._dtype)
 
     def paired(self, x: Tensor, z: Tensor) -> Tensor:
         return self.all_pairs(x, z).diagonal() if self._scores_all_pairs else self._scores(x, z, (len(x),))

@@ -15,6 +15,7 @@ from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 import torch
+from scipy import sparse
 from torch import Tensor
 
 from contrastive.losses import BLIND_LOSSES
@@ -39,6 +40,8 @@ _FIRST_PRIORS, _PRIOR_FACTOR = {"mixture": 0.08, "counts": 0.05}, 3.0  # pseudo-
 _AMPLE_WORDS = 50  # for each weight of the table, at which the prior's strength no longer matters
 _LEAST_WEIGHT = 0.1  # of a mixture's component, as a share of 1/rank, since the odds can reach 1/weight
 _SPLIT_NOISE = 0.5
+# A word is rare below this many documents, and a component that has more than that stands for no single one.
+_MANY_DOCUMENTS, _FEWEST_READ, _SHARE_READ = 20, 8, 0.75
 _PROBE_EPOCHS, _TRIAL_EPOCHS, _LAST_EPOCHS, _LAST_PASSES = (3, 12), 2, (4, 20), 12
 # Shares of what a critic has gained over ĝ = 1. A mixture with too few components lags far, and soon catches up.
 _SETTLED, _IN_THE_RACE = 0.02, {"mixture": 0.25, "counts": 0.05}
@@ -161,6 +164,21 @@ class Candidate(Trainer):
             self.scale_rates(1 if task.learning_rate else _START_RATE / _TABLE_RATE)
             self.jump_to(self.start)
         return self
+
+    def holds_a_document(self) -> bool:
+        """Whether a component's likeliest rare words are those of one training document or view."""
+        pairs = self.task.training
+        if len(pairs) > _MANY_DOCUMENTS * self.layout.rank:
+            return False
+        rare = (pairs.docs > 0).sum(axis=0) < _MANY_DOCUMENTS
+        views = [] if pairs.x is None else [pairs.x, pairs.docs - pairs.x]
+        rows, words = sparse.vstack([pairs.docs, *views], format="csr")[:, rare].nonzero()
+        sizes, states = np.bincount(rows), [self.best_state, self.start or {}, *self.checkpoints.values()]
+        tables = (table.numpy()[rare] for state in states for table in state.values() if table.ndim == 2)
+        places = (each.argsort().argsort() for table in tables for each in table.mean(axis=1) - table.T)
+        # A document that has much of the vocabulary would match by chance.
+        needed = np.where((sizes >= _FEWEST_READ) & (4 * sizes <= rare.sum()), _SHARE_READ * sizes, np.inf)
+        return any((np.bincount(rows, place[words] < sizes[rows]) >= needed).any() for place in places)
 
     def _fit_head(self, rate: float) -> None:
         """With the table fixed, the other weights are fitted to long views, which they have met too seldom."""

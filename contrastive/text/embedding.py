@@ -201,9 +201,8 @@ def draw_landmarks(critic: CosineCritic, docs: Counts, n_landmarks: int, rng: np
     if not len(shared) or (n_docs < _SMALL_CORPUS and 2 * len(shared) < np.count_nonzero(frequency)):
         return docs[np.resize(rows, n_landmarks)]
     words = sparse.eye_array(vocab_size, dtype=np.int64, format="csr")[rng.permutation(shared)]
-    best = _herd(
-        critic, critic.encode(words[:_HERDING_SAMPLE]), critic.encode(docs[rows[:_HERDING_SAMPLE]]), n_landmarks
-    )
+    word_codes, doc_codes = critic.encode(words[:_HERDING_SAMPLE]), critic.encode(docs[rows[:_HERDING_SAMPLE]])
+    best = _herd(critic, word_codes, doc_codes, n_landmarks)
     return words[np.resize([*best, *range(_HERDING_SAMPLE, len(shared))], n_landmarks)]
 
 

@@ -104,7 +104,7 @@ def read_back(path, candidates):
 def test_no_training_view_is_read_back_from_an_infonce_file(tmp_path):
     corpus = topicsim.SingleTopic(topicsim.dirichlet_topics(3, 500, 1.0, 0)).sample(40, (10, 10), seed=0)
     critic = OddsEstimator(rank=64, loss="infonce", max_epochs=2, random_state=0).fit(corpus.x, corpus.z)
-    critic.save(tmp_path / "critic")
+    critic.save(tmp_path / "critic", allow_documents=True)  # for the weights of so few documents, and not for views
     assert read_back(tmp_path / "critic", corpus.z) == set()
     # The control: where views are allowed, the same inversion finds them all.
     critic.set_params(n_reference=20).fit(corpus.x, corpus.z).save(tmp_path / "critic", allow_documents=True)
@@ -217,3 +217,17 @@ def test_a_compressed_file_is_refused_before_it_is_unpacked(saved):
         np.savez_compressed(file, **arrays)
     with pytest.raises(ValueError, match="compressed parts"):
         OddsEstimator.load(saved)
+
+
+@pytest.mark.parametrize(("n_docs", "is_read_back"), [(20, True), (300, False)])
+def test_a_critic_that_knows_a_document_by_heart_is_saved_only_where_that_is_allowed(n_docs, is_read_back, tmp_path):
+    corpus = topicsim.SingleTopic(topicsim.dirichlet_topics(3, 300, 1.0, 0)).sample(n_docs, (8, 8), seed=0)
+    critic = OddsEstimator("mixture", 16, random_state=0).fit(corpus.x, corpus.z)
+    critic.save(tmp_path / "critic", allow_documents=is_read_back)
+    table = np.load(tmp_path / "critic")["weights/encoders.0.0.weight"]
+    likeliest = np.argsort(table.mean(axis=1) - table.T)[:, :16]
+    most_shared = ((corpus.x + corpus.z).toarray()[:, likeliest] > 0).sum(axis=2).max()
+    assert (most_shared >= 12) == is_read_back
+    if is_read_back:
+        with pytest.raises(ValueError, match="allow_documents=True"):
+            critic.save(tmp_path / "critic")

@@ -63,8 +63,7 @@ def tokenise(text: str) -> list[str]:
         return text.translate(_ASCII_WORDS).split()
     # Symbols are removed first, since normalising would turn "Acme™" into "AcmeTM".
     text = unicodedata.normalize("NFKC", _SYMBOL.sub(" ", _INVISIBLE.sub("", text)))
-    words: list[str] = _WORD.findall(unicodedata.normalize("NFC", text.replace("İ", "i").lower()))
-    return words
+    return list(_WORD.findall(unicodedata.normalize("NFC", text.replace("İ", "i").lower())))
 
 
 def _character(entity: re.Match[str]) -> str:
