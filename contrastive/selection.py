@@ -147,7 +147,8 @@ class Candidate(Trainer):
             for_data = _LAST_PASSES * self._n_words // (self._n_steps * self._step_words)
             n_epochs = np.clip(max(for_data, min(self._n_weights, self._n_words) // _MOST_WORDS), n_epochs, most)
         for left in range(min(n_epochs, self.epochs_left), 0, -1):
-            self.scale_rates(left / (left + 1))
+            # Where patience may run out first, the rate falls faster, so that training does not end at a high one.
+            self.scale_rates(0.5 if 2 * self.stale_epochs >= self.task.patience else left / (left + 1))
             if self.epochs_left:
                 self.epoch()
         if self.form == "counts" and self.views != "dealt":

@@ -71,9 +71,12 @@ class Trainer:
         self.jump_to(self.best_state)
 
     @property
+    def stale_epochs(self) -> int:
+        return len(self.history) - 1 - self.best_epoch
+
+    @property
     def epochs_left(self) -> int:
-        stale = len(self.history) - 1 - self.best_epoch
-        return 0 if stale >= self.task.patience else self.task.max_epochs + 1 - len(self.history)
+        return 0 if self.stale_epochs >= self.task.patience else self.task.max_epochs + 1 - len(self.history)
 
     def batches(self) -> Iterator[Batch]:
         """Those of one epoch."""
@@ -86,7 +89,7 @@ class Trainer:
         """The learning rate halves after every second epoch without a gain."""
         while self.epochs_left:
             self.epoch()
-            if (stale := len(self.history) - 1 - self.best_epoch) and stale % 2 == 0:
+            if self.stale_epochs and self.stale_epochs % 2 == 0:
                 self.scale_rates(0.5)
 
     def scale_rates(self, factor: float) -> None:

@@ -75,3 +75,13 @@ def test_the_gradient_of_soft_counts_is_that_of_finite_differences():
     bags = Bags.of(sparse.csr_array([[2, 0, 1, 5], [0, 0, 0, 0], [0, 1, 0, 0]]), torch.device("cpu"))
     network.table.data = torch.tensor(np.random.default_rng(0).standard_normal((4, 3)))
     assert torch.autograd.gradcheck(lambda *_: network.soft_counts(bags), (network.table, network.log_alpha))
+
+
+def test_the_rate_has_fallen_by_the_time_that_patience_runs_out(monkeypatch):
+    monkeypatch.setattr("contrastive.selection._LAST_EPOCHS", (80, 80))
+    monkeypatch.setattr("contrastive.selection.GAIN_BY_LUCK", 0.0)
+    corpus = topicsim.SingleTopic(topicsim.separated_topics(3, 6, 0.8)).sample(300, (3, 3), seed=0)
+    critic = OddsEstimator("mixture", 3, resplit=True, start_from_counts=False, random_state=0).fit(corpus.x, corpus.z)
+    best, last = critic.history_[critic.best_epoch_], critic.history_[-1]
+    assert last["epoch"] - best["epoch"] == critic.patience
+    assert last["learning_rate"] < best["learning_rate"] / 10
