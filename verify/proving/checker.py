@@ -65,7 +65,10 @@ DEFINITIONS = {
     "eps_z": "sq(Zf - f)",
     "eps_over_x": "eps - eps_x",
     "eps_over_z": "eps - eps_z",
+    "label_variance": "sq(Ef - f)",
     "surrogate_risk": "sq(XZf - f)",
+    "learned_surrogate_risk": "sq(m - f)",
+    "pair_variance": "landmark_variance + sq(XZf - Ef)",
     "surrogate_error": "sq(m - XZf)",
     "f_z_moment": "sq(Zf)",
     "centred_moment": "f_z_range**2/4",
@@ -272,7 +275,7 @@ def inverse(value: Any) -> Any:
 
 
 def parse(formula: str) -> ast.expr:
-    require(re.fullmatch(r"[\w ()*/+,<=-]+", formula, re.ASCII), f"{formula!r:.60} is no formula")
+    require(re.fullmatch(r"[\w ()*/+,<=-]+", formula, re.ASCII), f"{formula!r:.60} is no formula in whole numbers")
     return ast.parse(formula.strip(), mode="eval").body
 
 

@@ -127,9 +127,8 @@ def _is_polynomial(expression: sympy.Expr) -> bool:
 
 def _factored(expression: sympy.Expr) -> sympy.Expr:
     """With the common factor taken out, if there is one."""
-    return (
-        sympy.factor_terms(expression) if sympy.gcd_list(sympy.Add.make_args(expression)).free_symbols else expression
-    )
+    common = sympy.gcd_list(sympy.Add.make_args(expression))
+    return sympy.factor_terms(expression) if common.free_symbols else expression
 
 
 def _root(term: sympy.Expr, index: int) -> Root:

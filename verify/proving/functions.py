@@ -54,6 +54,7 @@ def square_name(h: Function) -> str:
         GAP_Z: "ε_Z",
         function({"f": -1, "XZf": 1}): "risk(μ)",
         function({"f": -1, "Ef": 1}): "Var f",
+        function({"Ef": 1}): "E[f]²",
         function({"m": -1, "XZf": 1}): "E[(μ̂ − μ)²]",
         function({"h": -1, "XZf": 1}): "E[(h − μ)²]",
         function({"k": -1, "m": 1}): "E[(ĥ − μ̂)²]",

@@ -81,9 +81,8 @@ def _of_critics(q: Symbols) -> Iterator[Lemma]:
 
     code = "cauchy_schwarz(odds_weight, 4, excess_cross_entropy)"
     pointwise = _TANGENT.format("(ĝ − g*)²/(2·m·(1 + m)) ≤ B", "ĝ", "1/(g*·(1 + g*)) − 1/(m·(1 + m))")
-    yield _lemma(
-        code, error, 4 * q.odds_weight * delta, f"since $Δ = E_⊗[B]/2$, {over_z}, holding $m$ fixed in {pointwise}"
-    )
+    reason = f"since $Δ = E_⊗[B]/2$, {over_z}, holding $m$ fixed in {pointwise}"
+    yield _lemma(code, error, 4 * q.odds_weight * delta, reason)
 
     code = "cauchy_schwarz(centred_moment, 2, normalised_divergence)"
     pointwise = _TANGENT.format(

@@ -115,7 +115,7 @@ class Proof(Displayed):
             If the status is not "proved".
         """
         if not self._steps:
-            raise ValueError(f"there is no proof of {self.statement!r} to write: prove must first say 'proved'")
+            raise ValueError(f"there is no proof of {self.statement!r} to write: this release must first say 'proved'")
         return wording.latex(self._steps)
 
     def as_file(self) -> str:

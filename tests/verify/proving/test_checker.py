@@ -1,6 +1,7 @@
 import ast
 import copy
 import json
+import operator
 import os
 import re
 import subprocess
@@ -141,3 +142,14 @@ def test_an_oversize_certificate_is_refused_before_any_algebra(command, tmp_path
     (tmp_path / "c.json").write_text(json.dumps(stored("surrogate") | change))
     status, out, err = command("prove --check", tmp_path / "c.json")
     assert (status, out, message in err, err.count("\n")) == (2, "", True, 1)
+
+
+@pytest.mark.parametrize(
+    ("left", "right"),
+    [("eps", "label_variance"), ("landmark_variance", "pair_variance"), ("eps_x", "learned.surrogate_risk")],
+)
+def test_a_claim_to_match_may_use_the_names_of_q(left, right):
+    proof = verify.prove(verify.inequality("")(operator.attrgetter(left, right)))
+    assert checker.check(proof.certificate, f"{left} <= {right}".replace(".", "_"))
+    with pytest.raises(ValueError, match="does not match"):
+        checker.check(proof.certificate, f"{left} <= surrogate_risk")
