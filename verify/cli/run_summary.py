@@ -117,9 +117,8 @@ def _conclusion(outcomes: dict[str, str], results: Sequence[Result], faults: Seq
     twins = [result for result in results if result.twin and result.expected == Verdict.VIOLATED]
     if n_twins := len({(result.claim, result.twin) for result in twins}):
         n_missed = len({(result.claim, result.twin) for result in twins if not result.as_expected})
-        phrases.append(
-            f"{_share(n_twins - n_missed, n_twins, 'false twin')} {'was' if n_twins == 1 else 'were'} caught"
-        )
+        verb = "was" if n_twins == 1 else "were"
+        phrases.append(f"{_share(n_twins - n_missed, n_twins, 'false twin')} {verb} caught")
     if faults:
         phrases.append(f"{_plural(len(faults), 'case')} failed to run")
     return "; ".join(phrases)

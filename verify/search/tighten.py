@@ -29,7 +29,6 @@ from verify.output.terminal import progress_steps
 from verify.problems import model_files
 from verify.search.witness import Confirmed, inputs_of, json_text, keys_read, save_json, witness_document
 
-STARTS, SIZE = 24, (8, 8)
 _LARGEST_SIZE = 32
 _FAMILIES = {"single": "single-topic models", "lda": "LDA", "table": "tables"}
 
@@ -133,10 +132,10 @@ def tighten(
     *,
     constant: float | None = None,
     family: str | None = None,
-    starts: int = STARTS,
+    starts: int = 24,
     seed: int = 0,
     progress: bool = False,
-    size: int | tuple[int, int] = SIZE,
+    size: int | tuple[int, int] = (8, 8),
 ) -> WorstCase:
     """Search for the model that makes left/right largest, for one bound of a claim.
 
@@ -363,11 +362,9 @@ class Objective:
 
 
 def _sides(bound: Statement, inputs: Any, constant: float | None = None) -> tuple[float, float]:
-    try:
-        with np.errstate(all="ignore"):
-            left, right = map(float, bound.evaluate(inputs, constant))
-    except UNDEFINED:
-        return math.nan, math.nan
+    left = right = math.nan
+    with np.errstate(all="ignore"), suppress(*UNDEFINED):
+        left, right = map(float, bound.evaluate(inputs, constant))
     return left, right
 
 

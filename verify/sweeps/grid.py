@@ -58,11 +58,15 @@ def _as_list(values: Any) -> list[Any]:
     return list(values) if _is_list(values) else [values]
 
 
+def _at_least_one(values: Any, name: str) -> list[Any]:
+    if not (found := _as_list(values)):
+        raise ValueError(f"{name} is empty")
+    return found
+
+
 def _check_each(values: object, name: str, check: Callable[[Any, str], Any]) -> list[Any]:
     """An axis's checked values, in order and without repeats."""
-    if not (found := [check(value, name) for value in _as_list(values)]):
-        raise ValueError(f"{name} is empty")
-    return list(dict.fromkeys(found))
+    return list(dict.fromkeys(check(value, name) for value in _at_least_one(values, name)))
 
 
 def _one_of(choices: Sequence[str], value: Any, name: str) -> Any:
@@ -95,14 +99,11 @@ _CHECKS: Mapping[str, Callable[[Any, str], Any]] = {
 
 def _with_names(values: object, axis: str) -> list[tuple[str | None, Any]]:
     """The values, each with its key if they came as a dict."""
-    found: list[tuple[str | None, Any]] = [(None, value) for value in _as_list(values)]
-    if isinstance(values, Mapping):
-        if bad := [name for name in values if not (isinstance(name, str) and name.strip())]:
-            raise ValueError(f"{axis}: a name must be text that is not blank, not {bad[0]!r}")
-        found = [(" ".join(name.split()), value) for name, value in values.items()]
-    if not found:
-        raise ValueError(f"{axis} is empty")
-    return found
+    if not isinstance(values, Mapping):
+        return [(None, value) for value in _at_least_one(values, axis)]
+    if bad := [name for name in values if not (isinstance(name, str) and name.strip())]:
+        raise ValueError(f"{axis}: a name must be text that is not blank, not {bad[0]!r}")
+    return [(" ".join(name.split()), values[name]) for name in _at_least_one(list(values), axis)]
 
 
 def _did_you_mean(name: str, known: Sequence[str]) -> str:
@@ -271,9 +272,8 @@ def _critic_grid(given: object) -> dict[str, dict[str, Any]]:
     if not isinstance(given, Mapping) or not all(isinstance(name, str) for name in given):
         raise ValueError(f"critic_grid must map parameters to lists, as in {{'rank': [8, 32]}}, not {given!r}")
     grid = {}
-    for name, choices in given.items():
-        if not (choices := [_normalised(choice) for choice in _as_list(choices)]):
-            raise ValueError(f"critic_grid: {name} is empty")
+    for name, values in given.items():
+        choices = map(_normalised, _at_least_one(values, f"critic_grid: {name}"))
         distinct = list({code_of(choice): choice for choice in choices}.values())
         grid[name] = dict(zip(_number_repeats(list(map(_parameter_text, distinct))), distinct, strict=True))
     return grid
@@ -418,12 +418,10 @@ def _flag_of(claim: Claim) -> str:
 
 def _claims(given: object) -> dict[str, Claim]:
     claims: dict[str, Claim] = {}
-    for value in _as_list(given):
+    for value in _at_least_one(given, "claim"):
         claim = named_claim(value.strip()) if isinstance(value, str) else find_claim(value)
         if claims.setdefault(claim.name, claim) is not claim:
             raise ValueError(f"claim: two different claims are named {claim.name!r}")
-    if not claims:
-        raise ValueError("claim is empty")
     return claims
 
 

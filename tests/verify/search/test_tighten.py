@@ -56,7 +56,7 @@ def test_each_printed_statement_is_refuted_from_random_starts(name, command):
 @pytest.mark.parametrize("name", KNOWN_FALSE)
 def test_a_search_at_least_as_long_comes_close_to_each_repair_and_does_not_break_it(name):
     # Eight starts stop at a local maximum of the landmark lemma, so it gets the default number.
-    starts = tighten.STARTS if name == "landmarks-printed" else 8
+    starts = 24 if name == "landmarks-printed" else 8
     worst = verify.tighten(verify.CLAIMS[name].repaired_by, starts=starts, size=3)
     assert not worst.refuted
     assert 0.9 * REACHED.get((worst.claim, worst.bound), 1) < worst.ratio <= 1
