@@ -1,19 +1,20 @@
 """One look for every figure, which gives way to the user's own matplotlib settings."""
 
 import io
+import math
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import matplotlib
 import numpy as np
 import pandas as pd
+from matplotlib import colors, rc_context, rcParams, rcParamsDefault
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 from numpy.typing import NDArray
 
 from topicsim import Estimate
@@ -49,11 +50,9 @@ class _ShownFigure(Figure):
         return picture.getvalue()
 
 
-def _unless_set(settings: dict[str, Any]) -> Any:
+def _unless_set(settings: dict[Any, Any]) -> Any:
     """Those of our settings that the user has left at matplotlib's default."""
-    theirs: Any = matplotlib.rcParams
-    default: Any = matplotlib.rcParamsDefault
-    return {name: value for name, value in settings.items() if theirs[name] == default[name]}
+    return {name: value for name, value in settings.items() if rcParams[name] == rcParamsDefault[name]}
 
 
 def literal(text: str) -> str:
@@ -63,7 +62,7 @@ def literal(text: str) -> str:
 
 def ink() -> str:
     """Black, or whatever shows on the user's background."""
-    return str(matplotlib.colors.to_hex(matplotlib.rcParams["text.color"]))
+    return str(colors.to_hex(rcParams["text.color"]))
 
 
 @contextmanager
@@ -75,7 +74,7 @@ def panels(rows: int, columns: int, height: float, ax: Ax = None, **sharing: Any
         yield grid[0, 0].figure.figure, grid  # the whole figure, if these are in a subfigure
         return
     size = {"figure.figsize": (7.2 if columns > 1 else 4.8, height)}
-    with matplotlib.rc_context(_unless_set(_SETTINGS | size)):
+    with rc_context(_unless_set(_SETTINGS | size)):
         figure = _ShownFigure(layout="constrained")
         yield figure, figure.subplots(rows, columns, squeeze=False, **sharing)
 
@@ -126,12 +125,20 @@ def bars(axes: Axes, x: str, y: str, rows: pd.DataFrame, **look: Any) -> None:
 
 
 def plain_ticks(axis: Axis) -> None:
-    """Use labels such as 0.02 and 0.05 on a log axis that spans under three decades."""
+    """Use labels such as 0.02 and 0.05 on a log axis that spans under three decades. There are always at least two."""
     low, high = axis.get_view_interval()
     if axis.get_scale() == "log" and high < 1000 * low:
-        axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axis.set_view_interval(min(low, high / 1.1), max(high, low * 1.1))  # the limits may differ only by round-off
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5)) if high > 5 * low else MaxNLocator(5, steps=(1, 2, 5)))
         axis.set_major_formatter("{x:g}")
         axis.set_minor_formatter(NullFormatter())
+
+
+def ticks_at(axes: Axes, sizes: Any) -> None:
+    """Mark the x axis at some of these rising values, and nowhere else."""
+    some = sizes[:: math.ceil(len(sizes) / 6)]
+    axes.set_xticks(some, [f"{size:g}" for size in some])
+    axes.set_xticks([], minor=True)
 
 
 def resolved(table: pd.DataFrame, column: str) -> pd.DataFrame:
@@ -161,7 +168,7 @@ def shared_legend(
 
 
 def save(figure: Figure, stem: Path) -> None:
-    with matplotlib.rc_context(_unless_set(_SETTINGS | {"savefig.dpi": 200})):
+    with rc_context(_unless_set(_SETTINGS | {"savefig.dpi": 200})):
         # With no date in it, a figure redrawn from the same data is the same file.
         for kind, metadata in (("png", {}), ("pdf", {"CreationDate": None})):
             with replacing(stem.with_suffix(f".{kind}")) as partial:

@@ -4,14 +4,15 @@ import base64
 import io
 import math
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from unicodedata import normalize
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
-from pylatexenc.latexencode import RULE_DICT, UnicodeToLatexConversionRule, UnicodeToLatexEncoder
+from pylatexenc.latexencode import RULE_DICT, RULE_REGEX, UnicodeToLatexEncoder
+from pylatexenc.latexencode import UnicodeToLatexConversionRule as Rule
 
 from verify import provenance
 from verify.output.files import Record
@@ -93,28 +94,18 @@ def _inline(figure: Figure) -> str:
 # A report's tables as LaTeX, in ASCII, for a document that loads amssymb, booktabs and longtable.
 
 _SYMBOLS = {"−": "-", "√": r"\surd", "|": "|", "‖": r"\|", "′": "'", "ᵀ": r"^\top", "⊗": r"\otimes", "ℓ": r"\ell"}
-_SCRIPTS = {"<super>": "^", "<sub>": "_"}
+_SYMBOLS |= {each: "^{" + normalize("NFKC", each).replace("−", "-") + "}" for each in "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻ⁿ"}
+_SYMBOLS |= {each: "_{" + normalize("NFKC", each).replace("−", "-") + "}" for each in "₀₁₂₃₄₅₆₇₈₉₊₋ᵢⱼₖ"}
+_SYMBOLS |= {each: r"\frac{" + normalize("NFKC", each).replace("⁄", "}{") + "}" for each in "½¼¾⅓⅔⅕⅖⅗⅘⅙⅚⅛⅜⅝⅞"}
 _ACCENTS = {"\u0302": r"\hat", "\u0303": r"\tilde"}
 _WRAPPED_FROM = 24
-
-
-def _scripts_and_fractions() -> dict[str, str]:
-    """LaTeX for superscripts, subscripts and fractions, worked out from their Unicode decompositions."""
-    found = {}
-    for character in "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻ⁿ₀₁₂₃₄₅₆₇₈₉₊₋ᵢⱼₖ":
-        kind, base = unicodedata.decomposition(character).split()
-        found[character] = _SCRIPTS[kind] + "{" + chr(int(base, 16)).replace("−", "-") + "}"
-    for character in "½¼¾⅓⅔⅕⅖⅗⅘⅙⅚⅛⅜⅝⅞":
-        found[character] = r"\frac{{{}}}{{{}}}".format(*unicodedata.normalize("NFKC", character).split("⁄"))
-    return found
-
-
-_MATH = {ord(character): rf"\ensuremath{{{code}}}" for character, code in (_SYMBOLS | _scripts_and_fractions()).items()}
-_ENCODER = UnicodeToLatexEncoder(
-    conversion_rules=[UnicodeToLatexConversionRule(RULE_DICT, _MATH | {ord('"'): "''"}), "defaults"],
-    unknown_char_policy="unihex",
-    unknown_char_warning=False,
-)
+_MATH = {ord(character): rf"\ensuremath{{{code}}}" for character, code in _SYMBOLS.items()} | {ord('"'): "''"}
+_PATTERNS = [
+    (re.compile("(.)([\u0302\u0303])"), lambda m: rf"\ensuremath{{{_ACCENTS[m[2]]}{{\mbox{{{latex_text(m[1])}}}}}}}"),
+    (re.compile(r"(?:(?<=ε)|(?<=\b[fE]))_(X|Z|lm)\b"), r"\\ensuremath{_{\1}}"),
+]
+_RULES = [Rule(RULE_REGEX, _PATTERNS), Rule(RULE_DICT, _MATH), "defaults"]
+_ENCODER = UnicodeToLatexEncoder(conversion_rules=_RULES, unknown_char_policy="unihex", unknown_char_warning=False)
 
 
 def latex_text(text: str) -> str:
@@ -123,13 +114,7 @@ def latex_text(text: str) -> str:
     >>> print(latex_text("μ̂ & 5%"))
     \ensuremath{\hat{\mbox{\ensuremath{\mu}}}} \& 5\%
     """
-    pieces = re.split(f"(.[{''.join(_ACCENTS)}])", " ".join(text.split()))  # the odd pieces have an accent
-    return "".join(
-        rf"\ensuremath{{{_ACCENTS[piece[1]]}{{\mbox{{{_ENCODER.unicode_to_latex(piece[0])}}}}}}}"
-        if i % 2
-        else str(_ENCODER.unicode_to_latex(piece))
-        for i, piece in enumerate(pieces)
-    )
+    return str(_ENCODER.unicode_to_latex(" ".join(text.split())))
 
 
 def to_latex(reports: Sequence[Report]) -> str:

@@ -16,7 +16,7 @@ from topicsim.data import Floats
 from verify.core.intervals import FALSE_ALARM
 from verify.diagnostics.scaling import can_take_logs, log_slope
 from verify.output.files import Row, checksum
-from verify.output.style import DELTA, EPS, LANDMARKS, literal, panels, shared_legend
+from verify.output.style import DELTA, EPS, LANDMARKS, literal, panels, plain_ticks, shared_legend, ticks_at
 from verify.reports.formats import Listing, Report, interval, number, with_error
 from verify.sweeps import table
 from verify.sweeps.cells import MEASURED
@@ -76,6 +76,7 @@ def sweep_report(folder: Path) -> Report:
     cells["verdict"] = cells["verdict"].fillna("failed")
     by_point = _by_point(cells[[*axes, "verdict", *_AS_RUN]], axes)
     dialled = [column for column in _AS_RUN if cells[column].nunique() > 1]
+    in_full, in_brief = _slope_listings(slopes)
     return Report(
         "Sweep",
         record,
@@ -83,9 +84,9 @@ def sweep_report(folder: Path) -> Report:
         _summary(cells, axes),
         _fault_listings(cells, [*axes, "seed"], record.known_false),
         figures | draw_slopes(slopes),
-        [_slope_listing(slopes), _verdict_listing(by_point, points, axes, dialled)],
+        [in_full, _verdict_listing(by_point, points, axes, dialled)],
         _remarks(record, cells),
-        [*_grid_listings(by_point, points, axes), _brief_slope_listing(slopes)],
+        [*_grid_listings(by_point, points, axes), in_brief],
     )
 
 
@@ -145,38 +146,33 @@ def _fault_listings(cells: pd.DataFrame, axes: list[str], known_false: list[str]
     ]
 
 
-def _slope_listing(slopes: list[Slope]) -> Listing:
+def _slope_listings(slopes: list[Slope]) -> tuple[Listing, Listing]:
+    """In full, and narrow enough for print."""
     note = (
         "Least squares on the logs of the means. The interval covers sampling error alone: where the slopes between "
         "neighbouring points differ by more, the quantity is no power law. Unlike a verdict's interval, it does "
         "not allow for draws too rare to have been seen."
     )
-    rows = []
+    rows, brief = [], []
     for s in slopes:
         intervals = interval(s.value - s.half_width, s.value + s.half_width), interval(*s.local_range())
-        rows.append([s.quantity, SYMBOLS.get(s.axis, s.axis), s.setting, number(s.value), *intervals, s.method])
+        rows.append([s.quantity, axis := SYMBOLS.get(s.axis, s.axis), s.setting, number(s.value), *intervals, s.method])
+        brief.append([f"{s.quantity} against {axis}", s.setting, with_error(s.value, s.half_width) or "no fit"])
     headers = ["quantity", "against", "at", "slope", "95% interval", "local slopes", "interval from"]
-    return Listing("Fitted slopes", note, headers, rows)
-
-
-def _brief_slope_listing(slopes: list[Slope]) -> Listing:
-    rows = [
-        [f"{s.quantity} against {SYMBOLS.get(s.axis, s.axis)}", s.setting, with_error(s.value, s.half_width)]
-        for s in slopes
-    ]
-    return Listing("Log-log slopes", "± is the half-width of a 95% interval.", ["quantity", "at", "slope"], rows)
+    for_print = Listing("Log-log slopes", "± is the half-width of a 95% interval.", ["quantity", "at", "slope"], brief)
+    return Listing("Fitted slopes", note, headers, rows), for_print
 
 
 def _grid_listings(cells: dict[Point, list[Row]], points: pd.DataFrame, axes: list[str]) -> Iterator[Listing]:
-    """Tables of ε against M, for each setting of the other axes. None is wider than a page."""
-    for problem, others, group in table.plotted_groups(points):
+    """Tables of ε against M, for each setting of the other axes. None is wider than a page. The last has the gaps."""
+    for problem, setting, group in table.plotted_groups(points):
         entries, used = {}, set()
         for point, (row, *_) in _by_point(group, axes).items():
             used |= (marked := {cell["verdict"] for cell in cells[point]} & _MARKS.keys())
             marks = "".join(_MARKS[verdict] for verdict in sorted(marked))
             entries[row["eps"], axis_text(row["n_landmarks"])] = with_error(row["left"], row["stderr"]) + marks
         quantity = MEASURED if row["statement"] == MEASURED else f"The left side of {row['statement']}"
-        title = ". ".join(filter(None, [quantity, problem, setting_name(row, others)]))
+        title = ". ".join(filter(None, [quantity, problem, setting]))
         fewest, most = group["n_seeds"].min(), group["n_seeds"].max()
         note = f"Mean ± standard error, with {'up to ' * int(fewest < most)}{most} seed{'s' * int(most > 1)}."
         if row["statement"] not in table.RISKS:
@@ -186,9 +182,16 @@ def _grid_listings(cells: dict[Point, list[Row]], points: pd.DataFrame, axes: li
         note += "".join(f" {_MARKS[verdict]} A cell is {verdict}." for verdict in sorted(used))
         sizes = [axis_text(size) for size in np.sort(group["n_landmarks"].unique())]
         for start in range(0, len(sizes), _COLUMNS_ON_A_PAGE):
-            some, targets = sizes[start : start + _COLUMNS_ON_A_PAGE], sorted(group["eps"].unique())
-            rows = [[number(eps, 3), *(entries.get((eps, size), "") for size in some)] for eps in targets]
+            some, targets = sizes[start : start + _COLUMNS_ON_A_PAGE], table.short_names(group["eps"])
+            rows = [[name, *(entries.get((eps, size), "") for size in some)] for eps, name in targets.items()]
             yield Listing(title, note, ["ε", *(size and f"M = {size}" for size in some)], rows)
+    shown = _by_point(points, axes)
+    rows = [[setting_name(seeds[0], axes), _tally(seeds)] for point, seeds in cells.items() if point not in shown]
+    yield Listing("Points with no mean", "", ["point", "cells"], rows)
+
+
+def _tally(cells: list[Row]) -> str:
+    return ", ".join(f"{n} {verdict}" for verdict, n in Counter(cell["verdict"] for cell in cells).most_common())
 
 
 def _verdict_listing(cells: dict[Point, list[Row]], points: pd.DataFrame, axes: list[str], more: list[str]) -> Listing:
@@ -196,12 +199,13 @@ def _verdict_listing(cells: dict[Point, list[Row]], points: pd.DataFrame, axes: 
     statements, rows = _by_point(points, axes), []
     for point, seeds in cells.items():
         shared = [max(number(cell[column], 3) for cell in seeds) for column in more]
-        tally = ", ".join(f"{n} {verdict}" for verdict, n in Counter(cell["verdict"] for cell in seeds).most_common())
         lines = [
             [row["statement"], str(row["n_seeds"]), number(row["left"]), number(row["stderr"], 2), number(row["right"])]
             for row in statements.get(point, [])
         ]
-        rows += [[*point, *shared, tally * (index == 0), *line] for index, line in enumerate(lines or [[""] * 5])]
+        rows += [
+            [*point, *shared, _tally(seeds) * (index == 0), *line] for index, line in enumerate(lines or [[""] * 5])
+        ]
     headers = [SYMBOLS.get(axis, axis) for axis in (*axes, *more)]
     headers += ["verdicts", "statement", "seeds", "left", "s.e.", "right"]
     note = (
@@ -268,7 +272,7 @@ def _fit_slope(group: pd.DataFrame, axis: str) -> tuple[str, float, float]:
     centred = np.log(values.columns.to_numpy(float))
     centred -= centred.mean()
     weights = centred / (centred @ centred)
-    slope = float(weights @ np.log(means))
+    slope = round(float(weights @ np.log(means)), 12) + 0.0  # so a constant has the slope 0, and not −2e-16
     if table.have_own_errors(group).all() and (group["stderr"] > 0).any():
         variances = group.groupby(axis)["stderr"].agg(lambda errors: (errors @ errors) / len(errors) ** 2)
         method, half_width = "cells' standard errors", ndtri(0.975) * np.sqrt((weights / means) ** 2 @ variances)
@@ -300,10 +304,10 @@ def draw_slopes(slopes: Sequence[Slope]) -> dict[str, Figure]:
                 centred = np.log(slope.sizes) - np.log(slope.sizes).mean()
                 line = np.exp(np.log(slope.means).mean() + slope.value * centred)
                 axes.plot(slope.sizes, line, color=dots.get_color(), linewidth=0.8)
+            plain_ticks(axes.yaxis)
+            plain_ticks(axes.xaxis)
             if axis != "Δ":
-                ticks = drawn[0].sizes[:: math.ceil(len(drawn[0].sizes) / 6)]
-                axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
-                axes.set_xticks([], minor=True)
+                ticks_at(axes, drawn[0].sizes)
             axes.set_xlabel(_AXIS_NAMES[axis])
             axes.set_ylabel(textwrap.fill(quantity, 40, max_lines=3), parse_math=False)
             shared_legend(figure, 1)

@@ -56,6 +56,17 @@ def axis_text(value: Any) -> str:
     return f"{value:.12g}" if isinstance(value, float) else str(value)
 
 
+def short_names(values: Iterable[float]) -> dict[float, str]:
+    """The values in rising order, with as few digits from three on as tell them apart. Round-off is no difference.
+
+    >>> short_names([0.1001, 0.1]), short_names([0.25, 1 / 3])
+    ({0.1: '0.1', 0.1001: '0.1001'}, {0.25: '0.25', 0.3333333333333333: '0.333'})
+    """
+    ordered = sorted(set(values))
+    choices = ({value: f"{value:.{digits}g}" for value in ordered} for digits in range(3, 11))
+    return max(choices, key=lambda names: len(set(names.values())))
+
+
 def setting_name(row: Row, axes: list[str]) -> str:
     """Name a row to the user by its values on these axes.
 
@@ -228,8 +239,8 @@ def pool(parts: Iterable[pd.DataFrame], column: str | None = None) -> pd.DataFra
     return points.assign(independent=independent).drop(columns=["square", "variance", "own_stderr"])
 
 
-def plotted_groups(points: pd.DataFrame) -> Iterator[tuple[str, list[str], pd.DataFrame]]:
-    """The points that differ only in ε and M: their problem in words, the axes that set them apart, and their rows."""
+def plotted_groups(points: pd.DataFrame) -> Iterator[tuple[str, str, pd.DataFrame]]:
+    """The points that differ only in ε and M: their problem in words, what else sets them apart, and their rows."""
     subject = subject_axis(points)
     others = [axis for axis in varied_axes(points) if axis not in (subject, "eps", "n_landmarks")]
     for _, rows in points.groupby(["statement", *others, subject], dropna=False, sort=False):
@@ -240,7 +251,11 @@ def plotted_groups(points: pd.DataFrame) -> Iterator[tuple[str, list[str], pd.Da
             facts += [f"{_span(rows['x_length'])} + {_span(rows['z_length'])} words"]
         facts += [f"{first['label']} label"] * pd.notna(first["label"])
         name = first["problem"] if subject == "problem" else FAMILY_NAMES[first["family"]]
-        yield f"{name}: {', '.join(facts)}" if facts else str(name), others, rows
+        # These are named even if all the points share them, since a reader would assume the odds of g*.
+        unusual = {"landmark_length": True, "features": first["features"] == "log"}
+        unusual |= dict.fromkeys(("critic", "n_train"), pd.notna(first["n_train"]))
+        setting = setting_name(first, [axis for axis in AXES if axis in others or unusual.get(axis)])
+        yield f"{name}: {', '.join(facts)}" if facts else str(name), setting, rows
 
 
 def _span(values: pd.Series) -> str:

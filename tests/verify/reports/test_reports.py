@@ -218,7 +218,7 @@ def test_the_oldest_format_keeps_its_columns_and_still_plots():
 
 def test_latex_has_a_table_of_eps_against_m_that_is_cut_to_the_page(command, tmp_path, no_plots):
     table = verify.sweep([0.01, 0.45], [1, 2, 3, 4, 16], family="single", seeds=2, n_draws=64, jobs=1, out=tmp_path)
-    first, second, _ = sweep_report(tmp_path).for_print
+    first, second, _, _ = sweep_report(tmp_path).for_print
     assert (first.headers, second.headers) == (["ε", "M = 1", "M = 2", "M = 3", "M = 4"], ["ε", "M = 16"])
     cells = table.query("eps == 0.01 and n_landmarks == 2")
     mean, stderr = map(float, first.rows[0][2].rstrip("†").split(" ± "))
@@ -274,3 +274,51 @@ def test_a_papers_table_marks_a_failed_seed_and_calls_no_sampled_side_exact(tmp_
     listing = sweep_report(tmp_path).for_print[0]
     assert (listing.rows[0][1], table["exact"][1]) == (f"{table['left'][1]:.4g}*", False)
     assert ("exact" in listing.note, "* A cell is failed" in listing.note) == (False, True)
+
+
+def test_a_papers_table_names_the_points_that_have_no_mean(tmp_path, no_plots):
+    claim = verify.inequality("ε_X ≤ 1")(lambda q: (q.eps_x, {4: 1, 16: 1}[q.n_landmarks]))
+    verify.sweep([0.1, 0.1001], [4, 8, 16], family="single", lengths=(2, 2), claim=claim, jobs=1, out=tmp_path)
+    grid, gaps, slopes = sweep_report(tmp_path).for_print
+    assert [row[0] for row in grid.rows] == ["0.1", "0.1001"]
+    assert gaps.rows == [["single ε=0.1 M=8", "1 failed"], ["single ε=0.1001 M=8", "1 failed"]]
+    assert [row[2] for row in slopes.rows if row[0].endswith("against M")] == ["0", "0"]
+
+
+def test_latex_has_subscripts_for_symbols_and_not_for_names():
+    assert latex_text("2ε_X f_Z set_X") == r"2\ensuremath{\varepsilon}\ensuremath{_{X}} f\ensuremath{_{Z}} set\_X"
+
+
+def test_a_title_names_the_only_critic_and_the_only_features():
+    table = read_table(FORMATS / "sweep-2/results.csv").assign(critic="towers", n_train=100, features="log")
+    assert verify.plot_sweep(table).axes[0].get_title().endswith("\ncritic=towers n_train=100 features=log")
+
+
+def labels(axis):
+    low, high = axis.get_view_interval()
+    return [
+        label.get_text()
+        for label in axis.get_ticklabels()
+        if low <= label.get_position()[axis.axis_name == "y"] <= high
+    ]
+
+
+@pytest.mark.parametrize("gap", [0, 2e-16, 1e-9, 1e-3, 0.3, 2])
+def test_a_narrow_axis_can_be_read(gap):
+    table = read_table(FORMATS / "sweep-2/results.csv")
+    table = table.assign(n_landmarks=table["n_landmarks"].map({4: 5, 16: 6}))
+    axes = verify.plot_sweep(table.assign(mine=1 + gap * (table["n_landmarks"] - 5)), y="mine").axes[0]
+    assert labels(axes.xaxis) == ["5", "6"]
+    assert len(set(labels(axes.yaxis))) == len(labels(axes.yaxis)) > 1
+
+
+@pytest.mark.parametrize("zero", [0, 1e-32])
+def test_a_risk_of_0_is_shown_whichever_panel_has_it(zero):
+    table = read_table(FORMATS / "sweep-2/results.csv")
+    table = pd.concat([table.assign(family="single", best_linear_risk=zero), table], ignore_index=True)
+    assert [axes.get_yscale() for axes in verify.plot_sweep(table).axes] == ["linear"] * 2
+
+
+def test_a_risk_beside_a_huge_bound_is_not_taken_for_roundoff():
+    table = read_table(FORMATS / "sweep-2/results.csv").assign(bound=1e40, best_linear_risk=0.5)
+    assert verify.plot_sweep(table).axes[0].lines[0].get_ydata().tolist() == [0.5, 0.5]
