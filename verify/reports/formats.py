@@ -103,6 +103,8 @@ _MATH = {ord(character): rf"\ensuremath{{{code}}}" for character, code in _SYMBO
 _PATTERNS = [
     (re.compile("(.)([\u0302\u0303])"), lambda m: rf"\ensuremath{{{_ACCENTS[m[2]]}{{\mbox{{{latex_text(m[1])}}}}}}}"),
     (re.compile(r"(?:(?<=ε)|(?<=\b[fE]))_(X|Z|lm)\b"), r"\\ensuremath{_{\1}}"),
+    (re.compile(r"(?:(?<!\w)|(?<=[\d)]e))-(?=\d)"), r"\\ensuremath{-}"),  # a line may break after a hyphen
+    (re.compile("·"), r"\\ensuremath{\\cdot}\\allowbreak{}"),
 ]
 _RULES = [Rule(RULE_REGEX, _PATTERNS), Rule(RULE_DICT, _MATH), "defaults"]
 _ENCODER = UnicodeToLatexEncoder(conversion_rules=_RULES, unknown_char_policy="unihex", unknown_char_warning=False)
@@ -136,9 +138,11 @@ def _latex_table(listing: Listing) -> str:
     # The columns that wrap share what the others leave of the line, at about half an em a character.
     narrow = [width for width in widths if width <= _WRAPPED_FROM]
     room = rf"(\linewidth-{2 * len(widths)}\tabcolsep-{0.52 * sum(narrow):.1f}em)/{len(widths) - len(narrow)}"
-    wrapped = rf"p{{\dimexpr\ifdim\dimexpr{room}<8em 8em\else{room}\fi\relax}}"
+    wrapped = rf"p{{\dimexpr\ifdim\dimexpr{room}<6em 6em\else{room}\fi\relax}}"
     columns = "".join(wrapped if width > _WRAPPED_FROM else "l" for width in widths)
     head = [r"\toprule", line(listing.headers), r"\midrule"]
     caption = rf"\caption{{{latex_text(f'{listing.title}. {listing.note}')}}} \\"
     body = [caption, *head, r"\endfirsthead", *head, r"\endhead", *map(line, listing.rows), r"\bottomrule"]
-    return "\n".join(["", rf"{{\footnotesize\begin{{longtable}}{{{columns}}}", *body, r"\end{longtable}}"])
+    return "\n".join(
+        ["", rf"{{\footnotesize\tabcolsep=4pt\begin{{longtable}}{{{columns}}}", *body, r"\end{longtable}}"]
+    )

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from verify.core.intervals import FALSE_ALARM
 from verify.core.result import Result, Verdict
 from verify.output.style import BLUE, GREY, ORANGE, RED, panels, shared_legend
-from verify.reports.formats import Listing, Report, interval, number
+from verify.reports.formats import Listing, Report
 from verify.suite import RunRecord
 
 _VERDICT_LOOKS = {
@@ -61,9 +61,9 @@ def _slope_listing(results: list[Result]) -> Listing:
     for result in results:
         for part in result.parts:
             if part.kind == "rate" and part.interval:
-                fit = number(part.left), interval(*part.interval), "local slopes" if part.exact else "sampling"
-                rows.append([result.claim, _model(result), part.name, *fit, number(part.right), part.verdict])
-    headers = ["claim", "model", "statement", "slope", "interval", "interval from", "claimed", "verdict"]
+                source = "local slopes" if part.exact else "sampling"
+                rows.append([result.claim, _model(result), part.name, part.sides(), source, part.verdict])
+    headers = ["claim", "model", "statement", "slope [interval]", "interval from", "verdict"]
     return Listing("Fitted slopes", "Each interval is the one behind its verdict.", headers, rows)
 
 

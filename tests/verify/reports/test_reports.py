@@ -55,7 +55,7 @@ def test_a_sweeps_page_has_its_slopes_and_the_command_that_reproduces_it(command
     assert slope in page.texts
     assert float(slope) == pytest.approx(-1, abs=0.05)
     assert page.texts[page.texts.index(HEADLINE) + 1] == "2"  # the seeds behind the means
-    assert f"& {slope} " in (tmp_path / "s/tables.tex").read_text("ascii")
+    assert f"& {latex_text(slope)} " in (tmp_path / "s/tables.tex").read_text("ascii")
     assert command(f"{page.command()} --jobs 1 --out again")[0] == 0
     assert (tmp_path / "again/results.csv").read_bytes() == (tmp_path / "s/results.csv").read_bytes()
 
@@ -322,3 +322,7 @@ def test_a_risk_of_0_is_shown_whichever_panel_has_it(zero):
 def test_a_risk_beside_a_huge_bound_is_not_taken_for_roundoff():
     table = read_table(FORMATS / "sweep-2/results.csv").assign(bound=1e40, best_linear_risk=0.5)
     assert verify.plot_sweep(table).axes[0].lines[0].get_ydata().tolist() == [0.5, 0.5]
+
+
+def test_latex_never_parts_a_number_from_its_sign():
+    assert latex_text("[-1, 2e-3] lda-5") == r"[\ensuremath{-}1, 2e\ensuremath{-}3] lda-5"
