@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from topicsim.data import Floats, Ints, NegativeOdds, chunks
 from topicsim.estimate import Estimate
 from topicsim.population import readout
+from topicsim.population.readout import Precision
 from topicsim.roundoff import ROUNDOFF, of_a_square
 
 FEATURES = ("odds", "log")
@@ -103,13 +104,13 @@ class TableDraws(LandmarkDraws):
     """A readout's risk is `floor` plus its mean squared distance from `target`. `f_z` gives the plug-in weights."""
 
     def __init__(
-        self, p_x: Floats, p_z: Floats, odds: Floats, precision: float, target: Floats, floor: float, f_z: Floats
+        self, p_x: Floats, p_z: Floats, odds: Floats, precision: Precision, target: Floats, floor: float, f_z: Floats
     ) -> None:
         self._p_x, self._p_z, self._odds, self._precision = p_x, p_z, odds, precision
         self._target, self._floor, self._f_z = target, floor, f_z
-        self._sizes = np.sqrt(p_x @ odds**2)
+        self._sizes = np.sqrt(p_x @ odds**2) + precision.in_logs
         digest = hashlib.sha256()
-        for array in (p_x, target, odds, [floor, precision]):
+        for array in (p_x, target, odds, [floor, *precision]):
             digest.update(np.ascontiguousarray(array).data)
         self._fits = _known_fits(digest.digest())
         self.second_moment = floor + float(p_x @ target**2)
@@ -146,7 +147,7 @@ class TableDraws(LandmarkDraws):
     def best_with(self, present: NDArray[np.bool_]) -> tuple[float, float]:
         """The best linear risk with these columns as landmarks, and its round-off."""
         best, size = self._fits_of(present[None])[0].tolist()
-        return best, of_a_square(best, self._precision * size + self._label_shift)
+        return best, of_a_square(best, self._precision.relative * size + self._label_shift)
 
     def _counts(self, n_landmarks: int, n_draws: int, rng: np.random.Generator) -> Iterator[Floats]:
         """How often each column is drawn, for a block of draws at a time."""
@@ -161,7 +162,7 @@ class TableDraws(LandmarkDraws):
         best, best_size = self._fits_of(counts > 0).T
         plug_in = self._floor + (weights @ self._odds.T - self._target) ** 2 @ self._p_x
         # A readout's round-off is the features' precision times the size of its terms, which may cancel.
-        shift = self._precision * np.maximum(best_size, np.abs(weights) @ self._sizes)
+        shift = self._precision.relative * np.maximum(best_size, np.abs(weights) @ self._sizes)
         return np.array([best, plug_in, of_a_square(best, shift + self._label_shift)])
 
     def _fits_of(self, present: NDArray[np.bool_]) -> Floats:

@@ -32,6 +32,7 @@ from topicsim.population.critics import LARGEST_ODDS_BOUND, Clipped, Perturbed, 
 from topicsim.population.enumeration import Enumeration
 from topicsim.population.label import BoundLabel, Label
 from topicsim.population.landmarks import FEATURES
+from topicsim.population.readout import Precision
 from topicsim.population.sample import FEWEST_SAMPLES, Features, MonteCarlo
 from topicsim.population.saturation import saturated_risk
 from topicsim.population.table import Table, TableComparison
@@ -338,7 +339,7 @@ class Problem(Assignable, Population):
         if table is not None:
             return Estimate(table.linear_fit(values, ridge, precision).risk)
         width = checked(self._two_documents.x).shape[1]
-        given = Features(checked, width, check_number(precision, "precision", 0, 1), bounded=False)
+        given = Features(checked, width, Precision(check_number(precision, "precision", 0, 1)), bounded=False)
         return self._linear_risk(given, "the number of features", None, ridge)
 
     def plug_in_risk(self, landmarks: CountsLike, critic: AnyCritic | None = None) -> Estimate:
@@ -393,7 +394,7 @@ class Problem(Assignable, Population):
         chances = np.exp(self.model.log_prob(sparse.eye_array(self.model.vocab_size, format="csr")))
         lifts = self.model.topics / np.where(chances > 0, chances, np.inf)
         directions = np.vstack([lifts, self._label.word]).T
-        features = Features(lambda x: x @ directions, directions.shape[1], ROUNDOFF, bounded=True)
+        features = Features(lambda x: x @ directions, directions.shape[1], Precision(ROUNDOFF), bounded=True)
         return self._linear_risk(features, "the number of topics", self.table_for())
 
     def _check_landmarks(self, landmarks: CountsLike) -> tuple[Counts, Ints]:
@@ -406,7 +407,7 @@ class Problem(Assignable, Population):
         return landmarks[first], repeats
 
     def _embedding(self, landmarks: Counts, critic: AnyCritic | None, features: str = "odds") -> Features:
-        precision = precision_of_critic(critic, self._two_documents.x, landmarks)
+        precision = Precision(precision_of_critic(critic, self._two_documents.x, landmarks), features == "log")
         score, bounded = scorer(self, critic, features)
         return Features(lambda x: score(x, landmarks), landmarks.shape[0], precision, bounded)
 
@@ -422,7 +423,7 @@ class Problem(Assignable, Population):
         with within_memory(f"a fit of {features.width:,} features", 8 * n_rows * features.width):
             if table is None:
                 return self.monte_carlo().linear_risk(features, ridge)
-            return Estimate(table.linear_fit(features.of(table.x_views), ridge, features.precision).risk)
+            return Estimate(table._fit(features.of(table.x_views), ridge, features.precision).risk)
 
     @property
     def _two_documents(self) -> Corpus:

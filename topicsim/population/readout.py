@@ -44,6 +44,27 @@ class LinearFit(Displayed, _Fit):
         return [{"feature": feature, "weight": weight} for feature, weight in enumerate(self.weights)]
 
 
+class Precision(NamedTuple):
+    """A feature's error is at most `relative` times its size. For one `in_logs`, it is that times 1 + its size.
+
+    So the logarithm of odds that are 1, as against a word that all topics use alike, is nothing but round-off.
+    """
+
+    relative: float
+    in_logs: bool = False
+
+    def scale(self, largest: Floats) -> Floats:
+        """What to divide the columns by, so that the rank does not depend on each landmark's scale."""
+        return np.where(largest > 0, largest + self.in_logs, 1.0)
+
+    def noise(self, size: Any, scale: Floats) -> Any:
+        """The most that errors move a singular value, where the scaled and weighted columns have the norm `size`.
+
+        Directions under that are noise, and fitting them would beat the truth.
+        """
+        return self.relative * (size + np.linalg.norm(self.in_logs / scale, axis=-1))
+
+
 def require_room_for_fit(n_rows: int, n_features: int, name: str) -> None:
     if n_rows * n_features > MOST_FEATURES:
         raise ValueError(
@@ -62,19 +83,13 @@ def triangle_of(rows: Floats) -> Floats:
     return np.asarray(np.linalg.qr(rows, mode="r"))
 
 
-def solve(features: Floats, target: Floats, mass: Floats, ridge: float, precision: float) -> tuple[Floats, int]:
-    """Minimise Σ mass·(features·w − target)² + ridge·‖w‖², and return w with the rank used.
-
-    Errors of relative size `precision` move singular values by at most precision·‖matrix‖_F.
-    Directions under that are noise, and fitting them would beat the truth.
-    """
+def solve(features: Floats, target: Floats, mass: Floats, ridge: float, precision: Precision) -> tuple[Floats, int]:
+    """Minimise Σ mass·(features·w − target)² + ridge·‖w‖², and return w with the rank used."""
     root = np.sqrt(mass)
     matrix = root[:, None] * features
-    # Equal column sizes make the rank independent of each landmark's scale.
-    scale = np.abs(matrix).max(axis=0, initial=0.0)
-    scale[scale == 0] = 1.0
+    scale = precision.scale(np.abs(matrix).max(axis=0, initial=0.0))
     left, singular, right = np.linalg.svd(matrix / scale, full_matrices=False)
-    rank = int((singular > precision * np.linalg.norm(singular)).sum())
+    rank = int((singular > precision.noise(np.linalg.norm(singular), scale)).sum())
     projected = left[:, :rank].T @ (root * target)
     if ridge == 0:
         return right[:rank].T @ (projected / singular[:rank]) / scale, rank
@@ -82,23 +97,24 @@ def solve(features: Floats, target: Floats, mass: Floats, ridge: float, precisio
     return right.T @ (singular / (singular**2 + ridge) * (left.T @ projected)), rank
 
 
-def solve_each(features: Floats, targets: Floats, precision: float) -> Floats:
+def solve_each(features: Floats, targets: Floats, precision: Precision) -> Floats:
     """`solve` for a stack of problems, whose rows are already weighted. On small ones a call costs more than its SVD.
 
     `features` has the shape (problems, features, rows). A problem's weights must not depend on the others beside it, so
     every product is a stack of small ones.
     """
-    scale = np.abs(features).max(axis=2)
-    scale[scale == 0] = 1.0
+    scale = precision.scale(np.abs(features).max(axis=2))
     aims = np.broadcast_to(targets, (len(features), 1, len(targets)))
     triangles = triangle_of(np.hstack([features / scale[:, :, None], aims]).mT)[:, : scale.shape[1]]
     matrices, aims = np.split(triangles, [-1], axis=2)
     weights, full = np.empty((*scale.shape, 1)), np.zeros(len(scale), bool)
+    sizes = np.linalg.norm(matrices, axis=(1, 2))
+    noise = precision.noise(sizes, scale)
     if scale.shape[1] <= len(targets):  # where no direction would be dropped, there is no need of an SVD
-        full = np.linalg.cond(matrices, "fro") * precision < 1
+        full = np.linalg.cond(matrices, "fro") < sizes / np.where(noise > 0, noise, np.inf)
         weights[full] = np.linalg.solve(matrices[full], aims[full])
     left, singular, right = np.linalg.svd(matrices[~full], full_matrices=False)
-    kept = singular > precision * np.linalg.norm(singular, axis=1, keepdims=True)
+    kept = singular > noise[~full, None]
     projected = np.divide((aims[~full].mT @ left)[:, 0], singular, out=np.zeros_like(singular), where=kept)
     weights[~full] = right.mT @ projected[:, :, None]
     return np.asarray(weights[:, :, 0] / scale)
@@ -113,7 +129,7 @@ class RidgeFit(NamedTuple):
 
 
 def fit_ridge_loo(
-    blocks: Iterable[Floats], target: Floats, precision: float, mass: Floats, ridge: float = 0.0
+    blocks: Iterable[Floats], target: Floats, precision: Precision, mass: Floats, ridge: float = 0.0
 ) -> RidgeFit:
     """Fit a large sample of noiseless targets.
 
@@ -132,10 +148,10 @@ def fit_ridge_loo(
             largest = np.maximum(largest, np.abs(weighted).max(axis=0))
             stacked = np.block([[triangle.reshape(-1, block.shape[1] + 1)], [weighted, aim[rows, None]]])
             triangle = triangle_of(stacked)
-        scale = np.where(largest > 0, largest, 1.0)
+        scale = precision.scale(largest)
         left, singular, right = np.linalg.svd(triangle[:, :-1] / scale, full_matrices=False)
         size = float(np.linalg.norm(singular))
-        rank = int((singular > precision * size).sum())
+        rank = int((singular > precision.noise(size, scale)).sum())
         singular, projected = singular[:rank, None], left[:, :rank].T @ triangle[:, -1]
         to_basis = (right[:rank] / singular / scale).T
         kept = singular**2 / (singular**2 + size**2 * np.logspace(-24, 0, 25))

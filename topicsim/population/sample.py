@@ -34,7 +34,7 @@ class Features(NamedTuple):
 
     of: Callable[[Counts], Floats]
     width: int
-    precision: float
+    precision: readout.Precision
     bounded: bool
 
     def readout(self, weights: Floats) -> Callable[[Counts], Floats]:

@@ -57,7 +57,7 @@ class SampledDraws(LandmarkDraws):
 
     def __init__(self, sample: MonteCarlo, critic: Any, features: str, precision: float, whole: Any) -> None:
         self._sample, self._problem, self._proposal = sample, sample.problem, sample.proposal
-        self._critic, self._precision, self._whole = critic, precision, whole
+        self._critic, self._precision, self._whole = critic, readout.Precision(precision, features == "log"), whole
         self._score, self._is_bounded = scorer(sample.problem, critic, features)
 
     @cached_property
@@ -203,7 +203,7 @@ class PosteriorMoments(SampledDraws):
         total, held_total = (float(each[:, -1] @ each[:, -1]) for each in (seen, held))
 
         def solved(lifts: Floats) -> Floats:
-            weights = readout.solve_each(lifts @ seen[:, :-1].T, seen[:, -1], ROUNDOFF)
+            weights = readout.solve_each(lifts @ seen[:, :-1].T, seen[:, -1], self._precision)
             errors = np.column_stack([(weights[:, None] @ lifts)[:, 0], -np.ones(len(lifts))])
             return np.array([((errors @ each.T) ** 2).sum(axis=1) for each in (seen, held)])
 

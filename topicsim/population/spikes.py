@@ -32,7 +32,7 @@ def fit(
     landmarks: Counts,
     features: Callable[[Counts], Floats] | None,
     f_x: Callable[[Counts], Floats],
-    precision: float,
+    precision: readout.Precision,
     n_rows: int,
     rng: np.random.Generator,
 ) -> Floats:

@@ -37,7 +37,7 @@ from topicsim.population.critics import (
     normalised_terms,
 )
 from topicsim.population.landmarks import FEATURES, TableDraws, finite_logs
-from topicsim.population.readout import LinearFit
+from topicsim.population.readout import LinearFit, Precision
 from topicsim.roundoff import ROUNDOFF, precision_of, precision_of_critic
 from topicsim.streams import stream
 
@@ -203,8 +203,11 @@ class Table(Population):
         matrix = self._check_rows(features, "features", ndim=2)
         ridge = check_number(ridge, "ridge", low=0)
         precision = precision_of(features) if precision is None else check_number(precision, "precision", 0, 1)
-        weights, rank = readout.solve(matrix, self.f_x, self.p_x, ridge, precision)
-        return LinearFit(self.risk(matrix @ weights), weights, rank)
+        return self._fit(matrix, ridge, Precision(precision))
+
+    def _fit(self, features: Floats, ridge: float, precision: Precision) -> LinearFit:
+        weights, rank = readout.solve(features, self.f_x, self.p_x, ridge, precision)
+        return LinearFit(self.risk(features @ weights), weights, rank)
 
     def label_mean(self) -> Estimate:
         return Estimate(_weighted_sum(self.p_x, self.f_x))
@@ -226,7 +229,7 @@ class Table(Population):
         columns = np.unique(self._check_landmarks(landmarks))
         in_logs = check_choice(features, "features", FEATURES) == "log"
         values = finite_logs(self.scores(critic)[:, columns]) if in_logs else self.odds(critic)[:, columns]
-        return Estimate(self.linear_fit(values, precision=self.precision(critic)).risk)
+        return Estimate(self._fit(values, 0.0, Precision(self.precision(critic), in_logs)).risk)
 
     def f_x_moment(self) -> Estimate:
         return Estimate(float(self.p_x @ self.f_x**2))
@@ -363,13 +366,16 @@ class TableComparison(Comparison):
         table, labels = self._table, self._population.landmark_labels(self._table)
         values = self.odds if features == "odds" else finite_logs(self.scores)
         target, floor = (table.f_x, table.eps_x()) if whole is None else (whole.f_x(table.x_views), whole.eps_x())
-        return TableDraws(table.p_x, table.p_z, values, table.precision(self._critic), target, floor.value, labels)
+        precision = Precision(table.precision(self._critic), features == "log")
+        return TableDraws(table.p_x, table.p_z, values, precision, target, floor.value, labels)
 
     def draws_aimed_at(self, target: Floats) -> TableDraws:
         """The risks are then E[(w·φ − target)²], for a function of X."""
         table = self._table
         labels = np.divide(target @ table.joint, table.p_z, out=np.zeros(len(table.p_z)), where=table.p_z > 0)
-        return TableDraws(table.p_x, table.p_z, self.odds, table.precision(self._critic), target, 0.0, labels)
+        return TableDraws(
+            table.p_x, table.p_z, self.odds, Precision(table.precision(self._critic)), target, 0.0, labels
+        )
 
     def _product_mean(self, values: Floats) -> Estimate:
         return Estimate(_weighted_sum(np.outer(self._table.p_x, self._table.p_z), values))

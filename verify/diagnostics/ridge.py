@@ -96,7 +96,7 @@ class Trials:
         totals = {(name, size): np.zeros(1) for name in names for size in sizes}
         grids = {} if penalty is None else dict.fromkeys(names, np.array([penalty]))
         for trial in self._trials("tuning", max(sizes)) if penalty is None else ():
-            grids = grids or {name: grid(trial.mean_square(name), self._precision(name)) for name in names}
+            grids = grids or {name: self._grid(trial, name) for name in names}
             totals = {(name, n): total + trial.excess(name, grids[name], n) for (name, n), total in totals.items()}
         fitted = {
             (name, size): Fitted(float(grids[name][total.argmin()]), grids[name], np.empty(self._n_draws))
@@ -164,8 +164,10 @@ class Trials:
         mass, labelled = np.full(size, 1 / size), size + np.arange(n_labels)
         return Trial(features, mass, problem.f_x(unlabelled), labelled, np.asarray(corpus.y))
 
-    def _precision(self, name: str) -> float:
-        return float(self._problem.precision(self._critics.get(name)))
+    def _grid(self, trial: Trial, name: str) -> Floats:
+        """Log odds near 0 still have the round-off of odds near 1."""
+        in_logs = self._features == "log" and name != BAG_OF_WORDS
+        return grid(max(trial.mean_square(name), in_logs), self._problem.precision(self._critics.get(name)))
 
     def _label_noise(self) -> Estimate:
         """E[(Y − f)²]."""

@@ -7,7 +7,7 @@ import torch
 
 import topicsim
 from tests.doubles import Altered, Matches
-from topicsim import LDA, Label, Problem
+from topicsim import LDA, Label, Problem, SingleTopic, Table
 from topicsim.population import readout
 from topicsim.roundoff import ROUNDOFF, precision_of
 
@@ -65,7 +65,9 @@ def test_a_fit_in_blocks_is_the_fit_in_one(monkeypatch):
     monkeypatch.setattr(readout, "_BYTES_IN_MEMORY", 1000)  # so that the blocks go through a file
     rng = np.random.default_rng(0)
     features, target, mass = rng.standard_normal((200, 5)) * 10.0 ** np.arange(5), rng.random(200), rng.random(200)
-    whole, parts = (readout.fit_ridge_loo(np.array_split(features, n), target, ROUNDOFF, mass) for n in (1, 70))
+    whole, parts = (
+        readout.fit_ridge_loo(np.array_split(features, n), target, readout.Precision(ROUNDOFF), mass) for n in (1, 70)
+    )
     plain = np.linalg.lstsq(np.sqrt(mass)[:, None] * features, np.sqrt(mass) * target)[0]
     assert parts[0] == pytest.approx(whole[0])
     assert parts[1] == pytest.approx(target - features @ plain)
@@ -87,3 +89,25 @@ def test_repeated_landmarks_count_once_in_a_fit_and_every_time_in_the_plug_in_re
         assert population.best_linear_risk(landmarks).value == pytest.approx(table.linear_fit(features).risk)
         plug_in = table.risk(features @ table.f_z[columns[:5]] / 5)
         assert population.plug_in_risk(landmarks).value == pytest.approx(plug_in)
+
+
+@pytest.mark.parametrize("max_cells", [10**7, 0])
+def test_the_log_odds_against_a_word_that_all_topics_use_alike_predict_nothing(max_cells):
+    model = SingleTopic([[0.6, 0.2, 0.15, 0.05], [0.1, 0.5, 0.15, 0.25], [0.05, 0.1, 0.15, 0.7]], [0.7, 0.25, 0.05])
+    problem = Problem(model, (3, 1), Label([1, -1, 3]), max_cells=max_cells, n_samples=2000)
+    zero = problem.risk(lambda x: np.zeros(x.shape[0]))
+    assert problem.best_linear_risk([[0, 0, 1, 0]], features="log").value == pytest.approx(zero.value)
+    with_it, without = (problem.best_linear_risk(np.eye(4, dtype=int)[rows], features="log") for rows in ([0, 2], [0]))
+    assert with_it.value == pytest.approx(without.value)
+
+
+@pytest.mark.parametrize("dependence", [0, 1e-7])
+def test_the_round_off_in_log_odds_near_0_is_not_fitted(dependence):
+    rng = np.random.default_rng(0)
+    # Rows 0 and 1 have the same odds against every z, and only the label tells them apart.
+    tilt = 1 + dependence * rng.standard_normal((3, 9))[[0, 0, 1, 2]]
+    joint = np.outer([0.1, 0.3, 0.4, 0.2], rng.dirichlet(np.ones(9))) * tilt
+    table = Table(joint / joint.sum(), np.outer([3, -1, 0, 0], np.ones(9)))
+    zero = table.risk(np.zeros(4))
+    assert table.best_linear_risk(np.arange(9), features="log").value == pytest.approx(zero)
+    assert table.compare().draws("log").risks(3, 16, rng).best == pytest.approx(zero)
