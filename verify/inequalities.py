@@ -85,7 +85,7 @@ def inequality(
         def run(request: CheckRequest, *, n_landmarks: int = 64, delta: float = 0.05) -> Findings:
             q = _OwnMeasurement(request.subject, request.critic, request.seed, request.budget, n_landmarks, delta)
             q.require_time(request.budget.effort)
-            enlargements = (replace(q, effort=effort) for effort in (1, 4, 16))
+            enlargements = q.enlargements((1, 4, 16))
             return q.until_decided(lambda q: [_judge_if_assumed(bound, q, bounds_risk)], enlargements)[0], {}
 
         title = name or getattr(sides, "__name__", "inequality")

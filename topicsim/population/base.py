@@ -6,9 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from topicsim.data import Floats
+from topicsim.data import Floats, Ints
 from topicsim.estimate import Estimate
 from topicsim.population.landmarks import LandmarkDraws
+from topicsim.roundoff import ROUNDOFF
 
 
 class Comparison(ABC):
@@ -155,13 +156,17 @@ class Population(ABC):
     def table(self, merge: bool = False) -> Any:
         """Every possible pair of views, as a `Table`. `merge` counts interchangeable words as one, for g* only."""
 
-    @abstractmethod
     def landmark_labels(self, table: Any) -> Floats:
         """f_Z for each column of one of its tables. A model gives its own: a second route beside the table's sums."""
+        return np.asarray(table.f_z)
 
-    @abstractmethod
     def roundoff(self, table: Any) -> float:
         """The relative error of the entries of one of its tables."""
+        return ROUNDOFF
+
+    def merged(self, table: Any) -> tuple[Any, Ints]:
+        """The table of g*, and its column for each column of this table."""
+        return table, np.arange(len(table.p_z))
 
     def eps(self) -> Estimate:
         """ε, the larger of ε_X and ε_Z."""

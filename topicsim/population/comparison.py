@@ -42,7 +42,6 @@ class Sampled(Labelled, Protocol):
     def precision(self, critic: Any) -> float: ...
     def label_mean(self) -> Estimate: ...
     def label_variance(self) -> Estimate: ...
-    def eps_x(self) -> Estimate: ...
     def surrogate_risk(self) -> Estimate: ...
     def bayes_cross_entropy(self) -> Estimate: ...
     def odds_bound(self) -> float: ...
@@ -166,7 +165,7 @@ class SampledComparison(Comparison):
         truth = problem.odds_bound() * (1 + BOUND_ROUNDOFF * problem.has_table(merge=True))
         if self._is_perturbed:
             return truth * math.exp(self._strength)
-        return max(truth, own_bound(self._critic, problem.lengths))
+        return max(truth, own_bound(self._critic, problem.lengths)) if self._is_bounded else math.inf
 
     def odds_weight(self, next_level: Callable[[], float]) -> float:
         """(1+G)(1+N)·max Y², where N bounds E_Z[ĝ] at every x."""
@@ -253,7 +252,8 @@ class SampledComparison(Comparison):
         critic, problem = self._critic, self._problem
         if self._is_perturbed or not is_bounded(critic, problem):
             return self._is_perturbed
-        largest = np.abs(self._odds).max() if "_odds" in vars(self) else math.exp(min(self._log_odds.max(), 700))
+        in_logs = "_log_odds" in vars(self) or not has_odds(critic)
+        largest = math.exp(min(self._log_odds.max(), 700)) if in_logs else np.abs(self._odds).max()
         return bool(largest <= own_bound(critic, problem.lengths) * (1 + 1e-6 + problem.precision(critic)))
 
     def _of_odds(self, found: Estimate) -> Estimate:

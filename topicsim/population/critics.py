@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import logsumexp
@@ -14,6 +14,7 @@ from topicsim.limits import OutOfReach
 from topicsim.logspace import log
 from topicsim.models.base import TopicModel
 from topicsim.models.documents import Length
+from topicsim.population.importance import Labelled
 from topicsim.population.landmarks import finite_logs
 
 # A G from a formula counts only if it is under this, since the bounds square it.
@@ -32,11 +33,6 @@ class Perturbed:
     seed: int
 
 
-class Views(Protocol):
-    model: TopicModel
-    lengths: tuple[Length, Length]
-
-
 def own_bound(critic: Any, lengths: tuple[Length, Length]) -> float:
     """What the critic says that |ĝ| never exceeds on views of these lengths; infinity if it does not say."""
     if isinstance(critic, TopicModel):
@@ -48,7 +44,7 @@ def own_bound(critic: Any, lengths: tuple[Length, Length]) -> float:
     return bound
 
 
-def is_bounded(critic: Any, views: Views) -> bool:
+def is_bounded(critic: Any, views: Labelled) -> bool:
     """Whether a sample of these views gives the critic's quantities an upper limit. It does for g*.
 
     No sample gives an upper limit on the mean of an unbounded function.
@@ -61,12 +57,12 @@ def is_bounded(critic: Any, views: Views) -> bool:
         return False
 
 
-def scorer(views: Views, critic: Any, features: str) -> tuple[Callable[[Counts, Counts], Floats], bool]:
+def scorer(views: Labelled, critic: Any, features: str) -> tuple[Callable[..., Floats], bool]:
     """The features of views x against landmarks, and whether they are bounded. A bound on ĝ is none on its log."""
     scores = views.model if critic is None else critic
     if features == "odds":
         return partial(odds_of, scores), is_bounded(critic, views)
-    return lambda x, landmarks: finite_logs(score_pairs(scores, x, landmarks)), scores is views.model
+    return lambda x, z: finite_logs(score_pairs(scores, x, z)), scores is views.model
 
 
 @dataclass(frozen=True)

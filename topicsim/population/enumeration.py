@@ -1,5 +1,6 @@
 """List every bag of words of a given length, and build a topic model's table from them."""
 
+from collections.abc import Callable
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -42,10 +43,11 @@ class Enumeration:
         identity = label.word if merge else np.arange(model.vocab_size)
         # As strings of bytes, which sort far faster than columns. Adding 0 turns −0 into 0.
         columns = np.ascontiguousarray(np.vstack([model.topics, identity]).T + 0.0)
-        _, first, sizes = np.unique(columns.view(f"V{columns[0].nbytes}"), return_index=True, return_counts=True)
+        _, first, classes, sizes = np.unique(columns.view(f"V{columns[0].nbytes}").ravel(), True, True, True)
         order = np.argsort(first)
         self._words: Ints = first[order]
         self._class_sizes: Ints = sizes[order]
+        self._stand_ins: Ints = first[classes]
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -65,6 +67,10 @@ class Enumeration:
             raise InconsistentModel(float(joint.sum()))
         return Table(joint, self._label.given_all_pairs(x, z, log_odds), x, z)
 
+    def stand_ins(self, docs: Counts) -> Counts:
+        """The documents, with each word replaced by the one that stands for it."""
+        return sparse.csr_array((docs.data, self._stand_ins[docs.indices], docs.indptr), docs.shape, copy=True)
+
     def bags(self, length: int) -> tuple[Counts, Floats]:
         """The possible views of this length, and the log of each one's total probability."""
         model, n_classes = self._label.model, len(self._words)
@@ -79,6 +85,17 @@ class Enumeration:
         log_mass = model.log_prob(docs) + gammaln(length + 1) - repeats + bags @ np.log(self._class_sizes)
         possible = np.flatnonzero(~np.isneginf(log_mass))
         return docs[possible], log_mass[possible]
+
+
+def row_finder(views: Counts) -> Callable[[Counts], Ints]:
+    """A function that gives the row of each of some documents among these views."""
+
+    def keys(docs: Counts) -> list[tuple[int, ...]]:
+        lists = docs.tolil()
+        return [(*words, *counts) for words, counts in zip(lists.rows, lists.data, strict=True)]
+
+    rows = {key: row for row, key in enumerate(keys(views))}
+    return lambda docs: np.array([rows[key] for key in keys(docs)], dtype=np.int64)
 
 
 def few_views(label: BoundLabel, length: int) -> tuple[Counts, Floats] | None:

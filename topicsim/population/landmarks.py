@@ -61,7 +61,14 @@ class PlugInExcess(NamedTuple):
 
 
 class LandmarkDraws(ABC):
-    """One critic's embedding, with landmarks drawn from P_Z. For one `rng`, every critic meets the same landmarks."""
+    """One critic's embedding, with landmarks drawn from P_Z. For one `rng`, every critic meets the same landmarks.
+
+    An undecided check may multiply the draws by each of the `efforts`. Unless the features are `is_bounded`, a sampled
+    risk has no upper limit.
+    """
+
+    efforts: tuple[int, ...] = 1, 4, 16, 64
+    is_bounded = True
 
     @abstractmethod
     def landmarks(self, n_landmarks: int, n_draws: int, rng: np.random.Generator) -> Iterator[Any]:
@@ -101,12 +108,16 @@ def finite_logs(log_odds: Floats) -> Floats:
 
 
 class TableDraws(LandmarkDraws):
-    """A readout's risk is `floor` plus its mean squared distance from `target`. `f_z` gives the plug-in weights."""
+    """A readout's risk is `floor` plus its mean squared distance from `target`. `f_z` gives the plug-in weights.
+
+    `merged` is what `Population.merged` gives for the `table`.
+    """
 
     def __init__(
-        self, p_x: Floats, p_z: Floats, odds: Floats, precision: Precision, target: Floats, floor: float, f_z: Floats
+        self, table: Any, odds: Floats, precision: Precision, target: Floats, floor: float, f_z: Floats, merged: Any
     ) -> None:
-        self._p_x, self._p_z, self._odds, self._precision = p_x, p_z, odds, precision
+        p_x, p_z = self._p_x, self._p_z = table.p_x, table.p_z
+        self.features, self._precision, self._merged = odds, precision, merged
         self._target, self._floor, self._f_z = target, floor, f_z
         self._sizes = np.sqrt(p_x @ odds**2) + precision.in_logs
         digest = hashlib.sha256()
@@ -150,17 +161,27 @@ class TableDraws(LandmarkDraws):
         return best, of_a_square(best, self._precision.relative * size + self._label_shift)
 
     def _counts(self, n_landmarks: int, n_draws: int, rng: np.random.Generator) -> Iterator[Floats]:
-        """How often each column is drawn, for a block of draws at a time."""
+        """How often each column is drawn, for a block of draws at a time.
+
+        The landmarks of g* are drawn first. Each is then one of the views that it stands for, by their chances.
+        """
         from topicsim.kernels.multinomial import Multinomial  # numba is slow to import
 
-        law = Multinomial(self._p_z, n_landmarks)
-        for some in chunks(n_draws, _CELLS_AT_ONCE // max(self._odds.shape)):
-            yield law.counts(some.stop - some.start, rng)
+        (least, columns), (of_words,) = self._merged, rng.spawn(1)
+        law, is_shared = Multinomial(least.p_z, n_landmarks), np.bincount(columns) > 1
+        for some in chunks(n_draws, _CELLS_AT_ONCE // max(least.joint.shape)):
+            drawn = law.counts(some.stop - some.start, rng)
+            for rows in chunks(len(drawn), _CELLS_AT_ONCE // max(self.features.shape)):
+                counts = drawn[rows].take(columns, axis=1)
+                for column in np.flatnonzero(is_shared & drawn[rows].any(axis=0)):
+                    chances, totals = self._p_z[columns == column], drawn[rows, column].astype(np.int64)
+                    counts[:, columns == column] = of_words.multinomial(totals, chances / chances.sum())
+                yield counts
 
     def _risks_of(self, counts: Floats, n_landmarks: int) -> Floats:
         weights = counts * self._f_z / n_landmarks
         best, best_size = self._fits_of(counts > 0).T
-        plug_in = self._floor + (weights @ self._odds.T - self._target) ** 2 @ self._p_x
+        plug_in = self._floor + (weights @ self.features.T - self._target) ** 2 @ self._p_x
         # A readout's round-off is the features' precision times the size of its terms, which may cancel.
         shift = self._precision.relative * np.maximum(best_size, np.abs(weights) @ self._sizes)
         return np.array([best, plug_in, of_a_square(best, shift + self._label_shift)])
@@ -179,7 +200,7 @@ class TableDraws(LandmarkDraws):
         n_present = present[first[new]].sum(axis=1)
         for number in set(n_present.tolist()):
             alike = new[n_present == number]
-            for some in chunks(len(alike), max(1, _CELLS_AT_ONCE // (len(self._odds) * number + 1))):
+            for some in chunks(len(alike), max(1, _CELLS_AT_ONCE // (len(self.features) * number + 1))):
                 fits[alike[some]] = self._fit(np.nonzero(present[first[alike[some]]])[1].reshape(-1, number))
         if len(self._fits) < _MOST_KNOWN_FITS:
             self._fits.update(zip(distinct[new].tolist(), map(tuple, fits[new].tolist()), strict=True))
@@ -188,7 +209,7 @@ class TableDraws(LandmarkDraws):
     def _fit(self, columns: Ints) -> Floats:
         """`Table.linear_fit` for each row of column numbers, at once."""
         root = np.sqrt(self._p_x)
-        features, target = root * self._odds.T[columns], root * self._target
+        features, target = root * self.features.T[columns], root * self._target
         weights = readout.solve_each(features, target, self._precision)
         excess = (((weights[:, None] @ features)[:, 0] - target) ** 2).sum(axis=1)
         return np.column_stack([self._floor + excess, (np.abs(weights) * self._sizes[columns]).sum(axis=1)])

@@ -29,7 +29,7 @@ from topicsim.population import readout, spikes
 from topicsim.population.base import Comparison, Population
 from topicsim.population.comparison import SampledComparison, SampledTruth
 from topicsim.population.critics import LARGEST_ODDS_BOUND, Clipped, Perturbed, is_bounded, scorer
-from topicsim.population.enumeration import Enumeration
+from topicsim.population.enumeration import Enumeration, row_finder
 from topicsim.population.label import BoundLabel, Label
 from topicsim.population.landmarks import FEATURES
 from topicsim.population.readout import Precision
@@ -50,7 +50,6 @@ class _Found:
 
     settings: tuple[object, ...]
     label: BoundLabel
-    tables: dict[bool, Table | None] = field(default_factory=dict)
     exact: dict[object, Any] = field(default_factory=dict)
     sample: tuple[tuple[int, int], MonteCarlo] | None = None
     variants: dict[object, "Problem"] = field(default_factory=dict)
@@ -196,7 +195,7 @@ class Problem(Assignable, Population):
         return self._label.given_one(check_counts(z, "z", self.model.vocab_size), self.label.z_weight, unseen, "z")
 
     def has_table(self, merge: bool = False) -> bool:
-        return self._once(("fits", merge), lambda: self._enumerate(merge) is not None)
+        return self._enumeration(merge) is not None
 
     def table(self, merge: bool = False) -> Table:
         table = self._table(merge)
@@ -240,19 +239,23 @@ class Problem(Assignable, Population):
         return self._table(merge=critic is None)
 
     def compare(self, critic: Any = None) -> Comparison:
+        # Against landmarks that are longer than the views it was clipped for, g* itself goes higher.
+        if isinstance(critic, Clipped) and critic.bound < self._largest_odds():
+            critic = self.clipped(critic.critic)
         if (table := self.table_for(critic)) is not None:
             return TableComparison(table, critic, self)
         return (SampledTruth if critic is None or critic is self.model else SampledComparison)(self, critic)
 
     def clipped(self, critic: Any) -> Any:
-        if self.has_table() or is_bounded(critic, self):
+        if self.has_table() or is_bounded(critic, self) or (bound := self._largest_odds()) >= LARGEST_ODDS_BOUND:
             return critic
+        return Clipped(critic, bound, epsilon_of_critic(critic, self._two_documents.x, self._two_documents.z))
+
+    def _largest_odds(self) -> float:
         try:
-            bound = self.odds_bound()
+            return self._once("G", self.odds_bound)
         except OutOfReach:
-            return critic
-        epsilon = epsilon_of_critic(critic, self._two_documents.x, self._two_documents.z)
-        return Clipped(critic, bound, epsilon) if bound < LARGEST_ODDS_BOUND else critic
+            return np.inf
 
     def monte_carlo(self) -> MonteCarlo:
         """The problem's own sample, whether or not it has a table."""
@@ -276,6 +279,11 @@ class Problem(Assignable, Population):
 
     def landmark_labels(self, table: Table) -> Floats:
         return self._once(("labels", table), lambda: self.f_z(table.z_views)).copy()
+
+    def merged(self, table: Table) -> tuple[Table, Ints]:
+        if table is (least := self.table(merge=True)) or (views := self._enumeration(merge=True)) is None:
+            return super().merged(table)
+        return least, self._once(("columns", table), lambda: row_finder(least.z_views)(views.stand_ins(table.z_views)))
 
     def roundoff(self, table: Table) -> float:
         return max(ROUNDOFF, of_probabilities(*map(self.model.log_prob, (table.x_views, table.z_views))))
@@ -450,15 +458,12 @@ class Problem(Assignable, Population):
         return self._found().label
 
     def _table(self, merge: bool) -> Table | None:
-        tables = self._found().tables
-        if merge not in tables:
-            enumeration = self._enumerate(merge)
-            tables[merge] = None if enumeration is None else enumeration.table()
-        return tables[merge]
+        enumeration = self._enumeration(merge)
+        return None if enumeration is None else self._once(("table", merge), enumeration.table)
 
-    def _enumerate(self, merge: bool) -> Enumeration | None:
+    def _enumeration(self, merge: bool) -> Enumeration | None:
         x_length, z_length = self.lengths
         if isinstance(x_length, Poisson) or isinstance(z_length, Poisson):
             return None
-        enumeration = Enumeration(self._label, (x_length, z_length), merge)
+        enumeration = self._once(("views", merge), lambda: Enumeration(self._label, (x_length, z_length), merge))
         return enumeration if enumeration.fits(self.max_cells) else None

@@ -120,22 +120,16 @@ def solve_each(features: Floats, targets: Floats, precision: Precision) -> Float
     return np.asarray(weights[:, :, 0] / scale)
 
 
-class RidgeFit(NamedTuple):
-    """Weights near the best; the residuals of plain least squares; and those of each row when it is left out."""
-
-    weights: Floats
-    residuals: Floats
-    left_out: Floats
-
-
 def fit_ridge_loo(
     blocks: Iterable[Floats], target: Floats, precision: Precision, mass: Floats, ridge: float = 0.0
-) -> RidgeFit:
+) -> tuple[Floats, Floats, Floats]:
     """Fit a large sample of noiseless targets.
 
     `blocks` are the features, some rows at a time. Plain least squares can be far off on a view unlike any in the
     sample. So unless a `ridge` is given, each row is left out in turn to choose a penalty, which may be too small to
     matter. Directions under round-off are dropped.
+
+    Returns weights near the best, the residuals of plain least squares, and those of each row when it is left out.
     """
     root, residuals = np.sqrt(mass), np.empty(len(target))
     aim, parts, largest = root * target, [slice(0)], np.zeros(1)
@@ -167,4 +161,4 @@ def fit_ridge_loo(
     else:
         weights = to_basis @ fitted[:, penalty]
     root[root == 0] = np.inf
-    return RidgeFit(weights, residuals / root, left_out[:, penalty] / root)
+    return weights, residuals / root, left_out[:, penalty] / root

@@ -53,12 +53,13 @@ def sampled_draws(sample: MonteCarlo, critic: Any, features: str, precision: flo
 class SampledDraws(LandmarkDraws):
     """For any critic. Each group of draws shares two samples of views, one to fit to and one to score on."""
 
+    efforts: tuple[int, ...] = 1, 4, 16
     _n_groups, _steps = _GROUPS, _STEPS
 
     def __init__(self, sample: MonteCarlo, critic: Any, features: str, precision: float, whole: Any) -> None:
         self._sample, self._problem, self._proposal = sample, sample.problem, sample.proposal
         self._critic, self._precision, self._whole = critic, readout.Precision(precision, features == "log"), whole
-        self._score, self._is_bounded = scorer(sample.problem, critic, features)
+        self.score, self.is_bounded = scorer(sample.problem, critic, features)
 
     @cached_property
     def _zero(self) -> Estimate:
@@ -84,7 +85,10 @@ class SampledDraws(LandmarkDraws):
 
         return take
 
-    def risks(self, n_landmarks: int, n_draws: int, rng: np.random.Generator) -> DrawnRisks:
+    def risks(
+        self, n_landmarks: int, n_draws: int, rng: np.random.Generator, stderr: float = 0.0, effort: int = 1
+    ) -> DrawnRisks:
+        """Only draws that are costly stop early, once they reach the `stderr`."""
         (of_views,), take = rng.spawn(1), self._source(n_landmarks, rng)
         groups = np.array_split(np.arange(n_draws), min(n_draws, self._n_groups))
         found = (self._fits(take, len(draws), n_landmarks, group, of_views) for group, draws in enumerate(groups))
@@ -100,7 +104,7 @@ class SampledDraws(LandmarkDraws):
     ) -> DrawnRisks:
         size = min(n_landmarks, MOST_FITTED_LANDMARKS)
         affordable = int(self._steps * effort * max(1, n_draws / USUAL_DRAWS) / self._steps_per_draw(size))
-        risks = self._enough(size, max(_FEWEST_GROUPS, min(n_draws * effort, affordable)), stderr, effort, rng)
+        risks = self.risks(size, max(_FEWEST_GROUPS, min(n_draws * effort, affordable)), rng, stderr, effort)
         if size == n_landmarks:
             return risks
         # More landmarks can only lower the risk, so fewer give an upper limit.
@@ -108,13 +112,8 @@ class SampledDraws(LandmarkDraws):
         mean, share = between(self._whole.eps_x(), risks.mean), between(Estimate(0), risks.unexplained)
         return replace(risks, mean=mean, unexplained=share)
 
-    def _enough(
-        self, n_landmarks: int, n_draws: int, stderr: float, effort: int, rng: np.random.Generator
-    ) -> DrawnRisks:
-        return self.risks(n_landmarks, n_draws, rng)
-
     def _drawn(self, rows: Floats, n_groups: int, above: Tail | None) -> DrawnRisks:
-        found = Excesses(rows, n_groups, self._whole.eps_x(), self._zero, above, self._is_bounded)
+        found = Excesses(rows, n_groups, self._whole.eps_x(), self._zero, above, self.is_bounded)
         ceiling, no_roundoff = self._zero.interval(1 - _ALL_BUT_NEVER)[1], np.zeros(len(rows))
         return DrawnRisks(found.risk(), found.held_out(), no_roundoff, ceiling, None, n_groups, found.unexplained())
 
@@ -152,7 +151,7 @@ class SampledDraws(LandmarkDraws):
             rows, columns = self._proposal.draw(count * n_x, rng, "x"), self._proposal.draw(count * n_z, rng, "z")
             f_z = self._problem.f_z(columns.z)
             for i, j in zip(chunks(count * n_x, n_x), chunks(count * n_z, n_z), strict=True):
-                yield _pool(self._score(rows.x[i], columns.z[j]) * f_z[j], rows.weights[i] / n_x, columns.weights[j])
+                yield _pool(self.score(rows.x[i], columns.z[j]) * f_z[j], rows.weights[i] / n_x, columns.weights[j])
 
     def _n_pools(self, effort: int) -> int:
         affordable = _STEPS * effort / (2 * math.prod(_POOL_SHAPE) * self._proposal.steps_per_odds)
@@ -182,7 +181,7 @@ class SampledDraws(LandmarkDraws):
             return float(mass @ residuals**2) * held_total / (total or 1), error
 
         for some in chunks(n_draws, _FEATURES_AT_ONCE // (n_landmarks * n_rows)):
-            features = self._score(views.x, take(count := some.stop - some.start))
+            features = self.score(views.x, take(count := some.stop - some.start))
             for seen, held in (np.split(each, 2) for each in np.split(features, count, axis=1)):
                 quarters = (fit(seen[:, part], held[:, part])[1] for part in _quarters(n_landmarks))
                 yield np.array([held_total, *fit(seen, held), max(quarters, default=math.inf)])
@@ -269,17 +268,15 @@ class PosteriorMoments(SampledDraws):
 class OwnViews(SampledDraws):
     """For odds that are spikes. Each draw has views of its own, which are drawn given its landmarks."""
 
-    _steps = _STEPS_FOR_SPIKES
+    # A draw takes seconds, so their number is raised only once.
+    efforts, _steps = (1, 4), _STEPS_FOR_SPIKES
 
-    def risks(self, n_landmarks: int, n_draws: int, rng: np.random.Generator) -> DrawnRisks:
-        return self._enough(n_landmarks, n_draws, 0.0, 1, rng)
-
-    def _enough(
-        self, n_landmarks: int, n_draws: int, stderr: float, effort: int, rng: np.random.Generator
+    def risks(
+        self, n_landmarks: int, n_draws: int, rng: np.random.Generator, stderr: float = 0.0, effort: int = 1
     ) -> DrawnRisks:
         (of_views,), rows = rng.spawn(1), list[Floats]()
         for landmarks in self.landmarks(n_landmarks, n_draws, rng):
-            features = None if self._critic is None else partial(self._score_against, landmarks)
+            features = None if self._critic is None else partial(self.score, z=landmarks)
             given = features, self._whole.f_x, self._precision, self._n_rows(n_landmarks), of_views
             total, fitted, left_out = spikes.fit(self._sample, landmarks, *given).mean(axis=0)
             rows.append(np.array([total, fitted, min(left_out, total)]))
@@ -288,9 +285,6 @@ class OwnViews(SampledDraws):
                 if risks.unexplained is not None and risks.unexplained.stderr < stderr / effort**0.5:
                     break
         return self._drawn(np.array(rows), len(rows), None)
-
-    def _score_against(self, landmarks: Counts, x: Counts) -> Floats:
-        return self._score(x, landmarks)
 
     def _n_rows(self, n_landmarks: int) -> int:
         return max(_FEWEST_SPIKY_ROWS, _SPIKY_ROWS_PER_LANDMARK * n_landmarks)

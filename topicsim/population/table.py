@@ -144,12 +144,6 @@ class Table(Population):
     def table_for(self, critic: Any = None) -> "Table":
         return self
 
-    def landmark_labels(self, table: "Table") -> Floats:
-        return self.f_z
-
-    def roundoff(self, table: "Table") -> float:
-        return ROUNDOFF
-
     def compare(self, critic: TableCritic = None) -> "TableComparison":
         return TableComparison(self, critic, self)
 
@@ -228,7 +222,9 @@ class Table(Population):
     def best_linear_risk(self, landmarks: ArrayLike, critic: TableCritic = None, features: str = "odds") -> Estimate:
         columns = np.unique(self._check_landmarks(landmarks))
         in_logs = check_choice(features, "features", FEATURES) == "log"
-        values = finite_logs(self.scores(critic)[:, columns]) if in_logs else self.odds(critic)[:, columns]
+        values = (
+            finite_logs(self._possible(self.scores(critic))[:, columns]) if in_logs else self.odds(critic)[:, columns]
+        )
         return Estimate(self._fit(values, 0.0, Precision(self.precision(critic), in_logs)).risk)
 
     def f_x_moment(self) -> Estimate:
@@ -252,6 +248,10 @@ class Table(Population):
         scores: Floats = log(self.joint / self._safe_p_x[:, None] / self._safe_p_z)
         scores.flags.writeable = False
         return scores
+
+    def _possible(self, values: Floats) -> Floats:
+        """With 0 in the rows and columns of views that never occur."""
+        return np.where(np.outer(self.p_x > 0, self.p_z > 0), values, 0.0)
 
     def _check_views(self, views: CountsLike, size: int, name: str) -> Counts:
         one_word = sparse.eye_array(size, max(self.joint.shape))
@@ -351,8 +351,7 @@ class TableComparison(Comparison):
         return float((self._table.joint * self._table.odds()).sum())
 
     def odds_bound(self) -> float:
-        sizes = np.maximum(self._table.odds(), np.abs(self.odds))
-        return float(sizes[np.ix_(self._table.p_x > 0, self._table.p_z > 0)].max())
+        return float(self._table._possible(np.maximum(self._table.odds(), np.abs(self.odds))).max())
 
     def odds_weight(self, next_level: Callable[[], float]) -> float:
         table = self._table
@@ -364,18 +363,16 @@ class TableComparison(Comparison):
 
     def draws(self, features: str = "odds", whole: Any = None) -> TableDraws:
         table, labels = self._table, self._population.landmark_labels(self._table)
-        values = self.odds if features == "odds" else finite_logs(self.scores)
+        values = self.odds if features == "odds" else finite_logs(table._possible(self.scores))
         target, floor = (table.f_x, table.eps_x()) if whole is None else (whole.f_x(table.x_views), whole.eps_x())
         precision = Precision(table.precision(self._critic), features == "log")
-        return TableDraws(table.p_x, table.p_z, values, precision, target, floor.value, labels)
+        return TableDraws(table, values, precision, target, floor.value, labels, self._population.merged(table))
 
     def draws_aimed_at(self, target: Floats) -> TableDraws:
         """The risks are then E[(w·φ − target)²], for a function of X."""
-        table = self._table
-        labels = np.divide(target @ table.joint, table.p_z, out=np.zeros(len(table.p_z)), where=table.p_z > 0)
-        return TableDraws(
-            table.p_x, table.p_z, self.odds, Precision(table.precision(self._critic)), target, 0.0, labels
-        )
+        table, precision = self._table, Precision(self._table.precision(self._critic))
+        labels = target @ table.joint / table._safe_p_z
+        return TableDraws(table, self.odds, precision, target, 0.0, labels, table.merged(table))
 
     def _product_mean(self, values: Floats) -> Estimate:
         return Estimate(_weighted_sum(np.outer(self._table.p_x, self._table.p_z), values))

@@ -16,7 +16,6 @@ from topicsim.streams import stream
 Subject: TypeAlias = Population
 
 M = TypeVar("M", bound=TopicModel)
-_NO_TABLE = "it needs a table, and the views are too many to enumerate"
 
 
 class Inapplicable(ValueError):
@@ -54,16 +53,13 @@ def table_for(subject: Subject, critic: Any = None) -> Table:
     """The table on which this critic's quantities are exact. That of g* may count interchangeable words as one."""
     table: Table | None = subject.table_for(critic)
     if table is None:
-        raise Inapplicable(_NO_TABLE)
+        raise Inapplicable("it needs a table, and the views are too many to enumerate")
     return table
 
 
 def full_table(subject: Subject) -> Table:
-    """Every pair of views, with no two words counted as one."""
-    if not subject.has_table():
-        raise Inapplicable(_NO_TABLE)
-    table: Table = subject.table()
-    return table
+    """Every pair of views, with no two words counted as one: the table on which even the model is just a critic."""
+    return table_for(subject, subject.model if isinstance(subject, Problem) else None)
 
 
 def bag_of_words_control(subject: Subject) -> dict[str, Estimate]:

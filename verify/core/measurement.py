@@ -10,7 +10,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from topicsim import Estimate, OutOfReach, Problem
-from topicsim.estimate import approximate, between
+from topicsim.estimate import Tail, Tails, approximate, between
 from topicsim.parameters import check_choice
 from topicsim.population.base import Comparison, Population
 from topicsim.population.critics import LARGEST_ODDS_BOUND
@@ -45,7 +45,7 @@ def _of_label(ask: Callable[[Population], Estimate]) -> quantity[Estimate]:
     return quantity(measure)
 
 
-def _of_critic(ask: Callable[[Any], Estimate]) -> quantity[Estimate]:
+def _of_critic(ask: Callable[[Any], T]) -> quantity[T]:
     """A quantity of the critic's `Comparison` with g*."""
     return quantity(lambda q: q._critic_memo(ask, q.comparison))
 
@@ -97,6 +97,7 @@ class Measurement(Quantities):
     normalisation_error = _of_critic(lambda compared: compared.normalisation_error())
     normalised_error = _of_critic(lambda compared: compared.normalised_error())
     normalised_divergence = _of_critic(lambda compared: compared.normalised_divergence())
+    f_z_range = _of_critic(lambda compared: compared.f_z_range())
     # E[v·χ²], E[(2√v·h + R·h²)²], and the σ² of the normalised critic.
     chi_square_limit = _of_critic(lambda compared: compared.normalised_mean("chi_square"))
     hellinger_limit = _of_critic(lambda compared: compared.normalised_mean("hellinger"))
@@ -138,9 +139,9 @@ class Measurement(Quantities):
         if not self.exact and isinstance(self.population, Problem):
             require_time(self.population, n_samples * self.population.n_samples, n_blocks)
 
-    def enlargements(self) -> Iterator[Self]:
+    def enlargements(self, efforts: tuple[int, ...] = ()) -> Iterator[Self]:
         """This measurement, and then ever larger fresh ones."""
-        return (replace(self, effort=effort) for effort in ((1, 4, 16, 64) if self.exact else (1, 4, 16)))
+        return (replace(self, effort=effort) for effort in efforts or ((1, 4, 16, 64) if self.exact else (1, 4, 16)))
 
     def until_decided(
         self, attempt: Callable[[Self], list[Part]], enlargements: Iterable[Self] | None = None
@@ -183,7 +184,9 @@ class Measurement(Quantities):
 
     @quantity
     def saturated_risk(self) -> Estimate:
-        return self.population.saturated_risk(self.n_landmarks)
+        return (
+            Estimate(super().saturated_risk) if self._is_learned else self.population.saturated_risk(self.n_landmarks)
+        )
 
     @quantity
     def odds_bound(self) -> float:
@@ -207,19 +210,16 @@ class Measurement(Quantities):
         return self._once(self.comparison.odds_weight, self.budget.next_level)
 
     @quantity
-    def f_z_range(self) -> float:
-        return self.comparison.f_z_range()
-
-    @quantity
     def best_linear_risk(self) -> Estimate:
         """Its mean over draws of the landmarks."""
         risks = self.drawn_risks
         if risks.plug_in is None:
             return risks.mean
         # Most draws give ε_X and a few give far more, so a standard error could miss what matters.
-        floor = min(self.eps_x.value, risks.best.min())
-        low, high = self.budget.bounded_mean(risks.best - floor, max(risks.ceiling, risks.best.max()) - floor)
-        return self.budget.with_span(risks.mean, floor + low, floor + high)
+        floor, ceiling = min(self.eps_x.value, risks.best.min()), max(risks.ceiling, risks.best.max())
+        low, high = self.budget.bounded_mean(risks.best - floor, ceiling - floor)
+        unseen = Tails(above=Tail((ceiling - floor) / len(risks.best)))
+        return self.budget.with_span(risks.mean.with_tails(unseen), floor + low, floor + high)
 
     @property
     def roundoff(self) -> float:

@@ -195,24 +195,16 @@ class EncoderAudit(Report):
     seed: int
     notes: tuple[str, ...]
 
-    def __str__(self) -> str:
-        risks = aligned([[name, show(risk)] for name, risk in self.best_linear_risk.items()])
-        return "\n".join(
-            [
-                self._summary(),
-                f"Best linear risk (± is a standard error; g* and untrained have M = {self.n_landmarks} landmarks); "
-                f"Var f = {show(self.label_variance)} and ε_X = {show(self.eps_x)}",
-                *risks,
-                *self.notes,
-            ]
-        )
-
     def _summary(self) -> str:
         risk, explained = show(self.best_linear_risk["encoder"]), show(self.posterior_r2)
         return f"An encoder of {self.n_features} features: risk {risk}; R² of the posterior mean {explained}"
 
     def _rows(self) -> list[dict[str, Any]]:
         return [{"features": name, "best_linear_risk": risk} for name, risk in self.best_linear_risk.items()]
+
+    def _notes(self) -> list[str]:
+        label = f"Var f = {show(self.label_variance)} and ε_X = {show(self.eps_x)}."
+        return [f"g* and untrained have M = {self.n_landmarks} landmarks. {label}", *self.notes]
 
 
 def audit(
@@ -305,7 +297,7 @@ def _audit(q: Measurement, control: Measurement, notes: list[str]) -> Audit:
         excess = None
     share, no_share = (None, []) if excess is None else _share(q)
     notes += [*no_share, *dict.fromkeys(f"{link.note}." for link in bounds.values() if link.note), *caveats(q)]
-    notes += [_FEWER_LANDMARKS] * (not q.exact and q.n_landmarks > MOST_FITTED_LANDMARKS)
+    notes += [_FEWER_LANDMARKS] * (q.learned.drawn_risks.plug_in is None and q.n_landmarks > MOST_FITTED_LANDMARKS)
     return Audit(
         excess_cross_entropy=excess,
         excess_share=share,

@@ -149,8 +149,9 @@ def _with_short_landmarks(q: Measurement) -> Measurement | None:
 def caveats(q: Measurement) -> list[str]:
     """What a reader must know about the figures of this critic."""
     notes = ["The risks of log odds are measurements: no theorem covers them."] * (q.features == "log")
-    if not q.exact:
+    if is_held_out := q.population.with_landmarks(q.landmark_length).table_for(q.critic) is None:
         notes.append("There is no table, so a best linear risk is that of a held-out fit, and on average too high.")
+    if is_held_out or not q.exact:
         notes.append("Intervals are approximate: they take the documents not drawn to be no worse than those drawn.")
     if isinstance(q.critic, Clipped):
         notes.append(f"Every figure is that of the clipped critic: {q.critic.note}.")
@@ -174,7 +175,7 @@ def show(estimate: Estimate | None) -> str:
     least = estimate.tails and estimate.tails.at_least
     far = least and estimate.value - least.value > max(_FAR * estimate.value, 2 * estimate.stderr)
     # Draws that all have the same risk still differ by round-off.
-    stderr = estimate.stderr if estimate.stderr > ROUNDOFF * (abs(estimate.value) + ROUNDOFF) else 0
+    stderr = estimate.stderr if estimate.stderr > ROUNDOFF * abs(estimate.value) else 0
     return f"{estimate.value:.4g} ± {stderr:.2g}" + (f" (≥ {estimate.interval()[0]:.2g})" if far else "")
 
 

@@ -11,9 +11,8 @@ from topicsim.display import waiting
 from topicsim.estimate import unbounded
 from topicsim.limits import within_memory
 from topicsim.parameters import check_number
-from topicsim.population.critics import scorer
 from verify.claims.central import error_transform
-from verify.core.assumptions import check_subject, topic_problem
+from verify.core.assumptions import check_subject
 from verify.core.measurement import Measurement
 from verify.diagnostics.bounded import BAG_OF_WORDS, Bounded, Report, aligned, caveats, limit_of, measurement, show
 from verify.diagnostics.ridge import Trials
@@ -216,8 +215,7 @@ def decompose(
     def split(name: str) -> Control:
         fit, best = fitted[name, n_labels], risks[name].best
         terms = [mean(best - risks["g*"].best), mean(eps_x.value + fit.excess - best), eps_x + mean(fit.excess)]
-        is_bounded = problem.has_table() or scorer(topic_problem(problem), critics[name], q.features)[1]
-        of_features, labels, total = terms if is_bounded else map(unbounded, terms)
+        of_features, labels, total = terms if trials.draws[name].is_bounded else map(unbounded, terms)
         return Control(of_features, labels, total, fit.penalty)
 
     limit, notes = _with_every_landmark(q)

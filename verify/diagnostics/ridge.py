@@ -13,7 +13,7 @@ from scipy import sparse
 
 from topicsim import Estimate, Table
 from topicsim.data import Counts, Floats, Ints
-from topicsim.population.critics import scorer
+from topicsim.population.enumeration import row_finder
 from topicsim.population.landmarks import DrawnRisks
 from topicsim.population.readout import require_room_for_fit
 from topicsim.roundoff import ROUNDOFF
@@ -45,10 +45,6 @@ class Trial:
         weights = fit(rows.toarray() if sparse.issparse(rows) else rows, self.y[:n_labels], penalties)
         return np.asarray(self.mass @ (self.features[name][: len(self.mass)] @ weights - self.f_x[:, None]) ** 2)
 
-    def mean_square(self, name: str) -> float:
-        """E‖φ‖²."""
-        return float(self.mass @ (self.features[name][: len(self.mass)] ** 2).sum(axis=1))
-
 
 @dataclass(frozen=True)
 class Fitted:
@@ -74,15 +70,15 @@ class Trials:
         self._table: Table | None = landmarks.table() if landmarks.has_table() else None
         self._n_views = len(self._table.p_x) if self._table else max(_FEWEST_VIEWS, _VIEWS_PER_LANDMARK * q.n_landmarks)
         require_room_for_fit(self._n_views, q.n_landmarks, "n_landmarks")
-        if self._table is None and landmarks.table_for():
+        if landmarks.table_for() is not self._table:
             self._critics = {name: problem.model if critic is None else critic for name, critic in critics.items()}
-        source, whole = self._table or landmarks, None if landmarks is problem else problem
-        self._compared: dict[str, Any] = {name: source.compare(critic) for name, critic in self._critics.items()}
-        self._draws = {name: compared.draws(q.features, whole) for name, compared in self._compared.items()}
+        self._rows_of: Any = self._table and row_finder(self._table.x_views)
+        whole = None if landmarks is problem else problem
+        self.draws = {name: landmarks.compare(each).draws(q.features, whole) for name, each in self._critics.items()}
 
     def best(self, name: str) -> DrawnRisks:
         """The best linear risk in each trial."""
-        risks: DrawnRisks = self._draws[name].risks(self._n_landmarks, self._n_draws, self._landmark_stream("scoring"))
+        risks: DrawnRisks = self.draws[name].risks(self._n_landmarks, self._n_draws, self._landmark_stream("scoring"))
         return risks
 
     def fitted(self, sizes: Sequence[int], penalty: float | None) -> dict[tuple[str, int], Fitted]:
@@ -124,7 +120,7 @@ class Trials:
         return Estimate.mean_of(bounds[:, least]) + Estimate(0, floor.stderr * (factors[:, least].mean() - 1))
 
     def _trials(self, purpose: str, n_labels: int) -> Iterator[Trial]:
-        draws = next(iter(self._draws.values()))
+        draws = next(iter(self.draws.values()))
         for index, landmarks in enumerate(
             draws.landmarks(self._n_landmarks, self._n_draws, self._landmark_stream(purpose))
         ):
@@ -146,11 +142,8 @@ class Trials:
         else:
             # Real documents, since a label varies with θ beyond what the table's f records.
             corpus = self._problem.sample(n_labels, self._noise, rng)
-            rows, y = np.array([self._rows[key] for key in _keys(corpus.x)], dtype=np.int64), np.asarray(corpus.y)
-        features = {
-            name: (each.odds if self._features == "odds" else each.scores)[:, columns]
-            for name, each in self._compared.items()
-        }
+            rows, y = self._rows_of(corpus.x), np.asarray(corpus.y)
+        features = {name: draws.features[:, columns] for name, draws in self.draws.items()}
         return Trial(features | {BAG_OF_WORDS: table.x_views.astype(np.float64)}, table.p_x, table.f_x, rows, y)
 
     def _sampled(
@@ -159,15 +152,18 @@ class Trials:
         problem, size = topic_problem(self._problem), self._n_views
         corpus, unlabelled = problem.sample(n_labels, self._noise, labels), problem.sample(size, seed=views).x
         x = sparse.vstack([unlabelled, corpus.x], format="csr")
-        features = {name: scorer(problem, c, self._features)[0](x, landmarks) for name, c in self._critics.items()}
+        features = {name: draws.score(x, landmarks) for name, draws in self.draws.items()}
         features[BAG_OF_WORDS] = x.astype(np.float64)
         mass, labelled = np.full(size, 1 / size), size + np.arange(n_labels)
         return Trial(features, mass, problem.f_x(unlabelled), labelled, np.asarray(corpus.y))
 
     def _grid(self, trial: Trial, name: str) -> Floats:
-        """Log odds near 0 still have the round-off of odds near 1."""
-        in_logs = self._features == "log" and name != BAG_OF_WORDS
-        return grid(max(trial.mean_square(name), in_logs), self._problem.precision(self._critics.get(name)))
+        """The penalties to try, in units of E‖φ‖². The least is too large to fit the features' round-off."""
+        mean_square = float(trial.mass @ (trial.features[name][: len(trial.mass)] ** 2).sum(axis=1))
+        # Log odds near 0 still have the round-off of odds near 1.
+        unit = max(mean_square, self._features == "log" and name != BAG_OF_WORDS) or 1.0
+        least = -18 if self._problem.precision(self._critics.get(name)) <= ROUNDOFF else -10
+        return np.logspace(least, 2, 3 * (2 - least) + 1) * unit
 
     def _label_noise(self) -> Estimate:
         """E[(Y − f)²]."""
@@ -179,22 +175,6 @@ class Trials:
     @cached_property
     def _cumulative(self) -> Floats:
         return np.cumsum(self._problem.table().joint)
-
-    @cached_property
-    def _rows(self) -> dict[tuple[int, ...], int]:
-        assert self._table is not None
-        return {key: row for row, key in enumerate(_keys(self._table.x_views))}
-
-
-def _keys(docs: Counts) -> list[tuple[int, ...]]:
-    lists = docs.tolil()
-    return [(*words, *counts) for words, counts in zip(lists.rows, lists.data, strict=True)]
-
-
-def grid(mean_square: float, precision: float) -> Floats:
-    """The penalties to try on features with this E‖φ‖². The least is too large to fit float32 round-off, if any."""
-    least = -18 if precision <= ROUNDOFF else -10
-    return np.logspace(least, 2, 3 * (2 - least) + 1) * (mean_square or 1.0)
 
 
 def fit(features: Floats, y: Floats, penalties: Floats) -> Floats:

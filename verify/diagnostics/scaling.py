@@ -211,9 +211,10 @@ def _named(q: Measurement, critics: Any, n_docs: int) -> Iterator[tuple[str, Any
 
 
 def can_take_logs(*columns: Sequence[float]) -> Any:
-    """The rows whose values are all finite, and above round-off."""
-    values = np.array(columns, dtype=float)
-    return (np.isfinite(values) & (values > ROUNDOFF / 100)).all(axis=0)
+    """The rows whose values are all finite, and above round-off. Only the first column is known to have no unit."""
+    values = np.nan_to_num(np.array(columns, dtype=float), posinf=0.0)
+    units = np.append(1.0, values[1:].max(axis=1, initial=0.0))
+    return (values > ROUNDOFF / 100 * units[:, None]).all(axis=0)
 
 
 def log_slope(x: Sequence[float], y: Sequence[float]) -> Estimate | None:

@@ -27,7 +27,6 @@ from topicsim.data import check_integer
 from topicsim.display import waiting
 from topicsim.parameters import check_choice
 from topicsim.population.critics import Perturbed
-from topicsim.population.landmarks import DrawnRisks
 from topicsim.roundoff import ROUNDOFF, of_a_square
 from verify.claims.central import readouts
 from verify.core import decision
@@ -249,7 +248,7 @@ def follow(
     row["normalised_risk_bound"] = min(limits[bounds[name].wording] for name in ("hellinger-risk", "normalised-risk"))
     if q.exact and q.landmark_length is None:
         risks = q.learned.drawn_risks
-        row["best_linear_cost"] = risks.mean_of(risks.best - _true_risks(q).best)
+        row["best_linear_cost"] = risks.mean_of(risks.best - q.drawn_risks.best)
     if q.population.with_landmarks(q.landmark_length).table_for(q.critic) or not isinstance(q.critic, Perturbed):
         row["best_linear_risk"] = q.learned.best_linear_risk
     return row, [unless_unresolved(part, used) for part in links]
@@ -268,14 +267,11 @@ def _links(bounds: Mapping[str, Statement], q: Measurement) -> list[Part]:
             return decision.not_applicable(part.name, "bound", _NO_LIMIT)
         return part
 
-    def of_risk(risk: Estimate) -> float:
-        return float(of_a_square(abs(risk.value) + variance.value, ROUNDOFF * math.sqrt(abs(risk.value) + label_size)))
-
     def of_error(error: Estimate, size: float) -> float:
         """An error squares a difference of terms of this mean square, and inherits their round-off."""
         return float(of_a_square(abs(error.value), ROUNDOFF * math.sqrt(size)))
 
-    has_g = q.has_odds_bound
+    has_g, of_risk = q.has_odds_bound, partial(readouts.roundoff_of_risk, q)
     headline = link("headline", of_risk(q.learned.plug_in_risk))
     steps = [
         link("odds", of_error(q.odds_error, odds_size), math.inf),
@@ -334,17 +330,12 @@ def _slope(q: Measurement, kind: str, slope: float) -> Part:
 
 def _free_of_cost(q: Measurement) -> Part:
     """The converse fails: rescaling each landmark's feature raises Δ, and leaves their span alone."""
-    risks, truth, table = q.learned.drawn_risks, _true_risks(q), table_for(q.population, q.critic)
+    risks, truth, table = q.learned.drawn_risks, q.drawn_risks, table_for(q.population, q.critic)
     name = "u(z): the best linear risk is that of g*"
     part = decision.agreement(name, risks.best, truth.best, risks.roundoff + truth.roundoff)
     if part.verdict == Verdict.VIOLATED and len({table.linear_fit(table.odds(c)).rank for c in (q.critic, None)}) > 1:
         return decision.not_applicable(name, "identity", "g* has a direction too faint to tell from round-off")
     return part
-
-
-def _true_risks(q: Measurement) -> DrawnRisks:
-    """g* on the critic's own table, and so with the very same landmarks."""
-    return replace(q, population=table_for(q.population, q.critic)).drawn_risks
 
 
 _TWINS: dict[str, Statement | Twin] = {

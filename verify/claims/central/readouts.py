@@ -87,9 +87,10 @@ def judge_risk(statement: Statement, q: Measurement, risk: Estimate, where: str 
     )
 
 
-def roundoff_of_risk(q: Measurement, risk: float) -> float:
+def roundoff_of_risk(q: Measurement, risk: Estimate | float) -> float:
     """A constant added to the label leaves a risk alone, and costs it only the digits that f loses."""
-    return float(of_a_square(q.label_variance.value + abs(risk), ROUNDOFF * math.sqrt(q.second_moment.value)))
+    size = abs(float(risk))
+    return float(of_a_square(q.label_variance.value + size, ROUNDOFF * math.sqrt(q.second_moment.value + size)))
 
 
 def as_the_critics(part: Part) -> Part:

@@ -16,7 +16,6 @@ holds
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -24,13 +23,12 @@ import numpy as np
 from topicsim import Estimate, task, with_redundancy
 from topicsim.display import waiting
 from topicsim.parameters import check_choice
-from topicsim.population.critics import is_bounded
 from topicsim.population.landmarks import USUAL_DRAWS, USUAL_STDERR, TableDraws
-from topicsim.population.sampled_landmarks import MOST_FITTED_LANDMARKS, OwnViews
+from topicsim.population.sampled_landmarks import MOST_FITTED_LANDMARKS
 from verify.claims.central import readouts
 from verify.claims.central.readouts import judge_risk, roundoff_of_risk
 from verify.core import decision
-from verify.core.assumptions import Inapplicable, bag_of_words_control, table_for, topic_problem
+from verify.core.assumptions import Inapplicable, bag_of_words_control, table_for
 from verify.core.claim import PAPER_A, Case, CheckRequest, Claim, Findings, InSweeps, Twin, unless_unresolved
 from verify.core.intervals import Span
 from verify.core.measurement import Measurement
@@ -98,8 +96,7 @@ def run(
 
     for size in n_landmarks:
         with waiting(f"the best readout at M={size}", enabled=False):
-            # A draw of landmarks whose features are spikes takes seconds, so their number is raised only once.
-            enlargements = islice(q.at(size).enlargements(), 2 if isinstance(q.learned.draws, OwnViews) else None)
+            enlargements = q.at(size).enlargements(q.learned.draws.efforts)
             found, used = q.until_decided(partial(_best_readout, request.bounds), enlargements)
         parts += found
         rows[size] = readouts.best_readout_row(_HEADLINE, used, found[0])
@@ -157,7 +154,7 @@ def _judge_share(statement: Statement, q: Measurement) -> Part:
     if not q.exact and least >= risks.ceiling:
         note = f"the bound is {least:.4g} or more, which w = 0 meets on every draw"
         return Part(statement.share_name, "probability", Verdict.VACUOUS, 0, "≤", q.delta, (0, 0), q.delta, note=note)
-    if not (q.exact or is_bounded(q.critic, topic_problem(q.population))):
+    if not q.learned.draws.is_bounded:
         raise Inapplicable("neither the critic nor the model has a known bound, so a sample limits no draw's risk")
     best = risks.best - risks.roundoff + (q.budget.span(q.eps_x).high - q.eps_x.value)
     may_be_vacuous = least < variance.high and most >= variance.low

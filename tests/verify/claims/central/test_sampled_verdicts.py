@@ -112,7 +112,7 @@ def test_a_small_eps_excuses_no_bad_critic():
     assert (result.verdict, result.deciding_part.name) == ("violated", "risk(μ̂) ≤ 4ε")
 
 
-def test_a_critic_that_breaks_its_own_bound_does_not_pass():
+def test_a_critic_that_breaks_its_own_bound_has_no_g():
     class Boastful(Altered):
         weights_ = (1.0,)
 
@@ -122,7 +122,9 @@ def test_a_critic_that_breaks_its_own_bound_does_not_pass():
     problem = Problem(SingleTopic(np.eye(3)), (2, 2), Label([-1, 0, 1]), max_cells=0, n_samples=2000)
     for shift in (3, 200):
         critic = Boastful(problem.model, lambda scores, shift=shift: scores + shift)
-        assert verify.check("error-transform", problem, critic, n_draws=2).verdict in ("violated", "inconclusive")
+        parts = verify.check("error-transform", problem, critic, n_draws=2).parts
+        assert {part.verdict for part in parts if "G(1+G)" in part.name or "4CΔ" in part.name} == {"not-applicable"}
+        assert problem.odds_bound(critic) == np.inf
 
 
 def test_equal_samples_do_not_make_sigma_exactly_0():
