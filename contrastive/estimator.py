@@ -409,7 +409,10 @@ class OddsEstimator(CountTransformer):
         states["weights"] = self._network.copy_state()
         reference, pooled = self._scorer.reference, self._scorer.pooled_state()
         if not check_flag(allow_documents, "allow_documents") and self._holds_a_document:
-            raise ValueError("a training document can be read from the weights: give more, or allow_documents=True")
+            raise ValueError(
+                "a training document can be read from this critic's weights: train on more documents, "
+                "or pass allow_documents=True"
+            )
         if reference is None:
             states["weights"] |= pooled
         elif pooled and reference.shape[0] >= _MIN_POOLED_VIEWS:
@@ -516,7 +519,8 @@ class OddsEstimator(CountTransformer):
         # The counts form has no bound on its odds, which the spectral loss squares, and InfoNCE would save its views.
         automatic = ["mixture", "counts"] if task.loss == "logistic" else ["mixture"]
         forms = automatic if self.architecture == "auto" else [str(self.architecture)]
-        wider = [replace(layout, rank=rank) for rank in RANKS[1:] if self.rank is None and rank <= layout.vocab_size]
+        # The last rank that is tried is the first with a component for each word.
+        wider = [replace(layout, rank=rank) for rank in RANKS[1:] if self.rank is None and rank < 2 * layout.vocab_size]
         if not task.max_epochs:
             return best_candidate(task, forms, [layout], False, False, rng)
         may_cut = self.resplit is None or task.training.resplit

@@ -63,6 +63,15 @@ def test_the_views_of_an_asymmetric_table_are_not_cut_afresh(start_from_counts):
     assert share_of_gap(table, chosen) < 0.05 < 0.3 < share_of_gap(table, cut)
 
 
+def test_a_table_of_full_rank_gets_a_component_for_each_view():
+    joint = np.ones((24, 24)) + 100 * np.eye(24)
+    table = topicsim.Table(joint / joint.sum(), np.zeros((24, 24)))
+    corpus = table.sample(5000, seed=0)
+    critic = OddsEstimator("mixture", resplit=True, random_state=0).fit(corpus.x, corpus.z)
+    assert critic.rank_ == 32
+    assert share_of_gap(table, critic) < 0.05
+
+
 def test_soft_counts_do_not_depend_on_how_many_views_are_read_at_once():
     docs = sparse.csr_array(np.random.default_rng(0).poisson(1.0, (70, 1000)))
     critic = OddsEstimator("counts", max_epochs=0, random_state=0).fit(docs)
