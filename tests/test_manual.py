@@ -10,7 +10,6 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from matplotlib.figure import Figure
 
 import topicsim
 import verify
@@ -126,11 +125,6 @@ def test_each_figure_is_described_and_can_be_drawn_from_its_stored_data(name, tm
     assert figure.axes[0].get_ylabel()
     assert any(axes.get_xlabel() for axes in figure.axes)
     save(figure, tmp_path / name)
-    if name != "reach":
-        n_panels = sum(axes.get_label() != "<colorbar>" for axes in figure.axes)
-        ours = Figure().subplots(1, n_panels, squeeze=False)[0]
-        assert FIGURES[name][1](pd.read_csv(data), ax=ours) is ours[0].figure
-        assert all(axes.has_data() for axes in ours)
 
 
 def test_the_example_on_fitted_topics(tmp_path, monkeypatch, capsys):

@@ -126,7 +126,7 @@ def test_longer_views_take_a_users_model_under_its_own_eps(monkeypatch):
 @pytest.mark.parametrize("eps", [0.05, 0.3])
 def test_a_sampled_eps_is_within_5_percent_by_the_table(monkeypatch, family, eps):
     with monkeypatch.context() as patch:
-        patch.setattr(Problem, "_enumerate", lambda *_: None)
+        patch.setattr(Problem, "_enumeration", lambda *_, **__: None)
         problem = with_redundancy(eps, family, label="quadratic", seed=1)
         reported = problem.eps()
     truth = Problem(problem.model, problem.lengths, problem.label)

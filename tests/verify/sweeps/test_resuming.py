@@ -240,7 +240,7 @@ def test_a_dry_run_refuses_what_a_run_would(command, own, flags, cause):
 @pytest.mark.parametrize("sampled", [False, True])
 def test_the_dial_searches_once_for_each_eps(sampled, tmp_path, monkeypatch, no_plots):
     if sampled:
-        monkeypatch.setattr("topicsim.Problem._enumerate", lambda *_: None)
+        monkeypatch.setattr("topicsim.Problem._enumeration", lambda *_, **__: None)
     claim = verify.inequality("ε_X ≤ Var f")(lambda q: (q.eps_x, q.label_variance))
     axes = {"family": "single" if sampled else "lda", "dial": "length", "claim": claim, "jobs": 1, "progress": False}
     eps = 0.3 if sampled else 0.06
