@@ -24,8 +24,9 @@ MEASURE := -$(BIN)/python
 verify: $(RUNNABLE)
 	$(BIN)/topic-verify run
 
+# The tests start many interpreters, which are quicker with bytecode even where the environment turns it off.
 test: $(READY)
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 8 --dist worksteal -k '$(TESTS)'
+	OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest -n auto --maxprocesses 8 --dist worksteal -k '$(TESTS)'
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -1,8 +1,16 @@
+import gc
+
 import pytest
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    # Otherwise the garbage collector walks the libraries' objects again and again, for a tenth of the tests' time.
+    gc.freeze()
+    gc.set_threshold(10_000)
 
 
 @pytest.fixture(params=["single", "lda"])
