@@ -156,7 +156,7 @@ def read_corpus(
     class that the training corpus lacks is refused. fastText's `__label__sport` would give the class away, so it is
     taken out of the text in any format, if the text starts with such a word or most texts have one.
 
-    **Counts** must be whole and not negative. A first or last document or word that is exactly the sum of the others is
+    **Counts** must be whole and not negative. A document or word at either end that is exactly the sum of the others is
     refused, since it could be their totals. The size of the vocabulary or of the label file tells which way round a
     Matrix Market file is. For `news.mtx`, the vocabulary is `news.terms`, `news.vocab` or `vocab.txt` beside it, and
     for `docword.X.txt` it is `vocab.X.txt`. The label file is `news.labels` or `news.classes`, with a label a line or

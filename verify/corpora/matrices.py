@@ -71,13 +71,19 @@ def read_counts(
 
 
 def _refuse_totals(counts: Counts) -> None:
-    """Refuse a first or last row or column that is the sum of the others. With no names, it cannot be skipped."""
+    """Refuse an outer row or column that is the sum of the others. With no names, it cannot be skipped.
+
+    A second summary, such as rounded means, may stand beside it or at the other end.
+    """
     for what, matrix in (("document", counts), ("word", counts.T.tocsr())):
         totals, sizes = matrix.sum(axis=0), np.diff(matrix.indptr)
         if np.count_nonzero(sizes) <= FEWEST_ADDED or np.count_nonzero(totals) < FEWEST_ADDED:
             continue
-        for place, row in (("first", 0), ("last", len(sizes) - 1)):
-            if np.array_equal(2 * matrix[[row]].toarray()[0], totals):
+        places = {"first": 0, "last": -1, "second": 1, "second-last": -2}
+        outer = {place: matrix[[row]].toarray()[0] for place, row in places.items()}
+        for place, row in outer.items():
+            beside = [outer[other] for other in outer if other != place and np.count_nonzero(sizes) > FEWEST_ADDED + 1]
+            if any(np.array_equal(2 * row + summary, totals) for summary in (0, *beside)):
                 raise ValueError(f"the {place} {what} is the sum of the others, {COULD_BE_TOTALS}")
 
 

@@ -83,6 +83,16 @@ def test_totals_of_counts_are_refused(tmp_path, axis, what, place):
         read_corpus(tmp_path / "c.mtx", rows="documents")
 
 
+@pytest.mark.parametrize("layout", ["body total means", "body max total", "total body total", "max total body"])
+@pytest.mark.parametrize("rows", ["documents", "words"])
+def test_totals_of_counts_are_refused_beside_another_summary(tmp_path, rows, layout):
+    body = np.random.default_rng(0).poisson(2, (5, 7))
+    parts = {"body": body, "total": body.sum(axis=0), "means": body.mean(axis=0).round(), "max": body.max(axis=0)}
+    io.mmwrite(tmp_path / "c.mtx", sparse.coo_array(np.vstack([parts[name] for name in layout.split()])))
+    with pytest.raises(ValueError, match=f"{rows[:-1]} is the sum of the others"):
+        read_corpus(tmp_path / "c.mtx", rows=rows)
+
+
 @pytest.mark.parametrize("first", [False, True])
 @pytest.mark.parametrize("row", [("Total (12 rows)", "", ""), ("Count", "", 12), ("Max", "", 2500)])
 def test_a_summary_of_any_name_does_not_become_a_class(read, row, first):
