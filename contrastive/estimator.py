@@ -39,6 +39,7 @@ from contrastive.selection import RANKS, Candidate, best_candidate
 from contrastive.training import EVALUATION_BATCH, Task, Trainer, deal_batches, mean_loss
 from contrastive.views import ViewPairs
 from topicsim.data import Counts, CountsLike, Floats, check_counts, check_integer, check_pairs, chunks
+from topicsim.limits import within_memory
 from topicsim.streams import derive_seed
 
 _BOUND_MARGIN = 1e-12  # so that the odds stay under their bound after round-off too
@@ -195,6 +196,7 @@ class OddsEstimator(CountTransformer):
         n_reference = None if self.n_reference is None else check_integer(self.n_reference, "n_reference", minimum=1)
         with (
             own_torch_state(int(rng.integers(2**63)), device),
+            within_memory(f"training on {pairs.docs.sum():,} words with batch_size={self.batch_size}"),
             Progress(console=Console(stderr=True), transient=True, disable=not self.verbose) as progress,
         ):
             trainer = self._train(self._task(pairs, device, progress, rng), rng)

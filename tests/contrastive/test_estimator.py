@@ -176,6 +176,7 @@ def test_it_works_in_a_pipeline_and_a_grid_search():
         ({"learning_rate": 0}, "learning_rate"),
         ({"learning_rate": 1e30, "architecture": "towers"}, "not finite"),
         ({"batch_size": 1}, "batch_size"),
+        ({"architecture": "counts", "resplit": True, "batch_size": 10**15}, "batch_size=1000000000000000: too large"),
         ({"validation_fraction": 0.9999}, "too few"),
         ({"device": "cuda:99"}, "not available"),
         ({"device": "gpu"}, "device must be"),
