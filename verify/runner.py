@@ -204,6 +204,8 @@ _DIED = Failure("its worker died, perhaps for lack of memory")
 _CONNECT_SECONDS = 10
 # Without this, a new interpreter imports from the current folder, which may be a sweep that someone sent.
 _SAFE_PATH = "PYTHONSAFEPATH"
+# A worker keeps a problem's sample for its next cells. Past 300 MB loky would call that a leak, and restart it.
+_KEPT_MEMORY = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1.5e9"}
 _ENVIRONMENT_LOCK = threading.RLock()
 
 
@@ -272,7 +274,8 @@ class _LocalWorkers(AbstractContextManager["_LocalWorkers"]):
     @_safe_path()
     def _new_pool(self) -> Any:
         # loky starts fresh interpreters: a forked child would inherit the client's thread pools, which do not survive.
-        environment, arguments = WORKER_ENVIRONMENT | {_SAFE_PATH: "1"}, (os.getpid(), self._results.name)
+        environment = WORKER_ENVIRONMENT | _KEPT_MEMORY | {_SAFE_PATH: "1"}
+        arguments = os.getpid(), self._results.name
         return loky.ProcessPoolExecutor(self._n_workers, initializer=_start_worker, initargs=arguments, env=environment)
 
 

@@ -1,6 +1,7 @@
 import logging
 import os
 import sys
+import time
 import threading
 from functools import partial
 from types import SimpleNamespace
@@ -61,6 +62,23 @@ def test_a_local_worker(tmp_path, monkeypatch):
     assert found == {n: n or {1} for n in range(200)}
     assert (len(ahead), max(ahead)) == (200, 2)
     assert not (tmp_path / "mark").exists()
+
+
+KEPT = []
+
+
+def keep(n_bytes, seconds=0):
+    KEPT.append(b"x" * n_bytes)
+    time.sleep(seconds)
+    return len(KEPT)
+
+
+@pytest.mark.slow
+def test_a_worker_that_keeps_a_large_sample_is_not_restarted():
+    # loky looks at a worker's memory at most once a second.
+    found, works = {}, [partial(keep, 0), partial(keep, 400_000_000, 1.1), partial(keep, 0)]
+    Runner(jobs=2).run([[task] for task in enumerate(works)], 1, found.__setitem__)
+    assert found == {0: 1, 1: 2, 2: 3}
 
 
 def test_a_failure_says_what_was_raised():
