@@ -233,8 +233,10 @@ class Measurement(Quantities):
         risks = self.drawn_risks
         excesses = risks.best - self.eps_x.value
         found = risks.mean_of(np.where(np.abs(excesses) > self.roundoff, excesses, 0.0))
+        if risks.unexplained is None:
+            return found
         # A sample's risks are those of held-out fits. They are too high on average, so the lower limit is not theirs.
-        return found if risks.unexplained is None else between(risks.unexplained * self.f_x_moment, approximate(found))
+        return between(risks.unexplained * self.f_x_moment, approximate(found.with_tails(Tails(floor=0.0))))
 
     @quantity
     def unexplained_share(self) -> Estimate:

@@ -90,8 +90,7 @@ def measure_critic_error(
     problem: Problem, critics: Sequence[Any], n_landmarks: int = 256, n_draws: int = 16
 ) -> pd.DataFrame:
     """A row for each critic. Under LDA they are read out twice: by short landmarks, and by log odds of long ones."""
-    if (length := conventions.short_length(problem)) is not None:
-        n_draws = max(2, n_draws // 4)  # these critics are slow to score, and their risks vary little
+    length = conventions.short_length(problem)
     studies = [study := scaling(problem, critics, n_landmarks=n_landmarks, landmark_length=length, n_draws=n_draws)]
     if length is not None:
         # Δ and the bounds are the same for any readout, and cost the most.

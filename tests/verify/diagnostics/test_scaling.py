@@ -114,3 +114,4 @@ def test_a_sampled_excess_risk_allows_for_the_bias_of_a_held_out_fit():
     )
     low, high = sampled.interval()
     assert low < exact.value < sampled.value - 3 * sampled.stderr < high
+    assert sampled.interval(1 - 1e-9)[0] == 0
