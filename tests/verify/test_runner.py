@@ -1,8 +1,8 @@
 import logging
 import os
 import sys
-import time
 import threading
+import time
 from functools import partial
 from types import SimpleNamespace
 
