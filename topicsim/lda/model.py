@@ -176,7 +176,7 @@ class LDA(TopicModel):
         """Each length, its rows, and whether their moments come from the lattice rather than one by one."""
         router, n_topics, limit = self._routes, self.n_topics, self.max_cost
         lengths = router.require_reach(router.plan(x), "x: row {}").lengths
-        each = router.plan(router.times_monomials(x, evenest(order, n_topics))).cost
+        each = router.plan(router.times_monomials(x, evenest(order, n_topics)) if order > 1 else x).cost
         one_by_one = Cost(n_compositions(max(order - 1, 0), n_topics) * each.time, each.memory)
         totals = one_by_one.total
         for length, rows in by_length(lengths, np.arange(len(lengths))):
@@ -194,8 +194,8 @@ class LDA(TopicModel):
     def _moments_one_by_one(self, docs: Counts, exponents: Ints) -> Floats:
         """E[θ^(a + e_k) | x] = E[θ^a | x]·E[θ_k | x and the words that stand for θ^a], by any route."""
         router, order = self._routes, int(exponents[0].sum())
-        if order == 0:
-            return np.ones((docs.shape[0], 1))
+        if order <= 1:
+            return router.means(docs, "x: row {}") if order else np.ones((docs.shape[0], 1))
         lower, last = compositions(order - 1, self.n_topics), exponents.argmax(axis=1)
         parents = predecessors(order, self.n_topics)[np.arange(len(exponents)), last]
         result = np.empty((docs.shape[0], len(exponents)))

@@ -174,7 +174,8 @@ class Router(Lattice):
         return self.route in ("auto", NAMES[route]) and (route != HOME or self.home.applies)
 
     def require_possible(self, docs: Counts, name: str) -> Counts:
-        require_possible(self.log_scales(docs), name)
+        if np.isneginf(self._log_scales).any():
+            require_possible(self.log_scales(docs), name)
         return docs
 
     def plan(self, docs: Counts, drawing: bool = False) -> RoutePlan:

@@ -66,7 +66,7 @@ class Proposal:
     """The model, mixed with flatter ones. A weight is a ratio of `log_prob`s, so it suits any subclass."""
 
     def __init__(self, model: TopicModel, lengths: tuple[Length, Length]) -> None:
-        self.model, self.lengths, self._flatter = model, lengths, _flatter(model)
+        self.model, self.lengths, self._flatter = model, lengths, _flatter(model, lengths)
         self.largest_weight = 1 / (1 - _FLATTER_SHARE) if self._flatter else 1.0
 
     @cached_property
@@ -192,9 +192,12 @@ def weighted_mean(
     return Estimate(value, plain.stderr + padding, plain.n_samples, tails)
 
 
-def _flatter(model: TopicModel) -> list[TopicModel]:
+def _flatter(model: TopicModel, lengths: tuple[Length, Length]) -> list[TopicModel]:
     """Under LDA, g* is largest where θ is spread over more topics than is usual. Each rung spreads it further."""
     if isinstance(model, LDA):
+        # Against one word g* is at most α₀/min α. So nothing rare counts, unless a topic or the mixing of topics is.
+        if lengths[1] == 1 and (total := model.alpha.sum()) >= 1 and _flattened(model.alpha / total) is None:
+            return []
         least = max(2 * float(model.alpha.min()), 0.5 / model.n_topics)
         rungs = [alpha for alpha in 3.0 ** -np.arange(6) if alpha > least]
         return [LDA(model.topics, alpha, max_cost=model.max_cost, route=model.route) for alpha in rungs]

@@ -394,7 +394,8 @@ class Problem(Assignable, Population):
         return self._linear_risk(embedding, "the number of landmarks", table)
 
     def bag_of_words_risk(self) -> Estimate:
-        return self._once("bag", self._bag_of_words_risk) if self.has_table(merge=True) else self._bag_of_words_risk()
+        keep = self._once if self.table_for() else self.monte_carlo().keep
+        return keep("bag", self._bag_of_words_risk)
 
     def _bag_of_words_risk(self) -> Estimate:
         # With p the law of one word, E[xxᵀ] is diag(p) plus a form in the topics, and E[xY] is a mix of the topics

@@ -128,7 +128,7 @@ class SampledDraws(LandmarkDraws):
     ) -> list[PlugInExcess]:
         """Landmarks come from pools of sampled views. Where σ² is too ill known, each pool is compared with its own."""
         n_pools = self._n_pools(effort)
-        n_batches, variances = math.ceil(2 * BATCHES * effort / n_pools), np.empty(n_pools)
+        n_batches, variances = math.ceil((4 if sure else 2) * BATCHES * effort / n_pools), np.empty(n_pools)
         spreads = np.empty((len(sizes), n_pools, n_batches))
         for i, pool in enumerate(self._pools(n_pools, rng)):
             spreads[:, i], variances[i] = [pool.spreads(size, n_batches, rng) for size in sizes], pool.variance

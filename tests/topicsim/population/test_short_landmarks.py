@@ -83,6 +83,14 @@ def test_the_self_odds_by_partitions_are_those_of_every_view(label, monkeypatch)
     assert found.stderr < 0.03 * summed.value
 
 
+@pytest.mark.parametrize(("alpha", "is_weighted"), [(0.4, False), ([1, 1, 1e-4], True), (1e-3, True)])
+def test_against_one_word_a_sample_is_weighted_only_if_some_documents_are_rare(alpha, is_weighted):
+    exact, sampled = (Problem(LDA(TOPICS, alpha), (6, 1), LINEAR, max_cells=cells) for cells in (10**7, 0))
+    assert (np.ptp(sampled.monte_carlo().pairs.weights) > 0) == is_weighted
+    assert covers(sampled.landmark_variance(), exact.landmark_variance().value)
+    assert covers(sampled.eps_x(), exact.eps_x().value)
+
+
 def test_the_self_odds_give_sigma_an_upper_limit_at_20_topics():
     problem = task("lda-20")
     problem.n_samples = 2000
