@@ -1,7 +1,7 @@
 """The families of small models that a search moves through, each as a map from free coordinates."""
 
 import math
-from collections.abc import Callable, Set
+from collections.abc import Callable, Iterable, Set
 from dataclasses import dataclass
 from typing import Any
 
@@ -184,3 +184,8 @@ TABLES = (table(2, 2), table(2, 3), table(3, 2), table(3, 3))
 SINGLE = (topic_model("single", 2, 2, (2, 2)), topic_model("single", 3, 3, (1, 1), private=True))
 LDA = (topic_model("lda", 2, 2, (2, 2)), topic_model("lda", 2, 3, (2, 1), private=True))
 EVERY_SHAPE = (*SINGLE, *LDA, *TABLES)
+
+
+def has_every_table(shapes: Iterable[Shape]) -> bool:
+    """Whether a bound with these shapes is made for any two views. A pickled copy of a shape is not equal to it."""
+    return ("table", 3, 3, "random") in {(each.family, each.rows, each.columns, each.structure) for each in shapes}

@@ -17,7 +17,7 @@ import sympy
 from topicsim.streams import stream
 from verify.claims.central.error_transform import LINEAR
 from verify.core.quantities import Inputs, Quantities
-from verify.core.shapes import TABLES
+from verify.core.shapes import has_every_table
 from verify.core.statement import Statement
 from verify.proving.formula import QUANTITIES, Formula, Square, UnsupportedTerm
 from verify.proving.functions import Function, combined, function, function_name, given
@@ -214,7 +214,7 @@ def trace(statement: Statement) -> Formula:
         raise UnsupportedTerm(q.refusals[0])
     if statement.terms not in (None, LINEAR.terms):
         raise UnsupportedTerm("a quantity that the claim defines for itself")
-    if TABLES[-1] not in statement.shapes:
+    if not has_every_table(statement.shapes):
         raise UnsupportedTerm("a bound that is made for some models only")
     found = Formula.of(left, right)
     _check_on_tables(found, statement)

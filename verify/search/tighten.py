@@ -22,7 +22,7 @@ from topicsim.streams import stream
 from verify.checking import find_claim
 from verify.core.assumptions import Inapplicable, Subject
 from verify.core.claim import Claim
-from verify.core.shapes import TABLES, Coordinates, Shape, growing
+from verify.core.shapes import Coordinates, Shape, growing, has_every_table
 from verify.core.statement import Statement, TooFewViews
 from verify.output.plain import plain
 from verify.output.terminal import progress_steps
@@ -226,7 +226,7 @@ def check_search(
         raise ValueError(f"family: {bound.statement!r} is searched over {families}, not {family!r}")
     small = [shape for shape in shapes if shape.family != "table" or (shape.rows <= rows and shape.columns <= columns)]
     objective = partial(Objective, bound, constant and float(constant))
-    return [*map(objective, small)], [*map(objective, growing(rows, columns))] if TABLES[-1] in shapes else []
+    return [*map(objective, small)], [*map(objective, growing(rows, columns))] if has_every_table(shapes) else []
 
 
 def check_constant(constant: object) -> None:

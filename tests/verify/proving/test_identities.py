@@ -6,6 +6,7 @@ import re
 from fractions import Fraction
 from functools import cache
 
+import cloudpickle
 import pytest
 
 import verify
@@ -50,6 +51,14 @@ def test_a_bound_of_the_catalogue_is_proved_from_named_lemmas(names):
     latex = proof.to_latex()
     assert latex.isascii()
     assert (latex.count("$") % 2, latex.count("{")) == (0, latex.count("}"))
+
+
+@pytest.mark.parametrize("names", [("redundancy", "surrogate"), ("error-transform", "linear")])
+def test_a_claim_that_was_sent_to_a_worker_is_proved_and_searched_as_it_is_here(names):
+    claim = verify.CLAIMS[names[0]]
+    sent = pickle.loads(cloudpickle.dumps(claim))
+    assert verify.prove(sent, names[1]).certificate == proof_of(*names).certificate
+    assert str(verify.tighten(sent, names[1], starts=2)) == str(verify.tighten(claim, names[1], starts=2))
 
 
 @each_bound
