@@ -63,10 +63,14 @@ def can_reweight(model: TopicModel) -> bool:
 
 
 class Proposal:
-    """The model, mixed with flatter ones. A weight is a ratio of `log_prob`s, so it suits any subclass."""
+    """The model, mixed with flatter ones. A weight is a ratio of `log_prob`s, so it suits any subclass.
 
-    def __init__(self, model: TopicModel, lengths: tuple[Length, Length]) -> None:
-        self.model, self.lengths, self._flatter = model, lengths, _flatter(model, lengths)
+    Unless it is `for_odds`, only the label will be measured on its documents.
+    """
+
+    def __init__(self, model: TopicModel, lengths: tuple[Length, Length], for_odds: bool = True) -> None:
+        # Against one word, g* is at most 1 over the least prior mean of a topic.
+        self.model, self.lengths, self._flatter = model, lengths, _flatter(model, for_odds and lengths[1] != 1)
         self.largest_weight = 1 / (1 - _FLATTER_SHARE) if self._flatter else 1.0
 
     @cached_property
@@ -192,11 +196,11 @@ def weighted_mean(
     return Estimate(value, plain.stderr + padding, plain.n_samples, tails)
 
 
-def _flatter(model: TopicModel, lengths: tuple[Length, Length]) -> list[TopicModel]:
+def _flatter(model: TopicModel, for_large_odds: bool) -> list[TopicModel]:
     """Under LDA, g* is largest where θ is spread over more topics than is usual. Each rung spreads it further."""
     if isinstance(model, LDA):
-        # Against one word g* is at most α₀/min α. So nothing rare counts, unless a topic or the mixing of topics is.
-        if lengths[1] == 1 and (total := model.alpha.sum()) >= 1 and _flattened(model.alpha / total) is None:
+        # Apart from large odds, what is rare is a topic, or under a small α₀ the mixing of topics.
+        if not for_large_odds and (total := model.alpha.sum()) >= 1 and _flattened(model.alpha / total) is None:
             return []
         least = max(2 * float(model.alpha.min()), 0.5 / model.n_topics)
         rungs = [alpha for alpha in 3.0 ** -np.arange(6) if alpha > least]

@@ -30,6 +30,7 @@ from topicsim.models.base import TopicModel, separated_topics
 from topicsim.models.documents import Length, Poisson, check_lengths
 from topicsim.models.finite_priors import SingleTopic
 from topicsim.parameters import check_choice, check_number
+from topicsim.population.importance import Proposal
 from topicsim.population.label import Label, require_few_topics
 from topicsim.population.problem import Problem
 from topicsim.streams import stream
@@ -432,7 +433,7 @@ class _SampledEps:
         problem.n_samples = int(
             max(_FEWEST_DOCS, min(max(2000, 200 / self.target), _ROUGH_STEPS / _steps_per_document(problem)))
         )
-        return _steering_eps(problem)
+        return _steering_eps(_for_the_label(problem))
 
     def precise(self, position: _DialPosition) -> _Measured:
         """Estimates from fresh documents, drawn in chunks until the error is small enough or the budget is spent."""
@@ -442,7 +443,7 @@ class _SampledEps:
         problem.n_samples = int(np.clip(_CHUNK_STEPS / _steps_per_document(problem), _FEWEST_DOCS, 100_000))
         most = max(1, int(_PRECISE_STEPS / (problem.n_samples * _steps_per_document(problem))))
         while True:
-            fresh = problem.resampled(1, self._rng)
+            fresh = _for_the_label(problem.resampled(1, self._rng))
             chunks.append({name: getattr(fresh, name)() for name in _QUANTITIES})
             found = {name: pooled([chunk[name] for chunk in chunks]) for name in _QUANTITIES}
             eps, variance = max(found["eps_x"], found["eps_z"]), found["label_variance"]
@@ -474,6 +475,12 @@ class _SampledEps:
             f"eps={self.target:g} was not reached within 5%: the dial ended at {reached:.3g}, "
             "so it lies at an end of the reachable range"
         )
+
+
+def _for_the_label(problem: Problem) -> Problem:
+    """The search measures no odds, so its samples need not seek out the documents on which they are large."""
+    problem.monte_carlo().proposal = Proposal(problem.model, problem.lengths, for_odds=False)
+    return problem
 
 
 def _steering_eps(problem: Problem) -> float:
