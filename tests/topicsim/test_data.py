@@ -1,12 +1,14 @@
 from collections import Counter
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn.frozen import FrozenEstimator
 
 import topicsim
-from topicsim.data import check_counts, check_integer, check_pairs, odds_of
+from topicsim.data import check_counts, check_integer, check_pairs, odds_of, score_pairs
 
 
 @pytest.mark.parametrize("container", [np.array, sparse.csr_array, sparse.coo_matrix])
@@ -122,3 +124,14 @@ def test_whole_numbers_that_arrive_as_floats():
 def test_an_integer_past_float64_is_refused_by_name(call, name):
     with pytest.raises(ValueError, match=name):
         call()
+
+
+@pytest.mark.parametrize(
+    ("log_odds", "odds"), [(1.0, None), (-800.0, 0.0), (800.0, np.inf)], ids=["no odds", "underflow", "overflow"]
+)
+def test_a_wrapped_critic_keeps_its_log_odds(log_odds, odds):
+    critic = SimpleNamespace(log_odds=lambda x, z: np.full((1, 1), log_odds))
+    if odds is not None:
+        critic.odds = lambda x, z: np.full((1, 1), odds)
+    view = sparse.csr_array([[1, 0]])
+    assert score_pairs(FrozenEstimator(critic), view, view).item() == log_odds
