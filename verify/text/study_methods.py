@@ -188,8 +188,9 @@ FEATURES: dict[str, Callable[[MethodInputs], Features]] = {
 _FOLDS = 3
 _INVERSE_STRENGTHS = 4.0 ** np.arange(-2, 7)
 _PATIENCE = 2
+_SKLEARN_VERSION = tuple(map(int, sklearn.__version__.split(".")[:2]))
 # Before 1.9, scikit-learn's newton-cg can raise on float32, which is otherwise the quicker.
-_TAKES_FLOAT32 = tuple(map(int, sklearn.__version__.split(".")[:2])) >= (1, 9)
+_TAKES_FLOAT32 = _SKLEARN_VERSION >= (1, 9)
 
 
 def probe_classes(labelled: Features, labels: Ints, test: Features) -> Ints:
@@ -198,12 +199,17 @@ def probe_classes(labelled: Features, labels: Ints, test: Features) -> Ints:
     with warnings.catch_warnings():
         # In float32 the line search can stall at the optimum; and few labels look like a regression to scikit-learn.
         warnings.filterwarnings("ignore", message=".*(line search|Line Search|Rounding errors|unique classes)")
-        model = _logistic_regression().set_params(C=_cross_validate(labelled, labels)).fit(labelled, labels)
+        model = _logistic_regression().set_params(**_penalty(_cross_validate(labelled, labels))).fit(labelled, labels)
     return np.asarray(model.predict(test))
 
 
 def _logistic_regression() -> Any:
     return LogisticRegression(solver="newton-cg", tol=3e-5, warm_start=True)
+
+
+def _penalty(inverse_strength: float) -> dict[str, float]:
+    # scikit-learn 1.10 deprecates C for its inverse, with a warning at every fit.
+    return {"alpha": 1 / inverse_strength} if _SKLEARN_VERSION >= (1, 10) else {"C": inverse_strength}
 
 
 def _rescaled(labelled: Features, test: Features) -> tuple[Features, Features]:
@@ -235,7 +241,7 @@ def _cross_validate(features: Features, labels: Ints) -> float:
     for inverse_strength in _INVERSE_STRENGTHS:
         scored = []
         for model, fitted, held_out in folds:
-            model.set_params(C=inverse_strength).fit(features[fitted], labels[fitted])
+            model.set_params(**_penalty(inverse_strength)).fit(features[fitted], labels[fitted])
             scores = model.decision_function(features[held_out])
             scores = np.c_[np.zeros(len(scores)), scores] if scores.ndim == 1 else scores
             scored.append((scores, np.searchsorted(model.classes_, labels[held_out])))

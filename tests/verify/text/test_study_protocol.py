@@ -27,6 +27,7 @@ def test_the_probe_does_as_well_as_scikit_learns_search_at_any_scale(n_classes):
     assert probe_classes(x[:300], y[:300], x[300:305]).tolist() == predicted[:5].tolist()
 
 
+@pytest.mark.filterwarnings("error::FutureWarning")
 @pytest.mark.parametrize("labels", [[0, 1], [0, 1, 2], [0, 0, 0, 0, 5]])
 def test_the_probe_takes_classes_of_one_document_and_constant_features(labels):
     labels, x = np.array(labels), np.eye(6)[labels]
