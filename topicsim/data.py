@@ -264,7 +264,7 @@ def has_odds(critic: object) -> TypeGuard[SignedCritic]:
     return callable(getattr(critic, "odds", None))
 
 
-def _has_log_odds(critic: object) -> bool:
+def has_log_odds(critic: object) -> bool:
     # From Python 3.12, isinstance(critic, Critic) misses a method that a wrapper such as FrozenEstimator passes on.
     return callable(getattr(critic, "log_odds", None))
 
@@ -272,7 +272,7 @@ def _has_log_odds(critic: object) -> bool:
 def check_critic(critic: _T) -> _T:
     if isinstance(critic, type):
         raise ValueError(f"critic must be an object, not the class itself: pass {critic.__name__}()")
-    if not (has_odds(critic) or _has_log_odds(critic)):
+    if not (has_odds(critic) or has_log_odds(critic)):
         raise ValueError(
             f"critic must have a log_odds(x, z) or an odds(x, z) method, and {type(critic).__name__} has neither"
         )
@@ -318,7 +318,7 @@ def score_pairs(critic: AnyCritic, x: Counts, z: Counts) -> Floats:
             )
         # Where the odds have left the range of float64, only `log_odds` still has their digits.
         in_range = (odds >= np.finfo(np.float64).tiny) & (odds < np.inf)
-        if in_range.all() or not _has_log_odds(critic):
+        if in_range.all() or not has_log_odds(critic):
             with np.errstate(divide="ignore"):
                 return np.log(odds)
     return check_scores(cast(Critic, critic).log_odds(x, z), (x.shape[0], z.shape[0]))
@@ -327,7 +327,7 @@ def score_pairs(critic: AnyCritic, x: Counts, z: Counts) -> Floats:
 def signed_odds(critic: SignedCritic, x: Counts, z: Counts) -> Floats:
     """What `odds` gives. It must be finite, but +inf may stand for overflow in a critic that also has `log_odds`."""
     values = as_float64(critic.odds(x, z))
-    valid = values > -np.inf if _has_log_odds(critic) else np.isfinite(values)
+    valid = values > -np.inf if has_log_odds(critic) else np.isfinite(values)
     return _check_output(values, (x.shape[0], z.shape[0]), valid, "odds", "NaN or infinite")
 
 

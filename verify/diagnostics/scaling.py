@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from scipy.stats import linregress
 
 from topicsim import Estimate, Problem, Table
-from topicsim.data import check_critic
+from topicsim.data import check_critic, has_log_odds
 from topicsim.display import waiting
 from topicsim.limits import within_memory
 from topicsim.parameters import check_choice
@@ -204,7 +204,7 @@ def _named(q: Measurement, critics: Any, n_docs: int) -> Iterator[tuple[str, Any
             series = (each.critic for each in trained if each.series == training)
         elif len(epochs := getattr(series, "checkpoint_epochs_", ())) > 1:
             series = map(series.checkpoint, epochs)
-        elif isinstance(series, np.ndarray) or hasattr(series, "log_odds") or not isinstance(series, Iterable):
+        elif isinstance(series, np.ndarray) or has_log_odds(series) or not isinstance(series, Iterable):
             series = [series]
         for critic in series:
             yield str(name), critic if isinstance(critic, np.ndarray) else check_critic(critic)

@@ -13,7 +13,7 @@ import numpy as np
 
 import topicsim
 from topicsim import LDA, Problem, SingleTopic, TopicModel, with_redundancy
-from topicsim.data import check_integer
+from topicsim.data import check_integer, has_log_odds, has_odds
 from topicsim.parameters import check_choice, check_number
 from topicsim.population.base import Population
 from topicsim.population.landmarks import FEATURES
@@ -241,7 +241,7 @@ def _check_critic(critic: Any) -> Any:
         raise ValueError(f"critic must be an object, not the class itself: pass {critic.__name__}()")
     if isinstance(critic, str):
         return _one_of(CRITICS, critic, "critic")
-    if not hasattr(critic, "fit") or not (hasattr(critic, "log_odds") or hasattr(critic, "odds")):
+    if not hasattr(critic, "fit") or not (has_log_odds(critic) or has_odds(critic)):
         raise ValueError(
             f"critic must be one of {', '.join(CRITICS)}, or an estimator with fit(x, z) and with log_odds(x, z) or "
             f"odds(x, z), not {type(critic).__name__}"
